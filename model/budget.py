@@ -1,0 +1,36 @@
+"""A memory allowance that threads share."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class MemoryBudget:
+    """Claims are granted in turn. One larger than the whole budget runs alone."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.used = 0
+        self._waiting: deque[object] = deque()
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def claim(self, size: int) -> Iterator[None]:
+        size, ticket = min(size, self.size), object()
+        with self._changed:
+            self._waiting.append(ticket)
+            try:
+                self._changed.wait_for(
+                    lambda: self._waiting[0] is ticket and self.used + size <= self.size
+                )
+            finally:
+                self._waiting.remove(ticket)
+                self._changed.notify_all()
+            self.used += size
+        try:
+            yield
+        finally:
+            with self._changed:
+                self.used -= size
+                self._changed.notify_all()

@@ -1,0 +1,1 @@
+"""Layers that can be used in any PyTorch network."""

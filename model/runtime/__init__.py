@@ -1,0 +1,80 @@
+"""Runs a checkpoint. Torch is imported only when torch does the work."""
+
+import ctypes
+import os
+import sys
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol
+
+from model.checkpoint import Checkpoint
+from model.descriptor import Descriptors
+from model.errors import InvalidInput, unknown_choice
+from model.images import Pixels
+
+RUNTIMES = ("auto", "torch", "onnx")
+DEVICES = ("auto", "cpu", "cuda")
+
+
+class Runtime(Protocol):
+    """Turns pictures (N, S, S, 3) into descriptors (N, D). Safe to share between threads."""
+
+    label: str
+
+    def embed(self, pixels: Pixels, *, bulk: bool = False) -> Descriptors:
+        """`bulk` says that every core has a caller of its own, so throughput is what counts."""
+
+
+@dataclass(frozen=True)
+class Compute:
+    """Where and how to run the model."""
+
+    runtime: str = "auto"
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.runtime not in RUNTIMES:
+            raise unknown_choice("runtime", self.runtime, RUNTIMES)
+        if self.device not in DEVICES:
+            raise unknown_choice("device", self.device, DEVICES)
+        if self.device == "cuda":
+            if self.runtime == "onnx":
+                raise InvalidInput(
+                    "The onnx runtime runs on the CPU. Use --runtime torch for cuda."
+                )
+            from model.network import torch_device
+
+            torch_device("cuda")
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.device != "cpu" and self.runtime != "onnx" and _gpu_works()
+
+    def open(self, checkpoint: Checkpoint) -> Runtime:
+        if self.runtime == "onnx" and not checkpoint.convolutional:
+            raise InvalidInput(f"{checkpoint.architecture} runs only with --runtime torch or auto.")
+        if self.runtime == "torch" or self.uses_gpu or not checkpoint.convolutional:
+            from model.runtime.torch_runtime import TorchRuntime
+
+            return TorchRuntime(checkpoint, "cuda" if self.uses_gpu else "cpu")
+        from model.runtime.onnx_runtime import OnnxRuntime
+
+        return OnnxRuntime(checkpoint)
+
+
+def cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def _gpu_works() -> bool:
+    """Look for the driver first, so that a machine without one never imports torch."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()

@@ -1,0 +1,1 @@
+"""Training. The entry point is `model.training.loop.train`."""

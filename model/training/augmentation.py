@@ -1,0 +1,73 @@
+"""Random views of a photo: what another camera, elsewhere and in other light, might see."""
+
+import math
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from PIL import Image, ImageFilter
+from torch import Tensor
+from torch.nn import functional
+
+UPRIGHT_SHARE = 0.3  # scenes are mostly photographed upright; objects any way round
+
+
+def views(photo: Image.Image, count: int, size: int, rng: Generator) -> Tensor:
+    """`count` views of one photo, as (count, 3, size, size) valued 0 to 1."""
+    upright = rng.random() < UPRIGHT_SHARE
+    return torch.stack(
+        [_relight(_look(photo, size, rng, upright=upright), rng) for _ in range(count)]
+    )
+
+
+def _look(photo: Image.Image, size: int, rng: Generator, *, upright: bool) -> Tensor:
+    """See the photo as a plane from a random place. Its border is reflected."""
+    extent = _log_uniform(rng, 0.45, 1.05)
+    # Resizing first makes the warp's step about one pixel, so that nothing aliases.
+    scale = size / extent / math.sqrt(photo.width * photo.height)
+    width, height = (min(max(2, round(side * scale)), 8 * size) for side in photo.size)
+    photo = photo.resize((width, height), Image.Resampling.BILINEAR)
+    if rng.random() < 0.25:
+        photo = photo.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.3)))
+
+    angle = rng.normal(0, 0.12) if upright else rng.uniform(-math.pi, math.pi)
+    stretch, axis = _log_uniform(rng, 0.75, 1.33), rng.uniform(0, math.pi)
+    mirror = -1 if rng.random() < 0.1 else 1
+    linear = _turn(angle - axis) @ np.diag([stretch, 1 / stretch]) @ _turn(axis) * [mirror, 1]
+    grid = _grid(size)
+    depth = 1 + grid @ rng.uniform(-0.2, 0.2, 2)
+    points = grid @ linear.T / depth[..., None] * [size / width, size / height]
+    points += rng.uniform(-1, 1, 2) * max(1 - extent, 0.15)
+
+    source = torch.from_numpy(np.array(photo)).permute(2, 0, 1)[None] / 255
+    sample_at = torch.from_numpy(points).float()[None]
+    return functional.grid_sample(
+        source, sample_at, padding_mode="reflection", align_corners=False
+    )[0]
+
+
+def _relight(view: Tensor, rng: Generator) -> Tensor:
+    """Change exposure, white balance and contrast. Hue stays: it tells products apart."""
+    warmth = rng.normal(0, 0.045)
+    gains = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.015, 3) + [warmth, 0, -warmth])
+    falloff = np.exp(_grid(view.shape[-1]) @ rng.normal(0, 0.08, 2))
+    view = view * torch.from_numpy(gains[:, None, None] * falloff).float()
+    view = view.clamp(0, 1) ** _log_uniform(rng, 0.85, 1.18)
+    view = view.mean(dim=0).lerp(view, _log_uniform(rng, 0.85, 1.15))
+    view = view.mean().lerp(view, _log_uniform(rng, 0.82, 1.12))
+    noise = rng.standard_normal(view.shape, dtype=np.float32) * np.float32(rng.uniform(0, 0.01))
+    return (view + torch.from_numpy(noise)).clamp(0, 1)
+
+
+def _grid(size: int) -> np.ndarray:
+    """Pixel centres from -1 to 1, as (size, size, 2) in x, y order."""
+    steps = (2 * np.arange(size) + 1) / size - 1
+    return np.stack(np.meshgrid(steps, steps), axis=-1)
+
+
+def _turn(angle: float) -> np.ndarray:
+    return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+
+
+def _log_uniform(rng: Generator, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))

@@ -1,0 +1,133 @@
+"""One optimisation step, and the state needed to carry on after it."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from model.backbones import architecture
+from model.checkpoint import Checkpoint
+from model.errors import InvalidInput, ModelError
+from model.layers.random_transform import RandomTransform
+from model.network import Network
+from model.training.objectives import Contrastive, Softmax
+from model.training.processes import Process
+from model.training.recipe import Recipe
+
+WARM_UP = 0.1
+MAX_GRADIENT_NORM = 5.0
+
+
+class Learner(nn.Module):
+    """The network with its objective. Only the network runs in mixed precision."""
+
+    def __init__(self, network: Network, objective: nn.Module, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.network, self.objective, self.dtype = network, objective, dtype
+
+    def forward(self, views: Tensor, targets: Tensor) -> Tensor:
+        with torch.autocast(views.device.type, self.dtype, enabled=views.is_cuda):
+            averages = self.network(views)
+        loss: Tensor = self.objective(averages, targets)
+        return loss
+
+
+class Trainer:
+    def __init__(self, start: Checkpoint, recipe: Recipe, classes: int, process: Process) -> None:
+        self.recipe, self.process = recipe, process
+        self.layers = _random_transforms(recipe)
+        self.network = _network(start, recipe, self.layers)
+        objective = (
+            Contrastive(recipe.temperature)
+            if recipe.objective == "contrastive"
+            else Softmax(start.dimensions, classes)
+        )
+        cuda = process.device.type == "cuda"
+        half = cuda and not torch.cuda.is_bf16_supported(including_emulation=False)
+        self.learner = Learner(self.network, objective, torch.float16 if half else torch.bfloat16)
+        self.learner.to(process.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.parameters = [p for p in self.learner.parameters() if p.requires_grad]
+        groups = [{"params": [p], "size": _typical_size(p)} for p in self.parameters]
+        self.optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+        self.scaler = torch.amp.GradScaler(process.device.type, enabled=half)
+        self._forward = DistributedDataParallel(self.learner) if process.count > 1 else self.learner
+
+    def step(self, number: int, views: Tensor, targets: Tensor) -> float:
+        self._schedule(number)
+        device = self.process.device
+        with torch.random.fork_rng(devices=[]):
+            seed = np.random.SeedSequence([self.recipe.seed, 2, number, self.process.rank])
+            torch.default_generator.manual_seed(int(seed.generate_state(1)[0]))
+            loss = self._forward(views.to(device, non_blocking=True), targets.to(device))
+        if not math.isfinite(value := float(loss.detach())):
+            raise ModelError(f"Training diverged at step {number + 1}. Lower --learning-rate.")
+        self.optimiser.zero_grad()
+        self.scaler.scale(loss).backward()
+        self.scaler.unscale_(self.optimiser)
+        nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return value
+
+    def _schedule(self, number: int) -> None:
+        """The rate rises and then falls in straight lines; the layer fades out at the end."""
+        done = (number + 0.5) / self.recipe.steps
+        rate = self.recipe.learning_rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate * group["size"]
+        if fade := self.recipe.transform_fade:
+            for layer in self.layers.values():
+                layer.strength = min(1.0, (1 - done) / fade)
+
+    def state(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts().items()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            if state[name]:  # a run on a CPU has no loss scale
+                part.load_state_dict(state[name])
+
+    def _parts(self) -> dict[str, Any]:
+        return {"learner": self.learner, "optimiser": self.optimiser, "scaler": self.scaler}
+
+
+def _typical_size(parameter: Tensor) -> float:
+    """Published kernels differ tenfold in size, so the rate is relative to each one's own."""
+    return float(parameter.detach().square().mean().sqrt()) if parameter.ndim == 4 else 0.1
+
+
+def _random_transforms(recipe: Recipe) -> dict[int, RandomTransform]:
+    if recipe.transform == "none":
+        return {}
+    return {
+        stage: RandomTransform(
+            recipe.transform,
+            rotation_std=recipe.rotation_std,
+            scale_std=recipe.scale_std,
+            shift_std=recipe.shift_std,
+            share=recipe.transform_share,
+        )
+        for stage in recipe.transform_after
+    }
+
+
+def _network(start: Checkpoint, recipe: Recipe, layers: dict[int, RandomTransform]) -> Network:
+    shape = architecture(start.architecture)
+    if not shape.convolutional:
+        raise InvalidInput(f"{start.architecture} cannot be trained here. Start from a CNN.")
+    if recipe.frozen_stages >= shape.stages:
+        raise InvalidInput(f"{start.architecture} has {shape.stages} stages; freeze fewer.")
+    if recipe.view_size < shape.smallest_input:
+        raise InvalidInput(
+            f"{start.architecture} needs views of {shape.smallest_input} px or more."
+        )
+    network = Network(start, layers)
+    for stage in network.stages[: recipe.frozen_stages]:
+        stage.requires_grad_(False)
+    # Batch-norm statistics stay frozen: small batches of warped maps would spoil them.
+    network.eval()
+    network.transforms.train()
+    return network
