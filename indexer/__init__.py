@@ -1,0 +1,1 @@
+"""Descriptors in, answers out: no HTTP. The door is `indexer.collection.Collection`."""

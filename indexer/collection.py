@@ -1,0 +1,272 @@
+"""The one door to a collection."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+
+from indexer import upkeep
+from indexer.description import Description, describe
+from indexer.engine import Engine
+from indexer.errors import Conflict, ModelChanged, NotFound
+from indexer.evaluation.result import Evaluation
+from indexer.evaluation.run import EvaluationOptions, evaluate
+from indexer.filters import Filter
+from indexer.index.plan import IndexOptions
+from indexer.ingest.job import Job, JobOptions, JobResult
+from indexer.ingest.metadata_file import apply_metadata
+from indexer.ingest.reading import Reader
+from indexer.ingest.reindex import ReindexResult, reindex
+from indexer.limits import Limits
+from indexer.metadata import Metadata, check_metadata
+from indexer.progress import Progress, Reporter, silent
+from indexer.records import Image, ModelInfo
+from indexer.search.duplicates import NEAR_COPY, Duplicates
+from indexer.search.types import Hit, Probe, SearchOptions
+from indexer.store.sqlite import Store
+from indexer.tables import read_table
+from indexer.tasks import Tasks
+from indexer.uploads import Added, add_upload
+from indexer.workshop import Workshop
+from model.catalogue import DEFAULT, load_model
+from model.checkpoint import Checkpoint
+from model.errors import InvalidInput
+from model.images import Box
+from model.runtime import Compute
+
+Model = Checkpoint | Path | str
+Result = TypeVar("Result")
+
+
+class Collection:
+    """Safe to use from several threads, and from several processes at once.
+
+    A missing or empty `directory` becomes a new collection with `model`, or the default one.
+    """
+
+    def __init__(
+        self,
+        directory: Path | str,
+        *,
+        model: Model | None = None,
+        compute: Compute = Compute(),
+        limits: Limits = Limits(),
+        index: IndexOptions = IndexOptions(),
+    ) -> None:
+        wanted = cache(partial(_checkpoint, DEFAULT if model is None else model))
+        self._store = store = Store(Path(directory), wanted)
+        self._shop = Workshop(store, compute, limits, index)
+        self._latest, self._switching = Engine(self._shop, store.models.active()), threading.Lock()
+        self.limits, self.stages, self.tasks = limits, self._shop.stages, Tasks(store)
+        try:
+            index.check(self.model.dimensions)
+            if model is not None and wanted().fingerprint != self.model.fingerprint:
+                raise Conflict(
+                    f"The collection uses the model {self.model.name!r}, and {wanted().name!r} is "
+                    "another. To change over, run `ticnn reindex --model ...`."
+                )
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.tasks.close()
+        self._shop.originals.close()
+        self._store.close()
+
+    @property
+    def model(self) -> ModelInfo:
+        return self._engine().model
+
+    def checkpoint(self) -> Checkpoint:
+        return self._with_engine(
+            lambda engine: self._store.models.checkpoint(engine.model.generation)
+        )
+
+    # Images
+
+    def add(
+        self,
+        data: bytes,
+        name: str | None = None,
+        metadata: Metadata | None = None,
+        *,
+        replace: bool = False,
+    ) -> Added:
+        """Store a picture and its bytes. It is on disk and searchable when this returns."""
+        return self._with_engine(lambda engine: add_upload(engine, data, name, metadata, replace))
+
+    def get(self, image_id: int) -> Image:
+        return self._store.images.get(image_id)
+
+    def named(self, name: str) -> Image | None:
+        return self._store.images.named(name)
+
+    def count(self, keep: Filter = Filter()) -> int:
+        return self._store.images.count(keep)
+
+    def images(
+        self,
+        keep: Filter = Filter(),
+        *,
+        after: int | None = None,
+        offset: int = 0,
+        limit: int = 100,
+        newest_first: bool = False,
+    ) -> list[Image]:
+        """A page of images in the order of their ids. `after` is the previous page's last id."""
+        return self._store.images.page(keep, after, offset, limit, newest_first=newest_first)
+
+    def update_metadata(self, image_id: int, changes: Metadata) -> Image:
+        """Merge `changes` into the metadata. A None removes its field."""
+        limit = self.limits.max_metadata_bytes
+        changes = check_metadata(changes, 2 * limit)  # it may name every field that it removes
+        with self._store.transaction():
+            merged = {**self.get(image_id).metadata, **changes}
+            kept = {key: value for key, value in merged.items() if changes.get(key, "") is not None}
+            self._store.edits.set_metadata(image_id, check_metadata(kept, limit))
+            return self.get(image_id)
+
+    def delete(self, image_id: int) -> None:
+        """Forget an image. A file in a source is not touched."""
+        with self._store.transaction():
+            self._store.edits.delete([self.get(image_id).id])
+
+    def thumbnail(self, image_id: int) -> bytes:
+        with self._store.snapshot():
+            data = self._store.images.blob("thumbnails", self.get(image_id).id)
+        if data is None:
+            raise NotFound(f"Image {image_id} has lost its thumbnail. Run `ticnn check`.")
+        return data
+
+    def original(self, image_id: int) -> bytes:
+        with self._store.snapshot():
+            return self._shop.originals.read(self.get(image_id))
+
+    # Search
+
+    def search(
+        self,
+        data: bytes,
+        options: SearchOptions = SearchOptions(),
+        *,
+        box: Box | None = None,
+        warn: Callable[[str], None] = lambda _: None,
+    ) -> list[Hit]:
+        """The images most like a picture, or like one region of it."""
+
+        def probe(engine: Engine) -> Probe:
+            made = engine.probe(data, box)
+            if made.warning:
+                warn(made.warning)
+            return made
+
+        return self._search(probe, options)
+
+    def similar(
+        self, image_id: int, options: SearchOptions = SearchOptions(), *, box: Box | None = None
+    ) -> list[Hit]:
+        """The same for a stored image, which is among the results itself."""
+        if box is not None:
+            return self.search(self.original(image_id), options, box=box)
+        return self._search(lambda engine: engine.stored_probe(self.get(image_id)), options)
+
+    def duplicates(
+        self, min_score: float = NEAR_COPY, report: Reporter = silent, *, seconds: float = math.inf
+    ) -> Duplicates:
+        """With `seconds`, the answer may be partial; the next call carries on from there."""
+        return self._with_engine(lambda engine: engine.duplicates.find(min_score, report, seconds))
+
+    def evaluate(
+        self, options: EvaluationOptions = EvaluationOptions(), report: Reporter = silent
+    ) -> Evaluation:
+        return self._with_engine(lambda engine: evaluate(engine, options, report))
+
+    # Batch work and upkeep
+
+    def index(
+        self,
+        sources: Sequence[Path | str],
+        options: JobOptions = JobOptions(),
+        report: Reporter = silent,
+    ) -> JobResult:
+        """Bring the collection up to date with folders, archives and single pictures."""
+        started, before = time.monotonic(), self._store.state().sequence
+        rows = read_table(options.metadata) if options.metadata else None
+        engine, paths = self._engine(), [Path(source) for source in sources]
+        reader = Reader(self._shop.decoder, engine.embedder, engine.model.input_size, self.limits)
+        job = Job(self._store, engine.model, reader, options, report)
+        result = job.run(paths)
+        if rows is not None:
+            apply_metadata(self._store, rows, self.limits.max_metadata_bytes, result)
+        for source_id in job.source_ids if options.local_features else ():
+            result.warnings += engine.features.make_all(source_id, report)
+        if self._store.state().sequence != before:
+            engine.index.maintain(lambda: report(Progress("building the search index", 0)))
+        result.seconds = round(time.monotonic() - started, 2)
+        return result
+
+    def reindex(
+        self, model: Model, report: Reporter = silent, *, use_thumbnails: bool = False
+    ) -> ReindexResult:
+        """Change to another model. `use_thumbnails` stands in for originals that are gone."""
+        new = Engine(self._shop, self._store.models.add(_checkpoint(model)))
+        return reindex(new, report, use_thumbnails=use_thumbnails)
+
+    def describe(self) -> Description:
+        return self._with_engine(describe)
+
+    def check(self, report: Reporter = silent, *, originals: bool = False) -> upkeep.CheckResult:
+        return upkeep.check(self._engine(), report, originals=originals)
+
+    def backup(self, directory: Path | str) -> int:
+        """Write a consistent copy, itself a collection, and return its count of images."""
+        with self._store.snapshot():
+            images = self.count()
+            self._store.backup(Path(directory))
+        return images
+
+    def warm_up(self, check: Callable[[], None] = lambda: None) -> None:
+        """Load the model and the index now, so that the first query need not."""
+        engine, side = self._engine(), self.model.input_size
+        engine.embedder.embed(np.zeros((side, side, 3), np.uint8))
+        engine.index.current(check)
+
+    def maintain(self, check: Callable[[], None] = lambda: None, *, unsaved: int = 0) -> None:
+        """Retrain the index if it is outgrown, and save it. `check` may raise to stop that."""
+        self._with_engine(lambda engine: engine.index.maintain(check, unsaved=unsaved))
+
+    def _search(self, probe: Callable[[Engine], Probe], options: SearchOptions) -> list[Hit]:
+        if options.k > self.limits.max_k:
+            raise InvalidInput(
+                f"k is {options.k}; the limit is {self.limits.max_k}. "
+                "Lower it or raise TICNN_MAX_K."
+            )
+        return self._with_engine(lambda engine: engine.searcher.search([probe(engine)], options)[0])
+
+    def _with_engine(self, work: Callable[[Engine], Result]) -> Result:
+        try:
+            return work(self._engine())
+        except ModelChanged:  # a reindex finished in between
+            return work(self._engine())
+
+    def _engine(self) -> Engine:
+        with self._switching:
+            if self._store.state().generation != self._latest.model.generation:
+                self._latest = Engine(self._shop, self._store.models.active())
+            return self._latest
+
+
+def _checkpoint(model: Model) -> Checkpoint:
+    return model if isinstance(model, Checkpoint) else load_model(model)

@@ -1,0 +1,54 @@
+"""One model generation at work: its embedder, its index and its search."""
+
+from functools import cache, partial
+
+from indexer.errors import ModelChanged, NotFound
+from indexer.index.follower import Follower
+from indexer.records import Image, ModelInfo
+from indexer.search.duplicates import DuplicateFinder
+from indexer.search.feature_cache import FeatureCache
+from indexer.search.rerank import Reranker
+from indexer.search.searcher import Searcher
+from indexer.search.types import Probe
+from indexer.workshop import Workshop
+from model.descriptor import Descriptors
+from model.embedder import Embedder
+from model.images import Box, Picture
+
+
+class Engine:
+    def __init__(self, shop: Workshop, model: ModelInfo) -> None:
+        self.shop, self.model, store = shop, model, shop.store
+        self.embedder = Embedder(partial(store.models.checkpoint, model.generation), shop.compute)
+        self.index = Follower(store, model, shop.index_options, shop.compute)
+        self.features = FeatureCache(store, shop.decoder, shop.originals)
+        self.searcher = Searcher(store, self.index, Reranker(self.features), shop.stages)
+        self.duplicates = DuplicateFinder(store, self.index)
+
+    def see(
+        self, data: bytes, box: Box | None = None, *, bulk: bool = False
+    ) -> tuple[Picture, Descriptors]:
+        """Decode and embed. `bulk` is for a caller that has a worker on every core."""
+        shop, side = self.shop, self.model.input_size
+        shop.limits.check_file_size(len(data))
+        with shop.stages("decode"):
+            picture = shop.decoder.decode(data, side, box)
+            pixels = picture.pixels(side)
+        with shop.stages("embed"):
+            return picture, self.embedder.embed_bulk([pixels])[0] if bulk else self.embedder.embed(
+                pixels
+            )
+
+    def probe(self, data: bytes, box: Box | None = None, *, bulk: bool = False) -> Probe:
+        picture, descriptor = self.see(data, box, bulk=bulk)
+        origin = (box.x0, box.y0) if box else (0, 0)
+        features = cache(partial(self.features.extract, data, box))
+        return Probe(descriptor, features, origin, picture.warning)
+
+    def stored_probe(self, image: Image) -> Probe:
+        descriptors = self.index.table.fetch([image.id])[1]
+        if not len(descriptors):
+            if self.shop.store.state().generation != self.model.generation:
+                raise ModelChanged
+            raise NotFound(f"The image {image.name} has just been deleted.")
+        return Probe(descriptors[0], cache(partial(self.features.of, image)))

@@ -1,0 +1,116 @@
+"""Ground truth: which images show the same thing."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from indexer.records import Problem
+from indexer.tables import match_rows, read_table
+from model.errors import InvalidInput, unknown_choice
+
+Names = Iterable[tuple[int, str]]
+
+PROTOCOLS = ("ukbench", "holidays", "folders", "transforms")
+EXPECTED = {
+    "ukbench": "whole groups of four files named like ukbench00000.jpg",
+    "holidays": "files named like 100000.jpg and 100001.jpg",
+    "folders": "subfolders that each hold pictures of one thing",
+}
+
+_UKBENCH = re.compile(r"(?:^|/)ukbench(\d{5})(\.th)?\.\w+$", re.IGNORECASE | re.ASCII)
+_HOLIDAYS = re.compile(r"(?:^|([^/]*)/)(1[0-4]\d\d)(\d\d)\.\w+$", re.ASCII)
+
+
+@dataclass
+class Truth:
+    groups: dict[int, str] = field(default_factory=dict)  # by image id
+    queries: list[int] = field(default_factory=list)
+    set_aside: dict[int, Problem] = field(default_factory=dict)  # neither truth nor distractor
+    unmatched_rows: list[Problem] = field(default_factory=list)
+
+    def drop(self, image_id: int, name: str, reason: str) -> None:
+        self.groups.pop(image_id, None)
+        self.set_aside[image_id] = Problem(name, reason)
+
+
+def ground_truth(protocol: str, names: Names, *, whole_groups: bool = True) -> Truth:
+    """Label images by their names. `whole_groups` is off when the queries come from outside."""
+    labellers: dict[str, Callable[[Names, bool], Truth]] = {
+        "ukbench": _ukbench,
+        "holidays": _holidays,
+        "folders": _folders,
+    }
+    if protocol in labellers:
+        truth = labellers[protocol](names, whole_groups)
+    elif Path(protocol).is_file() or protocol.lower().endswith(".csv"):
+        truth = _table(Path(protocol), names)
+    else:
+        raise unknown_choice("protocol", protocol, (*PROTOCOLS, "FILE.csv"))
+    sizes = Counter(truth.groups.values())
+    truth.queries = [i for i in truth.queries if i in truth.groups and sizes[truth.groups[i]] > 1]
+    return truth
+
+
+def _ukbench(names: Names, whole_groups: bool) -> Truth:
+    truth = Truth()
+    members: dict[int, dict[int, tuple[int, str]]] = defaultdict(dict)
+    for image_id, name in names:
+        if not (found := _UKBENCH.search(name)):
+            continue
+        group, place = divmod(int(found[1]), 4)
+        if found[2]:
+            truth.drop(image_id, name, "It is a thumbnail of a UK-Bench photo.")
+        elif (first := members[group].setdefault(place, (image_id, name)))[0] != image_id:
+            truth.drop(image_id, name, f"It has the same number as {first[1]}.")
+    for group, places in members.items():
+        for image_id, name in places.values():
+            truth.groups[image_id] = str(group)
+            if whole_groups and len(places) < 4:
+                truth.drop(image_id, name, f"Its group has only {len(places)} of its 4 photos.")
+    truth.queries = list(truth.groups)
+    return truth
+
+
+def _holidays(names: Names, whole_groups: bool) -> Truth:
+    truth = Truth()
+    members: dict[str, dict[str, tuple[int, str]]] = defaultdict(dict)
+    for image_id, name in names:
+        # MIRFlickr 1M has such numbers too, in folders named after their first two digits.
+        if not (found := _HOLIDAYS.search(name)) or found[1] == found[2][:2]:
+            continue
+        if (first := members[found[2]].setdefault(found[3], (image_id, name)))[0] != image_id:
+            truth.drop(image_id, name, f"It has the same number as {first[1]}.")
+    for group, places in members.items():
+        for image_id, name in places.values():
+            truth.groups[image_id] = group
+            if whole_groups and ("00" not in places or len(places) < 2):
+                truth.drop(image_id, name, "Its group lacks its query, or has nothing else.")
+    truth.queries = [places["00"][0] for places in members.values() if "00" in places]
+    return truth
+
+
+def _folders(names: Names, whole_groups: bool) -> Truth:
+    """A group is a folder inside a source. For outside queries, so is a file's own stem."""
+    truth, loose = Truth(), {}
+    for image_id, name in names:
+        folder, _, file = name.partition("/")[2].rpartition("/")
+        if folder:
+            truth.groups[image_id] = folder
+        elif not whole_groups:
+            loose[image_id] = Path(file or name).stem
+    stems, folders = Counter(loose.values()), set(truth.groups.values())
+    truth.groups |= {i: stem for i, stem in loose.items() if stem in folders or stems[stem] > 1}
+    truth.queries = list(truth.groups)
+    return truth
+
+
+def _table(path: Path, names: Names) -> Truth:
+    matched, problems = match_rows(read_table(path, "group"), names)
+    truth = Truth(unmatched_rows=problems)
+    for image_id, row in matched:
+        if (group := row.cells["group"]) and truth.groups.setdefault(image_id, group) != group:
+            raise InvalidInput(f"{path}, line {row.line}: {row.name} is in two groups. Keep one.")
+    truth.queries = list(truth.groups)
+    return truth

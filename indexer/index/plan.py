@@ -1,0 +1,43 @@
+"""Which kind of FAISS index a collection of a given size gets."""
+
+import math
+from dataclasses import dataclass
+
+from model.errors import InvalidInput
+
+EXACT = "Flat"
+POINTS_PER_LIST = 39  # FAISS needs about this many training points for each centroid
+
+
+@dataclass(frozen=True)
+class IndexOptions:
+    factory: str | None = None  # a FAISS factory string, in place of the automatic choice
+    memory: int = 1 << 30  # bytes that the index may take
+    exact_bytes: int = 100 << 20  # exact search while the descriptors fit in this
+
+    def choose(self, count: int, dimensions: int) -> str:
+        if self.factory:
+            return self.factory
+        if 4 * dimensions * count <= min(self.exact_bytes, self.memory) or count < 1024:
+            return EXACT
+        lists = 1 << int(math.log2(min(2 * math.sqrt(count), count / POINTS_PER_LIST)))
+        code_sizes = {"SQ8": dimensions, "SQ4": dimensions // 2, "PQ64": 64}
+        for codes, size in code_sizes.items():
+            if count * (size + 16) <= self.memory or (codes == "SQ4" and count < 10_000):
+                return f"IVF{lists},{codes}"
+        return f"IVF{lists},PQ32"
+
+    def check(self, dimensions: int) -> None:
+        if self.factory is None:
+            return
+        import faiss
+
+        try:
+            index = faiss.index_factory(dimensions, self.factory)
+        except RuntimeError as error:
+            raise InvalidInput(
+                f"FAISS cannot build {self.factory!r} for {dimensions} dimensions. "
+                "Use a factory string such as Flat, HNSW32 or IVF1024,SQ8."
+            ) from error
+        if isinstance(index, faiss.IndexIDMap):
+            raise InvalidInput(f"Leave IDMap out of {self.factory!r}: ticnn keeps the ids itself.")

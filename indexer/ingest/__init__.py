@@ -1,0 +1,1 @@
+"""Sources of pictures, and the batch jobs that read them."""

@@ -1,0 +1,206 @@
+"""The batch job: brings a collection up to date with its sources."""
+
+import logging
+import os
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from indexer.ingest.reading import Reader, Reading
+from indexer.ingest.sources import (
+    Allowed,
+    Entry,
+    Source,
+    anywhere,
+    natural_name,
+    open_source,
+    printable,
+)
+from indexer.ingest.survey import Survey
+from indexer.metadata import check_name
+from indexer.progress import Progress, Reporter
+from indexer.records import Content, ModelInfo, Origin, Problem, SourceRecord
+from indexer.store.sqlite import Store
+from indexer.workers import chunks
+from model.errors import InvalidInput
+
+log = logging.getLogger(__name__)
+
+COMMIT_FILES = 512
+COMMIT_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    source_name: str | None = None
+    prune: bool = False
+    force: bool = False  # prune even if the source looks unmounted
+    metadata: Path | None = None  # a CSV file
+    local_features: bool = False
+    allowed: Allowed = anywhere  # which real paths the job may read
+
+    def check(self, sources: int) -> None:
+        if self.source_name is not None:
+            if "/" in check_name(self.source_name):
+                raise InvalidInput(f"The source name {self.source_name!r} may not hold a slash.")
+            if sources != 1:
+                raise InvalidInput("A source name names one source. Index them one at a time.")
+
+
+@dataclass
+class JobResult:
+    added: int = 0
+    updated: int = 0  # a file that changed or moved
+    unchanged: int = 0
+    removed: int = 0
+    failed: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    metadata_updated: int = 0
+    unmatched_rows: list[Problem] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Work:
+    source: Source
+    record: SourceRecord
+    survey: Survey
+
+    def name(self, path: bytes) -> str:
+        return self.record.name if path == b"." else f"{self.record.name}/{printable(path)}"
+
+
+class Job:
+    def __init__(
+        self, store: Store, model: ModelInfo, reader: Reader, options: JobOptions, report: Reporter
+    ) -> None:
+        self._store, self._model, self._options, self._report = store, model, options, report
+        self._reader = replace(reader, known=self._known)
+        self._result = JobResult()
+        self._done = self._total = 0
+        self.source_ids: set[int] = set()
+
+    def run(self, paths: Sequence[Path]) -> JobResult:
+        self._options.check(len(paths))
+        with ExitStack() as stack:
+            # Every path is checked before any work starts.
+            sources = [(path, open_source(path, self._options.allowed)) for path in paths]
+            works: dict[tuple[int, object], _Work] = {}
+            for path, source in sources:
+                stack.enter_context(source)
+                record = self._store.sources.register(
+                    os.fsencode(source.path), natural_name(path), self._options.source_name
+                )
+                self.source_ids.add(record.id)
+                survey = stack.enter_context(closing(Survey(self._store, source, record)))
+                works[record.id, source.complete or path.name] = _Work(source, record, survey)
+            for work in works.values():
+                self._scan(work)
+            for work in works.values():
+                self._ingest(work)
+            if self._options.prune:
+                self._prune(list(works.values()))
+        return self._result
+
+    def _scan(self, work: _Work) -> None:
+        def on_error(path: bytes, reason: str) -> None:
+            work.survey.unreadable(path)
+            self._fail(work.name(path), reason)
+
+        for entries in chunks(work.source.entries(on_error), 512):
+            with self._store.snapshot():
+                for entry in entries:
+                    name, changed = work.name(entry.path), self._changed(work, entry)
+                    if not work.survey.see(name, todo=changed):
+                        self._fail(
+                            name, "The source holds two files of this name; the first is kept."
+                        )
+                    elif not changed:
+                        self._result.unchanged += 1
+            self._report(Progress("scanning", work.survey.seen))
+        if work.survey.todo or self._options.prune:
+            work.survey.note_missing()
+        if not work.survey.seen:
+            self._warn(work.record.name, "No pictures were found in it.")
+        self._total += work.survey.todo
+
+    def _changed(self, work: _Work, entry: Entry) -> bool:
+        image = self._store.images.named(work.name(entry.path))
+        origin = Origin(work.record.id, entry.path, entry.mtime_ns)
+        return image is None or (image.size, image.origin) != (entry.size, origin)
+
+    def _ingest(self, work: _Work) -> None:
+        if not work.survey.todo:
+            return
+        entries = work.source.entries(lambda *_: None)  # the scan has reported those errors
+        todo = (entry for entry in entries if work.survey.take(work.name(entry.path)))
+        waiting: list[Reading] = []
+        committed = time.monotonic()
+        with closing(self._reader.read(todo, sequential=work.source.sequential)) as chunks_read:
+            for readings in chunks_read:
+                waiting += readings
+                if len(waiting) >= COMMIT_FILES or time.monotonic() - committed > COMMIT_SECONDS:
+                    self._commit(work, waiting)
+                    waiting, committed = [], time.monotonic()
+        self._commit(work, waiting)
+        for name in work.survey.untaken():
+            self._fail(name, "The file vanished during the job.")
+
+    def _commit(self, work: _Work, readings: list[Reading]) -> None:
+        with self._store.transaction():
+            for reading in readings:
+                name = work.name(reading.entry.path)
+                if reading.content is None:
+                    self._fail(name, str(reading.error))
+                else:
+                    self._put(work, name, reading.entry, reading.content)
+                if reading.warning:
+                    self._warn(name, reading.warning)
+        self._done += len(readings)
+        latest = tuple(self._result.failed[-20:])
+        self._report(Progress("indexing", self._done, self._total, latest))
+
+    def _put(self, work: _Work, name: str, entry: Entry, content: Content) -> None:
+        origin, edits = Origin(work.record.id, entry.path, entry.mtime_ns), self._store.edits
+        existing = self._store.images.named(name)
+        if existing and existing.origin is None:
+            self._fail(name, "An upload has this name. Delete it, or use another --source-name.")
+        elif existing and existing.sha256 == content.sha256:
+            edits.relocate(existing.id, name, origin)
+            self._result.unchanged += 1
+        elif not existing and (moved := work.survey.claim_move(content.sha256, entry.path)):
+            edits.relocate(moved.id, name, origin)
+            self._result.updated += 1
+        else:
+            edits.put(name, content, origin, self._model.generation)
+            self._result.updated += bool(existing)
+            self._result.added += not existing
+
+    def _known(self, sha256: str) -> Content | None:
+        with self._store.snapshot():
+            for image in self._store.images.with_content(sha256, 1):
+                descriptors = self._store.descriptors(self._model).fetch([image.id])[1]
+                thumbnail = self._store.images.blob("thumbnails", image.id)
+                if thumbnail and len(descriptors):
+                    shape = image.width, image.height, image.media_type
+                    return Content(image.size, sha256, *shape, thumbnail, descriptors[0])
+        return None
+
+    def _prune(self, works: list[_Work]) -> None:
+        if not self._options.force:
+            for work in works:
+                work.survey.check_safe_to_prune()
+        for work in works:
+            for ids in chunks(work.survey.missing(), COMMIT_FILES):
+                self._result.removed += self._store.edits.delete(ids)
+                self._report(Progress("pruning", self._result.removed))
+
+    def _fail(self, name: str, reason: str) -> None:
+        log.warning("Skipped %s: %s", name, reason)
+        self._result.failed.append(Problem(name, reason))
+
+    def _warn(self, name: str, reason: str) -> None:
+        log.warning("%s: %s", name, reason)
+        self._result.warnings.append(Problem(name, reason))

@@ -1,0 +1,55 @@
+"""Applying a metadata CSV. Nothing is embedded."""
+
+import logging
+
+from indexer.ingest.job import JobResult
+from indexer.metadata import check_metadata, is_ambiguous_number
+from indexer.records import Problem
+from indexer.store.sqlite import Store
+from indexer.tables import Row, match_rows
+from indexer.workers import chunks
+from model.errors import TicnnError
+
+log = logging.getLogger(__name__)
+
+
+def apply_metadata(store: Store, rows: list[Row], max_bytes: int, result: JobResult) -> None:
+    """A row's cells are merged into its image's metadata. An empty cell removes the field."""
+    matched, problems = match_rows(rows, store.images.names())
+    first: dict[int, Row] = {}
+    for image_id, row in matched:
+        if (earlier := first.setdefault(image_id, row)).cells != row.cells:
+            reason = f"Line {row.line} contradicts line {earlier.line}, which was used."
+            problems.append(Problem(row.name, reason))
+    for ids in chunks(first, 1000):
+        with store.transaction():
+            for image in store.images.many(ids).values():
+                row = first[image.id]
+                merged = {**image.metadata, **row.cells}
+                merged = {key: value for key, value in merged.items() if row.cells.get(key) != ""}
+                try:
+                    check_metadata(merged, max_bytes)
+                except TicnnError as error:
+                    problems.append(Problem(row.name, f"Line {row.line}: {error}"))
+                    continue
+                if merged != image.metadata:
+                    store.edits.set_metadata(image.id, merged)
+                    result.metadata_updated += 1
+    ambiguous = _ambiguous_numbers(rows)
+    result.unmatched_rows += problems
+    result.warnings += ambiguous
+    for problem in problems + ambiguous:
+        log.warning("Metadata for %s: %s", problem.name, problem.reason)
+
+
+def _ambiguous_numbers(rows: list[Row]) -> list[Problem]:
+    found: dict[str, Problem] = {}
+    for row in rows:
+        for column, cell in row.cells.items():
+            if column not in found and is_ambiguous_number(cell):
+                found[column] = Problem(
+                    row.name,
+                    f"Line {row.line}: range filters skip {column} {cell!r}, which can be read two "
+                    f"ways. Write {cell.replace(',', '')} or {cell.replace(',', '.')}.",
+                )
+    return list(found.values())

@@ -1,0 +1,23 @@
+"""How large an input may be."""
+
+from dataclasses import dataclass
+
+from indexer.metadata import MAX_METADATA_BYTES
+from model.errors import TooLarge
+from model.images import DECODE_MEMORY, MAX_PIXELS
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_pixels: int = MAX_PIXELS
+    max_file_bytes: int = 900 << 20  # SQLite holds at most a billion bytes in one value
+    max_metadata_bytes: int = MAX_METADATA_BYTES
+    max_k: int = 1000
+    decode_memory: int = DECODE_MEMORY
+
+    def check_file_size(self, size: int) -> None:
+        if size > self.max_file_bytes:
+            raise TooLarge(
+                f"The file has {size:,} bytes; the limit is {self.max_file_bytes:,}. "
+                "Scale it down or raise TICNN_MAX_FILE_BYTES."
+            )

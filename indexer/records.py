@@ -1,0 +1,93 @@
+"""What a collection stores."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from indexer.metadata import Metadata
+from model.descriptor import Descriptors
+
+Ids = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    generation: int
+    name: str
+    architecture: str
+    input_size: int
+    dimensions: int
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class State:
+    generation: int  # of the model that answers queries
+    sequence: int  # of the latest change
+    images: int
+
+
+@dataclass(frozen=True)
+class SourceRecord:
+    id: int
+    name: str
+    location: bytes
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a picture's file is. `path` holds the file system's own bytes."""
+
+    source_id: int
+    path: bytes
+    mtime_ns: int
+
+
+@dataclass(frozen=True)
+class Image:
+    id: int
+    name: str
+    size: int
+    sha256: str
+    width: int
+    height: int
+    media_type: str
+    added_at: float
+    metadata: Metadata
+    origin: Origin | None  # None for an upload
+
+
+@dataclass(frozen=True)
+class Content:
+    """Everything that follows from a picture's bytes."""
+
+    size: int
+    sha256: str
+    width: int
+    height: int
+    media_type: str
+    thumbnail: bytes = field(repr=False)
+    descriptor: Descriptors = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A batch job or an evaluation."""
+
+    id: int
+    kind: str
+    status: str  # queued, running, done, failed or cancelled
+    request: dict[str, Any]
+    progress: dict[str, Any] | None
+    result: dict[str, Any] | None
+    error: str | None
+    created_at: float
+    finished_at: float | None
+
+
+@dataclass(frozen=True)
+class Problem:
+    name: str
+    reason: str

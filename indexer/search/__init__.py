@@ -1,0 +1,1 @@
+"""Ranking, geometric verification and duplicates."""

@@ -1,0 +1,89 @@
+"""Reordering the best candidates by geometry, colour and the company they keep."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from indexer.search.feature_cache import FeatureCache
+from indexer.search.types import Hit, Match, Probe
+from indexer.workers import in_parallel
+
+if TYPE_CHECKING:
+    from indexer.search.features import Features
+
+DEPTH = 20
+MIRRORED_DEPTH = 6
+TOO_DEEP = f"Only the {DEPTH} nearest candidates are checked."
+
+GEOMETRY_WEIGHT = 0.25
+COLOUR_WEIGHT = 1.0
+COLOUR_SLACK = 0.03
+
+
+class Reranker:
+    def __init__(self, cache: FeatureCache) -> None:
+        self._cache = cache
+
+    def rerank(self, probe: Probe, pool: list[Hit]) -> list[Hit]:
+        """`pool` is in the order of the cosines."""
+        if not pool:
+            return pool
+        self._check(probe, pool[:DEPTH])
+        outcomes = [probe.matches[hit.image.id] for hit in pool[:DEPTH]]
+        outcomes += [TOO_DEEP] * (len(pool) - len(outcomes))
+        hits = [
+            replace(hit, match=outcome)
+            if isinstance(outcome, Match)
+            else replace(hit, unchecked=outcome)
+            for hit, outcome in zip(pool, outcomes, strict=True)
+        ]
+        fused = fuse(hits)
+        return [
+            replace(hits[i], fused_score=float(fused[i])) for i in np.argsort(-fused, kind="stable")
+        ]
+
+    def _check(self, probe: Probe, candidates: list[Hit]) -> None:
+        query = probe.features()
+        todo = [item for item in enumerate(candidates) if item[1].image.id not in probe.matches]
+
+        def check(item: tuple[int, Hit]) -> Match | str:
+            if isinstance(query, str):
+                return query
+            theirs = self._cache.of(item[1].image)
+            if isinstance(theirs, str):
+                return theirs
+            return _moved(_compare(query, theirs, mirrored=item[0] < MIRRORED_DEPTH), probe.origin)
+
+        for (_, hit), outcome in zip(todo, in_parallel(check, todo), strict=True):
+            probe.matches[hit.image.id] = outcome
+
+
+def _compare(query: "Features", candidate: "Features", *, mirrored: bool) -> Match:
+    from indexer.search.verify import verify
+
+    match = verify(query, candidate)
+    # A symmetric object matches its mirror image a little, so only many points settle it.
+    if mirrored and match.inliers < len(query.points) / 5:
+        return max(match, verify(query.mirrored, candidate), key=lambda found: found.inliers)
+    return match
+
+
+def _moved(match: Match, origin: tuple[float, float]) -> Match:
+    """From a box's own pixels to those of the whole query."""
+    if match.query_outline is None:
+        return match
+    return replace(
+        match, query_outline=[(x + origin[0], y + origin[1]) for x, y in match.query_outline]
+    )
+
+
+def fuse(hits: list[Hit]) -> NDArray[np.float64]:
+    return np.array(
+        [
+            hit.score + (0.02 * math.log1p(hit.match.inliers / 12) if hit.match else 0)
+            for hit in hits
+        ]
+    )

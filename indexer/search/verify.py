@@ -1,0 +1,127 @@
+"""Whether two pictures show the same surface: matched features that one homography explains."""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from indexer.search.features import COLOUR_SIDE, Features
+from indexer.search.types import Match, Outline
+
+RATIO = 0.85  # Lowe's test: the nearest feature must be this much nearer than the second
+TOLERANCE = 0.012  # of the square root of the picture's area
+TURN_TOLERANCE = math.radians(35)
+MIN_INLIERS = 12
+NO_MATCH = Match(verified=False, inliers=0)
+
+Array = NDArray[Any]
+
+
+def verify(query: Features, candidate: Features) -> Match:
+    ours, theirs = _pairs(query, candidate)
+    if len(ours) < 6:
+        return NO_MATCH
+    source, target = query.points[ours], candidate.points[theirs]
+    tolerance = TOLERANCE * math.sqrt(math.prod(candidate.size))
+    homography, mask = cv2.findHomography(
+        source, target, cv2.USAC_MAGSAC, tolerance, maxIters=500, confidence=0.995
+    )
+    if homography is None:
+        return NO_MATCH
+    source, target = source[mask.ravel() > 0], target[mask.ravel() > 0]
+    # One spot can carry several features; it is one piece of evidence.
+    inliers = min(len(np.unique(side.view(np.int64))) for side in (source, target))
+    if inliers < 6 or not _is_plausible(homography, source):
+        return NO_MATCH
+    if inliers < MIN_INLIERS:
+        return Match(verified=False, inliers=inliers)
+    region = _shared_region(homography, query, candidate, target)
+    in_query = _project(np.linalg.inv(homography), region)
+    if query.is_mirrored:
+        in_query[:, 0] = query.size[0] - in_query[:, 0]
+    gap = _colour_gap(homography, query, candidate, source)
+    return Match(True, inliers, _outline(region), _outline(in_query), gap)
+
+
+def _pairs(query: Features, candidate: Features) -> tuple[Array, Array]:
+    """Distinctive one-to-one matches that agree on how far the picture is turned."""
+    if min(len(query.points), len(candidate.points)) < 2:
+        return np.empty(0, int), np.empty(0, int)
+    similarity = query.root_sift @ candidate.root_sift.T
+    rows, nearest = np.arange(len(similarity)), similarity.argmax(axis=1)
+    best = similarity[rows, nearest]
+    mutual = best >= similarity.max(axis=0)[nearest]
+    similarity[rows, nearest] = -1
+    distinct = 1 - best < RATIO**2 * (1 - similarity.max(axis=1))
+    ours = rows[mutual & distinct]
+    if len(ours) == 0:
+        return ours, ours
+    turns = candidate.angles[nearest[ours]] - query.angles[ours]
+    agree = np.cos(turns[:, None] - turns) > math.cos(TURN_TOLERANCE)
+    ours = ours[agree[agree.sum(axis=1).argmax()]]
+    return ours, nearest[ours]
+
+
+def _is_plausible(homography: Array, points: Array) -> bool:
+    """A camera neither folds a surface over nor squashes it to a line."""
+    depth = points @ homography[2, :2] + homography[2, 2]
+    if depth.min() * depth.max() <= 0:
+        return False
+    centre = points.mean(axis=0)
+    moved = _project(homography, centre + np.array([[0, 0], [1, 0], [0, 1]]))
+    local = moved[1:] - moved[0]
+    longest, shortest = np.linalg.svd(local, compute_uv=False)
+    return bool(np.linalg.det(local) > 0 and longest < 4 * shortest)
+
+
+def _shared_region(
+    homography: Array, query: Features, candidate: Features, inliers: Array
+) -> Array:
+    """The query's frame as far as it lies in the candidate, or the inliers' hull if it cannot."""
+    frame, bounds = _corners(query), _corners(candidate)
+    depth = frame @ homography[2, :2] + homography[2, 2]
+    if depth.min() * depth.max() > 0:
+        projected = _project(homography, frame).astype(np.float32)
+        if ((projected > -0.01 * bounds[2]) & (projected < 1.01 * bounds[2])).all():
+            return np.asarray(projected.clip(0, bounds[2]))
+        area, overlap = cv2.intersectConvexConvex(projected, bounds)
+        if area > 0:
+            return overlap.reshape(-1, 2).clip(0, bounds[2])
+    return cv2.convexHull(inliers).reshape(-1, 2)
+
+
+def _colour_gap(homography: Array, query: Features, candidate: Features, inliers: Array) -> float:
+    """How far the hues differ on and around the matched points, brightness aside."""
+    low, high = inliers.min(axis=0), inliers.max(axis=0)
+    steps = np.linspace(-0.25, 1.25, 20)
+    source = low + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * (high - low)
+    target = _project(homography, source)
+    seen = ((source >= 0) & (source < query.size) & (target >= 0) & (target < candidate.size)).all(
+        1
+    )
+    if not seen.any():
+        return 0.0
+    difference = _chromaticity(query, source[seen]) - _chromaticity(candidate, target[seen])
+    return float(np.linalg.norm(difference, axis=1).mean())
+
+
+def _chromaticity(features: Features, points: Array) -> Array:
+    x, y = (points / features.size * COLOUR_SIDE).astype(int).clip(0, COLOUR_SIDE - 1).T
+    colours = features.colours[y, x] + 20.0  # the offset calms the noise in dark areas
+    shares: Array = colours / colours.sum(axis=1, keepdims=True)
+    return shares
+
+
+def _corners(features: Features) -> Array:
+    width, height = features.size
+    return np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
+
+
+def _project(homography: Array, points: Array) -> Array:
+    return cv2.perspectiveTransform(points.astype(np.float64)[None], homography)[0]
+
+
+def _outline(points: Array) -> Outline:
+    return [(round(x, 1), round(y, 1)) for x, y in points.tolist()]

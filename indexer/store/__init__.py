@@ -1,0 +1,1 @@
+"""SQLite, which holds everything that cannot be rebuilt."""

@@ -1,0 +1,73 @@
+"""Reading one model's descriptors, and the log of changes to them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from indexer.errors import StorageError
+from indexer.records import Ids, ModelInfo
+from indexer.store.database import Database
+from indexer.store.images import id_list
+from model.descriptor import Descriptors
+
+PAGE = 4096
+
+
+def pack(descriptor: Descriptors) -> bytes:
+    return descriptor.astype("<f4").tobytes()
+
+
+class DescriptorTable:
+    def __init__(self, database: Database, model: ModelInfo) -> None:
+        self._database, self.model = database, model
+
+    def fetch(self, ids: Iterable[int]) -> tuple[Ids, Descriptors]:
+        """Those of `ids` that exist, ascending, and their descriptors (N, D)."""
+        return self._select("image_id IN (SELECT value FROM json_each(?))", id_list(ids), -1)
+
+    def pages(self) -> Iterator[tuple[Ids, Descriptors]]:
+        last = 0
+        while len((page := self._select("image_id > ?", last, PAGE))[0]):
+            yield page
+            last = int(page[0][-1])
+
+    def missing(self) -> Ids:
+        """The images that this model has not described yet."""
+        with self._database.read() as db:
+            rows = db.execute(
+                "SELECT id FROM images WHERE NOT EXISTS "
+                "(SELECT 1 FROM descriptors WHERE image_id = id AND generation = ?) ORDER BY id",
+                [self.model.generation],
+            )
+            return np.fromiter((row[0] for row in rows), np.int64)
+
+    def changed_since(self, sequence: int) -> tuple[int, Ids]:
+        """Up to a page of later changes: the last one's number, and the pictures they touch."""
+        with self._database.read() as db:
+            rows = db.execute(
+                "SELECT sequence, image_id, kind FROM changes WHERE sequence > ? "
+                "ORDER BY sequence LIMIT ?",
+                [sequence, PAGE],
+            ).fetchall()
+        ids = np.array([image_id for _, image_id, kind in rows if kind != "edited"], np.int64)
+        return (rows[-1][0] if rows else sequence), np.unique(ids)
+
+    def stamp(self, sequence: int) -> int | None:
+        """A change's random mark, which tells this history from another of the same length."""
+        with self._database.read() as db:
+            row = db.execute("SELECT stamp FROM changes WHERE sequence = ?", [sequence]).fetchone()
+        return row[0] if row else None
+
+    def _select(self, clause: str, value: Any, limit: int) -> tuple[Ids, Descriptors]:
+        with self._database.read() as db:
+            rows = db.execute(
+                f"SELECT image_id, vector FROM descriptors WHERE {clause} AND generation = ? "
+                "ORDER BY image_id LIMIT ?",
+                [value, self.model.generation, limit],
+            ).fetchall()
+        packed = b"".join([row[1] for row in rows])
+        if len(packed) != 4 * len(rows) * self.model.dimensions:
+            raise StorageError("A stored descriptor is damaged. Run `ticnn check`.")
+        vectors = np.frombuffer(packed, "<f4").reshape(len(rows), self.model.dimensions)
+        return np.array([row[0] for row in rows], np.int64), vectors

@@ -1,0 +1,154 @@
+"""Reading images."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+from indexer.errors import NotFound
+from indexer.filters import Condition, Filter
+from indexer.metadata import as_number
+from indexer.records import Ids, Image, Origin
+from indexer.store.database import Database
+
+Blob = Literal["thumbnails", "originals", "local_features"]
+PAGE = 2000
+LAST_ID = 2**63 - 1
+
+_SELECT = """SELECT id, name, size, sha256, width, height, media_type, added_at, metadata,
+    source_id, path, mtime_ns FROM images"""
+
+
+class Images:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, image_id: int) -> Image:
+        if 0 < image_id <= LAST_ID and (found := self._select("id = ?", [image_id])):
+            return found[0]
+        raise NotFound(f"There is no image {image_id}. It may have been deleted.")
+
+    def many(self, ids: Iterable[int]) -> dict[int, Image]:
+        found = self._select("id IN (SELECT value FROM json_each(?))", [id_list(ids)])
+        return {image.id: image for image in found}
+
+    def named(self, name: str) -> Image | None:
+        return next(iter(self._select("name = ?", [name])), None)
+
+    def with_content(self, sha256: str, limit: int) -> list[Image]:
+        return self._select("sha256 = ? LIMIT ?", [sha256, limit])
+
+    def page(
+        self,
+        keep: Filter,
+        after: int | None,
+        offset: int,
+        limit: int,
+        *,
+        newest_first: bool = False,
+    ) -> list[Image]:
+        clause, values = _where(keep)
+        if newest_first:
+            order, after = "id < ? ORDER BY id DESC", after or LAST_ID
+        else:
+            order, after = "id > ? ORDER BY id", after or 0
+        return self._select(
+            f"{clause} AND {order} LIMIT ? OFFSET ?", [*values, after, limit, offset]
+        )
+
+    def each(self, source_id: int | None = None) -> Iterator[Image]:
+        """Every image, or every image of one source, a page at a time."""
+        clause, values = ("source_id = ?", [source_id]) if source_id else ("1", [])
+        last = 0
+        while page := self._select(
+            f"{clause} AND id > ? ORDER BY id LIMIT ?", [*values, last, PAGE]
+        ):
+            yield from page
+            last = page[-1].id
+
+    def names(self) -> Iterator[tuple[int, str]]:
+        last = 0
+        while True:
+            with self._database.read() as db:
+                query = "SELECT id, name FROM images WHERE id > ? ORDER BY id LIMIT ?"
+                page = db.execute(query, [last, PAGE]).fetchall()
+            if not page:
+                return
+            yield from page
+            last = page[-1][0]
+
+    def count(self, keep: Filter) -> int:
+        clause, values = _where(keep)
+        query = (
+            f"SELECT count(*) FROM images WHERE {clause}" if keep else "SELECT images FROM state"
+        )
+        with self._database.read() as db:
+            return int(db.execute(query, values).fetchone()[0])
+
+    def ids(self, keep: Filter) -> Ids:
+        """The ids that a filter keeps, ascending."""
+        clause, values = _where(keep)
+        with self._database.read() as db:
+            rows = db.execute(f"SELECT id FROM images WHERE {clause}", values)
+            return np.sort(np.fromiter((row[0] for row in rows), np.int64))
+
+    def identical_pairs(self) -> list[tuple[int, int]]:
+        """Each image that repeats an earlier one's bytes, after the first of them."""
+        with self._database.read() as db:
+            return db.execute(
+                "SELECT first, id FROM (SELECT sha256, min(id) AS first FROM images "
+                "GROUP BY sha256 HAVING count(*) > 1) JOIN images USING (sha256) WHERE id != first"
+            ).fetchall()
+
+    def blob(self, table: Blob, image_id: int) -> bytes | None:
+        with self._database.read() as db:
+            row = db.execute(f"SELECT data FROM {table} WHERE image_id = ?", [image_id]).fetchone()
+        return row[0] if row else None
+
+    def _select(self, clause: str, values: list[Any]) -> list[Image]:
+        with self._database.read() as db:
+            rows = db.execute(f"{_SELECT} WHERE {clause}", values).fetchall()
+        return [_image(*row) for row in rows]
+
+
+def id_list(ids: Iterable[int]) -> str:
+    """Ids as one JSON parameter, which has no limit on its length."""
+    return json.dumps(ids.tolist() if isinstance(ids, np.ndarray) else [int(i) for i in ids])
+
+
+def _image(*row: Any) -> Image:
+    *plain, metadata, source_id, path, mtime_ns = row
+    plain += [json.loads(metadata), Origin(source_id, path, mtime_ns) if source_id else None]
+    return Image(*plain)
+
+
+def _where(keep: Filter) -> tuple[str, list[Any]]:
+    clauses, values = ["1"], []
+    if keep.name:
+        clauses.append("name = ?")
+        values.append(keep.name)
+    if keep.prefix:
+        clauses.append("name >= ? AND name < ?")
+        values += [keep.prefix, keep.prefix + "\U0010ffff"]
+    for condition in keep.conditions:
+        query, operands = _matching(condition)
+        clauses.append(f"id IN ({query})")
+        values += operands
+    return " AND ".join(clauses), values
+
+
+def _matching(condition: Condition) -> tuple[str, list[Any]]:
+    select = "SELECT image_id FROM fields WHERE field = ? AND"
+    field, numbers = condition.field, [as_number(value) for value in condition.values]
+    if condition.operator != "=":
+        return f"{select} number {'>=' if condition.operator == '>=' else '<='} ?", [
+            field,
+            *numbers,
+        ]
+    # Text must match to the letter, so 00123 is not 123. A JSON fraction has no text.
+    marks = ", ".join("?" * len(numbers))
+    return (
+        f"{select} text IN ({marks}) UNION ALL {select} number IN ({marks}) AND +text IS NULL",
+        [field, *condition.values, field, *numbers],
+    )

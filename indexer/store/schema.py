@@ -1,0 +1,89 @@
+"""The tables. `MIGRATIONS[n]` takes a database from format n to format n + 1."""
+
+APPLICATION_ID = 0x54434E4E  # "TCNN"
+
+FORMAT_1 = """
+CREATE TABLE models (
+    generation INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    architecture TEXT NOT NULL,
+    input_size INTEGER NOT NULL,
+    dimensions INTEGER NOT NULL,
+    fingerprint TEXT NOT NULL UNIQUE,
+    checkpoint BLOB NOT NULL
+);
+CREATE TABLE state (
+    generation INTEGER NOT NULL REFERENCES models,
+    images INTEGER NOT NULL
+);
+CREATE TABLE sources (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    location BLOB NOT NULL
+);
+CREATE TABLE images (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    size INTEGER NOT NULL,
+    sha256 TEXT NOT NULL,
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    media_type TEXT NOT NULL,
+    added_at REAL NOT NULL,
+    metadata TEXT NOT NULL DEFAULT '{}',
+    source_id INTEGER REFERENCES sources,
+    path BLOB,
+    mtime_ns INTEGER
+);
+CREATE INDEX images_by_content ON images (sha256);
+CREATE INDEX images_by_source ON images (source_id);
+CREATE TABLE fields (
+    image_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    field TEXT NOT NULL,
+    text TEXT,
+    number REAL,
+    PRIMARY KEY (image_id, field)
+) WITHOUT ROWID;
+CREATE INDEX fields_by_text ON fields (field, text);
+CREATE INDEX fields_by_number ON fields (field, number) WHERE number IS NOT NULL;
+CREATE TABLE thumbnails (
+    image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    data BLOB NOT NULL
+);
+CREATE TABLE originals (
+    image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    data BLOB NOT NULL
+);
+CREATE TABLE local_features (
+    image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    data BLOB NOT NULL
+);
+CREATE TABLE descriptors (
+    image_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    generation INTEGER NOT NULL,
+    vector BLOB NOT NULL,
+    UNIQUE (image_id, generation)
+);
+CREATE TABLE changes (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    image_id INTEGER NOT NULL,
+    kind TEXT NOT NULL CHECK (kind IN ('added', 'replaced', 'edited', 'deleted')),
+    stamp INTEGER NOT NULL DEFAULT (random())
+);
+CREATE TABLE tasks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    status TEXT NOT NULL,
+    request TEXT NOT NULL,
+    progress TEXT,
+    result TEXT,
+    error TEXT,
+    created_at REAL NOT NULL,
+    finished_at REAL,
+    owner TEXT NOT NULL,
+    cancel INTEGER NOT NULL DEFAULT 0
+)
+"""
+
+MIGRATIONS = (FORMAT_1,)
+FORMAT = len(MIGRATIONS)

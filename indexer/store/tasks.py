@@ -1,0 +1,89 @@
+"""The records of batch jobs and evaluations."""
+
+import json
+import time
+from typing import Any
+
+from indexer.errors import NotFound
+from indexer.records import Task
+from indexer.store.database import Database
+from indexer.store.images import LAST_ID
+
+_SELECT = """SELECT id, kind, status, request, progress, result, error, created_at, finished_at
+    FROM tasks"""
+_OPEN = "status IN ('queued', 'running')"
+
+
+class TaskTable:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, kind: str, request: dict[str, Any], owner: str) -> Task:
+        with self._database.write() as db:
+            (task_id,) = db.execute(
+                "INSERT INTO tasks (kind, status, request, created_at, owner) "
+                "VALUES (?, 'queued', ?, ?, ?) RETURNING id",
+                [kind, json.dumps(request), time.time(), owner],
+            ).fetchone()
+            return self.get(kind, task_id)
+
+    def add_finished(self, kind: str, request: dict[str, Any], result: dict[str, Any]) -> None:
+        with self._database.write():
+            self.finish(self.add(kind, request, "").id, "done", result, None)
+
+    def get(self, kind: str, task_id: int) -> Task:
+        if 0 < task_id <= LAST_ID and (found := self._select("kind = ? AND id = ?", kind, task_id)):
+            return found[0]
+        raise NotFound(f"There is no {kind} {task_id}. List the {kind}s to see those there are.")
+
+    def latest(self, kind: str, limit: int) -> list[Task]:
+        return self._select("kind = ? ORDER BY id DESC LIMIT ?", kind, limit)
+
+    def owners(self) -> set[str]:
+        """The processes that have unfinished tasks."""
+        with self._database.read() as db:
+            return {row[0] for row in db.execute(f"SELECT owner FROM tasks WHERE {_OPEN}")}
+
+    def report(self, task_id: int, progress: dict[str, Any] | None) -> bool:
+        """Mark a task as running. False if it should stop instead."""
+        with self._database.write() as db:
+            query = f"UPDATE tasks SET status = 'running', progress = ? WHERE id = ? AND {_OPEN}"
+            return bool(db.execute(f"{query} AND NOT cancel", [_json(progress), task_id]).rowcount)
+
+    def finish(
+        self, task_id: int, status: str, result: dict[str, Any] | None, error: str | None
+    ) -> None:
+        with self._database.write() as db:
+            db.execute(
+                "UPDATE tasks SET (status, result, error, finished_at) = (?, ?, ?, ?) "
+                f"WHERE id = ? AND {_OPEN}",
+                [status, _json(result), error, time.time(), task_id],
+            )
+
+    def cancel(self, task_id: int) -> None:
+        with self._database.write() as db:
+            db.execute("UPDATE tasks SET cancel = 1 WHERE id = ?", [task_id])
+            db.execute(
+                "UPDATE tasks SET status = 'cancelled', finished_at = ? "
+                "WHERE id = ? AND status = 'queued'",
+                [time.time(), task_id],
+            )
+
+    def fail_all(self, owner: str, error: str) -> None:
+        with self._database.write() as db:
+            db.execute(
+                "UPDATE tasks SET status = 'failed', error = ?, finished_at = ? "
+                f"WHERE owner = ? AND {_OPEN}",
+                [error, time.time(), owner],
+            )
+
+    def _select(self, clause: str, *values: Any) -> list[Task]:
+        with self._database.read() as db:
+            rows = [list(row) for row in db.execute(f"{_SELECT} WHERE {clause}", values)]
+        for row in rows:
+            row[3:6] = [text and json.loads(text) for text in row[3:6]]
+        return [Task(*row) for row in rows]
+
+
+def _json(value: dict[str, Any] | None) -> str | None:
+    return None if value is None else json.dumps(value)

@@ -1,0 +1,118 @@
+"""CSV files as spreadsheets save them, and the images that their rows name."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from pathlib import Path
+from unicodedata import normalize
+
+from indexer.records import Problem
+from model.errors import InvalidInput
+
+HEADER_WITHIN = 30  # lines: a title or notes may stand above the header
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    name: str
+    cells: dict[str, str]  # the other columns
+
+
+def read_table(path: Path, *required: str) -> list[Row]:
+    """Read a table that has a `name` column, and the `required` ones. Cells stay text."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+    keys = ("name", *required)
+    lines = io.StringIO(text).readlines()
+    start, delimiter = _find_header(path, lines, keys)
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows = []
+    try:
+        header = _columns(path, next(reader), keys)
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                rows.append(_row(path, start + reader.line_num, header, cells))
+    except csv.Error as error:
+        raise InvalidInput(
+            f"{path}, line {start + reader.line_num}: {error}. Look for a stray quotation mark."
+        ) from error
+    return rows
+
+
+def _find_header(path: Path, lines: list[str], keys: tuple[str, ...]) -> tuple[int, str]:
+    for number, line in enumerate(islice(lines, HEADER_WITHIN)):
+        for delimiter in ",;\t|":
+            cells = next(
+                csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), []
+            )
+            if set(keys) <= {cell.strip().lower() for cell in cells}:
+                return number, delimiter
+    raise InvalidInput(
+        f"{path} has no header row with the column{'s' * (len(keys) > 1)} {' and '.join(keys)}. "
+        "Add one, and save the file as 'CSV UTF-8'."
+    )
+
+
+def _columns(path: Path, cells: list[str], keys: tuple[str, ...]) -> list[str]:
+    names = [name.lower() if (name := cell.strip()).lower() in keys else name for cell in cells]
+    for name in filter(None, names):
+        if names.count(name) > 1:
+            raise InvalidInput(f"{path} has two columns called {name!r}. Rename one.")
+    return names
+
+
+def _row(path: Path, line: int, header: list[str], cells: list[str]) -> Row:
+    values = {}
+    for number, (column, cell) in enumerate(zip_longest(header, cells, fillvalue="")):
+        if column:
+            values[column] = cell.strip()
+        elif cell.strip() and number > 0:  # a nameless first column holds row numbers
+            raise InvalidInput(
+                f"{path}, line {line}: the cell {cell!r} has no column name above it. "
+                "Name the column, or put quotation marks around cells that hold the separator."
+            )
+    return Row(line, values.pop("name"), values)
+
+
+def match_rows(
+    rows: list[Row], names: Iterable[tuple[int, str]]
+) -> tuple[list[tuple[int, Row]], list[Problem]]:
+    """Find each row's image by its full name, its path inside its source, or its file name."""
+    wanted = {_key(row.name) for row in rows}
+    found: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for image_id, name in names:
+        for level, form in enumerate(_forms(_key(name))):
+            if form in wanted:
+                found[level, form].append(image_id)
+    matched, problems = [], []
+    for row in rows:
+        ids = next(
+            (found[key] for level in range(3) if (key := (level, _key(row.name))) in found), []
+        )
+        if len(ids) == 1:
+            matched.append((ids[0], row))
+        elif ids:
+            reason = f"Line {row.line} fits {len(ids)} images. Give the full name."
+            problems.append(Problem(row.name, reason))
+        else:
+            problems.append(Problem(row.name, f"Line {row.line} matches no image."))
+    return matched, problems
+
+
+def _key(name: str) -> str:
+    """macOS stores accents apart from their letters, and Windows turns the slashes."""
+    return normalize("NFC", name).replace("\\", "/").removeprefix("./")
+
+
+def _forms(name: str) -> Iterator[str]:
+    yield name
+    yield name.partition("/")[2] or name
+    yield name.rpartition("/")[2]

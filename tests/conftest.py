@@ -1,0 +1,71 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from indexer.collection import Collection
+from model.checkpoint import Checkpoint
+from model.embedder import Embedder
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def random_alexnet(seed, name="small"):
+    """An untrained network at its smallest input: quick, and tells drawings apart."""
+    rng, weights, inputs = np.random.default_rng(seed), {}, 3
+    for index, outputs, side in (0, 64, 11), (3, 192, 5), (6, 384, 3), (8, 256, 3), (10, 256, 3):
+        kernel = rng.normal(0, (2 / inputs) ** 0.5 / side, (outputs, inputs, side, side))
+        weights[f"features.{index}.weight"] = kernel.astype(np.float16)
+        weights[f"features.{index}.bias"] = np.zeros(outputs, np.float32)
+        inputs = outputs
+    return Checkpoint(name, "alexnet", weights, input_size=64)
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "small.safetensors"
+    random_alexnet(0).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def other_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "other.safetensors"
+    random_alexnet(1, "other").save(path)
+    return path
+
+
+@pytest.fixture
+def collection(tmp_path, small_model):
+    with Collection(tmp_path / "collection", model=small_model) as opened:
+        yield opened
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """Lists the size of every batch that really goes through the model in a job."""
+    sizes, original = [], Embedder.embed_bulk
+
+    def counting(self, pictures):
+        sizes.append(len(pictures))
+        return original(self, pictures)
+
+    monkeypatch.setattr(Embedder, "embed_bulk", counting)
+    return sizes
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("TICNN_TEST_DATA"):
+        pytest.skip("needs real photos: set TICNN_TEST_DATA")
+    return Path(os.environ["TICNN_TEST_DATA"]).resolve()

@@ -1,0 +1,206 @@
+import shutil
+import sqlite3
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from indexer.collection import Collection
+from indexer.errors import Cancelled, Conflict, NotFound, StorageError
+from indexer.filters import Filter
+from indexer.search.types import SearchOptions
+from model.errors import InvalidInput, ModelError, TooLarge
+from tests.pictures import jpeg, write
+
+
+def names(hits):
+    return [hit.image.name for hit in hits]
+
+
+def tamper(directory, statement):
+    with closing(sqlite3.connect(directory / "collection.sqlite3")) as db, db:
+        db.execute(statement)
+
+
+def test_an_empty_collection_answers(collection):
+    assert collection.search(jpeg(0)) == []
+    assert collection.describe().images == 0
+    assert collection.check().ok
+
+
+def test_an_upload_is_found_and_keeps_its_bytes(collection):
+    for seed in range(3):
+        collection.add(jpeg(seed), f"{seed}.jpg", {"sku": "00123"})
+    hits = collection.search(jpeg(1), SearchOptions(k=50))
+    assert (names(hits)[0], len(hits), hits[0].image.metadata) == ("1.jpg", 3, {"sku": "00123"})
+    assert hits[0].score == pytest.approx(1, abs=1e-5)
+    assert hits[1].distance == pytest.approx(
+        ((hits[0].descriptor - hits[1].descriptor) ** 2).sum() ** 0.5, abs=1e-4
+    )
+    assert collection.original(hits[0].image.id) == jpeg(1)
+
+
+def test_names_conflict_and_ids_are_never_reused(collection):
+    first = collection.add(jpeg(0), "a", {"kept": True}).image
+    assert collection.add(jpeg(0), "a").outcome == "unchanged"
+    with pytest.raises(Conflict, match="replace=true"):
+        collection.add(jpeg(1), "a")
+    replaced = collection.add(jpeg(1), "a", replace=True).image
+    assert (replaced.id, replaced.metadata) == (first.id, {"kept": True})
+    collection.delete(first.id)
+    with pytest.raises(NotFound):
+        collection.get(first.id)
+    assert collection.add(jpeg(0), "a").image.id > first.id
+
+
+@pytest.mark.parametrize(
+    ("metadata", "error"),
+    [
+        ({"a": {"b": 1}}, InvalidInput),
+        ({"a": [1]}, InvalidInput),
+        ({"a": float("nan")}, InvalidInput),
+        ({"a": "\ud800"}, InvalidInput),
+        ({"": 1}, InvalidInput),
+        ([1], InvalidInput),
+        ({"a": "x" * 70_000}, TooLarge),
+    ],
+)
+def test_wrong_metadata_stores_nothing(collection, metadata, error):
+    with pytest.raises(error):
+        collection.add(jpeg(0), "a", metadata)
+    assert collection.count() == 0
+
+
+def test_it_keeps_its_own_model(tmp_path, small_model, other_model):
+    shutil.copy(small_model, tmp_path / "mine.safetensors")
+    Collection(tmp_path / "c", model=tmp_path / "mine.safetensors").close()
+    (tmp_path / "mine.safetensors").unlink()
+    with Collection(tmp_path / "c") as opened:
+        assert (opened.model.name, opened.add(jpeg(0)).outcome) == ("small", "created")
+    with pytest.raises(Conflict, match="ticnn reindex"):
+        Collection(tmp_path / "c", model=other_model)
+
+
+def test_mistakes_leave_folders_as_they_were(tmp_path):
+    with pytest.raises(ModelError):
+        Collection(tmp_path / "c", model="nonsense")
+    write(tmp_path, {"photo.jpg": 0})
+    with pytest.raises(StorageError, match="holds other things"):
+        Collection(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["photo.jpg"]
+
+
+def test_several_may_create_it_at_once(tmp_path, small_model):
+    def add(seed):
+        with Collection(tmp_path / "c", model=small_model) as opened:
+            return opened.add(jpeg(seed)).image.id
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(add, range(4))) == [1, 2, 3, 4]
+
+
+def test_a_newer_format_is_refused_untouched(tmp_path, small_model):
+    Collection(tmp_path / "c", model=small_model).close()
+    tamper(tmp_path / "c", "PRAGMA user_version = 99")
+    before = {path: path.read_bytes() for path in (tmp_path / "c").iterdir()}
+    with pytest.raises(StorageError, match=r"format 99.*Upgrade"):
+        Collection(tmp_path / "c")
+    assert {path: path.read_bytes() for path in (tmp_path / "c").iterdir()} == before
+
+
+def test_a_collection_of_format_1_opens_whole(tmp_path):
+    """The fixture is never regenerated: it stands for the collections that users have."""
+    with zipfile.ZipFile(Path(__file__).parent.parent / "fixtures" / "format-1.zip") as archive:
+        archive.extractall(tmp_path)
+    with Collection(tmp_path) as old:
+        assert old.check().ok
+        assert [(image.id, image.name, image.metadata) for image in old.images()] == [
+            (1, "photos/a.jpg", {"sku": "00123", "price": 9.5}),
+            (2, "photos/sub/é.jpg", {}),
+            (4, "upload.jpg", {"new": True}),
+        ]
+        best = old.search(old.original(4))[0]
+        assert (best.image.id, best.score) == (4, pytest.approx(1, abs=1e-3))
+        assert names(old.similar(2, SearchOptions(filter=Filter.parse(["price<=10"])))) == [
+            "photos/a.jpg"
+        ]
+        assert old.similar(1, SearchOptions(rerank=True))[0].match.verified
+        assert old.thumbnail(2).startswith(b"\xff\xd8")
+        assert old.tasks.latest("job")[0].result["added"] == 2
+        assert old.add(jpeg(9)).image.id == 6
+
+
+@pytest.mark.parametrize(
+    ("damage", "found"),
+    [
+        ("DELETE FROM descriptors", "no descriptor"),
+        ("UPDATE descriptors SET vector = zeroblob(1024)", "descriptors are damaged"),
+        ("UPDATE descriptors SET vector = x'00'", "descriptor is damaged"),
+        ("DELETE FROM thumbnails", "no thumbnail"),
+        ("UPDATE originals SET data = x'00'", "upload a is damaged"),
+        ("UPDATE models SET checkpoint = substr(checkpoint, 1, 9000)", "checkpoint is damaged"),
+        ("UPDATE state SET images = 7", "miscounted"),
+    ],
+)
+def test_check_finds_damage(collection, tmp_path, damage, found):
+    collection.add(jpeg(0), "a")
+    tamper(tmp_path / "collection", damage)
+    result = collection.check()
+    assert not result.ok
+    assert found in " ".join(result.problems)
+
+
+def test_a_backup_is_consistent_while_others_write(collection, tmp_path):
+    with ThreadPoolExecutor(2) as pool:
+        adds = [pool.submit(collection.add, jpeg(seed)) for seed in range(40)]
+        adds[5].result()
+        count = collection.backup(tmp_path / "backup")
+    with Collection(tmp_path / "backup") as copy:
+        assert copy.check().ok
+        assert 5 <= copy.count() == count
+    with pytest.raises(StorageError, match="holds other things"):
+        collection.backup(tmp_path / "backup")
+
+
+def test_reindex_resumes_and_the_old_model_answers_until_the_switch(
+    collection, tmp_path, other_model, embedded
+):
+    collection.index([write(tmp_path / "p", {f"{seed}.jpg": seed for seed in range(70)})])
+    collection.add(jpeg(100), "upload", {"sku": "007"})
+    before = collection.images()
+    embedded.clear()
+
+    def stop(_):
+        raise Cancelled
+
+    with Collection(tmp_path / "collection") as other:
+        with pytest.raises(Cancelled):
+            other.reindex(other_model, stop)
+        assert (collection.model.name, names(collection.search(jpeg(5)))[0]) == ("small", "p/5.jpg")
+        assert collection.describe().reindexing_to == ["other"]
+        collection.add(jpeg(200), "p/0.jpg", replace=True)  # the first run had done this one
+        late = []
+        result = other.reindex(
+            other_model, lambda _: late or late.append(collection.add(jpeg(101), "late"))
+        )
+    assert result.embedded == 71 - 64 + 2
+    assert collection.model.name == "other"
+    assert collection.images()[1:-1] == before[1:]
+    for seed, name in (5, "p/5.jpg"), (100, "upload"), (101, "late"), (200, "p/0.jpg"):
+        best = collection.search(jpeg(seed))[0]
+        assert (best.image.name, best.score) == (name, pytest.approx(1, abs=1e-4))
+    assert collection.check().ok
+
+
+def test_reindex_does_not_switch_without_the_originals(collection, tmp_path, other_model):
+    collection.index([write(tmp_path / "p", {"a.jpg": 0, "b.jpg": 1})])
+    (tmp_path / "p/b.jpg").unlink()
+    assert "p/b.jpg" in collection.check(originals=True).warnings[0]
+    with pytest.raises(Conflict, match=r"p/b\.jpg.*--use-thumbnails"):
+        collection.reindex(other_model)
+    assert collection.model.name == "small"
+    result = collection.reindex(other_model, use_thumbnails=True)
+    assert [problem.name for problem in result.from_thumbnails] == ["p/b.jpg"]
+    assert (collection.model.name, names(collection.search(jpeg(1)))[0]) == ("other", "p/b.jpg")

@@ -1,0 +1,84 @@
+"""The real command, and a real server on loopback."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import httpx
+
+COMMAND = [sys.executable, "-m", "service"]
+
+
+def environment(**settings):
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("TICNN_")}
+    return inherited | {f"TICNN_{key.upper()}": str(value) for key, value in settings.items()}
+
+
+def ticnn(*arguments, status=0, **settings):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=environment(**settings),
+        timeout=600,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def ticnn_json(*arguments, **settings):
+    return json.loads(ticnn(*arguments, "--json", **settings).stdout)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "Gave up waiting"
+        time.sleep(0.02)
+    return value
+
+
+class Server(httpx.Client):
+    def upload(self, data, filename, **fields):
+        return self.post("/v1/images", files={"image": (filename, data)}, data=fields)
+
+    def query(self, data, **params):
+        return self.post("/v1/query", files={"image": ("query.jpg", data)}, params=params)
+
+    def finished(self, url):
+        def state():
+            task = self.get(url).json()
+            return task if task["status"] not in ("queued", "running") else None
+
+        return wait_for(state, 600)
+
+    def run(self, route, **body):
+        started = self.post(route, json=body)
+        assert started.status_code == 202, started.text
+        return self.finished(started.headers["location"])
+
+
+@contextmanager
+def serving(collection, *arguments, **settings):
+    log = collection.with_name(f"{collection.name}-{time.monotonic_ns()}.log")
+    command = [*COMMAND, "serve", *map(str, arguments), "--port", "0", "--collection", collection]
+    with log.open("w") as file:
+        process = subprocess.Popen(command, stderr=file, env=environment(**settings))
+
+    def address():
+        assert process.poll() is None, log.read_text()
+        return re.search(r"http://127\.0\.0\.1:\d+", log.read_text())
+
+    try:
+        with Server(base_url=wait_for(address)[0], timeout=120, trust_env=False) as client:
+            client.process, client.log = process, log
+            wait_for(lambda: client.get("/readyz").status_code == 200)
+            yield client
+    finally:
+        process.terminate()
+        process.wait(60)
