@@ -1,0 +1,1 @@
+"""The ways in. Thin: parse, call, present."""

@@ -1,0 +1,94 @@
+"""The application, put together."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import anyio.to_thread
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+
+from indexer.collection import Collection
+from indexer.ingest.job import JobOptions
+from service.api import image_routes, pages, problems, search_routes, status_routes, task_routes
+from service.api.access import Access
+from service.api.admission import Admission
+from service.api.context import Context
+from service.api.observation import Metrics, Observation
+from service.settings import Settings
+
+SPARE_THREADS = 16  # for the light routes, while searches fill the queue
+
+
+def create_app(
+    collection: Collection,
+    settings: Settings,
+    sources: Sequence[Path] = (),
+    job: JobOptions = JobOptions(),
+) -> FastAPI:
+    """Serve `collection`, and index `sources` in the background. The caller closes it."""
+    context, metrics = Context(collection, settings, sources), Metrics(collection)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        limiter = anyio.to_thread.current_default_thread_limiter()
+        limiter.total_tokens = settings.max_queue + SPARE_THREADS
+        context.start(job)
+        try:
+            yield
+        finally:
+            await anyio.to_thread.run_sync(context.stop)
+
+    app = FastAPI(
+        title="ticnn",
+        summary="Finds the same object or scene among your photos.",
+        version=version("ticnn"),
+        lifespan=lifespan,
+        responses=problems.RESPONSES,
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.context, app.state.metrics = context, metrics
+    problems.install(app)
+    for router in (
+        search_routes.router,
+        image_routes.router,
+        task_routes.jobs,
+        task_routes.evaluations,
+        status_routes.router,
+    ):
+        app.include_router(router)
+    pages.install(app)
+    _declare_keys(app)
+
+    # The last one added is the first that a request meets.
+    app.add_middleware(Admission, settings=settings)
+    app.add_middleware(Access, settings=settings)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Location", "Retry-After", "X-Request-ID"],
+        )
+    app.add_middleware(Observation, metrics=metrics)
+    return app
+
+
+def _declare_keys(app: FastAPI) -> None:
+    """Keys are checked in middleware, so the schema does not learn of them by itself."""
+    generate = app.openapi
+
+    def with_keys() -> dict[str, object]:
+        schema = generate()
+        schema["components"]["securitySchemes"] = {
+            "bearer": {"type": "http", "scheme": "bearer"},
+            "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+        }
+        schema["security"] = [{"bearer": []}, {"header": []}, {}]
+        return schema
+
+    app.openapi = with_keys  # type: ignore[method-assign]

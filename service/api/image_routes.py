@@ -1,0 +1,132 @@
+"""Adding, listing, editing and deleting images."""
+
+import json
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, File, Form, Header, Query, Response, UploadFile
+from pydantic import BaseModel, ConfigDict, Field
+
+from indexer.metadata import Metadata, check_metadata
+from indexer.store.images import LAST_ID
+from model.errors import InvalidInput
+from service.api.context import Shared
+from service.api.search_routes import Keep
+from service.schemas import AddedImage, ImagePage, StoredImage
+
+router = APIRouter(prefix="/v1/images", tags=["Images"])
+
+
+class ImageChanges(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    metadata: dict[str, Any] = Field(
+        description="Flat fields to merge in; null removes a field",
+        examples=[{"colour": "red", "draft": None}],
+    )
+
+
+def _parse_metadata(text: str, max_bytes: int) -> Metadata:
+    try:
+        parsed = json.loads(text)
+    except RecursionError:
+        raise InvalidInput("The metadata is nested too deeply. It must be flat.") from None
+    except ValueError as error:
+        raise InvalidInput(f"The field 'metadata' is not valid JSON: {error}.") from error
+    return check_metadata(parsed, max_bytes)
+
+
+@router.post(
+    "", status_code=201, responses={200: {"model": AddedImage, "description": "Same or replaced"}}
+)
+def add_image(
+    context: Shared,
+    response: Response,
+    image: Annotated[UploadFile, File(description="The picture")],
+    name: Annotated[str | None, Form(description="Unique; by default the file's name")] = None,
+    metadata: Annotated[
+        str | None, Form(description="A flat JSON object", examples=['{"sku": "00123"}'])
+    ] = None,
+    replace: Annotated[bool, Query(description="Take the place of an image of that name")] = False,
+    replace_field: Annotated[
+        bool, Form(alias="replace", description="The same, as a field")
+    ] = False,
+) -> AddedImage:
+    """Store a picture. It is on disk and searchable once this answers."""
+    fields = _parse_metadata(metadata, context.settings.max_metadata_bytes) if metadata else None
+    with context.bytes_of(image) as data:
+        added = context.collection.add(
+            data, name or image.filename or None, fields, replace=replace or replace_field
+        )
+    response.status_code = 201 if added.outcome == "created" else 200
+    response.headers["Location"] = f"/v1/images/{added.image.id}"
+    return AddedImage.of(added.image, warning=added.warning)
+
+
+@router.get("")
+def list_images(
+    context: Shared,
+    keep: Keep,
+    name: Annotated[str | None, Query(description="Only the image with this full name")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000, description="Images on a page")] = 100,
+    after: Annotated[
+        int | None, Query(ge=0, le=LAST_ID, description="The last page's `next`")
+    ] = None,
+    offset: Annotated[int, Query(ge=0, le=LAST_ID, description="Images to skip")] = 0,
+    order: Literal["oldest", "newest"] = "oldest",
+) -> ImagePage:
+    """A page of images."""
+    collection, keep = context.collection, keep.named(name)
+    page = collection.images(
+        keep, after=after, offset=offset, limit=limit + 1, newest_first=order == "newest"
+    )
+    return ImagePage(
+        images=list(map(StoredImage.of, page[:limit])),
+        total=collection.count(keep),
+        next=page[limit - 1].id if len(page) > limit else None,
+    )
+
+
+@router.get("/{id}")
+def get_image(context: Shared, id: int) -> StoredImage:
+    """One image's record."""
+    return StoredImage.of(context.collection.get(id))
+
+
+@router.patch("/{id}")
+def edit_image(context: Shared, id: int, changes: ImageChanges) -> StoredImage:
+    """Change an image's metadata."""
+    return StoredImage.of(context.collection.update_metadata(id, changes.metadata))
+
+
+@router.delete("/{id}", status_code=204)
+def delete_image(context: Shared, id: int) -> None:
+    """Remove an image from the collection. A file in a source is not touched."""
+    context.collection.delete(id)
+
+
+@router.get(
+    "/{id}/thumbnail", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
+)
+def thumbnail(context: Shared, id: int, if_none_match: Annotated[str, Header()] = "") -> Response:
+    """An upright JPEG, at most 256 pixels a side."""
+    # Always revalidated, because a replaced image keeps its id.
+    headers = {
+        "ETag": f'"{context.collection.get(id).sha256}"',
+        "Cache-Control": "private, no-cache",
+    }
+    if headers["ETag"] in if_none_match:
+        return Response(status_code=304, headers=headers)
+    return Response(context.collection.thumbnail(id), media_type="image/jpeg", headers=headers)
+
+
+@router.get("/{id}/file", response_class=Response, responses={200: {"content": {"*/*": {}}}})
+def original_file(context: Shared, id: int) -> Response:
+    """The original bytes."""
+    image = context.collection.get(id)
+    filename = quote(image.name.rpartition("/")[2], safe="")
+    headers = {
+        "Content-Disposition": f"inline; filename*=UTF-8''{filename}",
+        "Cache-Control": "no-store",
+    }
+    return Response(context.collection.original(id), media_type=image.media_type, headers=headers)

@@ -1,0 +1,68 @@
+"""Running the application on a socket."""
+
+import ipaddress
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import uvicorn
+
+from indexer.ingest.job import JobOptions
+from indexer.ingest.sources import open_source
+from model.errors import InvalidInput
+from service import logs
+from service.api.app import create_app
+from service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 20
+
+
+def serve(settings: Settings, sources: Sequence[Path], job: JobOptions) -> None:
+    logs.configure(settings.log_format)
+    job.check(len(sources))
+    for source in sources:
+        open_source(source)
+    with _listen(settings) as listener, settings.open_collection() as collection:
+        config = uvicorn.Config(
+            create_app(collection, settings, sources, job),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        log.info("Serving %s on http://%s:%d", settings.collection, host, listener.getsockname()[1])
+        # Uvicorn repeats the signal once it has stopped; the collection must still be closed.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(settings: Settings) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(
+            settings.host or None, settings.port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
+        )[0]
+        if not (
+            ipaddress.ip_address(address[0]).is_loopback
+            or settings.has_keys
+            or settings.allow_no_key
+        ):
+            raise InvalidInput(
+                f"Listening on {settings.host} would open the collection to the network. "
+                "Set an API key in TICNN_API_KEY, or pass --allow-no-key if something"
+                " else guards the port."
+            )
+        listener = socket.create_server(address, family=family, backlog=2048)
+        # Accepted sockets inherit this. Without it, small answers wait 40 ms for an ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    except OSError as error:
+        raise InvalidInput(
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. "
+            "Choose another --host or --port."
+        ) from error
+    return listener

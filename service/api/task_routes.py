@@ -1,0 +1,120 @@
+"""Batch jobs and evaluations."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from indexer.evaluation.run import EvaluationOptions
+from indexer.evaluation.truth import PROTOCOLS
+from indexer.ingest.job import JobOptions
+from indexer.tasks import EVALUATION, JOB
+from model.errors import unknown_choice
+from service.api.context import Shared
+from service.schemas import EvaluationList, EvaluationState, JobList, JobState
+
+jobs = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
+evaluations = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"])
+
+Limit = Annotated[int, Query(ge=1, le=500, description="How many of the latest")]
+
+
+class JobRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    path: str = Field(
+        max_length=4096, description="A folder or archive under a root", examples=["/photos/2024"]
+    )
+    source_name: str | None = Field(None, description="By default, the folder's name")
+    metadata: str | None = Field(None, max_length=4096, description="A CSV file under a root")
+    prune: bool = Field(False, description="Remove the images whose files are gone")
+    force: bool = Field(False, description="Prune even if the source looks unmounted")
+    local_features: bool = Field(False, description="Make the features for rerank now")
+
+
+class EvaluationRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    protocol: str = Field(
+        "ukbench",
+        max_length=4096,
+        description=f"{', '.join(PROTOCOLS)}, or a CSV file of `name,group` under a root",
+        examples=["ukbench"],
+    )
+    rerank: bool = False
+    exact: bool = Field(False, description="Bypass an approximate index")
+    queries: str | None = Field(None, max_length=4096, description="A folder of outside photos")
+    sample: int = Field(100, ge=1, le=100_000, description="Images that `transforms` edits")
+
+
+@jobs.post("", status_code=202)
+def start_job(context: Shared, response: Response, request: JobRequest) -> JobState:
+    """Index a folder or an archive in the background."""
+    metadata = context.under_roots(request.metadata) if request.metadata else None
+    options = JobOptions(
+        request.source_name, request.prune, request.force, metadata, request.local_features
+    )
+    task = context.submit_client_job(request.path, options)
+    response.headers["Location"] = f"/v1/jobs/{task.id}"
+    return JobState.of(task)
+
+
+@jobs.get("")
+def list_jobs(context: Shared, limit: Limit = 20) -> JobList:
+    """The latest jobs."""
+    return JobList(jobs=list(map(JobState.of, context.collection.tasks.latest(JOB, limit))))
+
+
+@jobs.get("/{id}")
+def get_job(context: Shared, id: int) -> JobState:
+    """A job's progress, and its result once it is done."""
+    return JobState.of(context.collection.tasks.get(JOB, id))
+
+
+@jobs.delete("/{id}")
+def cancel_job(context: Shared, id: int) -> JobState:
+    """Stop a job at its next commit. What it has indexed stays."""
+    return JobState.of(context.collection.tasks.cancel(JOB, id))
+
+
+@evaluations.post("", status_code=202)
+def start_evaluation(
+    context: Shared, response: Response, request: EvaluationRequest | None = None
+) -> EvaluationState:
+    """Score the collection. It runs after the jobs that are already queued."""
+    request = request or EvaluationRequest.model_validate({})
+    protocol = request.protocol
+    if protocol.lower().endswith(".csv"):
+        protocol = str(context.under_roots(protocol))
+    elif protocol not in PROTOCOLS:
+        raise unknown_choice("protocol", protocol, (*PROTOCOLS, "FILE.csv"))
+    queries = context.under_roots(request.queries) if request.queries else None
+    options = EvaluationOptions(
+        protocol, request.rerank, request.exact, queries, request.sample, context.is_allowed
+    )
+    work = partial(context.collection.evaluate, options)
+    task = context.collection.tasks.submit(
+        EVALUATION, request.model_dump(), work, context.settings.max_queue
+    )
+    response.headers["Location"] = f"/v1/evaluations/{task.id}"
+    return EvaluationState.of(task)
+
+
+@evaluations.get("")
+def list_evaluations(context: Shared, limit: Limit = 20) -> EvaluationList:
+    """The latest evaluations, those of the command line included."""
+    tasks = context.collection.tasks.latest(EVALUATION, limit)
+    return EvaluationList(evaluations=list(map(EvaluationState.of, tasks)))
+
+
+@evaluations.get("/{id}")
+def get_evaluation(context: Shared, id: int) -> EvaluationState:
+    """An evaluation's progress, and its result once it is done."""
+    return EvaluationState.of(context.collection.tasks.get(EVALUATION, id))
+
+
+@evaluations.delete("/{id}")
+def cancel_evaluation(context: Shared, id: int) -> EvaluationState:
+    """Stop an evaluation."""
+    return EvaluationState.of(context.collection.tasks.cancel(EVALUATION, id))

@@ -1,0 +1,1 @@
+"""The `ticnn` command. Heavy imports wait until a command needs them."""

@@ -1,0 +1,87 @@
+"""`ticnn evaluate`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from service.cli import options
+from service.cli.output import print_json, print_table, progress
+
+if TYPE_CHECKING:
+    from indexer.evaluation.result import Evaluation
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(
+    protocol: Annotated[
+        str | None,
+        Option(
+            help="ukbench, holidays, folders, transforms or FILE.csv. "
+            "Default: ukbench, or folders with --queries."
+        ),
+    ] = None,
+    rerank: options.Rerank = False,
+    exact: Annotated[bool, Option("--exact", help="Bypass an approximate index.")] = False,
+    queries: Annotated[
+        Path | None, Option(metavar="DIR", help="Query with photos that are not in the collection.")
+    ] = None,
+    sample: Annotated[int, Option(help="How many images the transforms protocol edits.")] = 100,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")] = None,
+    runtime: options.Runtime = None,
+    device: options.Device = None,
+    index: options.Index = None,
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure how well search works on the collection."""
+    from indexer.evaluation.run import EvaluationOptions
+    from indexer.tasks import EVALUATION
+    from service.report import write_report
+
+    asked = EvaluationOptions(
+        protocol or ("folders" if queries else "ukbench"), rerank, exact, queries, sample
+    )
+    settings = options.settings(collection=collection, runtime=runtime, device=device, index=index)
+    with settings.open_collection() as opened:
+        with progress("queries") as on_progress:
+            result = opened.evaluate(asked, on_progress)
+        request = {"protocol": asked.protocol, "rerank": rerank, "exact": exact}
+        opened.tasks.record(EVALUATION, request, result)
+        if report:
+            write_report(result, opened, report)
+    if result.set_aside:
+        first = result.set_aside[0]
+        log.warning(
+            "Set aside %d images, such as %s: %s", result.set_aside_count, first.name, first.reason
+        )
+    for row in result.unmatched_rows:
+        log.warning("Ground truth for %s: %s", row.name, row.reason)
+    if as_json:
+        print_json(result)
+    else:
+        print_table(_summary(result))
+
+
+def _summary(result: "Evaluation") -> list[tuple[str, str]]:
+    rows = [
+        (
+            "Protocol",
+            f"{result.protocol}, {result.queries:,} queries, {result.distractors:,} distractors",
+        )
+    ]
+    rows.append(("Model", result.model.name + (", reranked" if result.search["rerank"] else "")))
+    if result.ns_score_interval:
+        low, high = result.ns_score_interval
+        rows.append(("NS-score", f"{result.ns_score:.3f} (95% interval {low:.3f} to {high:.3f})"))
+        rows.append(("  without distractors", f"{result.ns_score_without_distractors:.3f}"))
+    recalls = result.recall_at_1, result.recall_at_5, result.recall_at_10
+    rows += [
+        ("mAP", f"{result.map:.3f}"),
+        ("Recall at 1, 5, 10", ", ".join(f"{r:.3f}" for r in recalls)),
+    ]
+    return rows + [
+        (f"  {e.kind}, {e.strength}", f"{e.recall_at_1:.3f} found first") for e in result.edits
+    ]

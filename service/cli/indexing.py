@@ -1,0 +1,121 @@
+"""`ticnn index`, `embed` and `fetch`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from model.errors import InvalidInput
+from service.cli import options
+from service.cli.output import print_json, progress
+
+SOURCES_HELP = "Folders, zip or tar archives, or single pictures."
+
+
+def index(
+    sources: Annotated[list[Path] | None, Argument(metavar="SOURCE...", help=SOURCES_HELP)] = None,
+    metadata: Annotated[
+        Path | None, Option(metavar="CSV", help="Metadata, by a name column.")
+    ] = None,
+    source_name: options.SourceName = None,
+    prune: Annotated[
+        bool, Option("--prune", help="Remove the images whose files are gone.")
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Prune a source that looks unmounted.")] = False,
+    local_features: Annotated[
+        bool, Option("--local-features", help="Make the features for --rerank now.")
+    ] = False,
+    model: options.Model = None,
+    runtime: options.Runtime = None,
+    device: options.Device = None,
+    index: options.Index = None,
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Add new and changed pictures to the collection."""
+    from indexer.ingest.job import JobOptions
+    from indexer.ingest.sources import open_source
+
+    if not sources and not metadata:
+        raise InvalidInput("Give a folder or an archive to index, or --metadata.")
+    for source in sources or ():
+        open_source(source)  # a mistyped path must not leave a new collection behind
+    settings = options.settings(
+        collection=collection, model=model, runtime=runtime, device=device, index=index
+    )
+    job = JobOptions(source_name, prune, force, metadata, local_features)
+    with settings.open_collection() as opened, progress() as report:
+        result = opened.index(sources or [], job, report)
+    if as_json:
+        return print_json(result)
+    print(
+        f"{result.added:,} added, {result.updated:,} updated, {result.unchanged:,} unchanged, "
+        f"{result.removed:,} removed, {len(result.failed):,} failed, in {result.seconds:.1f} s"
+    )
+    if metadata:
+        print(
+            f"Metadata: {result.metadata_updated:,} images changed, "
+            f"{len(result.unmatched_rows):,} rows not used"
+        )
+    return None
+
+
+def embed(
+    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help=SOURCES_HELP)],
+    out: Annotated[Path, Option(metavar="FILE.npz", help="Gets the arrays names and descriptors.")],
+    model: options.Model = None,
+    runtime: options.Runtime = None,
+    device: options.Device = None,
+    collection: Annotated[
+        Path | None, Option(metavar="DIR", help="Use this collection's model, if it has one.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write pictures' descriptors to a file."""
+    from indexer.ingest.export import export_descriptors
+    from indexer.store.database import FILE_NAME
+    from model.catalogue import DEFAULT, load_model
+
+    settings = options.settings(collection=collection, model=model, runtime=runtime, device=device)
+    if collection and not model and (collection / FILE_NAME).exists():
+        with settings.open_collection() as opened:
+            checkpoint = opened.checkpoint()
+    else:
+        checkpoint = load_model(settings.model or DEFAULT)
+    with progress() as report:
+        result = export_descriptors(
+            sources,
+            out,
+            checkpoint,
+            compute=settings.compute,
+            limits=settings.limits,
+            report=report,
+        )
+    if as_json:
+        print_json(result)
+    else:
+        print(
+            f"{result.embedded:,} descriptors written to {out}, {len(result.failed):,} files failed"
+        )
+
+
+def fetch(
+    name: Annotated[str, Argument(help="ukbench, mirflickr25k or mirflickr1m.")],
+    out: Annotated[
+        Path, Option(metavar="DIR", help="The set gets a folder of its own here.")
+    ] = Path("data"),
+    mirror: Annotated[
+        str | None, Option(metavar="URL", help="A server with the same files.")
+    ] = None,
+    collection: options.Unused = None,
+    as_json: options.Json = False,
+) -> None:
+    """Download an official data set. Run it again to resume."""
+    from indexer.ingest import datasets
+
+    with progress("MB", 10**6) as report:
+        files = datasets.fetch(name, out / name, mirror, report)
+    if as_json:
+        print_json({"files": files})
+    else:
+        print(*files, sep="\n")

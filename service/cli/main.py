@@ -1,0 +1,70 @@
+"""The table of commands, and the one place where errors become messages."""
+
+import logging
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from model.errors import InvalidInput, TicnnError
+from service.cli import evaluating, indexing, searching, serving, training, upkeep
+from service.cli.output import Warnings
+from service.logs import plain
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+for command in (
+    serving.serve,
+    indexing.index,
+    searching.query,
+    searching.duplicates,
+    evaluating.evaluate,
+    indexing.embed,
+    training.train,
+    indexing.fetch,
+    upkeep.info,
+    upkeep.check,
+    upkeep.backup,
+    upkeep.reindex,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ticnn {version('ticnn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Find the same object or scene among your photos."""
+
+
+def main() -> None:
+    # Idle OpenMP and BLAS threads spin by default, taking cores from the next stage of a query.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    if sys.argv[1:2] != ["train"]:
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    logging.basicConfig(level=logging.WARNING, handlers=[Warnings()])
+    logging.getLogger("indexer").setLevel(logging.INFO)
+    try:
+        app(prog_name="ticnn")
+    except TicnnError as error:
+        _fail(str(error), 2 if isinstance(error, InvalidInput) else 1)
+    except OSError as error:
+        _fail(f"{error.strerror}: {error.filename}" if error.filename else str(error), 1)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"Error: {plain(message)}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,45 @@
+"""`ticnn serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from service.cli import options
+
+
+def serve(
+    sources: Annotated[
+        list[Path] | None, Argument(metavar="[SOURCE]...", help="Folders or archives to index.")
+    ] = None,
+    host: Annotated[str | None, Option(help="Default: 127.0.0.1.")] = None,
+    port: Annotated[int | None, Option(help="Default: 8000.")] = None,
+    root: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="Let API jobs read under it. Repeatable.")
+    ] = None,
+    allow_no_key: Annotated[
+        bool, Option("--allow-no-key", help="Listen beyond loopback without an API key.")
+    ] = False,
+    source_name: options.SourceName = None,
+    model: options.Model = None,
+    runtime: options.Runtime = None,
+    device: options.Device = None,
+    index: options.Index = None,
+    collection: options.CollectionDir = None,
+) -> None:
+    """Serve the API and the web page, and index the sources in the background."""
+    from indexer.ingest.job import JobOptions
+    from service.api import server
+
+    settings = options.settings(
+        collection=collection,
+        host=host,
+        port=port,
+        roots=root or None,
+        allow_no_key=allow_no_key or None,
+        model=model,
+        runtime=runtime,
+        device=device,
+        index=index,
+    )
+    server.serve(settings, sources or [], JobOptions(source_name))

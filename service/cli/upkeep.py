@@ -1,0 +1,97 @@
+"""`ticnn info`, `check`, `backup` and `reindex`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from service.cli import options
+from service.cli.output import print_json, print_table, progress
+from service.logs import plain
+
+
+def info(
+    index: options.Index = None,
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Describe the collection: images, sources, model and index."""
+    with options.settings(collection=collection, index=index).open_collection() as opened:
+        facts = opened.describe()
+    if as_json:
+        return print_json(facts)
+    model = facts.model
+    rows = [
+        ("Images", f"{facts.images:,} ({facts.uploads:,} uploaded)"),
+        *((f"  {s.name}", f"{s.images:,} in {s.location}") for s in facts.sources),
+        (
+            "Model",
+            f"{model.name}: {model.architecture}, {model.input_size} px, "
+            f"{model.dimensions} dimensions",
+        ),
+        *(("  unfinished reindex", name) for name in facts.reindexing_to),
+        ("Index", f"{facts.index.type}, recall at 10 of {facts.index.recall_at_10:.3f}"),
+        ("Device", facts.device),
+        ("On disk", f"{facts.bytes_on_disk / 1e6:,.0f} MB, format {facts.format}"),
+    ]
+    return print_table(rows)
+
+
+def check(
+    originals: Annotated[bool, Option("--originals", help="Also read every indexed file.")] = False,
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check that the collection is whole. Exits with 1 if it is not."""
+    with options.existing(collection=collection) as opened, progress() as report:
+        result = opened.check(report, originals=originals)
+    if as_json:
+        print_json(result)
+    else:
+        for line in result.problems + result.warnings:
+            print(plain(line))
+        print(
+            f"The collection is whole: {result.images:,} images."
+            if result.ok
+            else "Restore it from a backup."
+        )
+    raise Exit(0 if result.ok else 1)
+
+
+def backup(
+    directory: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Copy the collection consistently, also while it is being served."""
+    with options.existing(collection=collection) as opened:
+        images = opened.backup(directory)
+    if as_json:
+        print_json({"directory": directory, "images": images})
+    else:
+        print(f"{images:,} images copied to {directory}")
+
+
+def reindex(
+    model: Annotated[str, Option(metavar="NAME|FILE", help="The model to change to.")],
+    use_thumbnails: Annotated[
+        bool, Option("--use-thumbnails", help="Embed the thumbnail where an original is gone.")
+    ] = False,
+    runtime: options.Runtime = None,
+    device: options.Device = None,
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Change the collection's model. The old one answers until the new one is complete."""
+    with (
+        options.existing(collection=collection, runtime=runtime, device=device) as opened,
+        progress() as report,
+    ):
+        result = opened.reindex(model, report, use_thumbnails=use_thumbnails)
+    if as_json:
+        print_json(result)
+    else:
+        print(
+            f"The collection uses {plain(result.model)}: {result.embedded:,} images embedded, "
+            f"{len(result.from_thumbnails):,} of them from thumbnails, in {result.seconds:.1f} s"
+        )

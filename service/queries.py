@@ -1,0 +1,31 @@
+"""Answering a query, for the API and the command line alike."""
+
+import time
+from collections.abc import Callable
+
+from indexer.collection import Collection
+from indexer.errors import SourceError
+from indexer.search.types import SearchOptions
+from model.errors import BadImage, TooLarge
+from model.images import Box
+from service.schemas import Answer, NamedAnswer
+
+EMPTY = "The collection is empty. Add pictures with `ticnn index FOLDER` or POST /v1/images."
+
+
+def answer(collection: Collection, data: bytes, options: SearchOptions, box: Box | None) -> Answer:
+    started, warnings = time.perf_counter(), list[str]()
+    hits = collection.search(data, options, box=box, warn=warnings.append)
+    if not hits and not collection.count():
+        warnings.append(EMPTY)
+    return Answer.of(hits, started, warning=" ".join(warnings) or None)
+
+
+def named_answer(name: str, ask: Callable[[], Answer]) -> NamedAnswer:
+    """One of a batch, where a bad file must not fail the others."""
+    started = time.perf_counter()
+    try:
+        given = ask()
+    except (BadImage, TooLarge, SourceError) as error:
+        return NamedAnswer.of([], started, query=name, error=str(error))
+    return NamedAnswer(query=name, **{key: getattr(given, key) for key in given.model_fields_set})

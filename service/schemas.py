@@ -1,0 +1,174 @@
+"""The JSON that the API and `--json` give."""
+
+import time
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from indexer.evaluation.result import Evaluation
+from indexer.ingest.job import JobResult
+from indexer.metadata import Metadata
+from indexer.records import Image, Problem, Task
+from indexer.search.duplicates import Duplicates
+from indexer.search.types import Hit, Outline
+
+
+def _thumbnail_url(image: Image) -> str:
+    return f"/v1/images/{image.id}/thumbnail"
+
+
+class StoredImage(BaseModel):
+    id: int = Field(examples=[17])
+    name: str = Field(examples=["photos/2024/mug.jpg"])
+    metadata: Metadata = Field(examples=[{"sku": "00123"}])
+    width: int = Field(description="Upright, in pixels", examples=[640])
+    height: int = Field(examples=[480])
+    size: int = Field(description="Of the file, in bytes", examples=[48213])
+    sha256: str
+    media_type: str = Field(examples=["image/jpeg"])
+    uploaded: bool = Field(description="Whether the collection holds the file itself")
+    added_at: datetime
+    thumbnail_url: str = Field(examples=["/v1/images/17/thumbnail"])
+    file_url: str = Field(examples=["/v1/images/17/file"])
+
+    @classmethod
+    def of(cls, image: Image, **more: Any) -> Self:
+        return cls(
+            **vars(image),
+            uploaded=image.origin is None,
+            thumbnail_url=_thumbnail_url(image),
+            file_url=f"/v1/images/{image.id}/file",
+            **more,
+        )
+
+
+class AddedImage(StoredImage):
+    warning: str | None = None
+
+
+class ImagePage(BaseModel):
+    images: list[StoredImage]
+    total: int = Field(description="Images that match, on all pages")
+    next: int | None = Field(description="Pass it as `after` for the next page")
+
+
+class Result(BaseModel):
+    id: int = Field(examples=[17])
+    name: str = Field(examples=["photos/2024/mug.jpg"])
+    score: float = Field(description="The cosine of the two descriptors", examples=[0.97])
+    distance: float = Field(description="Their Euclidean distance", examples=[0.245])
+    metadata: Metadata = Field(examples=[{"sku": "00123"}])
+    thumbnail_url: str = Field(examples=["/v1/images/17/thumbnail"])
+    width: int = Field(examples=[640])
+    height: int = Field(examples=[480])
+    fused_score: float | None = Field(None, description="With rerank: what the order follows")
+    verified: bool | None = Field(None, description="With rerank; null if it was not checked")
+    unchecked: str | None = Field(None, description="With rerank: why it was not checked")
+    inliers: int | None = Field(None, description="Matched points that agree on one geometry")
+    outline: Outline | None = Field(None, description="The shared region, in this image's pixels")
+    query_outline: Outline | None = Field(None, description="The same, in the query's pixels")
+
+    @classmethod
+    def of(cls, hit: Hit) -> Self:
+        # Only the fields of a search that was reranked are set, and only set fields are sent.
+        reranked = {}
+        if hit.fused_score is not None:
+            fields = ("verified", "inliers", "outline", "query_outline")
+            reranked = {name: getattr(hit.match, name, None) for name in fields}
+            reranked |= {"fused_score": round(hit.fused_score, 6), "unchecked": hit.unchecked}
+        return cls(
+            **vars(hit.image),
+            score=round(hit.score, 6),
+            distance=round(hit.distance, 6),
+            thumbnail_url=_thumbnail_url(hit.image),
+            **reranked,
+        )
+
+
+class Answer(BaseModel):
+    results: list[Result] = Field(description="Best first; empty when nothing matches")
+    took_ms: float = Field(examples=[14.2])
+    warning: str | None = Field(None, description="Such as a cut-off file or an empty collection")
+
+    @classmethod
+    def of(cls, hits: list[Hit], started: float, **more: Any) -> Self:
+        """`started` is a reading of `time.perf_counter`."""
+        took = round(1000 * (time.perf_counter() - started), 2)
+        given = {name: value for name, value in more.items() if value is not None}
+        return cls(results=list(map(Result.of, hits)), took_ms=took, **given)
+
+
+class NamedAnswer(Answer):
+    query: str = Field(description="The file's name", examples=["snapshot.jpg"])
+    error: str | None = Field(None, description="Why this file could not be searched for")
+
+
+class BatchAnswer(BaseModel):
+    answers: list[NamedAnswer] = Field(description="In the order of the files")
+
+
+class DuplicateGroup(BaseModel):
+    kind: str = Field(description="`identical` bytes, or `near` copies", examples=["near"])
+    score: float = Field(description="The weakest link in the group", examples=[0.993])
+    images: list[StoredImage] = Field(description="Most pixels first")
+
+
+class DuplicateGroups(BaseModel):
+    groups: list[DuplicateGroup]
+    total: int = Field(description="Groups on all pages")
+    min_score: float
+    complete: bool = Field(description="If false, ask again: the search carries on")
+    checked: int
+    images: int
+
+    @classmethod
+    def of(cls, found: Duplicates, page: slice = slice(None)) -> Self:
+        groups = [
+            DuplicateGroup(
+                kind=g.kind, score=round(g.score, 6), images=list(map(StoredImage.of, g.images))
+            )
+            for g in found.groups[page]
+        ]
+        return cls(
+            **vars(found) | {"groups": groups}, total=len(found.groups), complete=found.complete
+        )
+
+
+class TaskProgress(BaseModel):
+    stage: str = Field(examples=["indexing"])
+    done: int = Field(examples=[1200])
+    total: int | None = Field(examples=[2000])
+    per_second: float = Field(examples=[96.5])
+    seconds_left: float | None = Field(examples=[8.3])
+    failed: list[Problem] = Field(description="The latest files that failed")
+
+
+class TaskState(BaseModel):
+    id: int = Field(examples=[3])
+    status: Literal["queued", "running", "done", "failed", "cancelled"]
+    request: dict[str, Any]
+    progress: TaskProgress | None
+    error: str | None
+    created_at: datetime
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        return cls(**vars(task))
+
+
+class JobState(TaskState):
+    result: JobResult | None
+
+
+class EvaluationState(TaskState):
+    result: Evaluation | None
+
+
+class JobList(BaseModel):
+    jobs: list[JobState] = Field(description="Newest first")
+
+
+class EvaluationList(BaseModel):
+    evaluations: list[EvaluationState] = Field(description="Newest first")

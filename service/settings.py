@@ -1,0 +1,100 @@
+"""Every setting, once. Each is an environment variable: TICNN_ and its name in capitals."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from indexer.index.plan import IndexOptions
+from indexer.limits import Limits
+from model.errors import InvalidInput
+from model.runtime import Compute
+
+if TYPE_CHECKING:
+    from indexer.collection import Collection
+
+
+def _split(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value
+
+
+Texts = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Paths = Annotated[list[Path], NoDecode, BeforeValidator(_split)]
+
+
+def _limit(default: int, description: str, **bounds: Any) -> Any:
+    return Field(default, gt=0, description=description, **bounds)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TICNN_", env_ignore_empty=True, frozen=True)
+
+    collection: Path = Field(Path("collection"), description="The collection's directory")
+    model: str | None = Field(None, description="The model of a new collection")
+    runtime: Literal["auto", "torch", "onnx"] = Field("auto", description="What runs the model")
+    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where it runs")
+    index: str | None = Field(None, description="A FAISS factory string")
+    index_memory: int = _limit(IndexOptions.memory, "Bytes that the index may take")
+
+    host: str = Field("127.0.0.1", description="The address to listen on")
+    port: int = Field(8000, ge=0, le=65535, description="The port to listen on")
+    roots: Paths = Field([], description="Folders under which API jobs may read")
+    api_key: Texts = Field([], repr=False, description="Keys that may read and write")
+    read_key: Texts = Field([], repr=False, description="Keys that may only read and search")
+    allow_no_key: bool = Field(False, description="Listen beyond loopback without a key")
+    allowed_hosts: Texts = Field([], description="Host names accepted when there is no key")
+    cors_origins: Texts = Field([], description="Web origins that may call the API")
+    log_format: Literal["auto", "text", "json"] = Field("auto", description="The server's log")
+
+    max_body_bytes: int = _limit(256 << 20, "An upload request", le=Limits.max_file_bytes)
+    max_file_bytes: int = _limit(Limits.max_file_bytes, "One file")
+    max_pixels: int = _limit(Limits.max_pixels, "One picture")
+    max_k: int = _limit(Limits.max_k, "Results of one query")
+    max_batch: int = _limit(64, "Pictures in one batch query")
+    max_metadata_bytes: int = _limit(Limits.max_metadata_bytes, "One image's metadata as JSON")
+    max_queue: int = _limit(128, "Searches and uploads under way; also waiting jobs")
+    decode_memory: int = _limit(Limits.decode_memory, "Bytes shared by pictures being decoded")
+    upload_timeout: float = Field(60, gt=0, description="Seconds that an upload may stall")
+
+    @classmethod
+    def load(cls, **flags: Any) -> "Settings":
+        """The environment's settings, overridden by the flags that were given."""
+        try:
+            return cls(**{name: value for name, value in flags.items() if value is not None})
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0])
+            where = f"--{name}" if flags.get(name) is not None else f"TICNN_{name.upper()}"
+            raise InvalidInput(f"{where}: {first['msg']}, not {first['input']!r}.") from None
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self.api_key or self.read_key)
+
+    @property
+    def compute(self) -> Compute:
+        return Compute(self.runtime, self.device)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            self.max_pixels,
+            self.max_file_bytes,
+            self.max_metadata_bytes,
+            self.max_k,
+            self.decode_memory,
+        )
+
+    def open_collection(self) -> "Collection":
+        from indexer.collection import Collection
+
+        return Collection(
+            self.collection,
+            model=self.model,
+            compute=self.compute,
+            limits=self.limits,
+            index=IndexOptions(self.index, self.index_memory),
+        )
