@@ -1,0 +1,233 @@
+"""The web page in headless Chromium, against a real server."""
+
+import base64
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from indexer.records import Content
+from indexer.store.sqlite import Store
+from model.catalogue import load_model
+from tests.indexer.test_index import VECTORS
+from tests.pictures import drawing, encode, jpeg, view, write
+from tests.processes import serving, ticnn
+
+HOSTILE = '<img src=x onerror="document.title=1"><script>alert(1)<\\script>.jpg'
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script error, a breach of the policy, an alert or an outside request."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: faults.append(dialog.message))
+    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    own = ("http://127.0.0.1:", "blob:", "data:", "file:")
+    page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+    yield page
+    page.close()
+    assert not faults
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def choose(page, label, **files):
+    with page.expect_file_chooser() as chooser:
+        press(page, label)
+    chooser.value.set_files(
+        [{"name": n, "mimeType": "image/jpeg", "buffer": b} for n, b in files.items()]
+    )
+
+
+def hand_over(page, how, name, data):
+    page.evaluate(
+        """([how, name, text]) => {
+            const files = new DataTransfer();
+            files.items.add(new File([Uint8Array.from(atob(text), (c) => c.charCodeAt(0))], name));
+            dispatchEvent(how === "drop" ? new DragEvent(how, { dataTransfer: files })
+                : new ClipboardEvent(how, { clipboardData: files }));
+        }""",
+        [how, name, base64.b64encode(data).decode()],
+    )
+
+
+def first_name(page):
+    return page.get_by_label("Results").locator(".card .name").first
+
+
+def expect_drawn(image):
+    expect(image).to_have_js_property("complete", True)
+    expect(image).not_to_have_js_property("naturalWidth", 0)
+
+
+def test_search_compare_and_go_back(page, server):
+    page.goto(str(server.base_url))
+    choose(page, "Choose a photo", query=encode(drawing(21).crop((60, 40, 260, 200))))
+    expect(first_name(page)).to_have_text("photos/im1.jpg")
+    expect(page.locator(".card").first).to_contain_text("Verified")
+    expect_drawn(page.locator(".card img").first)
+
+    press(page, "Compare")
+    outline = page.locator("dialog polygon").last.get_attribute("points")
+    assert [float(n) for n in re.split("[ ,]", outline)] == pytest.approx(
+        [60, 40, 260, 40, 260, 200, 60, 200], abs=3
+    )
+    page.keyboard.press("Escape")
+
+    page.get_by_label("Search from photos/ukbench00004.jpg").focus()
+    page.keyboard.press("Enter")
+    expect(first_name(page)).to_have_text(re.compile("ukbench0000[567]"))
+    page.go_back()
+    expect(first_name(page)).to_have_text("photos/im1.jpg")
+
+    page.get_by_label("Lowest score").fill("1")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="No match")).to_be_visible()
+
+
+def test_drop_paste_and_drag_a_box(page, server):
+    page.goto(str(server.base_url))
+    expect(page.get_by_text("Drop or paste")).to_be_visible()
+    hand_over(page, "paste", "a.jpg", b"words")
+    expect(page.get_by_text("not an image in a known format")).to_be_visible()
+    both = drawing(21).resize((640, 240))
+    both.paste(drawing(21))
+    both.paste(drawing(22), (320, 0))
+    hand_over(page, "drop", "both.jpg", encode(both))
+    for start, end, name in (0.01, 0.49, "im1"), (0.99, 0.51, "im2"):
+        expect(first_name(page)).to_be_visible()
+        expect_drawn(page.get_by_alt_text("The query"))
+        box = page.locator(".selectable").bounding_box()
+        page.mouse.move(box["x"] + start * box["width"], box["y"] + 2)
+        page.mouse.down()
+        page.mouse.move(box["x"] + end * box["width"], box["y"] + box["height"] + 30)
+        page.mouse.up()
+        expect(page.get_by_label("Results").locator(".card:has(.badge) .name")).to_have_text(
+            [f"photos/{name}.jpg"]
+        )
+
+
+def test_from_an_empty_collection_behind_a_key(page, tmp_path):
+    folder = write(tmp_path / "album", {"sub/a.jpg": 1, "copy.jpg": 1, ".DS_Store": b"x"})
+    write(tmp_path / "root/shelf", {"b.jpg": 2, "bad.jpg": b""})
+    with serving(tmp_path / "c", api_key="secret", roots=tmp_path / "root") as server:
+        page.goto(str(server.base_url))
+        for key, prompt in ("guess", "needs one"), ("secret", "is wrong"):
+            expect(page.get_by_role("dialog")).to_contain_text(prompt)
+            page.locator("input[name=key]").fill(key)
+            page.keyboard.press("Enter")
+        page.get_by_role("link", name="Add photos").click()
+        expect(page.get_by_text("Add your first photos")).to_be_visible()
+
+        with page.expect_file_chooser() as chooser:
+            press(page, "Add a folder")
+        chooser.value.set_files(folder)
+        expect(page.get_by_role("heading", name="2 images")).to_be_visible()
+        expect(page.get_by_label("Open album/sub/a.jpg")).to_be_visible()
+        hand_over(page, "drop", HOSTILE, jpeg(3))
+        expect(page.locator(".card .name").first).to_have_text(HOSTILE)
+        expect_drawn(page.locator(".card img").first)
+
+        page.locator(".card button").first.click()
+        press(page, "Add a field")
+        page.keyboard.type("note")
+        page.keyboard.press("Tab")
+        page.keyboard.type("<b>007</b>\n")
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        stored = server.get("/v1/images/3", headers={"X-API-Key": "secret"}).json()
+        assert (stored["name"], stored["metadata"]) == (HOSTILE, {"note": "<b>007</b>"})
+
+        press(page, "Index a server folder")
+        for path in ("/elsewhere", "shelf"):
+            page.locator("input[name=path]").fill(path)
+            press(page, "Start")
+            if path != "shelf":
+                expect(page.get_by_text("outside the server's roots")).to_be_visible()
+        page.get_by_text("1 file failed").click()
+        expect(page.get_by_text("The file is empty")).to_be_visible()
+        expect(page.get_by_role("heading", name="4 images")).to_be_visible()
+
+        page.get_by_role("link", name="Duplicates").click()
+        expect(page.get_by_text("2 identical files")).to_be_visible()
+        page.get_by_label("Open album/copy.jpg").click()
+        for answer in ("Keep it", "Delete it"):
+            press(page, "Delete")
+            press(page, answer)
+        expect(page.get_by_text("None of the 3 images")).to_be_visible()
+
+
+def test_a_long_collection_keeps_few_cards(page, tmp_path, small_model):
+    store, content = (
+        Store(tmp_path / "c", lambda: load_model(small_model)),
+        Content(1, "", 4, 3, "", jpeg(0)[:2000], VECTORS[0]),
+    )
+    with store.transaction():
+        for number in range(5000):
+            store.edits.put(f"{number}.jpg", content, b"x", 1)
+    store.close()
+    with serving(tmp_path / "c") as server:
+        page.goto(f"{server.base_url}/#collection")
+        expect(page.get_by_label("Open 4999.jpg")).to_be_in_viewport()
+        page.keyboard.press("End")
+        expect(page.get_by_label("Open 0.jpg")).to_be_in_viewport()
+        assert page.locator(".card").count() < 100
+
+
+def test_evaluations_on_a_phone_in_the_dark(page, server):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{server.base_url}/#evaluation")
+    page.get_by_label("Protocol").select_option("holidays")
+    press(page, "Start")
+    expect(page.get_by_text("no ground truth")).to_be_visible()
+    page.get_by_label("Protocol").select_option("ukbench")
+    press(page, "Start")
+    expect(page.locator(".figure").first).to_contain_text("4.000")
+    expect(page.get_by_text("Not comparable: this run has 12")).to_be_visible()
+    expect(page.locator("section", has_text="All runs").locator("tbody tr")).to_have_count(2)
+    expect(page.locator("body")).to_have_css("background-color", "rgb(17, 21, 24)")
+    for section in ("evaluation", "collection", "duplicates", "search?id=1"):
+        page.goto(f"{server.base_url}/#{section}")
+        expect(page.locator("main h1")).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_report_is_one_file(page, tmp_path):
+    files = {f"ukbench0000{n}.jpg": view(0, n) for n in range(3)} | {"ukbench00003.jpg": 1}
+    ticnn(
+        "index",
+        write(tmp_path / "p", files | {f"x<!--<script></script>{HOSTILE}": view(0, 1)}),
+        collection=tmp_path / "c",
+    )
+    ticnn("evaluate", "--report", tmp_path / "report.html", collection=tmp_path / "c")
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".figure").nth(1)).to_contain_text("4.000")
+    expect(page.locator(".wrong").first).to_contain_text(HOSTILE)
+    expect_drawn(page.locator(".wrong img").first)
+
+
+def test_the_api_reference_works_offline(page, server):
+    assert (
+        "default-src 'none'"
+        in page.goto(f"{server.base_url}/docs").headers["content-security-policy"]
+    )
+    route = page.locator("details", has=page.get_by_text("/v1/query", exact=True))
+    route.locator("summary").click()
+    route.locator("input[type=file]").set_input_files(
+        {"name": "a", "mimeType": "image/jpeg", "buffer": jpeg(22)}
+    )
+    route.get_by_role("button", name="Send").click()
+    expect(route.locator("pre")).to_contain_text("photos/im2.jpg")
