@@ -23,7 +23,7 @@ class Engine:
         self.index = Follower(store, model, shop.index_options, shop.compute)
         self.features = FeatureCache(store, shop.decoder, shop.originals)
         self.searcher = Searcher(store, self.index, Reranker(self.features), shop.stages)
-        self.duplicates = DuplicateFinder(store, self.index)
+        self.duplicates = DuplicateFinder(store, self.index, shop.decoder)
 
     def see(
         self, data: bytes, box: Box | None = None, *, bulk: bool = False

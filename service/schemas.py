@@ -73,10 +73,10 @@ class Result(BaseModel):
     def of(cls, hit: Hit) -> Self:
         # Only the fields of a search that was reranked are set, and only set fields are sent.
         reranked = {}
-        if hit.fused_score is not None:
+        if hit.match or hit.unchecked:
             fields = ("verified", "inliers", "outline", "query_outline")
             reranked = {name: getattr(hit.match, name, None) for name in fields}
-            reranked |= {"fused_score": round(hit.fused_score, 6), "unchecked": hit.unchecked}
+            reranked |= {"fused_score": hit.fused_score, "unchecked": hit.unchecked}
         return cls(
             **vars(hit.image),
             score=round(hit.score, 6),

@@ -1,4 +1,4 @@
-"""Groups of identical files and near-copies, found through the index."""
+"""Groups of identical files and near-copies, found through the index and confirmed by pixels."""
 
 import math
 import threading
@@ -14,10 +14,11 @@ from indexer.progress import Progress, Reporter
 from indexer.records import Image
 from indexer.store.sqlite import Store
 from model.errors import InvalidInput
+from model.images import Decoder
 
-NEAR_COPY = 0.98
+NEAR_COPY = 0.97
 NEIGHBOURS = 8
-BATCH = 128
+BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class Duplicates:
 class DuplicateFinder:
     """Remembers its links, so a later call only looks at the images that have changed."""
 
-    def __init__(self, store: Store, index: Follower) -> None:
-        self._store, self._index = store, index
+    def __init__(self, store: Store, index: Follower, decoder: Decoder) -> None:
+        self._store, self._index, self._decoder = store, index, decoder
         self._turn = threading.Lock()
         self._floor, self._sequence = math.inf, 0
         self._links: dict[tuple[int, int], float] = {}
@@ -87,10 +88,22 @@ class DuplicateFinder:
             others, descriptors = table.fetch(candidates[candidates != image_id])
             scores = descriptors @ query
             for row in np.argsort(-scores)[:NEIGHBOURS]:
-                if scores[row] >= self._floor:
-                    low, high = sorted((image_id, int(others[row])))
+                low, high = sorted((image_id, int(others[row])))
+                if scores[row] >= self._floor and (
+                    (low, high) in self._links or self._is_copy(low, high)
+                ):
                     self._links[low, high] = min(1.0, float(scores[row]))
         self._todo = self._todo[BATCH:]
+
+    def _is_copy(self, *pair: int) -> bool:
+        from indexer.search.copies import SIDE, is_copy
+
+        first, second = (self._store.images.blob("thumbnails", image_id) for image_id in pair)
+        if first is None or second is None:
+            return False
+        return first == second or is_copy(
+            *(self._decoder.decode(data, SIDE).image for data in (first, second))
+        )
 
     def _groups(self, min_score: float) -> list[Group]:
         links = [(1.0, pair) for pair in self._store.images.identical_pairs()]

@@ -1,26 +1,20 @@
 """Reordering the best candidates by geometry, colour and the company they keep."""
 
-import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
 from indexer.search.feature_cache import FeatureCache
+from indexer.search.fusion import fuse
 from indexer.search.types import Hit, Match, Probe
 from indexer.workers import in_parallel
 
 if TYPE_CHECKING:
     from indexer.search.features import Features
 
-DEPTH = 20
+POOL = 40  # candidates that are reordered, whatever k is
+DEPTH = 20  # of those, how many are verified
 MIRRORED_DEPTH = 6
 TOO_DEEP = f"Only the {DEPTH} nearest candidates are checked."
-
-GEOMETRY_WEIGHT = 0.25
-COLOUR_WEIGHT = 1.0
-COLOUR_SLACK = 0.03
 
 
 class Reranker:
@@ -40,10 +34,9 @@ class Reranker:
             else replace(hit, unchecked=outcome)
             for hit, outcome in zip(pool, outcomes, strict=True)
         ]
-        fused = fuse(hits)
-        return [
-            replace(hits[i], fused_score=float(fused[i])) for i in np.argsort(-fused, kind="stable")
-        ]
+        fused = zip(hits, fuse(probe.descriptor, hits[:POOL]).tolist(), strict=False)
+        ordered = sorted(fused, key=lambda pair: -pair[1])
+        return [replace(hit, fused_score=score) for hit, score in ordered] + hits[POOL:]
 
     def _check(self, probe: Probe, candidates: list[Hit]) -> None:
         query = probe.features()
@@ -77,13 +70,4 @@ def _moved(match: Match, origin: tuple[float, float]) -> Match:
         return match
     return replace(
         match, query_outline=[(x + origin[0], y + origin[1]) for x, y in match.query_outline]
-    )
-
-
-def fuse(hits: list[Hit]) -> NDArray[np.float64]:
-    return np.array(
-        [
-            hit.score + (0.02 * math.log1p(hit.match.inliers / 12) if hit.match else 0)
-            for hit in hits
-        ]
     )

@@ -10,7 +10,7 @@ from indexer.filters import Condition, Filter
 from indexer.index.follower import Follower
 from indexer.metadata import as_text
 from indexer.records import Ids
-from indexer.search.rerank import DEPTH, Reranker
+from indexer.search.rerank import POOL, Reranker
 from indexer.search.types import Hit, Probe, SearchOptions
 from indexer.stages import Stages
 from indexer.store.sqlite import Store
@@ -30,9 +30,7 @@ class Searcher:
             if options.filter:
                 kept = self._kept(options.filter)
                 among = kept if among is None else np.intersect1d(among, kept, assume_unique=True)
-            count = max(
-                options.k * (4 if options.group_by else 1), DEPTH if options.verifies else 1
-            )
+            count = max(options.k * (4 if options.group_by else 1), POOL if options.verifies else 1)
             pools = self.nearest(
                 np.stack([p.descriptor for p in probes]), count, among, options.exact
             )

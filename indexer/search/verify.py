@@ -14,6 +14,9 @@ RATIO = 0.85  # Lowe's test: the nearest feature must be this much nearer than t
 TOLERANCE = 0.012  # of the square root of the picture's area
 TURN_TOLERANCE = math.radians(35)
 MIN_INLIERS = 12
+# Log ratios of colour that the light can explain: all over, and in one spot.
+WHITE_BALANCE = 0.15
+SHADOW = 0.35
 NO_MATCH = Match(verified=False, inliers=0)
 
 Array = NDArray[Any]
@@ -93,7 +96,7 @@ def _shared_region(
 
 
 def _colour_gap(homography: Array, query: Features, candidate: Features, inliers: Array) -> float:
-    """How far the hues differ on and around the matched points, brightness aside."""
+    """How far the colours differ on and around the matched points, the light aside."""
     low, high = inliers.min(axis=0), inliers.max(axis=0)
     steps = np.linspace(-0.25, 1.25, 20)
     source = low + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * (high - low)
@@ -103,15 +106,20 @@ def _colour_gap(homography: Array, query: Features, candidate: Features, inliers
     )
     if not seen.any():
         return 0.0
-    difference = _chromaticity(query, source[seen]) - _chromaticity(candidate, target[seen])
-    return float(np.linalg.norm(difference, axis=1).mean())
+    ratios = _log_colours(query, source[seen]) - _log_colours(candidate, target[seen])
+    # The matched points are the same surface, so they show how the light differs.
+    matched = _log_colours(query, inliers) - _log_colours(candidate, _project(homography, inliers))
+    light = np.median(matched, axis=0)
+    ratios -= light.mean() + (light - light.mean()).clip(-WHITE_BALANCE, WHITE_BALANCE)
+    shade = ratios.mean(axis=1)
+    hue = np.linalg.norm(ratios - shade[:, None], axis=1)
+    return float((hue + np.maximum(np.abs(shade) - SHADOW, 0)).mean())
 
 
-def _chromaticity(features: Features, points: Array) -> Array:
+def _log_colours(features: Features, points: Array) -> Array:
     x, y = (points / features.size * COLOUR_SIDE).astype(int).clip(0, COLOUR_SIDE - 1).T
-    colours = features.colours[y, x] + 20.0  # the offset calms the noise in dark areas
-    shares: Array = colours / colours.sum(axis=1, keepdims=True)
-    return shares
+    logs: Array = np.log(features.colours[y, x] + 20.0)  # the offset calms noise in dark areas
+    return logs
 
 
 def _corners(features: Features) -> Array:

@@ -21,7 +21,7 @@ function input(place, name, node, required, description) {
   const isFile = node.contentMediaType || node.items?.contentMediaType || node.format === "binary";
   const hint = node.examples?.[0] ?? node.default;
   const attributes = isFile ? { type: "file", multiple: node.type === "array" } : { placeholder: hint == null ? null : String(hint) };
-  return h("label", h("span", h("b", name), ` ${place}${required ? ", required" : ""}. `, prose(description)), h("input", { name: `${place} ${name}`, required, ...attributes }));
+  return h("label", h("span", h("b", name), ` (${place}${required ? ", required" : ""}) `, prose(description)), h("input", { name: `${place} ${name}`, required, ...attributes }));
 }
 
 function operation(path, method, { summary, description, parameters = [], requestBody, responses }) {

@@ -18,11 +18,11 @@ export async function evaluationView(show, state, signal) {
   };
   let runs = await list();
   let run = state.has("id") ? await api(`/v1/evaluations/${Number(state.get("id"))}`, { signal }) : runs[0];
-  const [body, earlier] = [h(".stack"), h("div")];
+  const body = h(".stack");
   const choices = Object.entries(PROTOCOLS).map(([value, label]) => h("option", { value, selected: value === run?.request.protocol }, label));
   show(h(".stack", h(".row.end", h("h1.grow", "Evaluation"),
     form(start, ".row.end", h("label", "Protocol", h("select", { name: "protocol" }, choices)),
-      checkbox("Rerank", "rerank", run?.request.rerank), h("button.primary", "Start"))), body, earlier));
+      checkbox("Rerank", "rerank", run?.request.rerank), h("button.primary", "Start"))), body));
   if (!run) return fill(body, empty("How well does search work here?", h("p", "Edited copies need no labels: your photos are turned, cropped and captioned, and each copy must find its original.")));
 
   if (isOpen(run)) {
@@ -35,8 +35,8 @@ export async function evaluationView(show, state, signal) {
     }
     runs = await list();
   }
-  fill(body, run.result ? resultView(run.result, (id) => thumbnail(id, signal)) : h(".panel", taskProgress(run)));
-  fill(earlier, h("section.panel.stack", h("h2", "All runs"), history(runs, run)));
+  const earlier = h("section.panel.stack", h("h2", "All runs"), history(runs, run));
+  fill(body, run.result ? resultView(run.result, (id) => thumbnail(id, signal), earlier) : [h(".panel", taskProgress(run)), earlier]);
 }
 
 function history(runs, shown) {

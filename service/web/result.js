@@ -9,8 +9,8 @@ const fixed = (value) => value.toFixed(3);
 const section = (title, ...children) => h("section.panel.stack", h("h2", title), children);
 const bar = (value, max) => h("progress", { value, max, "aria-hidden": "true" });
 
-/** `picture` gives the <img> of an image id. */
-export function resultView(result, picture) {
+/** `picture` gives the <img> of an image id. `more` goes above the worst queries. */
+export function resultView(result, picture, more) {
   const about = [result.protocol, `${result.queries.toLocaleString("en")} queries`, count(result.distractors, "distractor"),
     `model ${result.model.name}`, `index ${result.search.index}`, result.search.rerank ? "reranked" : "plain search"];
   const [aside] = result.set_aside;
@@ -19,6 +19,7 @@ export function resultView(result, picture) {
     h(".figures", figures(result).map(([label, value, note]) => h(".panel.figure", h("span.soft", label), h("strong", fixed(value)), h("span.soft", note)))),
     aside && h("p.soft", `${count(result.set_aside_count, "image")} set aside, such as ${aside.name}: ${aside.reason}`),
     h(".columns", result.ns_histogram && histogram(result), result.protocol === "ukbench" && result.ns_histogram && paper(result), result.edits.length > 0 && edits(result)),
+    more,
     section("The worst queries", result.worst_queries.length ? result.worst_queries.map((query) => ranking(query, result, picture)) : h("p.soft", "Every query ranked all its matches first.")),
   ];
 }

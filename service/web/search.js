@@ -78,7 +78,7 @@ function options(state) {
   const element = form(apply, ".stack",
     checkbox("Verify the best matches", "rerank", state.has("rerank")),
     checkbox("Only verified matches", "verified_only", state.has("verified_only")),
-    h("details", { open: matchMedia("(min-width: 721px)").matches }, h("summary", "Filters and threshold"), h(".stack",
+    h("details", { open: ["filter", "min_score", "k", "prefix", "group_by"].some((name) => state.has(name)) }, h("summary", "Filters and threshold"), h(".stack",
       h("span"),
       input("Metadata filters, separated by ;", "filter", { placeholder: "colour=red|blue; price<=20" }),
       h(".pair",
@@ -102,16 +102,18 @@ function parameters(state) {
 function listing({ results, took_ms, warning }, itself, query, signal) {
   const others = results.filter((result) => result.id !== itself);
   if (!others.length) return empty("No match", h("p", warning ?? "Nothing in the collection passes the threshold and the filters."));
-  const verified = others.filter((result) => result.verified).length;
+  const grid = (shown) => h("ul.grid", shown.map((result) => card(result, { action: "Search from", onclick: () => searchFrom(result.id), signal },
+    fields(result),
+    result.verified && h("span.badge", "✓ Verified"),
+    h(".row", h("span.score", result.score.toFixed(3)), button("Compare", () => compare(query, result), ".link")))));
+  const [verified, rest] = [true, false].map((wanted) => others.filter((result) => Boolean(result.verified) === wanted));
   const checked = others.some((result) => result.verified != null);
-  const summary = !checked ? count(others.length, "result") : verified ? `${verified} verified of ${count(others.length, "result")}` : "No verified match. These look the most alike";
+  const summary = !checked ? count(others.length, "result") : `${verified.length || "No"} verified match${verified.length > 1 ? "es" : ""}`;
   return [
     h(".row", h("h1.grow", summary), h("span.soft", `${Math.round(took_ms)} ms`)),
     warning && h("p.error", warning),
-    h("ul.grid", others.map((result) => card(result, { action: "Search from", onclick: () => searchFrom(result.id), signal },
-      fields(result),
-      result.verified && h("span.badge", "✓ Verified"),
-      h(".row", h("span.score", result.score.toFixed(3)), button("Compare", () => compare(query, result), ".link"))))),
+    verified.length > 0 && grid(verified),
+    rest.length > 0 && [checked && h("h2", "The most alike, but not verified"), grid(rest)],
   ];
 }
 

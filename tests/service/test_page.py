@@ -93,6 +93,7 @@ def test_search_compare_and_go_back(page, server):
     page.go_back()
     expect(first_name(page)).to_have_text("photos/im1.jpg")
 
+    page.get_by_text("Filters and threshold").click()
     page.get_by_label("Lowest score").fill("1")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="No match")).to_be_visible()

@@ -1,0 +1,28 @@
+"""The whole `ticnn index` command against a plain loop, and a rescan against the first run."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.common import PlainLoop, arguments, distinct_copies, photos, row, timed
+from indexer.workers import chunks
+from tests.processes import ticnn_json
+
+COUNT = 2000
+
+
+def main():
+    data = arguments(__doc__).data
+    with TemporaryDirectory() as scratch:
+        folder = distinct_copies(photos(data), Path(scratch, "photos"), COUNT)
+        first, result = timed(ticnn_json, "index", folder, collection=Path(scratch, "c"))
+        again, rescan = timed(ticnn_json, "index", folder, collection=Path(scratch, "c"))
+        assert result["added"] == rescan["unchanged"] == COUNT
+        loop = PlainLoop()
+        batches = chunks(folder.iterdir(), 32)
+        plain, _ = timed(lambda: [loop.embed([p.read_bytes() for p in b]) for b in batches])
+    row("Index", f"{COUNT / first:.0f}/s", f"{COUNT / plain:.0f}/s", f"{plain / first:.2f} times")
+    row("Rescan", f"{again:.2f} s", f"{first:.1f} s", f"{again / first:.3f} of the time")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""Whether two thumbnails are one picture. Descriptors cannot say: they ignore the viewpoint."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+SIDE = 64
+CORRELATION = 0.96
+TRIMS = np.linspace(0.975, 0.7, 12)  # shares of a side that a trimmed copy may keep
+
+
+def is_copy(first: Image.Image, second: Image.Image) -> bool:
+    """A copy may be resized, recompressed, brightened, and either trimmed or turned or mirrored."""
+    turned = [second, *(second.transpose(way) for way in Image.Transpose)]
+    whole = _pixels(first, (SIDE // 2, SIDE // 2))
+    if any(_holds(whole, _pixels(other, (SIDE // 2, SIDE // 2))) for other in turned):
+        return True
+    return _is_part(first, second) or _is_part(second, first)
+
+
+def _is_part(part: Image.Image, whole: Image.Image) -> bool:
+    width, height = _scaled(whole, SIDE / max(whole.size))
+    pixels, fit = _pixels(whole, (width, height)), min(width / part.width, height / part.height)
+    return any(_holds(pixels, _pixels(part, _scaled(part, fit * trim))) for trim in (1, *TRIMS))
+
+
+def _holds(whole: np.ndarray, part: np.ndarray) -> bool:
+    if min(whole.std(axis=(0, 1)).max(), part.std(axis=(0, 1)).max()) < 2:
+        # A plain picture correlates with nothing, or everything.
+        return whole.shape == part.shape and cv2.absdiff(whole, part).max() < 8
+    return bool(cv2.matchTemplate(whole, part, cv2.TM_CCOEFF_NORMED).max() >= CORRELATION)
+
+
+def _scaled(image: Image.Image, scale: float) -> tuple[int, int]:
+    return max(1, round(image.width * scale)), max(1, round(image.height * scale))
+
+
+def _pixels(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
+    return np.asarray(image.resize(size, Image.Resampling.BILINEAR))

@@ -1,0 +1,48 @@
+from PIL import Image, ImageEnhance, ImageOps
+
+from indexer.collection import Collection
+from tests.pictures import drawing, encode, jpeg, write
+
+
+def groups(found):
+    return [(group.kind, [image.name for image in group.images]) for group in found.groups]
+
+
+def test_groups_follow_the_collection(tmp_path):
+    with Collection(tmp_path) as collection:
+        for seed in range(6):
+            collection.add(jpeg(seed), str(seed))
+        collection.add(encode(drawing(1).resize((240, 180)), quality=85), "smaller")
+        twin = collection.add(jpeg(2), "twin").image
+        assert groups(collection.duplicates()) == [
+            ("near", ["1", "smaller"]),
+            ("identical", ["2", "twin"]),
+        ]
+        assert groups(collection.duplicates(min_score=1)) == [("identical", ["2", "twin"])]
+        collection.delete(twin.id)
+        collection.add(encode(drawing(4), "PNG"), "smaller", replace=True)
+        assert [sorted(names) for _, names in groups(collection.duplicates())] == [["4", "smaller"]]
+
+
+def test_a_group_may_be_larger_than_a_search_and_take_several_calls(collection, tmp_path):
+    collection.index([write(tmp_path / "p", {f"{n}.jpg": jpeg(0) + bytes(n) for n in range(200)})])
+    assert not collection.duplicates(seconds=0).complete
+    found = collection.duplicates()
+    assert (found.complete, [len(group.images) for group in found.groups]) == (True, [200])
+
+
+def test_copies_of_real_photos_are_grouped_and_other_views_are_not(tmp_path, data):
+    paths = sorted((data / "ukbench").iterdir())[800:880]
+    edits = [
+        lambda image: image.resize((320, 240)),
+        lambda image: image.crop((30, 10, 620, 450)),
+        lambda image: image.rotate(90, expand=True),
+        lambda image: ImageEnhance.Brightness(image).enhance(1.15),
+        ImageOps.mirror,
+    ]
+    with Collection(tmp_path) as collection:
+        collection.index(paths)
+        for path, edit in zip(paths[::8], edits * 2, strict=True):
+            collection.add(encode(edit(Image.open(path)), quality=70), f"copy/{path.name}")
+        found = [sorted(names) for _, names in groups(collection.duplicates())]
+    assert found == [[f"copy/{path.name}", f"ukbench/{path.name}"] for path in paths[::8]]

@@ -1,0 +1,67 @@
+"""The files around the code: docs, pins and Compose."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+
+from service.api.app import create_app
+from service.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("model/weights/*.md")]
+
+
+def test_every_setting_and_route_is_documented(collection):
+    operations, api = ((ROOT / "docs" / name).read_text() for name in ("operations.md", "api.md"))
+    assert [
+        name for name in Settings.model_fields if f"`TICNN_{name.upper()}`" not in operations
+    ] == []
+    assert [
+        path for path in create_app(collection, Settings()).openapi()["paths"] if path not in api
+    ] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_pins_satisfy_the_project():
+    text = "".join(path.read_text() for path in (ROOT / "requirements").iterdir())
+    pins = dict(re.findall(r"^([\w-]+)==(\S+)", text, re.MULTILINE))
+    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert [r for r in map(Requirement, wanted) if pins[r.name] not in r.specifier] == []
+
+
+def test_compose_asks_for_a_key_and_mounts_photos_read_only():
+    command = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+    if (
+        not shutil.which(command[0])
+        or subprocess.run([*command, "version"], capture_output=True).returncode
+    ):
+        pytest.skip("needs Docker Compose")
+    without, given = (
+        subprocess.run(
+            [*command, "--profile", "gpu", "config", "--format", "json"],
+            cwd=ROOT,
+            env=os.environ | {"TICNN_API_KEY": key},
+            capture_output=True,
+            text=True,
+        )
+        for key in ("", "secret")
+    )
+    assert (without.returncode != 0, "TICNN_API_KEY" in without.stderr) == (True, True)
+    services = json.loads(given.stdout)["services"]
+    targets = {name: service["build"]["target"] for name, service in services.items()}
+    assert targets == {"api": "cpu", "index": "cpu", "api-gpu": "gpu", "index-gpu": "gpu"}
+    for service in services.values():
+        mounts = {volume["target"]: volume.get("read_only", False) for volume in service["volumes"]}
+        assert mounts == {"/data": False, "/photos": True}
