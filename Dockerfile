@@ -1,7 +1,7 @@
 # docker build --target cpu .   (the default)
 # docker build --target gpu .   (the wheels bring CUDA; the host needs only NVIDIA's driver and toolkit)
 
-FROM python:3.12-slim AS build
+FROM python:3.11-slim AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PATH=/opt/ticnn/bin:$PATH
 RUN python -m venv /opt/ticnn
 WORKDIR /src
@@ -24,7 +24,7 @@ RUN pip install -r requirements/gpu.txt
 COPY --from=wheel /dist /dist
 RUN pip install --no-deps /dist/*.whl
 
-FROM python:3.12-slim AS runtime
+FROM python:3.11-slim AS runtime
 RUN useradd --uid 1000 --create-home ticnn && install -d -o ticnn -g ticnn /data
 ENV PATH=/opt/ticnn/bin:$PATH \
     TICNN_COLLECTION=/data/collection \

@@ -17,7 +17,7 @@ MAX_NAME_LENGTH = 1024
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED_NUMBER = re.compile(
-    r"([+-]?[1-9]\d{0,2}(?:([,.' \u00a0\u202f])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII
+    r"([+-]?[1-9]\d{0,2}(?:([,.' ])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII
 )
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+", re.ASCII)
 _AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
@@ -71,7 +71,7 @@ def is_ambiguous_number(text: str) -> bool:
 
 def as_number(value: Value) -> float | None:
     """The number that a range filter sees: 12.5, 12,5, 1,234.5 and 1.234,5 all have one."""
-    text = as_text(value).strip()
+    text = unicodedata.normalize("NFKC", as_text(value)).strip()
     if is_ambiguous_number(text):
         return None
     if not _PLAIN_NUMBER.fullmatch(text):

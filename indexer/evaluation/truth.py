@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
 from indexer.records import Problem
 from indexer.tables import match_rows, read_table
@@ -110,7 +111,8 @@ def _table(path: Path, names: Names) -> Truth:
     matched, problems = match_rows(read_table(path, "group"), names)
     truth = Truth(unmatched_rows=problems)
     for image_id, row in matched:
-        if (group := row.cells["group"]) and truth.groups.setdefault(image_id, group) != group:
+        group = normalize("NFKC", row.cells["group"]).casefold()  # "Cup" is "cup", as typed
+        if group and truth.groups.setdefault(image_id, group) != group:
             raise InvalidInput(f"{path}, line {row.line}: {row.name} is in two groups. Keep one.")
     truth.queries = list(truth.groups)
     return truth

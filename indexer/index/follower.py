@@ -33,7 +33,7 @@ class Follower:
         self._path = store.directory / "cache" / f"index-{model.generation}.faiss"
         self._vectors: Vectors | None = None
         self._saved = -1  # the sequence number of the file
-        self._updating = threading.RLock()
+        self._updating, self._rebuilding = threading.RLock(), threading.Lock()
 
     def nearest(
         self, queries: Descriptors, k: int, among: Ids | None = None, *, exact: bool = False
@@ -78,11 +78,12 @@ class Follower:
 
         The index is saved if its file lacks more than `unsaved` changes.
         """
-        if self._outgrown(self.current(check)):
-            # Another process may have done the work already.
-            fresh = self._load() or self._build(check)
-            with self._updating:
-                self._vectors = fresh
+        with self._rebuilding:
+            if self._outgrown(self.current(check)):
+                # Another process may have done the work already.
+                fresh = self._load() or self._build(check)
+                with self._updating:
+                    self._vectors = fresh
         if self.current().profile.sequence - self._saved > unsaved:
             with self._updating:
                 self._save(self.current())

@@ -1,9 +1,10 @@
 """Applying a metadata CSV. Nothing is embedded."""
 
 import logging
+import re
 
 from indexer.ingest.job import JobResult
-from indexer.metadata import check_metadata, is_ambiguous_number
+from indexer.metadata import as_number, check_metadata, is_ambiguous_number
 from indexer.records import Problem
 from indexer.store.sqlite import Store
 from indexer.tables import Row, match_rows
@@ -11,6 +12,8 @@ from indexer.workers import chunks
 from model.errors import TicnnError
 
 log = logging.getLogger(__name__)
+
+WITH_UNIT = re.compile(r"[$€£¥] ?[\d.,]+|[\d.,]+(\s?[$€£¥%]|\s[^\W\d]{1,3})")
 
 
 def apply_metadata(store: Store, rows: list[Row], max_bytes: int, result: JobResult) -> None:
@@ -35,21 +38,24 @@ def apply_metadata(store: Store, rows: list[Row], max_bytes: int, result: JobRes
                 if merged != image.metadata:
                     store.edits.set_metadata(image.id, merged)
                     result.metadata_updated += 1
-    ambiguous = _ambiguous_numbers(rows)
+    unclear = _unclear_numbers(rows)
     result.unmatched_rows += problems
-    result.warnings += ambiguous
-    for problem in problems + ambiguous:
+    result.warnings += unclear
+    for problem in problems + unclear:
         log.warning("Metadata for %s: %s", problem.name, problem.reason)
 
 
-def _ambiguous_numbers(rows: list[Row]) -> list[Problem]:
+def _unclear_numbers(rows: list[Row]) -> list[Problem]:
+    """The first cell of each column that looks like a quantity, yet has no number for a filter."""
     found: dict[str, Problem] = {}
     for row in rows:
         for column, cell in row.cells.items():
-            if column not in found and is_ambiguous_number(cell):
-                found[column] = Problem(
-                    row.name,
-                    f"Line {row.line}: range filters skip {column} {cell!r}, which can be read two "
-                    f"ways. Write {cell.replace(',', '')} or {cell.replace(',', '.')}.",
-                )
+            if is_ambiguous_number(cell):
+                remedy = f"Write {cell.replace(',', '')} or {cell.replace(',', '.')}."
+            elif WITH_UNIT.fullmatch(cell) and as_number(cell) is None:
+                remedy = "Leave the unit out to filter on it."
+            else:
+                continue
+            reason = f"Line {row.line}: range filters skip {column} {cell!r}. {remedy}"
+            found.setdefault(column, Problem(row.name, reason))
     return list(found.values())

@@ -5,7 +5,8 @@ import numpy as np
 from PIL import Image
 
 SIDE = 64
-CORRELATION = 0.96
+CORRELATION = 0.93
+DETAIL_CORRELATION = 0.83  # a dark border alone makes two pictures correlate; their detail does not
 TRIMS = np.linspace(0.975, 0.7, 12)  # shares of a side that a trimmed copy may keep
 
 
@@ -28,7 +29,19 @@ def _holds(whole: np.ndarray, part: np.ndarray) -> bool:
     if min(whole.std(axis=(0, 1)).max(), part.std(axis=(0, 1)).max()) < 2:
         # A plain picture correlates with nothing, or everything.
         return whole.shape == part.shape and cv2.absdiff(whole, part).max() < 8
-    return bool(cv2.matchTemplate(whole, part, cv2.TM_CCOEFF_NORMED).max() >= CORRELATION)
+    return (
+        _correlation(whole, part) >= CORRELATION
+        and _correlation(_detail(whole), _detail(part)) >= DETAIL_CORRELATION
+    )
+
+
+def _correlation(whole: np.ndarray, part: np.ndarray) -> float:
+    return float(cv2.matchTemplate(whole, part, cv2.TM_CCOEFF_NORMED).max())
+
+
+def _detail(pixels: np.ndarray) -> np.ndarray:
+    values = pixels.astype(np.float32)
+    return cv2.subtract(values, cv2.GaussianBlur(values, (0, 0), 3))
 
 
 def _scaled(image: Image.Image, scale: float) -> tuple[int, int]:

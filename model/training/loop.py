@@ -20,7 +20,7 @@ from model.training.processes import Process, join
 from model.training.recipe import Recipe
 from model.training.trainer import Trainer
 
-SAVE_EVERY_SECONDS = 60.0
+SAVE_EVERY_SECONDS = 30.0
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     if sys.argv[1:2] != ["train"]:
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(level=logging.WARNING, handlers=[Warnings()])
     logging.getLogger("indexer").setLevel(logging.INFO)
     try:

@@ -88,7 +88,7 @@ def test_folders_and_a_table_agree(collection, tmp_path):
     files = {f"g{seed}/{seed}-{n}.jpg": view(seed, n) for seed in range(3) for n in range(3)}
     collection.index([write(tmp_path / "p", files | {"loose.jpg": 9})])
     table = "Name;Group\n" + "".join(f"{name[3:]};{name[:2]}\n" for name in files) + "none.jpg;g0\n"
-    write(tmp_path, {"truth.csv": table.encode()})
+    write(tmp_path, {"truth.csv": table.replace(";g1", ";G1 ", 1).encode()})
     by_folder, by_table = (
         collection.evaluate(EvaluationOptions(p)) for p in ("folders", str(tmp_path / "truth.csv"))
     )

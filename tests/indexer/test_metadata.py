@@ -75,6 +75,8 @@ def test_rows_find_their_images_and_nothing_is_embedded(collection, tmp_path, em
         "00123": 123,
         "-1e3": -1000,
         "12,5": 12.5,
+        "\uff19.5": 9.5,
+        "1\u202f234": 1234,
         "0,125": 0.125,
         "1,234.5": 1234.5,
         "1.234,5": 1234.5,
@@ -91,6 +93,14 @@ def test_rows_find_their_images_and_nothing_is_embedded(collection, tmp_path, em
 )
 def test_numbers_in_text(text, number):
     assert as_number(text) == number
+
+
+@pytest.mark.parametrize("cell", ["$9.50", "9,50 €", "12 kg", "15%"])
+def test_a_number_with_a_unit_gets_a_warning(collection, tmp_path, cell):
+    collection.add(jpeg(0), "a")
+    table = write(tmp_path, {"t.csv": f"name;size;note\na;{cell};2 red mugs\n".encode()}) / "t.csv"
+    (warning,) = collection.index([], JobOptions(metadata=table)).warnings
+    assert f"Line 2: range filters skip size {cell!r}" in warning.reason
 
 
 def test_filters(collection):
