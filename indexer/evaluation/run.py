@@ -52,7 +52,8 @@ def evaluate(engine: Engine, options: EvaluationOptions, report: Reporter) -> Ev
         without_distractors=labelled if plan.stored and len(labelled) < len(searched) else None,
     )
     outcomes: list[Outcome] = []
-    size = 32 if plan.stored and not options.rerank else 1
+    # An exact search may read the whole store for each batch.
+    size = (256 if options.exact else 32) if plan.stored and not options.rerank else 1
     for batch in in_parallel(scorer.score, chunks(plan.cases, size)):
         outcomes += batch
         report(Progress("searching", len(outcomes), plan.total))

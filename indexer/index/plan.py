@@ -20,7 +20,9 @@ class IndexOptions:
             return self.factory
         if 4 * dimensions * count <= min(self.exact_bytes, self.memory) or count < 1024:
             return EXACT
-        lists = 1 << int(math.log2(min(2 * math.sqrt(count), count / POINTS_PER_LIST)))
+        lists = 1 << min(
+            round(math.log2(2 * math.sqrt(count))), int(math.log2(count / POINTS_PER_LIST))
+        )
         code_sizes = {"SQ8": dimensions, "SQ4": dimensions // 2, "PQ64": 64}
         for codes, size in code_sizes.items():
             if count * (size + 16) <= self.memory or (codes == "SQ4" and count < 10_000):

@@ -143,17 +143,21 @@ BODIES: dict[str, Callable[[Graph, str], str]] = {
 def build_graph(checkpoint: Checkpoint) -> bytes:
     """A serialised model from `pixels`, uint8 (N, S, S, 3), to channel averages (N, D)."""
     graph = Graph(checkpoint)
-    mean, std = (np.array(values, np.float32) * 255 for values in (checkpoint.mean, checkpoint.std))
+    side = checkpoint.input_size
+    # A whole row of each: broadcasting over just three channels takes a tenth of the run.
+    mean, std = (
+        np.tile(np.float32(255) * np.array(values, np.float32), (side, 1))
+        for values in (checkpoint.mean, checkpoint.std)
+    )
     maps = graph.node("Cast", "pixels", to=TensorProto.FLOAT)
+    maps = graph.node("Sub", maps, graph.constant(mean))
+    maps = graph.node("Mul", maps, graph.constant(1 / std))
     maps = graph.node("Transpose", maps, perm=[0, 3, 1, 2])
-    maps = graph.node("Sub", maps, graph.constant(mean.reshape(3, 1, 1)))
-    maps = graph.node("Mul", maps, graph.constant(1 / std.reshape(3, 1, 1)))
     try:
         maps = BODIES[checkpoint.architecture](graph, graph.rounded(maps, "input"))
     except KeyError as error:
         raise ModelError(f"The checkpoint {checkpoint.name!r} lacks {error}.") from error
     averages = graph.node("ReduceMean", maps, axes=[2, 3], keepdims=0)
-    side = checkpoint.input_size
     body = helper.make_graph(
         graph.nodes,
         checkpoint.architecture,

@@ -112,9 +112,9 @@ def test_group_by_reaches_past_a_huge_group(store):
 
 def test_the_kind_follows_the_count_and_the_budget():
     assert IndexOptions().choose(50_000, 512) == "Flat"
-    assert IndexOptions().choose(1_000_000, 512) == "IVF1024,SQ8"
-    assert IndexOptions(memory=300 << 20).choose(1_000_000, 512) == "IVF1024,SQ4"
-    assert IndexOptions().choose(10_000_000, 512) == "IVF4096,PQ64"
+    assert IndexOptions().choose(1_000_000, 512) == "IVF2048,SQ8"
+    assert IndexOptions(memory=300 << 20).choose(1_000_000, 512) == "IVF2048,SQ4"
+    assert IndexOptions().choose(10_000_000, 512) == "IVF8192,PQ64"
     for factory in ("Nonsense", "IDMap,Flat"):
         with pytest.raises(InvalidInput, match=factory):
             IndexOptions(factory).check(512)
