@@ -5,24 +5,47 @@ import math
 import numpy as np
 import torch
 from numpy.random import Generator
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageOps
 from torch import Tensor
 from torch.nn import functional
 
 UPRIGHT_SHARE = 0.3  # scenes are mostly photographed upright; objects any way round
 
 
-def views(photo: Image.Image, count: int, size: int, rng: Generator) -> Tensor:
-    """`count` views of one photo, as (count, 3, size, size) valued 0 to 1."""
+def views(
+    photo: Image.Image, count: int, size: int, rng: Generator, closest: float = 0.45
+) -> Tensor:
+    """`count` views of one photo, as (count, 3, size, size) valued 0 to 1.
+
+    A view spans at least `closest` of the photo's side.
+    """
     upright = rng.random() < UPRIGHT_SHARE
     return torch.stack(
-        [_relight(_look(photo, size, rng, upright=upright), rng) for _ in range(count)]
+        [_relight(_look(photo, size, rng, closest, upright=upright), rng) for _ in range(count)]
     )
 
 
-def _look(photo: Image.Image, size: int, rng: Generator, *, upright: bool) -> Tensor:
+def backdrop(photo: Image.Image, rng: Generator) -> Image.Image:
+    """A small patch of a photo, to be enlarged into a floor or a table."""
+    size = np.array(photo.size) * rng.uniform(0.05, 0.3)
+    corner = rng.random(2) * (photo.size - size)
+    return photo.resize((128, 128), box=(*corner.tolist(), *(corner + size).tolist()))
+
+
+def lay_on(surface: Image.Image, photo: Image.Image, rng: Generator) -> Image.Image:
+    """The photo as a flat object in the middle of a surface."""
+    photo = ImageOps.contain(photo, (256, 256)) if max(photo.size) > 256 else photo
+    side = round(max(photo.size) * rng.uniform(1.4, 2.0))
+    scene = surface.resize((side, side), Image.Resampling.BILINEAR)
+    scene.paste(photo, ((side - photo.width) // 2, (side - photo.height) // 2))
+    return scene
+
+
+def _look(
+    photo: Image.Image, size: int, rng: Generator, closest: float, *, upright: bool
+) -> Tensor:
     """See the photo as a plane from a random place. Its border is reflected."""
-    extent = _log_uniform(rng, 0.45, 1.05)
+    extent = _log_uniform(rng, closest, 1.05)
     # Resizing first makes the warp's step about one pixel, so that nothing aliases.
     scale = size / extent / math.sqrt(photo.width * photo.height)
     width, height = (min(max(2, round(side * scale)), 8 * size) for side in photo.size)

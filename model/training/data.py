@@ -7,16 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from model.errors import InvalidInput, TicnnError
 from model.files import walk
 from model.images import Decoder, Picture, has_picture_ending
-from model.training.augmentation import views
+from model.training.augmentation import backdrop, lay_on, views
 from model.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
+
+SURFACE_GROUP = 12  # photos of a batch that share a surface
 
 
 class Photos:
@@ -95,6 +98,18 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
         for slot in self.slots:
             index, picture = self.photos.read(int(order[batch * self.size + slot]), 2 * side)
             rng = np.random.default_rng([seed, 1, step, slot])
-            pictures.append(views(picture.image, self.views, side, rng))
+            if surface := self._surface(step, slot // SURFACE_GROUP):
+                scene = lay_on(surface, picture.image, rng)
+                pictures.append(views(scene, self.views, side, rng, closest=0.65))
+            else:
+                pictures.append(views(picture.image, self.views, side, rng))
             targets += [self.targets[index]] * self.views
         return torch.cat(pictures), torch.tensor(targets)
+
+    def _surface(self, step: int, group: int) -> Image.Image | None:
+        """Photos that lie on the same surface must be told apart by more than their background."""
+        rng = np.random.default_rng([self.recipe.seed, 3, step, group])
+        if rng.random() >= self.recipe.surface_share:
+            return None
+        _, picture = self.photos.read(int(rng.integers(len(self.photos))), self.recipe.view_size)
+        return backdrop(picture.image, rng)

@@ -72,7 +72,14 @@ def train(
         return None
 
     record = {**asdict(recipe), "model": start.name, "photos": len(photos)}
-    weights = trainer.network.half_precision_weights()
+    if start.recipe:
+        record["earlier"] = start.recipe
+    weights = {
+        key: (
+            recipe.blend * new.astype("f4") + (1 - recipe.blend) * start.weights[key].astype("f4")
+        ).astype(new.dtype)
+        for key, new in trainer.network.half_precision_weights().items()
+    }
     trained = calibrate(replace(start, name=out.stem, weights=weights, recipe=record), photos)
     trained.save(out)
     state_file.unlink(missing_ok=True)

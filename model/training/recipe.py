@@ -24,6 +24,8 @@ class Recipe:
     shift_std: float = 0.1
     transform_share: float = 0.5
     transform_fade: float = 0.3  # the layer fades to nothing over this last part of the run
+    surface_share: float = 0.0  # of the photos, shown as flat objects on a shared background
+    blend: float = 1.0  # how far the finished weights go from the starting to the trained ones
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -41,6 +43,8 @@ class Recipe:
             "shift_std": (0, 1),
             "transform_share": (0, 1),
             "transform_fade": (0, 1),
+            "surface_share": (0, 1),
+            "blend": (0, 1),
             "seed": (0, 2**32),
         }
         for name, (low, high) in bounds.items():

@@ -33,6 +33,12 @@ def train(
     frozen_stages: Annotated[
         int, Option(help="Leave this many first stages.")
     ] = Recipe.frozen_stages,
+    surface_share: Annotated[
+        float, Option(help="The share of photos laid on a common background.")
+    ] = Recipe.surface_share,
+    blend: Annotated[
+        float, Option(help="Below 1, keep some of the starting weights.")
+    ] = Recipe.blend,
     transform: Annotated[
         str, Option(help="R, T, S, RTS or none.", rich_help_panel=LAYER)
     ] = Recipe.transform,
@@ -81,6 +87,8 @@ def train(
         shift_std=shift_std,
         transform_share=transform_share,
         transform_fade=transform_fade,
+        surface_share=surface_share,
+        blend=blend,
         seed=seed,
     )
     with progress("steps") as report:

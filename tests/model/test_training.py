@@ -104,6 +104,17 @@ def test_two_processes_take_the_same_steps_as_one(photos, tmp_path, small_model)
     assert np.linalg.norm(together - alone) < 0.05 * np.linalg.norm(alone - start)
 
 
+def test_blend_and_surfaces(photos, tmp_path, small_model):
+    start, key = load_model(small_model), "features.10.weight"
+    whole, half, laid = (
+        train(photos, tmp_path / "out", replace(QUICK, **change), model=small_model, device="cpu")
+        for change in ({}, {"blend": 0.5}, {"surface_share": 1})
+    )
+    middle = (start.weights[key].astype(float) + whole.weights[key]) / 2
+    assert half.weights[key] == pytest.approx(middle, rel=1e-3, abs=1e-7)
+    assert changed(half, whole) == changed(laid, whole) == changed(start, whole)
+
+
 def test_bad_files_are_skipped_with_a_warning(tmp_path, small_model, caplog):
     write(tmp_path / "photos", {"a.jpg": 0, "b.jpg": b"broken", "c.jpg": 1, "d.jpg": 2})
     assert train(tmp_path / "photos", tmp_path / "out", QUICK, model=small_model, device="cpu")
