@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 TARGET_RECALL = 0.995
 RECALL_QUERIES = 256
+EFFORTS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
+MARGIN = 4  # a subject that is rare in the collection lies between the lists, and needs more
 
 
 def shortlist(k: int) -> int:
@@ -73,12 +75,14 @@ def _trained(factory: str, table: DescriptorTable, shuffled: Ids) -> tuple[str, 
 def _tune(
     vectors: Vectors, table: DescriptorTable, query_ids: Ids, queries: Descriptors, truth: Ids
 ) -> None:
-    """Take the least effort that reaches the target recall at 10, the query itself aside."""
+    """Set the effort from the least that reaches the target recall, the query itself aside."""
     floors = []
     for query_id, query, ids in zip(query_ids, queries, truth, strict=True):
         scores = table.fetch(ids[ids != query_id])[1] @ query
         floors.append((scores.min(initial=1) - 1e-6, len(scores)))  # by score, so ties count
-    for effort in (8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512):
+    total = sum(count for _, count in floors)
+
+    def recall(effort: int) -> float:
         vectors.profile.effort = effort
         found = vectors.search(queries, shortlist(10))
         hits = [
@@ -87,7 +91,7 @@ def _tune(
                 query_ids, queries, found, floors, strict=True
             )
         ]
-        total = sum(count for _, count in floors)
-        vectors.profile.recall = round(sum(hits) / total, 4) if total else 1.0
-        if vectors.profile.recall >= TARGET_RECALL:
-            return
+        return round(sum(hits) / total, 4) if total else 1.0
+
+    enough = next((effort for effort in EFFORTS if recall(effort) >= TARGET_RECALL), EFFORTS[-1])
+    vectors.profile.recall = recall(MARGIN * enough)

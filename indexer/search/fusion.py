@@ -22,7 +22,8 @@ def fuse(query: Descriptors, hits: list[Hit]) -> NDArray[np.float64]:
     blended = _with_neighbours(np.stack([query, *(hit.descriptor for hit in hits)]), spread)
     geometry = np.array([_evidence(hit.match) if hit.match else 0.0 for hit in hits])
     fused: NDArray[np.float64] = (cosines + blended[1:] @ blended[0]) / 2
-    return fused + GEOMETRY_WEIGHT * spread * geometry
+    fused += GEOMETRY_WEIGHT * spread * geometry
+    return fused
 
 
 def _with_neighbours(descriptors: Descriptors, spread: float) -> NDArray[np.float64]:

@@ -91,7 +91,7 @@ def _shared_region(
             return np.asarray(projected.clip(0, bounds[2]))
         area, overlap = cv2.intersectConvexConvex(projected, bounds)
         if area > 0:
-            return overlap.reshape(-1, 2).clip(0, bounds[2])
+            return np.asarray(overlap.reshape(-1, 2).clip(0, bounds[2]))
     return cv2.convexHull(inliers).reshape(-1, 2)
 
 
@@ -128,7 +128,7 @@ def _corners(features: Features) -> Array:
 
 
 def _project(homography: Array, points: Array) -> Array:
-    return cv2.perspectiveTransform(points.astype(np.float64)[None], homography)[0]
+    return np.asarray(cv2.perspectiveTransform(points.astype(np.float64)[None], homography)[0])
 
 
 def _outline(points: Array) -> Outline:

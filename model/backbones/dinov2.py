@@ -20,7 +20,7 @@ class Embeddings(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         patches = self.patch_embeddings["projection"](pictures)
-        grid = self.position_embeddings[:, 1:].unflatten(1, (GRID, GRID)).permute(0, 3, 1, 2)
+        grid = self.position_embeddings[:, 1:].view(1, GRID, GRID, -1).permute(0, 3, 1, 2)
         patches = patches + functional.interpolate(grid, patches.shape[2:], mode="bicubic")
         first = (self.cls_token + self.position_embeddings[:, :1]).expand(len(pictures), -1, -1)
         return torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)

@@ -38,7 +38,7 @@ def calibrate(checkpoint: Checkpoint, photos: Photos) -> Checkpoint:
         module.register_forward_hook(partial(note, name))
     chosen = np.linspace(0, len(photos) - 1, min(PHOTOS, len(photos))).astype(int)
     pixels = np.stack([photos.read(int(index), side)[1].pixels(side) for index in chosen])
-    batches = torch.from_numpy(pixels).permute(0, 3, 1, 2).split(BATCH)
+    batches = torch.split(torch.from_numpy(pixels).permute(0, 3, 1, 2), BATCH)
     exact = describe(torch.cat([network(batch / 255) for batch in batches]).numpy())
 
     mean, std = np.array(checkpoint.mean), np.array(checkpoint.std)

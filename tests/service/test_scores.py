@@ -31,4 +31,6 @@ def test_the_ns_score(benchmark_server):
 def test_scenes(data, tmp_path):
     with Collection(tmp_path) as collection:
         collection.index([data / "holidays"])
-        assert collection.evaluate(EvaluationOptions("holidays")).map >= 0.89  # measured: 0.901; one query moves it by 0.008
+        assert (
+            collection.evaluate(EvaluationOptions("holidays")).map >= 0.89
+        )  # measured: 0.901; one query moves it by 0.008
