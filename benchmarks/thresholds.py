@@ -24,7 +24,12 @@ def main():
             hits = collection.search(group[0].read_bytes(), SearchOptions(20, rerank=True))
             own = {path.name for path in group}
             return [
-                (hit.score, hit.match.verified, Path(hit.image.name).name in own) for hit in hits
+                (
+                    hit.score,
+                    bool(hit.match and hit.match.verified),
+                    Path(hit.image.name).name in own,
+                )
+                for hit in hits
             ]
 
         present, absent = (list(in_parallel(ask, half)) for half in (groups[::2], groups[1::2]))
