@@ -2,7 +2,6 @@
 
 import math
 import threading
-import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -18,18 +17,16 @@ from indexer.evaluation.result import Evaluation
 from indexer.evaluation.run import EvaluationOptions, evaluate
 from indexer.filters import Filter
 from indexer.index.plan import IndexOptions
-from indexer.ingest.job import Job, JobOptions, JobResult
-from indexer.ingest.metadata_file import apply_metadata
-from indexer.ingest.reading import Reader
+from indexer.ingest.job import JobOptions, JobResult
 from indexer.ingest.reindex import ReindexResult, reindex
+from indexer.ingest.run import index_sources
 from indexer.limits import Limits
 from indexer.metadata import Metadata, check_metadata
-from indexer.progress import Progress, Reporter, silent
+from indexer.progress import Reporter, silent
 from indexer.records import Image, ModelInfo
 from indexer.search.duplicates import NEAR_COPY, Duplicates
 from indexer.search.types import Hit, Probe, SearchOptions
 from indexer.store.sqlite import Store
-from indexer.tables import read_table
 from indexer.tasks import Tasks
 from indexer.uploads import Added, add_upload
 from indexer.workshop import Workshop
@@ -202,20 +199,7 @@ class Collection:
         report: Reporter = silent,
     ) -> JobResult:
         """Bring the collection up to date with folders, archives and single pictures."""
-        started, before = time.monotonic(), self._store.state().sequence
-        rows = read_table(options.metadata) if options.metadata else None
-        engine, paths = self._engine(), [Path(source) for source in sources]
-        reader = Reader(self._shop.decoder, engine.embedder, engine.model.input_size, self.limits)
-        job = Job(self._store, engine.model, reader, options, report)
-        result = job.run(paths)
-        if rows is not None:
-            apply_metadata(self._store, rows, self.limits.max_metadata_bytes, result)
-        for source_id in job.source_ids if options.local_features else ():
-            result.warnings += engine.features.make_all(source_id, report)
-        if self._store.state().sequence != before:
-            engine.index.maintain(lambda: report(Progress("building the search index", 0)))
-        result.seconds = round(time.monotonic() - started, 2)
-        return result
+        return index_sources(self._engine(), sources, options, report)
 
     def reindex(
         self, model: Model, report: Reporter = silent, *, use_thumbnails: bool = False

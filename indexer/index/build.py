@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 TARGET_RECALL = 0.995
 RECALL_QUERIES = 256
 EFFORTS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
-MARGIN = 4  # a subject that is rare in the collection lies between the lists, and needs more
+MARGIN = 6  # a subject that is rare in the collection lies between the lists, and needs more
 
 
 def shortlist(k: int) -> int:

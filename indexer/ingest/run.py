@@ -1,0 +1,31 @@
+"""One run of indexing: the job, then its metadata, local features and the search index."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from indexer.engine import Engine
+from indexer.ingest.job import Job, JobOptions, JobResult
+from indexer.ingest.metadata_file import apply_metadata
+from indexer.ingest.reading import Reader
+from indexer.progress import Progress, Reporter
+from indexer.tables import read_table
+
+
+def index_sources(
+    engine: Engine, sources: Sequence[Path | str], options: JobOptions, report: Reporter
+) -> JobResult:
+    shop, store = engine.shop, engine.shop.store
+    started, before = time.monotonic(), store.state().sequence
+    rows = read_table(options.metadata) if options.metadata else None
+    reader = Reader(shop.decoder, engine.embedder, engine.model.input_size, shop.limits)
+    job = Job(store, engine.model, reader, options, report)
+    result = job.run([Path(source) for source in sources])
+    if rows is not None:
+        apply_metadata(store, rows, shop.limits.max_metadata_bytes, result)
+    for source_id in job.source_ids if options.local_features else ():
+        result.warnings += engine.features.make_all(source_id, report)
+    if store.state().sequence != before:
+        engine.index.maintain(lambda: report(Progress("building the search index", 0)))
+    result.seconds = round(time.monotonic() - started, 2)
+    return result
