@@ -1,0 +1,80 @@
+"""The tiled convolution and the square-root pooling of Le et al. (2010)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from model.errors import InvalidInput
+
+
+class TiledConv2d(nn.Module):
+    """Local filters that are shared only by units a multiple of `tile` steps apart.
+
+    Maps (N, C, H, W) to (N, maps, H - kernel_size + 1, W - kernel_size + 1), without bias.
+    The unit in row y and column x has the filters `weight[y % tile, x % tile]`. A tile of 1 is
+    a convolution, and one as large as the output is untied.
+    """
+
+    def __init__(self, in_channels: int, maps: int, kernel_size: int, tile: int = 1) -> None:
+        super().__init__()
+        if min(in_channels, maps, kernel_size, tile) < 1:
+            raise InvalidInput("A tiled convolution's channels, maps, kernel and tile start at 1.")
+        self.in_channels, self.maps = in_channels, maps
+        self.kernel_size, self.tile = kernel_size, tile
+        shape = tile, tile, maps, in_channels, kernel_size, kernel_size
+        self.weight = nn.Parameter(torch.randn(shape) / (in_channels**0.5 * kernel_size))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        height, width = (side - self.kernel_size + 1 for side in inputs.shape[-2:])
+        if min(height, width) < 1:
+            raise InvalidInput(
+                f"The input {tuple(inputs.shape)} is smaller than the kernel, {self.kernel_size}."
+            )
+        if self.tile == 1:
+            return functional.conv2d(inputs, self.weight[0, 0])
+        whole_tiles = functional.pad(inputs, (0, -width % self.tile, 0, -height % self.tile))
+        convolve = self._with_wide_kernels if self.tile <= self.kernel_size else self._in_groups
+        return functional.pixel_shuffle(convolve(whole_tiles), self.tile)[..., :height, :width]
+
+    def _with_wide_kernels(self, inputs: Tensor) -> Tensor:
+        """Each filter lies at its own offset in a kernel that spans the whole tile."""
+        tile, size = self.tile, self.kernel_size
+        places = torch.arange(tile)[:, None] + torch.arange(size)
+        moved = functional.one_hot(places, size + tile - 1).to(self.weight)
+        kernels = torch.einsum("ijlcuv,iuy,jvx->lijcyx", self.weight, moved, moved)
+        return functional.conv2d(inputs, kernels.flatten(0, 2), stride=tile)
+
+    def _in_groups(self, inputs: Tensor) -> Tensor:
+        """Wide kernels would be mostly zeros, so each offset gets its own crop of the input."""
+        tile = self.tile
+        height, width = (side - tile + 1 for side in inputs.shape[-2:])
+        crops = inputs.unfold(2, height, 1).unfold(3, width, 1).movedim(1, 3).flatten(1, 3)
+        outputs = functional.conv2d(crops, self.weight.flatten(0, 2), stride=tile, groups=tile**2)
+        return torch.unflatten(outputs, 1, (tile**2, self.maps)).transpose(1, 2).flatten(1, 2)
+
+    @torch.no_grad()
+    def orthonormalise(self) -> None:
+        """Replace the filters that share a receptive field by the nearest orthonormal ones."""
+        filters = self.weight.flatten(3)
+        if self.maps > filters.shape[-1]:
+            raise InvalidInput(
+                f"{self.maps} maps cannot be orthogonal on a field of {filters.shape[-1]} inputs. "
+                "Use fewer maps or a larger kernel."
+            )
+        left, _, right = torch.linalg.svd(filters, full_matrices=False)
+        self.weight.copy_((left @ right).reshape(self.weight.shape))
+
+    def extra_repr(self) -> str:
+        return f"{self.in_channels}, {self.maps}, kernel_size={self.kernel_size}, tile={self.tile}"
+
+
+class SqrtPool(nn.Module):
+    """The root of the summed squares of each 3 x 3 block, cut off at the border of its map."""
+
+    def __init__(self, epsilon: float = 1e-4) -> None:
+        super().__init__()
+        self.epsilon = epsilon
+
+    def forward(self, maps: Tensor) -> Tensor:
+        sums = functional.avg_pool2d(maps * maps, 3, stride=1, padding=1, divisor_override=1)
+        return (sums + self.epsilon).sqrt()

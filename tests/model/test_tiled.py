@@ -1,0 +1,192 @@
+"""The tiled layer, TICA, whitening and the SVM."""
+
+from itertools import islice, pairwise
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
+from torch import nn
+from torch.nn import functional
+
+from model.errors import InvalidInput
+from model.layers.tiled import SqrtPool, TiledConv2d
+from model.training import svm, tica
+from model.training.whitening import Zca, fit_whitening
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+def unit_by_unit(layer, inputs):
+    size, tile = layer.kernel_size, layer.tile
+    out = inputs.new_zeros(len(inputs), layer.maps, *(n - size + 1 for n in inputs.shape[2:]))
+    for y, x in np.ndindex(out.shape[2:]):
+        field = inputs[:, :, y : y + size, x : x + size].flatten(1)
+        out[:, :, y, x] = field @ layer.weight[y % tile, x % tile].flatten(1).T
+    return out
+
+
+def test_a_tile_of_one_is_a_convolution():
+    layer, inputs = TiledConv2d(3, 5, 4), torch.randn(2, 3, 9, 12)
+    torch.testing.assert_close(layer(inputs), functional.conv2d(inputs, layer.weight[0, 0]))
+
+
+@pytest.mark.parametrize("tile", [2, 5])
+def test_a_tile_of_equal_filters_is_a_convolution_too(tile):
+    layer, kernel, inputs = (
+        TiledConv2d(3, 5, 4, tile),
+        torch.randn(5, 3, 4, 4),
+        torch.randn(2, 3, 9, 12),
+    )
+    layer.weight.data[:] = kernel
+    torch.testing.assert_close(layer(inputs), functional.conv2d(inputs, kernel), atol=1e-4, rtol=0)
+
+
+def test_the_largest_tile_is_an_untied_layer():
+    layer, inputs = TiledConv2d(3, 2, 8, tile=25), torch.randn(2, 3, 32, 32)
+    fields, own = functional.unfold(inputs, 8), layer.weight.reshape(625, 2, 192)
+    untied = torch.einsum("nfp,plf->nlp", fields, own).view(2, 2, 25, 25)
+    torch.testing.assert_close(layer(inputs), untied)
+
+
+@given(st.integers(1, 4), st.integers(1, 9), st.integers(0, 7), st.integers(0, 7))
+@example(2, 9, 3, 0)
+def test_any_tile_gives_each_unit_its_filter_and_gradient(size, tile, rows, columns):
+    layer = TiledConv2d(2, 3, size, tile).double()
+    inputs = torch.randn(2, 2, size + rows, size + columns).double().requires_grad_()
+    ours, expected = layer(inputs), unit_by_unit(layer, inputs)
+    torch.testing.assert_close(ours, expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(out.sin().sum(), [inputs, layer.weight]) for out in (ours, expected))
+    )
+
+
+def test_impossible_layers_are_refused():
+    with pytest.raises(InvalidInput, match="start at 1"):
+        TiledConv2d(3, 4, 3, tile=0)
+    with pytest.raises(InvalidInput, match="smaller than the kernel"):
+        TiledConv2d(1, 4, 5, tile=2)(torch.zeros(1, 1, 4, 9))
+    with pytest.raises(InvalidInput, match="10 maps cannot be orthogonal on a field of 9"):
+        TiledConv2d(1, 10, 3).orthonormalise()
+
+
+def test_pooling_is_cut_off_at_the_border_and_stays_in_its_map():
+    maps = torch.stack([torch.full((4, 5), -2.0), torch.zeros(4, 5)])[None].requires_grad_()
+    pooled = SqrtPool()(maps)
+    assert pooled.shape == maps.shape
+    assert pooled[0, 0, :2, :2].flatten().tolist() == pytest.approx([4, 24**0.5, 24**0.5, 6], 1e-4)
+    assert pooled[0, 1].flatten().tolist() == pytest.approx([0.01] * 20)
+    assert torch.autograd.grad(pooled.sum(), maps)[0].isfinite().all()
+
+
+def test_zca_whitens_and_is_symmetric():
+    samples = (torch.randn(5000, 12) @ (torch.randn(12, 12) + 4 * torch.eye(12)) + 7).view(
+        -1, 3, 2, 2
+    )
+    zca = Zca.fit(samples, 1e-9)
+    white = zca(samples).flatten(1)
+    torch.testing.assert_close(white.T @ white / 5000, torch.eye(12), atol=1e-3, rtol=0)
+    torch.testing.assert_close(zca.matrix, zca.matrix.T)
+    assert Zca.fit(torch.ones(9, 4), 0.01)(torch.ones(2, 4)).abs().max() < 1e-3
+
+
+def test_whitening_as_a_convolution_removes_the_likeness_of_neighbours():
+    def likeness(maps):
+        return float(
+            torch.corrcoef(torch.stack([maps[..., 1:].flatten(), maps[..., :-1].flatten()]))[0, 1]
+        )
+
+    smooth = (
+        3
+        + functional.avg_pool2d(torch.randn(200, 2, 20, 20), 3, 1)
+        + 0.2 * torch.randn(200, 2, 18, 18)
+    )
+    fit_whitening(whiten := nn.Conv2d(2, 2, 5), smooth, 1e-6)
+    white = whiten(smooth).detach()
+    assert likeness(smooth) > 0.4
+    assert [likeness(white), white.mean(), white.std()] == pytest.approx([0, 0, 1], abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: TiledConv2d(2, 4, 3),
+        lambda: TiledConv2d(2, 4, 3, tile=2),
+        lambda: TiledConv2d(2, 18, 3, tile=6),
+        lambda: tica.DenseTica(128, 2, 6),
+        lambda: tica.DenseTica(128, 5, 6),
+    ],
+    ids=["tied", "tiled", "untied", "standard", "overcomplete"],
+)
+def test_the_objective_falls_and_the_constraints_hold(make):
+    layer, images = make(), torch.randn(300, 2, 8, 8) ** 3
+    layer.orthonormalise()
+    values = [tica.objective(layer, images)]
+    for value, _ in islice(tica.descend(layer, images), 8):
+        values.append(value)
+        filters = layer.weight.flatten(3) if layer.weight.ndim > 2 else layer.weight
+        filters = filters.mT if filters.shape[-2] > filters.shape[-1] else filters
+        gram = filters @ filters.mT
+        torch.testing.assert_close(
+            gram, torch.eye(gram.shape[-1]).expand_as(gram), atol=5e-3, rtol=0
+        )
+    assert len(values) == 9
+    assert all(after < before for before, after in pairwise(values))
+    assert values[-1] == pytest.approx(float(SqrtPool()(layer(images)).detach().sum() / 300), 1e-4)
+
+
+def test_descent_unmixes_sparse_sources_and_then_stops():
+    mixing = torch.linalg.qr(torch.randn(9, 9)).Q
+    patches = (torch.randn(4000, 9) ** 3 @ mixing.T).view(-1, 1, 3, 3)
+    layer = TiledConv2d(1, 9, 3)
+    layer.orthonormalise()
+    assert len(list(islice(tica.descend(layer, patches), 1000))) < 1000
+    assert (layer.weight.view(9, 9) @ mixing).abs().amax(dim=1).min() > 0.99
+
+
+def classes(count, noise):
+    generator = torch.Generator().manual_seed(1)
+    centres, common = torch.randn(3, 40, generator=generator), 10 * torch.randn(count, 1)
+    labels = torch.arange(count) * 3 // count  # in order, as class folders are
+    return (centres[labels] + noise * torch.randn(count, 40) + common + 50).half(), labels
+
+
+def test_the_svm_reaches_the_optimum_in_minibatches(monkeypatch):
+    monkeypatch.setattr(svm, "BATCH_VALUES", 40 * 70)
+    features, labels = classes(300, noise=3)
+    fitted = svm.fit_svm(features, labels, costs=[2.0])
+    assert fitted.cost == pytest.approx(2 / 40)
+
+    variance = features.double().var(dim=0, correction=0)
+    scale, signs = (variance + 0.01 * variance.mean()).sqrt(), functional.one_hot(labels) * 2 - 1
+    centred = features.double() - features.double().mean(dim=0)
+
+    def loss(weight, scores):
+        return (weight**2).sum() / 2 + fitted.cost * ((1 - signs * scores).relu() ** 2).sum()
+
+    best = nn.Linear(40, 3).double()
+    optimiser = torch.optim.LBFGS(best.parameters(), max_iter=500, line_search_fn="strong_wolfe")
+
+    def step():
+        optimiser.zero_grad()
+        (value := loss(best.weight, best(centred / scale))).backward()
+        return value.detach()
+
+    optimiser.step(step)
+    ours = loss(fitted.weight * scale[:, None], features.float() @ fitted.weight + fitted.bias)
+    assert float(ours) == pytest.approx(float(step()), 2e-3)
+
+
+def test_cross_validation_predicts_the_accuracy_on_new_samples():
+    fitted = svm.fit_svm(*classes(600, noise=2.5), costs=[1e-7, 10.0])
+    features, labels = classes(3000, noise=2.5)
+    right = float((fitted.predict(features) == labels).float().mean())
+    assert fitted.cost == pytest.approx(10 / 40)
+    assert right > 0.8
+    assert fitted.validation == pytest.approx(right, abs=0.04)
+    # With more features than samples, any labels can be fitted, but not held-out ones.
+    assert svm.fit_svm(torch.randn(200, 400), torch.arange(200) % 2).validation < 0.65
