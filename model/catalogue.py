@@ -20,6 +20,7 @@ HUB_REPOSITORIES = {
     "dinov2-base": "facebook/dinov2-base",
 }
 NAMES = (DEFAULT, "alexnet", *HUB_REPOSITORIES)
+UNTRAINED = {"tiled": "train PHOTOS --model tiled", "alexnet-caffe": "experiment classify"}
 
 
 def load_model(model: str | Path = DEFAULT) -> Checkpoint:
@@ -30,6 +31,11 @@ def load_model(model: str | Path = DEFAULT) -> Checkpoint:
     if model in NAMES:
         return from_state_dict(str(model), _download(str(model)))
     path = Path(model)
+    if not path.is_file() and model in UNTRAINED:
+        raise ModelError(
+            f"{model} comes without weights. Make them with `ticnn {UNTRAINED[str(model)]}`, "
+            "and give that file."
+        )
     if not path.is_file():
         raise ModelError(
             f"There is no model {str(model)!r}. Give a checkpoint file or one of: "

@@ -1,6 +1,7 @@
 """A checkpoint as a torch module, with random transforms between its stages."""
 
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -45,11 +46,18 @@ class Network(nn.Module):
             ) from error
 
     def forward(self, pictures: Tensor) -> Tensor:
+        return self.last_maps(pictures).float().mean(dim=(2, 3))
+
+    def last_maps(self, pictures: Tensor) -> Tensor:
+        return deque(self.each_stage(pictures), maxlen=1)[0]
+
+    def each_stage(self, pictures: Tensor) -> Iterator[Tensor]:
+        """The maps (N, C, H, W) that each stage puts out."""
         maps: Tensor = self.transforms[0]((pictures - self.mean) / self.std)
         for number, stage in enumerate(self.stages, start=1):
             maps = stage(maps.contiguous(memory_format=torch.channels_last))
             maps = self.transforms[number](maps)
-        return maps.float().mean(dim=(2, 3))
+            yield maps
 
     def half_precision_weights(self) -> Weights:
         return {

@@ -28,6 +28,7 @@ class Architecture:
     stages: int
     smallest_input: int
     convolutional: bool = True  # only these take the square root, train here, and run in ONNX
+    quantisable: bool = True
 
     def build(self) -> Backbone:
         module = import_module(f"model.backbones.{self.module}")
@@ -41,6 +42,8 @@ ARCHITECTURES = {
     "resnet50": Architecture("resnet", "resnet50", dimensions=2048, stages=4, smallest_input=32),
     "dinov2-small": Architecture("dinov2", "small", 384, 1, 14, convolutional=False),
     "dinov2-base": Architecture("dinov2", "base", 768, 1, 14, convolutional=False),
+    "alexnet-caffe": Architecture("alexnet", "CaffeAlexNet", 256, 5, 63, quantisable=False),
+    "tiled": Architecture("tiled", "TiledNet", 256, 2, 32, quantisable=False),
 }
 
 

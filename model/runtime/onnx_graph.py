@@ -16,6 +16,7 @@ from model.checkpoint import Checkpoint
 from model.errors import ModelError
 
 BATCH_NORM_EPSILON = 1e-5
+POOL_EPSILON = 1e-4
 # Without VNNI, the CPU adds pairs of products in 16 bits. Seven-bit weights cannot overflow
 # them, and using those everywhere gives the same descriptors on every machine.
 WEIGHT_LIMIT = 63
@@ -24,6 +25,7 @@ WEIGHT_LIMIT = 63
 class Graph:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.weights, self.ranges = checkpoint.weights, checkpoint.ranges
+        self.input_size = checkpoint.input_size
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
         self.steps: dict[str, np.float32] = {}  # of each rounded tensor
@@ -49,7 +51,14 @@ class Graph:
         return tensor
 
     def convolution(
-        self, tensor: str, name: str, norm: str | None = None, *, stride: int = 1, pad: int = -1
+        self,
+        tensor: str,
+        name: str,
+        norm: str | None = None,
+        *,
+        stride: int = 1,
+        pad: int = -1,
+        groups: int = 1,
     ) -> str:
         """The convolution `name` with the batch norm `norm` folded in."""
         kernel = self.weights[f"{name}.weight"].astype(np.float32)
@@ -69,7 +78,9 @@ class Graph:
             else (self.constant(kernel), self.constant(bias))
         )
         pad = kernel.shape[-1] // 2 if pad < 0 else pad
-        return self.node("Conv", tensor, *operands, strides=[stride] * 2, pads=[pad] * 4)
+        return self.node(
+            "Conv", tensor, *operands, strides=[stride] * 2, pads=[pad] * 4, group=groups
+        )
 
     def _integer_operands(
         self, kernel: NDArray[np.float32], bias: NDArray[np.float32], input_step: np.float32
@@ -106,6 +117,43 @@ def _alexnet(graph: Graph, maps: str) -> str:
     return maps
 
 
+def _alexnet_caffe(graph: Graph, maps: str) -> str:
+    for index, groups in (0, 1), (4, 2), (8, 1), (10, 2), (12, 2):
+        name = f"features.{index}"
+        geometry = {"stride": 4, "pad": 2} if index == 0 else {"groups": groups}
+        maps = graph.node("Relu", graph.convolution(maps, name, None, **geometry))
+        if index in (0, 4):
+            maps = graph.node("LRN", maps, size=5)
+        if index in (0, 4, 12):
+            maps = graph.max_pool(maps, name, pad=0)
+    return maps
+
+
+def _tiled(graph: Graph, maps: str) -> str:
+    side = graph.input_size
+    for stage, shrink in ("first", 1), ("second", 4):
+        maps = graph.node("AveragePool", maps, kernel_shape=[shrink] * 2, strides=[shrink] * 2)
+        maps = graph.convolution(maps, f"{stage}.whiten", pad=0)
+        filters = graph.weights[f"{stage}.filters.weight"].astype(np.float32)
+        tile, _, count, channels, size, _ = filters.shape
+        side = side // shrink - graph.weights[f"{stage}.whiten.weight"].shape[-1] - size + 2
+        # As in TiledConv2d: each filter at its own offset in a kernel that spans the tile.
+        wide = np.zeros((count, tile, tile, channels, *[size + tile - 1] * 2), np.float32)
+        for y, x in np.ndindex(tile, tile):
+            wide[:, y, x, :, y : y + size, x : x + size] = filters[y, x]
+        kernel, pads = graph.constant(wide.reshape(-1, *wide.shape[3:])), [-side % tile] * 2
+        maps = graph.node("Conv", maps, kernel, strides=[tile] * 2, pads=[0, 0, *pads])
+        maps = graph.node("DepthToSpace", maps, blocksize=tile, mode="CRD")
+        bounds = (graph.constant(np.array(pair)) for pair in ([0, 0], [side, side], [2, 3]))
+        maps = graph.node("Slice", maps, *bounds)
+        ones = graph.constant(np.ones((count, 1, 3, 3), np.float32))
+        epsilon = graph.constant(np.full(count, POOL_EPSILON, np.float32))
+        squares = graph.node("Mul", maps, maps)
+        sums = graph.node("Conv", squares, ones, epsilon, pads=[1] * 4, group=count)
+        maps = graph.node("Sqrt", sums)
+    return maps
+
+
 def _resnet(graph: Graph, maps: str) -> str:
     maps = graph.relu(graph.convolution(maps, "conv1", "bn1", stride=2), "bn1+")
     maps = graph.max_pool(maps, "bn1+", pad=1)
@@ -135,6 +183,8 @@ def _block(graph: Graph, maps: str, block: str, stride: int) -> str:
 
 BODIES: dict[str, Callable[[Graph, str], str]] = {
     "alexnet": _alexnet,
+    "alexnet-caffe": _alexnet_caffe,
+    "tiled": _tiled,
     "resnet18": _resnet,
     "resnet50": _resnet,
 }

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from model.backbones import architecture
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors, describe
 from model.images import Pixels
@@ -28,6 +29,8 @@ LOWEST_COSINE = 0.993  # a margin above 0.99, for the photos that were not tried
 @torch.inference_mode()
 def calibrate(checkpoint: Checkpoint, photos: Photos) -> Checkpoint:
     """Add ranges, keyed by module name; a trailing + is that output after a ReLU."""
+    if not architecture(checkpoint.architecture).quantisable:
+        return checkpoint
     network, side = Network(checkpoint).eval(), checkpoint.input_size
     extremes: dict[str, list[tuple[float, float]]] = defaultdict(list)
 

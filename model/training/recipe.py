@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from model.errors import InvalidInput, unknown_choice
 
-OBJECTIVES = ("contrastive", "softmax")
+OBJECTIVES = ("contrastive", "softmax", "tica")
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,11 @@ LAYER = "The random transform layer"
 def train(
     data: Annotated[Path, Argument(help="A folder of photos; class folders for softmax.")],
     out: Annotated[Path, Option(metavar="FILE", help="The checkpoint to write.")],
-    model: Annotated[str, Option(metavar="NAME|FILE", help="The model to start from.")] = "default",
-    objective: Annotated[str, Option(metavar="contrastive|softmax")] = Recipe.objective,
+    model: Annotated[
+        str,
+        Option(metavar="NAME|FILE", help="The model to start from, or tiled for a new tiled CNN."),
+    ] = "default",
+    objective: Annotated[str, Option(metavar="contrastive|softmax|tica")] = Recipe.objective,
     steps: int = Recipe.steps,
     batch_size: Annotated[
         int, Option(help="Photos a step, over all processes.")

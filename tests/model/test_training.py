@@ -7,7 +7,9 @@ import pytest
 import torch
 
 from model.catalogue import load_model
-from model.errors import InvalidInput
+from model.errors import InvalidInput, ModelError
+from model.images import Decoder
+from model.runtime import Compute
 from model.training.loop import train
 from model.training.objectives import Contrastive
 from model.training.recipe import Recipe
@@ -136,3 +138,35 @@ def test_what_cannot_train_is_explained(tmp_path, small_model, files, changes, c
         train(
             write(tmp_path, files), tmp_path / "out", replace(QUICK, **changes), model=small_model
         )
+
+
+def test_a_tiled_backbone_pretrains_resumes_and_finds_its_photos(photos, tmp_path):
+    def run(name, **options):
+        recipe = Recipe(steps=3, input_size=49)
+        return train(photos, tmp_path / name, recipe, model="tiled", device="cpu", **options)
+
+    def interrupt(step):
+        if step.number == 4:
+            raise KeyboardInterrupt
+
+    steps = []
+    whole = run("whole", on_step=steps.append)
+    assert [(step.number, step.total) for step in steps] == [(n, 6) for n in range(1, 7)]
+    assert all(steps[n].loss > steps[n + 1].loss for n in (0, 1, 3, 4))
+    assert whole.recipe["objective"] == "tica"
+    with pytest.raises(KeyboardInterrupt):
+        run("broken", on_step=interrupt, save_every=0)
+    assert changed(run("broken"), whole) == set()
+
+    pixels = np.stack([Decoder().decode(view(n // 2, n % 2)).pixels(49) for n in range(8)])
+    fast, exact = (Compute(name, "cpu").open(whole).embed(pixels) for name in ("onnx", "torch"))
+    np.testing.assert_allclose(fast, exact, atol=1e-5)
+    assert (fast @ fast.T).argsort()[:, -2].tolist() == [1, 0, 3, 2, 5, 4, 7, 6]
+
+
+def test_tica_and_the_tiled_model_go_together(photos, tmp_path, small_model):
+    for model, objective in (small_model, "tica"), ("tiled", "softmax"):
+        with pytest.raises(InvalidInput, match="go together"):
+            train(photos, tmp_path / "out", Recipe(objective), model=model)
+    with pytest.raises(ModelError, match="ticnn train PHOTOS --model tiled"):
+        load_model("tiled")

@@ -1,0 +1,81 @@
+"""Greedy pretraining of the tiled backbone on unlabelled photos."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from model.backbones.tiled import TiledNet, TiledStage
+from model.checkpoint import Checkpoint
+from model.training import tica
+from model.training.data import Photos
+from model.training.whitening import fit_whitening
+
+INPUT_SIZE = 96
+PHOTOS = 2000
+CROP_UNITS = 8  # across a crop's output; the filters are tied, so that a crop serves as well
+WHITENING_FLOOR = 0.1
+
+
+class Pretrainer:
+    """Algorithm 1 on each stage in turn, for `steps` steps or until it cannot improve."""
+
+    def __init__(self, start: Checkpoint, steps: int, seed: int, device: torch.device) -> None:
+        self.start, self.steps, self.seed, self.device = start, steps, seed, device
+        self.network, self.step_size = TiledNet().to(device), tica.FIRST_STEP
+        self.network.load_state_dict({k: torch.tensor(v) for k, v in start.weights.items()})
+        self.stages = [self.network.first, self.network.second]
+
+    def run(self, photos: Photos, done: int) -> Iterator[tuple[int, float]]:
+        """Yields the steps done, over both stages, and the objective."""
+        for depth, stage in list(enumerate(self.stages))[done // self.steps :]:
+            first, crops = max(done, depth * self.steps), self._crops(photos, depth)
+            if first == depth * self.steps:
+                fit_whitening(stage.whiten, crops, WHITENING_FLOOR)
+                stage.filters.orthonormalise()
+                self.step_size = tica.FIRST_STEP
+            with torch.no_grad():
+                white = stage.whiten(crops)
+            descent = tica.descend(stage.filters, white, self.step_size)
+            numbers = range(first + 1, (depth + 1) * self.steps + 1)
+            for number, (value, step_size) in zip(numbers, descent, strict=False):
+                self.step_size = step_size
+                yield number, value
+
+    @torch.no_grad()
+    def _crops(self, photos: Photos, depth: int) -> Tensor:
+        """What the stage's whitening sees: a few places in each of up to `PHOTOS` photos."""
+        rng, size = np.random.default_rng([self.seed, depth]), self.start.input_size
+        mean, std = (torch.tensor(v).view(3, 1, 1) for v in (self.start.mean, self.start.std))
+        stage, chosen, crops = self.stages[depth], rng.permutation(len(photos))[:PHOTOS], []
+        for index in chosen.tolist():
+            pixels = torch.tensor(photos.read(index, size)[1].pixels(size)).permute(2, 0, 1)
+            maps = ((pixels / 255 - mean) / std)[None].to(self.device)
+            for earlier in self.stages[:depth]:
+                maps = earlier(maps)
+            maps = stage.shrink(maps)
+            side = min(_crop_side(stage), maps.shape[-1])
+            count = min(8, PHOTOS // len(chosen))
+            corners = rng.integers(maps.shape[-1] - side + 1, size=(count, 2))
+            crops += [maps[0, :, y : y + side, x : x + side] for y, x in corners]
+        return torch.stack(crops)
+
+    def state(self) -> dict[str, Any]:
+        return {"network": self.network.state_dict(), "step_size": self.step_size}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.step_size = state["step_size"]
+
+
+def _crop_side(stage: TiledStage) -> int:
+    return CROP_UNITS + stage.filters.kernel_size + stage.whiten.kernel_size[0] - 2
+
+
+def untrained(seed: int) -> Checkpoint:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        weights = {key: tensor.numpy() for key, tensor in TiledNet().state_dict().items()}
+    return Checkpoint("tiled", "tiled", weights, INPUT_SIZE)
