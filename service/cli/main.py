@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from model.errors import InvalidInput, TicnnError
-from service.cli import evaluating, indexing, searching, serving, training, upkeep
+from service.cli import evaluating, experimenting, indexing, searching, serving, training, upkeep
 from service.cli.output import Warnings
 from service.logs import plain
 
@@ -23,6 +23,7 @@ for command in (
     evaluating.evaluate,
     indexing.embed,
     training.train,
+    experimenting.experiment,
     indexing.fetch,
     upkeep.info,
     upkeep.check,
@@ -53,7 +54,7 @@ def root(
 def main() -> None:
     # Idle OpenMP and BLAS threads spin by default, taking cores from the next stage of a query.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    if sys.argv[1:2] != ["train"]:
+    if sys.argv[1:2] not in (["train"], ["experiment"]):
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(level=logging.WARNING, handlers=[Warnings()])
