@@ -26,8 +26,8 @@ from indexer.progress import Reporter, silent
 from indexer.records import Image, ModelInfo
 from indexer.search.duplicates import NEAR_COPY, Duplicates
 from indexer.search.types import Hit, Probe, SearchOptions
-from indexer.store.sqlite import Store
-from indexer.tasks import Tasks
+from indexer.store.place import Place, place_of
+from indexer.store.store import Store
 from indexer.uploads import Added, add_upload
 from indexer.workshop import Workshop
 from model.catalogue import DEFAULT, load_model
@@ -43,12 +43,13 @@ Result = TypeVar("Result")
 class Collection:
     """Safe to use from several threads, and from several processes at once.
 
-    A missing or empty `directory` becomes a new collection with `model`, or the default one.
+    `directory` may also be a PostgreSQL URL. A missing or empty directory, or a database without
+    a collection, becomes a new one with `model`, or the default one.
     """
 
     def __init__(
         self,
-        directory: Path | str,
+        directory: Place | str,
         *,
         model: Model | None = None,
         compute: Compute = Compute(),
@@ -56,11 +57,12 @@ class Collection:
         index: IndexOptions = IndexOptions(),
     ) -> None:
         wanted = cache(partial(_checkpoint, DEFAULT if model is None else model))
-        self._store = store = Store(Path(directory), wanted)
+        self._store = store = Store(directory, wanted)
         self._shop = Workshop(store, compute, limits, index)
-        self._latest, self._switching = Engine(self._shop, store.models.active()), threading.Lock()
-        self.limits, self.stages, self.tasks = limits, self._shop.stages, Tasks(store)
+        self.limits, self.stages, self.tasks = limits, self._shop.stages, self._shop.new_tasks()
+        self._switching = threading.Lock()
         try:
+            self._latest = Engine(self._shop, store.models.active())
             index.check(self.model.dimensions)
             if model is not None and wanted().fingerprint != self.model.fingerprint:
                 raise Conflict(
@@ -216,16 +218,18 @@ class Collection:
 
     def backup(self, directory: Path | str) -> int:
         """Write a consistent copy, itself a collection, and return its count of images."""
+        if not isinstance(target := place_of(directory), Path):
+            raise InvalidInput("A backup goes into a directory. For a database, use `ticnn copy`.")
         with self._store.snapshot():
             images = self.count()
-            self._store.backup(Path(directory))
+            self._store.backup(target)
         return images
 
     def warm_up(self, check: Callable[[], None] = lambda: None) -> None:
         """Load the model and the index now, so that the first query need not."""
         engine, side = self._engine(), self.model.input_size
         engine.embedder.embed(np.zeros((side, side, 3), np.uint8))
-        engine.index.current(check)
+        engine.index.info(check)
 
     def maintain(self, check: Callable[[], None] = lambda: None, *, unsaved: int = 0) -> None:
         """Retrain the index if it is outgrown, and save it. `check` may raise to stop that."""
@@ -246,10 +250,12 @@ class Collection:
             return work(self._engine())
 
     def _engine(self) -> Engine:
-        with self._switching:
-            if self._store.state().generation != self._latest.model.generation:
-                self._latest = Engine(self._shop, self._store.models.active())
-            return self._latest
+        # The store is asked outside the lock, or every request would wait for the one before.
+        if self._store.state().generation != self._latest.model.generation:
+            with self._switching:
+                if (active := self._store.models.active()) != self._latest.model:
+                    self._latest = Engine(self._shop, active)
+        return self._latest
 
 
 def _checkpoint(model: Model) -> Checkpoint:

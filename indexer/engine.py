@@ -3,7 +3,6 @@
 from functools import cache, partial
 
 from indexer.errors import ModelChanged, NotFound
-from indexer.index.follower import Follower
 from indexer.records import Image, ModelInfo
 from indexer.search.duplicates import DuplicateFinder
 from indexer.search.feature_cache import FeatureCache
@@ -20,7 +19,7 @@ class Engine:
     def __init__(self, shop: Workshop, model: ModelInfo) -> None:
         self.shop, self.model, store = shop, model, shop.store
         self.embedder = Embedder(partial(store.models.checkpoint, model.generation), shop.compute)
-        self.index = Follower(store, model, shop.index_options, shop.compute)
+        self.index = shop.index_of(model)
         self.features = FeatureCache(store, shop.decoder, shop.originals)
         self.searcher = Searcher(store, self.index, Reranker(self.features), shop.stages)
         self.duplicates = DuplicateFinder(store, self.index, shop.decoder)

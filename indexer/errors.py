@@ -27,6 +27,10 @@ class DiskFull(StorageError):
     """A write failed for lack of space, and changed nothing."""
 
 
+class Outage(StorageError):
+    """The database's server does not answer. A write that was under way is whole or absent."""
+
+
 class Busy(TicnnError):
     """Worth trying again shortly."""
 

@@ -10,12 +10,10 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from indexer.errors import Busy, Cancelled
 from indexer.progress import Progress, Reporter
 from indexer.records import Task
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from indexer.store.tasks import TaskTable
 from indexer.workers import give_way
 from model.errors import TicnnError
@@ -27,31 +25,45 @@ REPORT_SECONDS = 0.4
 INTERRUPTED = "The process that ran this stopped. Start it again; a job keeps its finished work."
 
 Work = Callable[[Reporter], Any]  # gives a dataclass
+Revive = Callable[[str, dict[str, Any]], Work]  # from a task's kind and plan
+
+
+class Interrupted(Cancelled):
+    """The process is stopping."""
+
+
+def refuse_past(limit: float, waiting: int) -> None:
+    if waiting >= limit:
+        raise Busy(f"{waiting} jobs and evaluations are waiting. Try again later.")
 
 
 class Tasks:
-    """A process holds a file lock while it has tasks. The system frees the lock however the
-    process ends, which is how others know that its tasks are dead."""
+    """A process holds a lock while it has tasks. The lock is freed however the process ends,
+    which is how others know that its tasks are dead."""
 
     def __init__(self, store: Store) -> None:
-        self._table, self._locks = store.tasks, store.directory / "locks"
-        self._owner = uuid.uuid4().hex
-        self._alive = self._lock_of(self._owner)
+        self._table, self._owner = store.tasks, uuid.uuid4().hex
+        self._presence = store.database.presence(self._owner)
         self._pool = ThreadPoolExecutor(1, "ticnn-task", initializer=give_way)
         self._closing, self._counting = threading.Event(), threading.Lock()
         self._waiting: set[int] = set()
         self._unrecorded: dict[int, tuple[str, dict[str, Any] | None, str | None]] = {}
 
+    def take_over(self, revive: Revive) -> None:
+        """From now on, finish the tasks of replicas that are gone. SQLite has no replicas."""
+
     def submit(
-        self, kind: str, request: dict[str, Any], work: Work, limit: float = float("inf")
+        self,
+        kind: str,
+        request: dict[str, Any],
+        work: Work,
+        limit: float = float("inf"),
+        plan: dict[str, Any] | None = None,
     ) -> Task:
-        """Queue work, unless `limit` tasks are waiting already."""
+        """Queue work, unless `limit` tasks are waiting already. `plan` is for `take_over`."""
         with self._counting:
-            if len(self._waiting) >= limit:
-                raise Busy(
-                    f"{len(self._waiting)} jobs and evaluations are waiting. Try again later."
-                )
-            self._alive.acquire()
+            refuse_past(limit, len(self._waiting))
+            self._presence.hold()
             task = self._table.add(kind, request, self._owner)
             self._waiting.add(task.id)
         self._pool.submit(self._run, task, work)
@@ -77,25 +89,38 @@ class Tasks:
     def close(self) -> None:
         self._closing.set()
         self._pool.shutdown()
-        if self._alive.is_locked:
-            self._alive.release(force=True)
-            self._remove_lock(self._owner)
+        self._presence.release()
 
     def _run(self, task: Task, work: Work) -> None:
         self._waiting.discard(task.id)
-        report, result, error = _Report(self._table, task, self._closing), None, None
         try:
-            report(Progress("starting", 0))
-            result, status = asdict(work(report)), "done"
-            report.flush()
-        except Cancelled as reason:
-            status, error = "cancelled", str(reason)
-        except TicnnError as reason:
-            log.error("The %s %d failed: %s", task.kind, task.id, reason)
-            status, error = "failed", str(reason)
+            result = self._perform(task, work)
         except Exception as reason:
-            log.exception("The %s %d failed", task.kind, task.id)
-            status, error = "failed", f"Unexpected {type(reason).__name__}; see the server's log."
+            self._fail(task, reason)
+        else:
+            self._end(task, "done", result, None)
+
+    def _perform(self, task: Task, work: Work) -> dict[str, Any]:
+        report = _Report(self._table, task, self._owner, self._closing)
+        report(Progress("starting", 0))
+        result = asdict(work(report))
+        report.flush()
+        return result
+
+    def _fail(self, task: Task, reason: Exception) -> None:
+        if isinstance(reason, Cancelled):
+            self._end(task, "cancelled", None, str(reason))
+        elif isinstance(reason, TicnnError):
+            log.error("The %s %d failed: %s", task.kind, task.id, reason)
+            self._end(task, "failed", None, str(reason))
+        else:
+            log.error("The %s %d failed", task.kind, task.id, exc_info=reason)
+            error = f"Unexpected {type(reason).__name__}; see the server's log."
+            self._end(task, "failed", None, error)
+
+    def _end(
+        self, task: Task, status: str, result: dict[str, Any] | None, error: str | None
+    ) -> None:
         self._unrecorded[task.id] = status, result, error
         self._settle()
 
@@ -103,34 +128,24 @@ class Tasks:
         """Record what has ended. On a full disk that has to wait for a later call."""
         with suppress(TicnnError):
             for task_id, outcome in list(self._unrecorded.items()):
-                self._table.finish(task_id, *outcome)
+                self._table.finish(task_id, *outcome, self._owner)
                 self._unrecorded.pop(task_id, None)
-            for owner in self._table.owners() - {self._owner}:
-                with suppress(Timeout):
-                    with self._lock_of(owner):
-                        self._table.fail_all(owner, INTERRUPTED)
-                    self._remove_lock(owner)
-
-    def _lock_of(self, owner: str) -> FileLock:
-        return FileLock(self._locks / f"{owner}.lock", timeout=0, thread_local=False)
-
-    def _remove_lock(self, owner: str) -> None:
-        with suppress(OSError):
-            (self._locks / f"{owner}.lock").unlink()
+            for owner in filter(self._presence.is_gone, self._table.owners() - {self._owner}):
+                self._table.fail_all(owner, INTERRUPTED)
 
 
 class _Report:
     """Writes a task's progress now and then, and raises when it should stop."""
 
-    def __init__(self, table: TaskTable, task: Task, closing: threading.Event) -> None:
-        self._table, self._task, self._closing = table, task, closing
+    def __init__(self, table: TaskTable, task: Task, owner: str, closing: threading.Event) -> None:
+        self._table, self._task, self._owner, self._closing = table, task, owner, closing
         self._first = 0
         self._latest: dict[str, Any] = {}
         self._written = self._stage_started = 0.0
 
     def __call__(self, progress: Progress) -> None:
         if self._closing.is_set():
-            raise Cancelled(INTERRUPTED)
+            raise Interrupted(INTERRUPTED)
         now = time.monotonic()
         if progress.stage != self._latest.get("stage"):
             self._stage_started, self._written, self._first = now, 0.0, progress.done
@@ -143,4 +158,4 @@ class _Report:
                 raise Cancelled("It was cancelled on request.")
 
     def flush(self) -> bool:
-        return self._table.report(self._task.id, self._latest)
+        return self._table.report(self._task.id, self._latest, self._owner)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from indexer.engine import Engine
-from indexer.errors import NotFound
+from indexer.errors import NotFound, Outage
 from indexer.progress import Progress, Reporter
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from model.errors import TicnnError
 
 
@@ -38,7 +38,9 @@ def check(engine: Engine, report: Reporter, *, originals: bool) -> CheckResult:
             if done % 100 == 0:
                 report(Progress("checking", done, total))
         if not problems:
-            engine.index.maintain()  # replaces a damaged index file
+            engine.index.maintain()  # replaces a damaged index
+    except Outage:  # which says nothing about the collection
+        raise
     except TicnnError as error:
         problems.append(str(error))
     return CheckResult(not problems, total, problems, warnings)

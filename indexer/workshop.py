@@ -1,10 +1,16 @@
 """What every part of an open collection shares."""
 
+from pathlib import Path
+
+from indexer.index.base import Index
+from indexer.index.follower import Follower
 from indexer.index.plan import IndexOptions
 from indexer.ingest.originals import Originals
 from indexer.limits import Limits
+from indexer.records import ModelInfo
 from indexer.stages import Stages
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
+from indexer.tasks import Tasks
 from model.images import Decoder
 from model.runtime import Compute
 
@@ -15,3 +21,19 @@ class Workshop:
         self.decoder = Decoder(limits.max_pixels, limits.decode_memory)
         self.originals = Originals(store)
         self.stages = Stages()
+
+    # PostgreSQL's parts are imported late, since they need psycopg.
+
+    def index_of(self, model: ModelInfo) -> Index:
+        if isinstance(self.store.place, Path):
+            return Follower(self.store, model, self.index_options, self.compute)
+        from indexer.index.hnsw import Hnsw
+
+        return Hnsw(self.store, model, self.index_options)
+
+    def new_tasks(self) -> Tasks:
+        if isinstance(self.store.place, Path):
+            return Tasks(self.store)
+        from indexer.shared_tasks import SharedTasks
+
+        return SharedTasks(self.store)

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from indexer.index.plan import IndexOptions
 from indexer.limits import Limits
+from indexer.store.place import Place, place_of
 from model.errors import InvalidInput
 from model.runtime import Compute
 
@@ -30,9 +31,13 @@ def _limit(default: int, description: str, **bounds: Any) -> Any:
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TICNN_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="TICNN_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
-    collection: Path = Field(Path("collection"), description="The collection's directory")
+    collection: Annotated[Place, NoDecode, PlainValidator(place_of)] = Field(
+        Path("collection"), description="The collection's directory, or a PostgreSQL URL"
+    )
     model: str | None = Field(None, description="The model of a new collection")
     runtime: Literal["auto", "torch", "onnx"] = Field("auto", description="What runs the model")
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where it runs")
@@ -68,6 +73,8 @@ class Settings(BaseSettings):
             first = error.errors()[0]
             name = str(first["loc"][0])
             where = f"--{name}" if flags.get(name) is not None else f"TICNN_{name.upper()}"
+            if name == "collection":  # which may hold a password
+                raise InvalidInput(f"{where}: {first['ctx']['error']}") from None
             raise InvalidInput(f"{where}: {first['msg']}, not {first['input']!r}.") from None
 
     @property
@@ -88,6 +95,10 @@ class Settings(BaseSettings):
             self.decode_memory,
         )
 
+    @property
+    def index_options(self) -> IndexOptions:
+        return IndexOptions(self.index, self.index_memory)
+
     def open_collection(self) -> "Collection":
         from indexer.collection import Collection
 
@@ -96,5 +107,5 @@ class Settings(BaseSettings):
             model=self.model,
             compute=self.compute,
             limits=self.limits,
-            index=IndexOptions(self.index, self.index_memory),
+            index=self.index_options,
         )

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from indexer.collection import Collection
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
+from tests.postgres import is_installed, running_postgres
 
 settings.register_profile(
     "seeded",
@@ -48,6 +49,35 @@ def other_model(tmp_path_factory):
 @pytest.fixture
 def collection(tmp_path, small_model):
     with Collection(tmp_path / "collection", model=small_model) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    pytest.importorskip("psycopg")
+    if not is_installed():
+        pytest.skip("needs PostgreSQL with pgvector: put initdb, pg_ctl and postgres on the path")
+    with running_postgres(fsync="off") as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def new_place(request, tmp_path_factory):
+    """Gives an empty place for a collection. A test that uses it runs against both stores."""
+    if request.param == "sqlite":
+        return lambda: tmp_path_factory.mktemp("collection")
+    return request.getfixturevalue("postgres").database
+
+
+@pytest.fixture
+def place(new_place):
+    return new_place()
+
+
+@pytest.fixture
+def either(place, small_model):
+    """A collection in each of the stores."""
+    with Collection(place, model=small_model) as opened:
         yield opened
 
 

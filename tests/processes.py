@@ -5,8 +5,10 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 
@@ -65,7 +67,8 @@ class Server(httpx.Client):
 
 @contextmanager
 def serving(collection, *arguments, **settings):
-    log = collection.with_name(f"{collection.name}-{time.monotonic_ns()}.log")
+    logs = tempfile.TemporaryDirectory()
+    log = Path(logs.name, "server.log")
     command = [*COMMAND, "serve", *map(str, arguments), "--port", "0", "--collection", collection]
     with log.open("w") as file:
         process = subprocess.Popen(command, stderr=file, env=environment(**settings))
@@ -82,3 +85,4 @@ def serving(collection, *arguments, **settings):
     finally:
         process.terminate()
         process.wait(60)
+        logs.cleanup()

@@ -60,13 +60,13 @@ def evaluate(engine: Engine, options: EvaluationOptions, report: Reporter) -> Ev
     if not outcomes:
         raise Conflict(f"No query could be read. {plan.skipped[0].name}: {plan.skipped[0].reason}")
     aside = [*plan.truth.set_aside.values(), *plan.skipped]
-    profile = engine.index.current().profile
+    index = engine.index.info()
     return Evaluation(
         protocol=options.protocol,
         **scores(outcomes, with_ns=plan.stored),
         distractors=len(searched) - len(labelled),
         model=engine.model,
-        search={"rerank": options.rerank, "exact": options.exact, "index": profile.factory},
+        search={"rerank": options.rerank, "exact": options.exact, "index": index.type},
         seconds=round(time.monotonic() - started, 2),
         set_aside_count=len(aside),
         set_aside=aside[:LISTED],

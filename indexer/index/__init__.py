@@ -1,1 +1,1 @@
-"""The FAISS index: a cache of the descriptors in the store."""
+"""The search index, FAISS or pgvector: a cache of the descriptors in the store."""

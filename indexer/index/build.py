@@ -8,25 +8,20 @@ import faiss
 import numpy as np
 
 from indexer.filters import Filter
+from indexer.index.base import shortlist
 from indexer.index.plan import EXACT, POINTS_PER_LIST, IndexOptions
+from indexer.index.recall import RECALL_QUERIES, Recall
 from indexer.index.scan import Best, pages_of
 from indexer.index.vectors import Profile, Vectors
 from indexer.records import Ids
 from indexer.store.descriptors import DescriptorTable
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from model.descriptor import Descriptors
 
 log = logging.getLogger(__name__)
 
-TARGET_RECALL = 0.995
-RECALL_QUERIES = 256
 EFFORTS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
 MARGIN = 6  # a subject that is rare in the collection lies between the lists, and needs more
-
-
-def shortlist(k: int) -> int:
-    """How many candidates an approximate index gives, to be scored exactly."""
-    return 2 * k + 30
 
 
 def build(
@@ -50,7 +45,7 @@ def build(
         vectors.update(ids, ids, descriptors)
         truth.see(ids, descriptors)
     if len(queries):
-        _tune(vectors, table, query_ids, queries, truth.ids)
+        _tune(vectors, queries, Recall(table, query_ids, queries, truth.ids))
     return vectors
 
 
@@ -72,26 +67,9 @@ def _trained(factory: str, table: DescriptorTable, shuffled: Ids) -> tuple[str, 
     return factory, index
 
 
-def _tune(
-    vectors: Vectors, table: DescriptorTable, query_ids: Ids, queries: Descriptors, truth: Ids
-) -> None:
-    """Set the effort from the least that reaches the target recall, the query itself aside."""
-    floors = []
-    for query_id, query, ids in zip(query_ids, queries, truth, strict=True):
-        scores = table.fetch(ids[ids != query_id])[1] @ query
-        floors.append((scores.min(initial=1) - 1e-6, len(scores)))  # by score, so ties count
-    total = sum(count for _, count in floors)
-
-    def recall(effort: int) -> float:
+def _tune(vectors: Vectors, queries: Descriptors, recall: Recall) -> None:
+    def search(effort: int) -> list[Ids]:
         vectors.profile.effort = effort
-        found = vectors.search(queries, shortlist(10))
-        hits = [
-            min(count, int((table.fetch(ids[ids != query_id])[1] @ query >= floor).sum()))
-            for query_id, query, ids, (floor, count) in zip(
-                query_ids, queries, found, floors, strict=True
-            )
-        ]
-        return round(sum(hits) / total, 4) if total else 1.0
+        return vectors.search(queries, shortlist(10))
 
-    enough = next((effort for effort in EFFORTS if recall(effort) >= TARGET_RECALL), EFFORTS[-1])
-    vectors.profile.recall = recall(MARGIN * enough)
+    vectors.profile.recall = recall.of(search(MARGIN * recall.least_effort(search, EFFORTS)))

@@ -1,20 +1,24 @@
-"""An index that keeps up with the store, whichever process writes to it."""
+"""A FAISS index that keeps up with the store, whichever process writes to it."""
 
 import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from indexer.errors import ModelChanged, StorageError
+from indexer.filters import Filter
 from indexer.index import file
-from indexer.index.build import build, shortlist
+from indexer.index.base import IndexInfo, shortlist
+from indexer.index.build import build
 from indexer.index.plan import EXACT, IndexOptions
 from indexer.index.scan import pages_of, scan
 from indexer.index.vectors import Vectors, id_mask
 from indexer.records import Ids, ModelInfo
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from model.descriptor import Descriptors
 from model.runtime import Compute
 
@@ -34,11 +38,20 @@ class Follower:
         self._vectors: Vectors | None = None
         self._saved = -1  # the sequence number of the file
         self._updating, self._rebuilding = threading.RLock(), threading.Lock()
+        self._kept_by = lru_cache(maxsize=8)(lambda keep, _sequence: store.images.ids(keep))
 
     def nearest(
-        self, queries: Descriptors, k: int, among: Ids | None = None, *, exact: bool = False
+        self,
+        queries: Descriptors,
+        k: int,
+        among: Ids | None = None,
+        *,
+        exact: bool = False,
+        keep: Filter = Filter(),
     ) -> list[Ids]:
-        """Candidates for each query that hold its k nearest, or all if there are fewer."""
+        if keep:
+            kept = self._kept_by(keep, self._store.state().sequence)
+            among = kept if among is None else np.intersect1d(among, kept, assume_unique=True)
         if among is not None and len(among) < SCAN_BELOW:
             return scan(pages_of(self.table, among), queries, k)
         vectors = self.current()
@@ -61,6 +74,12 @@ class Follower:
             for row, ids in zip(short, again, strict=True):
                 found[row] = ids
         return found
+
+    def info(self, check: Callable[[], None] = lambda: None) -> IndexInfo:
+        vectors = self.current(check)
+        profile, device = vectors.profile, "cuda" if vectors.on_gpu else "cpu"
+        effort = None if vectors.exact else profile.effort
+        return IndexInfo(profile.factory, device, profile.recall, effort)
 
     def current(self, check: Callable[[], None] = lambda: None) -> Vectors:
         """The index, holding every change committed before this call."""

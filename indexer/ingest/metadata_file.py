@@ -6,7 +6,7 @@ import re
 from indexer.ingest.job import JobResult
 from indexer.metadata import as_number, check_metadata, is_ambiguous_number
 from indexer.records import Problem
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from indexer.tables import Row, match_rows
 from indexer.workers import chunks
 from model.errors import TicnnError

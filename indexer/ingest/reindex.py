@@ -36,6 +36,7 @@ def reindex(new: Engine, report: Reporter, *, use_thumbnails: bool) -> ReindexRe
                 raise Conflict("Another reindex has finished meanwhile. Run this one again.")
             if not len(table.missing()):  # else pictures were added meanwhile
                 store.models.activate(new.model.generation)
+    new.index.maintain()  # in PostgreSQL, drops the old model's graph
     store.models.sweep()
     result.seconds = round(time.monotonic() - started, 2)
     return result

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from indexer.errors import Conflict
 from indexer.ingest.sources import Folder, Source
 from indexer.records import Image, SourceRecord
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from model.files import is_litter
 
 EMPTIED_FOLDER = 10  # a folder that held this many images and is now bare looks like a mount point

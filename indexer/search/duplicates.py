@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from indexer.filters import Filter
-from indexer.index.follower import Follower
+from indexer.index.base import Index
 from indexer.progress import Progress, Reporter
 from indexer.records import Image
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from model.errors import InvalidInput
 from model.images import Decoder
 
@@ -43,7 +43,7 @@ class Duplicates:
 class DuplicateFinder:
     """Remembers its links, so a later call only looks at the images that have changed."""
 
-    def __init__(self, store: Store, index: Follower, decoder: Decoder) -> None:
+    def __init__(self, store: Store, index: Index, decoder: Decoder) -> None:
         self._store, self._index, self._decoder = store, index, decoder
         self._turn = threading.Lock()
         self._floor, self._sequence = math.inf, 0

@@ -7,7 +7,7 @@ from indexer.errors import Busy, NotFound, StorageError
 from indexer.ingest.originals import Originals
 from indexer.progress import Progress, Reporter
 from indexer.records import Image, Problem
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from indexer.workers import in_parallel
 from model.errors import BadImage, TooLarge
 from model.images import Box, Decoder

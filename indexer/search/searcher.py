@@ -7,33 +7,29 @@ import numpy as np
 
 from indexer.errors import ModelChanged
 from indexer.filters import Condition, Filter
-from indexer.index.follower import Follower
+from indexer.index.base import Index
 from indexer.metadata import as_text
 from indexer.records import Ids
 from indexer.search.rerank import POOL, Reranker
 from indexer.search.types import Hit, Probe, SearchOptions
 from indexer.stages import Stages
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from model.descriptor import Descriptors
 
 
 class Searcher:
-    def __init__(self, store: Store, index: Follower, reranker: Reranker, stages: Stages) -> None:
+    def __init__(self, store: Store, index: Index, reranker: Reranker, stages: Stages) -> None:
         self._store, self._index, self._reranker, self._stages = store, index, reranker, stages
-        self._kept_by = lru_cache(maxsize=8)(lambda keep, _sequence: store.images.ids(keep))
+        self._ids_at = lru_cache(maxsize=1)(lambda _sequence: store.images.ids(Filter()))
 
     def search(
         self, probes: Sequence[Probe], options: SearchOptions, among: Ids | None = None
     ) -> list[list[Hit]]:
         """The best hits for each probe. `among` narrows the search to those ids."""
         with self._stages("search"):
-            if options.filter:
-                kept = self._kept(options.filter)
-                among = kept if among is None else np.intersect1d(among, kept, assume_unique=True)
             count = max(options.k * (4 if options.group_by else 1), POOL if options.verifies else 1)
-            pools = self.nearest(
-                np.stack([p.descriptor for p in probes]), count, among, options.exact
-            )
+            queries = np.stack([probe.descriptor for probe in probes])
+            pools = self.nearest(queries, count, among, options.exact, options.filter)
             if options.group_by:
                 pools = [
                     self._fill_groups(probe, pool, count, options, among)
@@ -45,11 +41,16 @@ class Searcher:
         return [_select(pool, options) for pool in pools]
 
     def nearest(
-        self, queries: Descriptors, k: int, among: Ids | None = None, exact: bool = False
+        self,
+        queries: Descriptors,
+        k: int,
+        among: Ids | None = None,
+        exact: bool = False,
+        keep: Filter = Filter(),
     ) -> list[list[Hit]]:
         """Scores come from the stored descriptors, whatever the index has compressed."""
-        candidates, table = self._index.nearest(queries, k, among, exact=exact), self._index.table
-        pools = []
+        candidates = self._index.nearest(queries, k, among, exact=exact, keep=keep)
+        table, pools = self._index.table, []
         with self._store.snapshot():
             if self._store.state().generation != table.model.generation:
                 raise ModelChanged
@@ -62,9 +63,6 @@ class Searcher:
                 pools.append([Hit(images[ids[i]], float(scores[i]), descriptors[i]) for i in best])
         return pools
 
-    def _kept(self, keep: Filter) -> Ids:
-        return self._kept_by(keep, self._store.state().sequence)
-
     def _fill_groups(
         self, probe: Probe, pool: list[Hit], count: int, options: SearchOptions, among: Ids | None
     ) -> list[Hit]:
@@ -76,8 +74,11 @@ class Searcher:
             )
             members = self._store.images.ids(Filter((Condition(field, "=", values),)))
             seen = np.union1d(members, [hit.image.id for hit in latest])
-            among = np.setdiff1d(self._kept(Filter()) if among is None else among, seen, True)
-            (latest,) = self.nearest(probe.descriptor[None], count, among, options.exact)
+            among = self._ids_at(self._store.state().sequence) if among is None else among
+            among = np.setdiff1d(among, seen, assume_unique=True)
+            (latest,) = self.nearest(
+                probe.descriptor[None], count, among, options.exact, options.filter
+            )
             pool = pool + latest
         return pool
 

@@ -1,1 +1,1 @@
-"""SQLite, which holds everything that cannot be rebuilt."""
+"""Everything that cannot be rebuilt, in SQLite or PostgreSQL."""

@@ -1,70 +1,74 @@
 """Connections, transactions, and SQLite's errors in the user's terms."""
 
+import os
 import sqlite3
-import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import cast
 
 from indexer.errors import Busy, DiskFull, StorageError
+from indexer.store.backend import BUSY_SECONDS, Backend
+from indexer.store.presence import FilePresence
 from indexer.store.schema import APPLICATION_ID, FORMAT, MIGRATIONS
-from model.files import replacing
+from model.files import is_litter, replacing
 
 FILE_NAME = "collection.sqlite3"
-BUSY_SECONDS = 30
 IDLE_CONNECTIONS = 8
 
 
-class Database:
-    """A pool of connections to one file. A thread's nested blocks share one transaction."""
+class Database(Backend):
+    """One SQLite file."""
 
     def __init__(self, path: Path) -> None:
+        super().__init__(path.parent)
         self.path = path
         self._idle: deque[sqlite3.Connection] = deque()
-        self._local = threading.local()
-        self._writing = threading.RLock()  # SQLite's own wait polls, and is not fair
 
-    def version(self) -> int:
-        """The format version, 0 for a new file. Reading it changes nothing."""
-        with self.read() as db:
-            (application,) = db.execute("PRAGMA application_id").fetchone()
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            (tables,) = db.execute("SELECT count(*) FROM sqlite_master").fetchone()
-        if tables and application != APPLICATION_ID:
-            raise StorageError(f"{self.path} is not a ticnn collection. Choose another folder.")
-        if version > FORMAT:
-            raise StorageError(
-                f"The collection in {self.path.parent} has format {version}, and this ticnn "
-                f"reads up to {FORMAT}. Upgrade ticnn; the collection was not changed."
-            )
-        return int(version)
-
-    def migrate(self, initialise: Callable[[], None]) -> None:
-        """Create or upgrade the tables. `initialise` fills a new database, in the same commit."""
-        with self._connection() as db:
-            db.execute("PRAGMA page_size = 16384")  # seven descriptors a page; at 4096, one
-            db.execute("PRAGMA journal_mode = WAL")
+    @contextmanager
+    def migrating(self) -> Iterator[bool]:
+        self.version()  # refuses a folder or a file that is not ours
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self._explaining(), self._connection() as connection:
+            connection.execute("PRAGMA page_size = 16384")  # seven descriptors a page; at 4096, one
+            connection.execute("PRAGMA journal_mode = WAL")
         with self.write() as db:
             version = self.version()
             for statement in ";".join(MIGRATIONS[version:]).split(";"):
                 db.execute(statement)
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {FORMAT}")
-            if version == 0:
-                initialise()
+            yield version == 0
 
-    @contextmanager
-    def read(self) -> Iterator[sqlite3.Connection]:
-        """One consistent view of the data."""
-        with self._transaction("BEGIN") as db:
-            yield db
+    def among(self, column: str, id_list: str) -> tuple[str, str]:
+        return f"{column} IN (SELECT value FROM json_each(?))", id_list
 
-    @contextmanager
-    def write(self) -> Iterator[sqlite3.Connection]:
-        """All or nothing, and on disk when the outermost block ends."""
-        with self._writing, self._transaction("BEGIN IMMEDIATE") as db:
-            yield db
+    def last_ids(self) -> dict[str, int]:
+        with self.read() as db:
+            return dict(db.execute("SELECT name, seq FROM sqlite_sequence"))
+
+    def finish_copy(self, last_ids: Mapping[str, int]) -> None:
+        with self.write() as db:
+            db.execute("DELETE FROM sqlite_sequence")
+            db.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", last_ids.items())
+
+    def presence(self, owner: str) -> FilePresence:
+        return FilePresence(self.path.parent / "locks", owner)
+
+    def faults(self) -> list[str]:
+        with self.read() as db:
+            found = [row[0] for row in db.execute("PRAGMA integrity_check") if row[0] != "ok"]
+            if count := db.execute("SELECT count(*) FROM pragma_foreign_key_check").fetchone()[0]:
+                found.append(f"{count} rows belong to an image that is gone.")
+        return found
+
+    def bytes_on_disk(self) -> int:
+        return sum(
+            _size(os.path.join(folder, name))
+            for folder, _, names in os.walk(self.path.parent)
+            for name in names
+        )
 
     def copy_to(self, target: Path) -> None:
         with (
@@ -72,45 +76,56 @@ class Database:
             replacing(target) as scratch,
             closing(sqlite3.connect(scratch)) as copy,
         ):
-            db.backup(copy)
+            cast(sqlite3.Connection, db).backup(copy)
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
+    def _stored_version(self) -> int:
+        if not self.path.exists():
+            require_empty(self.path.parent, "a collection", but=FILE_NAME)
+            return 0
+        with self.read() as db:
+            (application,) = db.execute("PRAGMA application_id").fetchone()
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            (tables,) = db.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        if tables and application != APPLICATION_ID:
+            raise StorageError(f"{self.path} is not a ticnn collection. Choose another folder.")
+        return int(version)
+
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        if (current := getattr(self._local, "db", None)) is not None:
-            yield current
-            return
+    def _transaction(self, write: bool) -> Iterator[sqlite3.Connection]:
         with self._connection() as db:
-            db.execute(begin)
-            self._local.db = db
+            db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
                 yield db
                 db.commit()
             finally:
-                self._local.db = None
                 db.rollback()
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
-        db = None
         try:
-            try:
-                db = self._idle.pop()
-            except IndexError:
-                db = self._connect()
+            db = self._idle.pop()
+        except IndexError:
+            db = self._connect()
+        try:
             yield db
+        finally:
+            if len(self._idle) < IDLE_CONNECTIONS:
+                self._idle.append(db)
+            else:
+                db.close()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
         except sqlite3.DatabaseError as error:
             if (explained := self._explain(error)) is None:
                 raise
             raise explained from error
-        finally:
-            if db is not None and len(self._idle) < IDLE_CONNECTIONS:
-                self._idle.append(db)
-            elif db is not None:
-                db.close()
 
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
@@ -139,3 +154,21 @@ class Database:
             case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
                 return StorageError(f"Cannot write in {folder} ({error}). Check its permissions.")
         return None
+
+
+def require_empty(directory: Path, purpose: str, but: str = "\0") -> None:
+    if directory.exists() and (
+        not directory.is_dir()
+        or any(not is_litter(p.name) and not p.name.startswith(but) for p in directory.iterdir())
+    ):
+        raise StorageError(
+            f"{directory} holds other things, so it cannot become {purpose}. "
+            "Choose a new or empty folder."
+        )
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except FileNotFoundError:  # journals and scratch files come and go
+        return 0

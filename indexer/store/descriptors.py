@@ -7,24 +7,28 @@ import numpy as np
 
 from indexer.errors import StorageError
 from indexer.records import Ids, ModelInfo
-from indexer.store.database import Database
-from indexer.store.images import id_list
+from indexer.store.backend import Backend
+from indexer.store.images import LAST_ID, id_list
 from model.descriptor import Descriptors
 
 PAGE = 4096
 
 
-def pack(descriptor: Descriptors) -> bytes:
-    return descriptor.astype("<f4").tobytes()
+class Packed(bytes):
+    """A descriptor as little-endian float32: a blob to SQLite, a `vector` to PostgreSQL."""
+
+
+def pack(descriptor: Descriptors) -> Packed:
+    return Packed(descriptor.astype("<f4").tobytes())
 
 
 class DescriptorTable:
-    def __init__(self, database: Database, model: ModelInfo) -> None:
+    def __init__(self, database: Backend, model: ModelInfo) -> None:
         self._database, self.model = database, model
 
     def fetch(self, ids: Iterable[int]) -> tuple[Ids, Descriptors]:
         """Those of `ids` that exist, ascending, and their descriptors (N, D)."""
-        return self._select("image_id IN (SELECT value FROM json_each(?))", id_list(ids), -1)
+        return self._select(*self._database.among("image_id", id_list(ids)), LAST_ID)
 
     def pages(self) -> Iterator[tuple[Ids, Descriptors]]:
         last = 0

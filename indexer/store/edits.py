@@ -1,15 +1,14 @@
 """Changing images. Every change gets a sequence number."""
 
 import json
-import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 
 from indexer.errors import ModelChanged
 from indexer.metadata import Metadata, as_number, as_text
 from indexer.records import Content, Image, Origin
-from indexer.store.database import Database
+from indexer.store.backend import Backend, Connection
 from indexer.store.descriptors import pack
 from model.descriptor import Descriptors
 
@@ -17,7 +16,7 @@ _UNCHANGED = "FROM images WHERE id = ? AND sha256 = ?"
 
 
 class Edits:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Backend) -> None:
         self._database = database
 
     def put(self, name: str, content: Content, origin: Origin | bytes, generation: int) -> int:
@@ -67,20 +66,11 @@ class Edits:
             _log(db, image_id, "edited")
 
     def set_metadata(self, image_id: int, metadata: Metadata) -> None:
-        fields = [
-            (
-                image_id,
-                field,
-                None if isinstance(value, float) else as_text(value),
-                as_number(value),
-            )
-            for field, value in metadata.items()
-        ]
         with self._database.write() as db:
             text = json.dumps(metadata, ensure_ascii=False)
             db.execute("UPDATE images SET metadata = ? WHERE id = ?", [text, image_id])
             db.execute("DELETE FROM fields WHERE image_id = ?", [image_id])
-            db.executemany("INSERT INTO fields VALUES (?, ?, ?, ?)", fields)
+            index_fields(self._database, {image_id: metadata})
             _log(db, image_id, "edited")
 
     def delete(self, ids: Iterable[int]) -> int:
@@ -97,7 +87,8 @@ class Edits:
         """For a reindex. Dropped if the image was replaced or deleted meanwhile."""
         with self._database.write() as db:
             db.execute(
-                f"INSERT OR REPLACE INTO descriptors SELECT id, ?, ? {_UNCHANGED}",
+                f"INSERT INTO descriptors SELECT id, ?, ? {_UNCHANGED} "
+                "ON CONFLICT (image_id, generation) DO UPDATE SET vector = excluded.vector",
                 [generation, pack(descriptor), image.id, image.sha256],
             )
 
@@ -105,10 +96,27 @@ class Edits:
         """Dropped if the image was replaced or deleted meanwhile."""
         with self._database.write() as db:
             db.execute(
-                f"INSERT OR REPLACE INTO local_features SELECT id, ? {_UNCHANGED}",
+                f"INSERT INTO local_features SELECT id, ? {_UNCHANGED} "
+                "ON CONFLICT (image_id) DO UPDATE SET data = excluded.data",
                 [data, image.id, image.sha256],
             )
 
 
-def _log(db: sqlite3.Connection, image_id: int, kind: str) -> None:
+def index_fields(database: Backend, by_image: Mapping[int, Metadata]) -> None:
+    """Write the rows that filters look up."""
+    rows = [
+        (
+            image_id,
+            database.key(field),
+            None if isinstance(value, float) else database.key(as_text(value)),
+            as_number(value),
+        )
+        for image_id, metadata in by_image.items()
+        for field, value in metadata.items()
+    ]
+    with database.write() as db:
+        db.executemany("INSERT INTO fields VALUES (?, ?, ?, ?)", rows)
+
+
+def _log(db: Connection, image_id: int, kind: str) -> None:
     db.execute("INSERT INTO changes (image_id, kind) VALUES (?, ?)", [image_id, kind])

@@ -10,7 +10,7 @@ from indexer.errors import NotFound
 from indexer.filters import Condition, Filter
 from indexer.metadata import as_number
 from indexer.records import Ids, Image, Origin
-from indexer.store.database import Database
+from indexer.store.backend import Backend
 
 Blob = Literal["thumbnails", "originals", "local_features"]
 PAGE = 2000
@@ -21,7 +21,7 @@ _SELECT = """SELECT id, name, size, sha256, width, height, media_type, added_at,
 
 
 class Images:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Backend) -> None:
         self._database = database
 
     def get(self, image_id: int) -> Image:
@@ -30,14 +30,14 @@ class Images:
         raise NotFound(f"There is no image {image_id}. It may have been deleted.")
 
     def many(self, ids: Iterable[int]) -> dict[int, Image]:
-        found = self._select("id IN (SELECT value FROM json_each(?))", [id_list(ids)])
-        return {image.id: image for image in found}
+        clause, value = self._database.among("id", id_list(ids))
+        return {image.id: image for image in self._select(f"{clause} ORDER BY id", [value])}
 
     def named(self, name: str) -> Image | None:
         return next(iter(self._select("name = ?", [name])), None)
 
     def with_content(self, sha256: str, limit: int) -> list[Image]:
-        return self._select("sha256 = ? LIMIT ?", [sha256, limit])
+        return self._select("sha256 = ? ORDER BY id LIMIT ?", [sha256, limit])
 
     def page(
         self,
@@ -48,7 +48,7 @@ class Images:
         *,
         newest_first: bool = False,
     ) -> list[Image]:
-        clause, values = _where(keep)
+        clause, values = where(self._database, keep)
         if newest_first:
             order, after = "id < ? ORDER BY id DESC", after or LAST_ID
         else:
@@ -59,7 +59,7 @@ class Images:
 
     def each(self, source_id: int | None = None) -> Iterator[Image]:
         """Every image, or every image of one source, a page at a time."""
-        clause, values = ("source_id = ?", [source_id]) if source_id else ("1", [])
+        clause, values = ("source_id = ?", [source_id]) if source_id else ("TRUE", [])
         last = 0
         while page := self._select(
             f"{clause} AND id > ? ORDER BY id LIMIT ?", [*values, last, PAGE]
@@ -79,7 +79,7 @@ class Images:
             last = page[-1][0]
 
     def count(self, keep: Filter) -> int:
-        clause, values = _where(keep)
+        clause, values = where(self._database, keep)
         query = (
             f"SELECT count(*) FROM images WHERE {clause}" if keep else "SELECT images FROM state"
         )
@@ -88,7 +88,7 @@ class Images:
 
     def ids(self, keep: Filter) -> Ids:
         """The ids that a filter keeps, ascending."""
-        clause, values = _where(keep)
+        clause, values = where(self._database, keep)
         with self._database.read() as db:
             rows = db.execute(f"SELECT id FROM images WHERE {clause}", values)
             return np.sort(np.fromiter((row[0] for row in rows), np.int64))
@@ -98,7 +98,8 @@ class Images:
         with self._database.read() as db:
             return db.execute(
                 "SELECT first, id FROM (SELECT sha256, min(id) AS first FROM images "
-                "GROUP BY sha256 HAVING count(*) > 1) JOIN images USING (sha256) WHERE id != first"
+                "GROUP BY sha256 HAVING count(*) > 1) AS repeated "
+                "JOIN images USING (sha256) WHERE id != first"
             ).fetchall()
 
     def blob(self, table: Blob, image_id: int) -> bytes | None:
@@ -123,8 +124,9 @@ def _image(*row: Any) -> Image:
     return Image(*plain)
 
 
-def _where(keep: Filter) -> tuple[str, list[Any]]:
-    clauses, values = ["1"], []
+def where(database: Backend, keep: Filter) -> tuple[str, list[Any]]:
+    """A filter as a clause on the table of images, and its values."""
+    clauses, values = ["TRUE"], []
     if keep.name:
         clauses.append("name = ?")
         values.append(keep.name)
@@ -132,23 +134,24 @@ def _where(keep: Filter) -> tuple[str, list[Any]]:
         clauses.append("name >= ? AND name < ?")
         values += [keep.prefix, keep.prefix + "\U0010ffff"]
     for condition in keep.conditions:
-        query, operands = _matching(condition)
+        query, operands = _matching(database, condition)
         clauses.append(f"id IN ({query})")
         values += operands
     return " AND ".join(clauses), values
 
 
-def _matching(condition: Condition) -> tuple[str, list[Any]]:
+def _matching(database: Backend, condition: Condition) -> tuple[str, list[Any]]:
     select = "SELECT image_id FROM fields WHERE field = ? AND"
-    field, numbers = condition.field, [as_number(value) for value in condition.values]
+    field, numbers = database.key(condition.field), list(map(as_number, condition.values))
     if condition.operator != "=":
         return f"{select} number {'>=' if condition.operator == '>=' else '<='} ?", [
             field,
             *numbers,
         ]
     # Text must match to the letter, so 00123 is not 123. A JSON fraction has no text.
-    marks = ", ".join("?" * len(numbers))
+    # The || keeps SQLite from choosing the index of texts, in which every fraction is alike.
+    marks, fraction = ", ".join("?" * len(numbers)), "(text || '') IS NULL"
     return (
-        f"{select} text IN ({marks}) UNION ALL {select} number IN ({marks}) AND +text IS NULL",
-        [field, *condition.values, field, *numbers],
+        f"{select} text IN ({marks}) UNION ALL {select} number IN ({marks}) AND {fraction}",
+        [field, *map(database.key, condition.values), field, *numbers],
     )

@@ -2,15 +2,16 @@
 
 from indexer.errors import ModelChanged
 from indexer.records import ModelInfo
-from indexer.store.database import Database
+from indexer.store.backend import Backend
 from model.checkpoint import Checkpoint
 
-_SELECT = "SELECT generation, name, architecture, input_size, dimensions, fingerprint FROM models"
-SWEEP_ROWS = 20_000
+_FACTS = "name, architecture, input_size, dimensions, fingerprint"
+_SELECT = f"SELECT generation, {_FACTS} FROM models"
+SWEEP_ROWS = 10_000
 
 
 class Models:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Backend) -> None:
         self._database = database
 
     def active(self) -> ModelInfo:
@@ -20,7 +21,7 @@ class Models:
 
     def all(self) -> list[ModelInfo]:
         with self._database.read() as db:
-            return [ModelInfo(*row) for row in db.execute(_SELECT)]
+            return [ModelInfo(*row) for row in db.execute(f"{_SELECT} ORDER BY generation")]
 
     def checkpoint(self, generation: int) -> Checkpoint:
         with self._database.read() as db:
@@ -35,9 +36,12 @@ class Models:
         row = [checkpoint.name, checkpoint.architecture, checkpoint.input_size]
         row += [checkpoint.dimensions, checkpoint.fingerprint, checkpoint.to_bytes()]
         with self._database.write() as db:
-            db.execute("INSERT OR IGNORE INTO models VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
-            query = f"{_SELECT} WHERE fingerprint = ?"
-            return ModelInfo(*db.execute(query, [checkpoint.fingerprint]).fetchone())
+            found = db.execute(f"{_SELECT} WHERE fingerprint = ?", [checkpoint.fingerprint])
+            added = (
+                f"INSERT INTO models ({_FACTS}, checkpoint) VALUES (?, ?, ?, ?, ?, ?) "
+                f"RETURNING generation, {_FACTS}"
+            )
+            return ModelInfo(*(found.fetchall() or db.execute(added, row).fetchall())[0])
 
     def activate(self, generation: int) -> None:
         """Make this the only model."""
@@ -49,11 +53,11 @@ class Models:
     def sweep(self) -> None:
         """Delete the descriptors of retired models, in commits short enough to let others write."""
         with self._database.read() as db:
-            (last,) = db.execute("SELECT coalesce(max(rowid), 0) FROM descriptors").fetchone()
+            (last,) = db.execute("SELECT coalesce(max(image_id), 0) FROM descriptors").fetchone()
         for start in range(0, last + 1, SWEEP_ROWS):
             with self._database.write() as db:
                 db.execute(
-                    "DELETE FROM descriptors WHERE rowid BETWEEN ? AND ? "
+                    "DELETE FROM descriptors WHERE image_id BETWEEN ? AND ? "
                     "AND generation NOT IN (SELECT generation FROM models)",
                     [start, start + SWEEP_ROWS - 1],
                 )

@@ -1,4 +1,4 @@
-"""The tables. `MIGRATIONS[n]` takes a database from format n to format n + 1."""
+"""The tables in SQLite. `MIGRATIONS[n]` takes a database from format n to format n + 1."""
 
 APPLICATION_ID = 0x54434E4E  # "TCNN"
 

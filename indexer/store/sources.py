@@ -2,11 +2,11 @@
 
 from indexer.metadata import free_name
 from indexer.records import SourceRecord
-from indexer.store.database import Database
+from indexer.store.backend import Backend
 
 
 class Sources:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Backend) -> None:
         self._database = database
 
     def all(self) -> dict[int, SourceRecord]:
@@ -28,9 +28,8 @@ class Sources:
                     if source.location == location:
                         return source
                 given_name = free_name(natural_name, {source.name for source in known})
-            (number,) = db.execute(
-                "INSERT INTO sources (name, location) VALUES (?, ?) "
-                "ON CONFLICT (name) DO UPDATE SET location = excluded.location RETURNING id",
-                [given_name, location],
-            ).fetchone()
+            moved = "UPDATE sources SET location = ? WHERE name = ? RETURNING id"
+            added = "INSERT INTO sources (location, name) VALUES (?, ?) RETURNING id"
+            values = location, given_name
+            (number,) = db.execute(moved, values).fetchone() or db.execute(added, values).fetchone()
             return SourceRecord(number, given_name, location)

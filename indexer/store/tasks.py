@@ -6,16 +6,19 @@ from typing import Any
 
 from indexer.errors import NotFound
 from indexer.records import Task
-from indexer.store.database import Database
+from indexer.store.backend import Backend
 from indexer.store.images import LAST_ID
 
 _SELECT = """SELECT id, kind, status, request, progress, result, error, created_at, finished_at
     FROM tasks"""
-_OPEN = "status IN ('queued', 'running')"
+OPEN = "status IN ('queued', 'running')"
+_OWN = f"id = ? AND {OPEN} AND owner = coalesce(?, owner)"  # else it has been taken over
 
 
 class TaskTable:
-    def __init__(self, database: Database) -> None:
+    _MORTAL = OPEN  # the tasks that end with their owner
+
+    def __init__(self, database: Backend) -> None:
         self._database = database
 
     def add(self, kind: str, request: dict[str, Any], owner: str) -> Task:
@@ -42,22 +45,30 @@ class TaskTable:
     def owners(self) -> set[str]:
         """The processes that have unfinished tasks."""
         with self._database.read() as db:
-            return {row[0] for row in db.execute(f"SELECT owner FROM tasks WHERE {_OPEN}")}
+            return {row[0] for row in db.execute(f"SELECT owner FROM tasks WHERE {self._MORTAL}")}
 
-    def report(self, task_id: int, progress: dict[str, Any] | None) -> bool:
+    def report(
+        self, task_id: int, progress: dict[str, Any] | None, owner: str | None = None
+    ) -> bool:
         """Mark a task as running. False if it should stop instead."""
         with self._database.write() as db:
-            query = f"UPDATE tasks SET status = 'running', progress = ? WHERE id = ? AND {_OPEN}"
-            return bool(db.execute(f"{query} AND NOT cancel", [_json(progress), task_id]).rowcount)
+            query = f"UPDATE tasks SET status = 'running', progress = ? WHERE {_OWN} AND cancel = 0"
+            return bool(db.execute(query, [_json(progress), task_id, owner]).rowcount)
 
     def finish(
-        self, task_id: int, status: str, result: dict[str, Any] | None, error: str | None
+        self,
+        task_id: int,
+        status: str,
+        result: dict[str, Any] | None,
+        error: str | None,
+        owner: str | None = None,
     ) -> None:
+        error = error and error.encode(errors="backslashreplace").decode()  # it may quote a path
         with self._database.write() as db:
             db.execute(
                 "UPDATE tasks SET (status, result, error, finished_at) = (?, ?, ?, ?) "
-                f"WHERE id = ? AND {_OPEN}",
-                [status, _json(result), error, time.time(), task_id],
+                f"WHERE {_OWN}",
+                [status, _json(result), error, time.time(), task_id, owner],
             )
 
     def cancel(self, task_id: int) -> None:
@@ -73,7 +84,7 @@ class TaskTable:
         with self._database.write() as db:
             db.execute(
                 "UPDATE tasks SET status = 'failed', error = ?, finished_at = ? "
-                f"WHERE owner = ? AND {_OPEN}",
+                f"WHERE owner = ? AND {self._MORTAL}",
                 [error, time.time(), owner],
             )
 

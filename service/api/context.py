@@ -13,15 +13,18 @@ from typing import Annotated, Any
 from fastapi import Depends, Request, UploadFile
 
 from indexer.collection import Collection
-from indexer.errors import Cancelled, Forbidden
+from indexer.errors import Cancelled, Forbidden, Outage
+from indexer.evaluation.run import EvaluationOptions
+from indexer.evaluation.truth import PROTOCOLS
 from indexer.ingest.job import JobOptions, JobResult
-from indexer.ingest.sources import open_source, printable
+from indexer.ingest.sources import anywhere, open_source, printable
 from indexer.progress import Reporter
 from indexer.records import Task
-from indexer.tasks import JOB
+from indexer.tasks import EVALUATION, JOB, Work
 from indexer.workers import give_way
 from model.budget import MemoryBudget
 from model.errors import InvalidInput
+from service.api.plans import arguments_of, plan_of
 from service.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -40,6 +43,7 @@ class Context:
         self._keeper = threading.Thread(target=self._keep, name="ticnn-upkeep")
 
     def start(self, options: JobOptions) -> None:
+        self.collection.tasks.take_over(self._revive)
         if self._sources:
             self.submit_job(self._sources, options)
         self._keeper.start()
@@ -49,7 +53,7 @@ class Context:
         self.collection.tasks.close()
         self._keeper.join()
         if self.not_ready is None:
-            with suppress(Cancelled):
+            with suppress(Cancelled, Outage):
                 self.collection.maintain(self._check)
 
     @contextmanager
@@ -62,7 +66,12 @@ class Context:
         request: dict[str, Any] = {"paths": [printable(os.fsencode(path)) for path in paths]}
         request |= {"source_name": options.source_name, "prune": options.prune}
         work = partial(self._index, paths, options)
-        return self.collection.tasks.submit(JOB, request, work, self.settings.max_queue)
+        plan = plan_of(options) | {"sources": [str(path.absolute()) for path in paths]}
+        return self.collection.tasks.submit(JOB, request, work, self.settings.max_queue, plan)
+
+    def submit_evaluation(self, request: dict[str, Any], options: EvaluationOptions) -> Task:
+        work, limit = partial(self.collection.evaluate, options), self.settings.max_queue
+        return self.collection.tasks.submit(EVALUATION, request, work, limit, plan_of(options))
 
     def submit_client_job(self, path: str, options: JobOptions) -> Task:
         options.check(sources=1)
@@ -86,6 +95,18 @@ class Context:
 
     def is_allowed(self, real_path: Path) -> bool:
         return any(real_path.is_relative_to(root) for root in self.roots)
+
+    def _revive(self, kind: str, plan: dict[str, Any]) -> Work:
+        """Another replica's task. What a client asked for must lie under this one's roots too."""
+        confined = plan["confined"]
+        arguments = arguments_of(plan, self.under_roots if confined else Path)
+        arguments["allowed"] = self.is_allowed if confined else anywhere
+        if kind == JOB:
+            sources = [self.under_roots(text) if confined else text for text in plan["sources"]]
+            return partial(self._index, sources, JobOptions(**arguments))
+        if arguments["protocol"] not in PROTOCOLS and confined:
+            self.under_roots(arguments["protocol"])
+        return partial(self.collection.evaluate, EvaluationOptions(**arguments))
 
     def _index(self, paths: Sequence[Path], options: JobOptions, report: Reporter) -> JobResult:
         log.info("Indexing %s", ", ".join(map(str, paths)))

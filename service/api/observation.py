@@ -1,6 +1,7 @@
 """Request ids, the access log, metrics, and the headers that every answer carries."""
 
 import logging
+import math
 import re
 import time
 import uuid
@@ -11,6 +12,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from indexer.collection import Collection
+from indexer.errors import StorageError
 from service.api.problems import problem
 from service.logs import request_id
 
@@ -37,11 +39,19 @@ class Metrics:
             "ticnn_request_seconds", "Time to answer", ["route"], buckets=BUCKETS, registry=registry
         )
         self.under_way = Gauge("ticnn_requests_under_way", "Requests now open", registry=registry)
-        Gauge("ticnn_images", "Images stored", registry=registry).set_function(collection.count)
+        images = Gauge("ticnn_images", "Images stored", registry=registry)
+        images.set_function(lambda: _count(collection))
         stages = Histogram(
             "ticnn_stage_seconds", "Time by stage", ["stage"], buckets=BUCKETS, registry=registry
         )
         collection.stages.listeners.append(lambda stage, took: stages.labels(stage).observe(took))
+
+
+def _count(collection: Collection) -> float:
+    try:
+        return collection.count()
+    except StorageError:  # the other metrics matter most during an outage
+        return math.nan
 
 
 class Observation:

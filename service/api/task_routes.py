@@ -1,6 +1,5 @@
 """Batch jobs and evaluations."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -93,10 +92,7 @@ def start_evaluation(
     options = EvaluationOptions(
         protocol, request.rerank, request.exact, queries, request.sample, context.is_allowed
     )
-    work = partial(context.collection.evaluate, options)
-    task = context.collection.tasks.submit(
-        EVALUATION, request.model_dump(), work, context.settings.max_queue
-    )
+    task = context.submit_evaluation(request.model_dump(), options)
     response.headers["Location"] = f"/v1/evaluations/{task.id}"
     return EvaluationState.of(task)
 

@@ -1,6 +1,5 @@
 """Flags that several commands take."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -10,11 +9,15 @@ if TYPE_CHECKING:
     from service.settings import Settings
 
 CollectionDir = Annotated[
-    Path | None,
-    Option("--collection", metavar="DIR", help="Default: TICNN_COLLECTION, else ./collection."),
+    str | None,
+    Option(
+        "--collection",
+        metavar="DIR|URL",
+        help="A directory or postgresql://... Default: TICNN_COLLECTION, else ./collection.",
+    ),
 ]
 # Every command takes --collection, so that a script can pass it to all of them.
-Unused = Annotated[Path | None, Option("--collection", hidden=True)]
+Unused = Annotated[str | None, Option("--collection", hidden=True)]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Model = Annotated[
     str | None,
@@ -39,11 +42,8 @@ def settings(**flags: Any) -> "Settings":
 
 
 def existing(**flags: Any) -> "Collection":
-    """For upkeep, where a mistyped path must not pass for a healthy, empty collection."""
-    from indexer.errors import NotFound
-    from indexer.store.database import FILE_NAME
+    from indexer.store.connecting import require_collection
 
     given = settings(**flags)
-    if not (given.collection / FILE_NAME).exists():
-        raise NotFound(f"There is no collection in {given.collection}. Name one with --collection.")
+    require_collection(given.collection)
     return given.model_copy(update={"model": None}).open_collection()

@@ -1,6 +1,5 @@
-"""`ticnn info`, `check`, `backup` and `reindex`."""
+"""`ticnn info`, `check`, `backup`, `copy` and `reindex`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -59,7 +58,7 @@ def check(
 
 
 def backup(
-    directory: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    directory: Annotated[str, Argument(metavar="DIR", help="A new or empty folder.")],
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
 ) -> None:
@@ -70,6 +69,26 @@ def backup(
         print_json({"directory": directory, "images": images})
     else:
         print(f"{images:,} images copied to {directory}")
+
+
+def copy(
+    source: Annotated[str, Argument(metavar="FROM", help="A directory or postgresql://...")],
+    target: Annotated[str, Argument(metavar="TO", help="The same, new or empty.")],
+    collection: options.Unused = None,
+    as_json: options.Json = False,
+) -> None:
+    """Copy a collection into or out of PostgreSQL. It keeps its ids; nothing is embedded."""
+    from indexer.index.plan import IndexOptions
+    from indexer.store.place import place_of
+    from indexer.transfer import copy_collection
+
+    index = IndexOptions(memory=options.settings().index_memory)
+    with progress() as report:
+        result = copy_collection(source, target, report, index)
+    if as_json:
+        print_json(result)
+    else:
+        print(f"{result.images:,} images copied to {place_of(target)} in {result.seconds:.1f} s")
 
 
 def reindex(

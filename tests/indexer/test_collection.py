@@ -1,3 +1,5 @@
+"""What holds for a collection in either store, and for a directory."""
+
 import shutil
 import sqlite3
 import zipfile
@@ -11,17 +13,28 @@ from indexer.collection import Collection
 from indexer.errors import Cancelled, Conflict, NotFound, StorageError
 from indexer.filters import Filter
 from indexer.search.types import SearchOptions
-from model.errors import InvalidInput, ModelError, TooLarge
+from model.errors import InvalidInput, ModelError, TicnnError, TooLarge
 from tests.pictures import jpeg, write
+from tests.postgres import sql
+
+SET_VECTOR = "UPDATE descriptors SET vector ="
 
 
 def names(hits):
     return [hit.image.name for hit in hits]
 
 
-def tamper(directory, statement):
-    with closing(sqlite3.connect(directory / "collection.sqlite3")) as db, db:
-        db.execute(statement)
+def tamper(place, statement, in_postgresql=None):
+    if isinstance(place, Path):
+        with closing(sqlite3.connect(place / "collection.sqlite3")) as db, db:
+            db.execute(statement)
+    else:
+        sql(place, in_postgresql or statement)
+
+
+@pytest.fixture
+def collection(either):
+    return either
 
 
 def test_an_empty_collection_answers(collection):
@@ -67,20 +80,21 @@ def test_names_conflict_and_ids_are_never_reused(collection):
         ({"a": "x" * 70_000}, TooLarge),
     ],
 )
-def test_wrong_metadata_stores_nothing(collection, metadata, error):
-    with pytest.raises(error):
-        collection.add(jpeg(0), "a", metadata)
-    assert collection.count() == 0
+def test_wrong_metadata_stores_nothing(tmp_path, small_model, metadata, error):
+    with Collection(tmp_path, model=small_model) as collection:
+        with pytest.raises(error):
+            collection.add(jpeg(0), "a", metadata)
+        assert collection.count() == 0
 
 
-def test_it_keeps_its_own_model(tmp_path, small_model, other_model):
+def test_it_keeps_its_own_model(place, tmp_path, small_model, other_model):
     shutil.copy(small_model, tmp_path / "mine.safetensors")
-    Collection(tmp_path / "c", model=tmp_path / "mine.safetensors").close()
+    Collection(place, model=tmp_path / "mine.safetensors").close()
     (tmp_path / "mine.safetensors").unlink()
-    with Collection(tmp_path / "c") as opened:
+    with Collection(place) as opened:
         assert (opened.model.name, opened.add(jpeg(0)).outcome) == ("small", "created")
     with pytest.raises(Conflict, match="ticnn reindex"):
-        Collection(tmp_path / "c", model=other_model)
+        Collection(place, model=other_model)
 
 
 def test_mistakes_leave_folders_as_they_were(tmp_path):
@@ -92,9 +106,9 @@ def test_mistakes_leave_folders_as_they_were(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["photo.jpg"]
 
 
-def test_several_may_create_it_at_once(tmp_path, small_model):
+def test_several_may_create_it_at_once(place, small_model):
     def add(seed):
-        with Collection(tmp_path / "c", model=small_model) as opened:
+        with Collection(place, model=small_model) as opened:
             return opened.add(jpeg(seed)).image.id
 
     with ThreadPoolExecutor(4) as pool:
@@ -135,18 +149,22 @@ def test_a_collection_of_format_1_opens_whole(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "found"),
     [
-        ("DELETE FROM descriptors", "no descriptor"),
-        ("UPDATE descriptors SET vector = zeroblob(1024)", "descriptors are damaged"),
-        ("UPDATE descriptors SET vector = x'00'", "descriptor is damaged"),
-        ("DELETE FROM thumbnails", "no thumbnail"),
-        ("UPDATE originals SET data = x'00'", "upload a is damaged"),
-        ("UPDATE models SET checkpoint = substr(checkpoint, 1, 9000)", "checkpoint is damaged"),
-        ("UPDATE state SET images = 7", "miscounted"),
+        (["DELETE FROM descriptors"], "no descriptor"),
+        (
+            [f"{SET_VECTOR} zeroblob(1024)", f"{SET_VECTOR} array_fill(0, ARRAY[256])"],
+            "descriptors are damaged",
+        ),
+        ([f"{SET_VECTOR} x'00'", f"{SET_VECTOR} '[0]'"], "descriptor is damaged"),
+        (["DELETE FROM thumbnails"], "no thumbnail"),
+        (["DELETE FROM originals"], "lost their original"),
+        (["UPDATE originals SET data = substr(data, 2)"], "upload a is damaged"),
+        (["UPDATE models SET checkpoint = substr(checkpoint, 1, 9000)"], "checkpoint is damaged"),
+        (["UPDATE state SET images = 7"], "miscounted"),
     ],
 )
-def test_check_finds_damage(collection, tmp_path, damage, found):
+def test_check_finds_damage(collection, place, damage, found):
     collection.add(jpeg(0), "a")
-    tamper(tmp_path / "collection", damage)
+    tamper(place, *damage)
     result = collection.check()
     assert not result.ok
     assert found in " ".join(result.problems)
@@ -160,12 +178,12 @@ def test_a_backup_is_consistent_while_others_write(collection, tmp_path):
     with Collection(tmp_path / "backup") as copy:
         assert copy.check().ok
         assert 5 <= copy.count() == count
-    with pytest.raises(StorageError, match="holds other things"):
+    with pytest.raises(TicnnError, match="new or empty folder"):
         collection.backup(tmp_path / "backup")
 
 
 def test_reindex_resumes_and_the_old_model_answers_until_the_switch(
-    collection, tmp_path, other_model, embedded
+    collection, place, tmp_path, other_model, embedded
 ):
     collection.index([write(tmp_path / "p", {f"{seed}.jpg": seed for seed in range(70)})])
     collection.add(jpeg(100), "upload", {"sku": "007"})
@@ -175,7 +193,7 @@ def test_reindex_resumes_and_the_old_model_answers_until_the_switch(
     def stop(_):
         raise Cancelled
 
-    with Collection(tmp_path / "collection") as other:
+    with Collection(place) as other:
         with pytest.raises(Cancelled):
             other.reindex(other_model, stop)
         assert (collection.model.name, names(collection.search(jpeg(5)))[0]) == ("small", "p/5.jpg")

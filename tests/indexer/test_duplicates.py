@@ -8,8 +8,8 @@ def groups(found):
     return [(group.kind, [image.name for image in group.images]) for group in found.groups]
 
 
-def test_groups_follow_the_collection(tmp_path):
-    with Collection(tmp_path) as collection:
+def test_groups_follow_the_collection(place):
+    with Collection(place) as collection:
         for seed in range(6):
             collection.add(jpeg(seed), str(seed))
         collection.add(encode(drawing(1).resize((240, 180)), quality=85), "smaller")

@@ -30,18 +30,18 @@ def test_the_interval_draws_whole_groups():
     assert (low, high) == pytest.approx((3 - 1.96 / 50**0.5, 3 + 1.96 / 50**0.5), abs=0.04)
 
 
-def on_a_circle(tmp_path, small_model, angles):
+def on_a_circle(place, small_model, angles):
     """A collection whose descriptors lie at the given degrees, so rankings can be read off."""
-    store = Store(tmp_path / "circle", lambda: load_model(small_model))
+    store = Store(place, lambda: load_model(small_model))
     for name, degrees in angles.items():
         descriptor = np.zeros(256, np.float32)
         descriptor[:2] = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
         store.edits.put(name, Content(1, name, 1, 1, "image/jpeg", b"x", descriptor), b"x", 1)
     store.close()
-    return Collection(store.directory)
+    return Collection(place)
 
 
-def test_ukbench_by_hand(tmp_path, small_model):
+def test_ukbench_by_hand(place, small_model):
     angles = {f"u/ukbench0000{n}.jpg": a for n, a in enumerate([0, 1, 3, 10, 50, 51, 53, 56])}
     angles |= {
         "m/im1.jpg": 5.5,
@@ -49,7 +49,7 @@ def test_ukbench_by_hand(tmp_path, small_model):
         "u/ukbench00004.th.jpg": 50,
         "u/ukbench00008.jpg": 52,
     }
-    with on_a_circle(tmp_path, small_model, angles) as collection:
+    with on_a_circle(place, small_model, angles) as collection:
         result = collection.evaluate()
     # im1 takes the fourth place of three queries, and the second of the one at 10 degrees.
     assert (result.ns_score, result.ns_score_without_distractors) == (3.5, 4)
@@ -64,10 +64,10 @@ def test_ukbench_by_hand(tmp_path, small_model):
     assert [found.correct for found in worst.results[:4]] == [True, False, True, True]
 
 
-def test_holidays_by_hand(tmp_path, small_model):
+def test_holidays_by_hand(place, small_model):
     angles = {"h/100000.jpg": 0, "h/100001.jpg": 9, "h/100100.jpg": 40, "h/100101.jpg": 41}
     angles |= {"h/100201.jpg": 1, "flickr/images/10/100002.jpg": 5}
-    with on_a_circle(tmp_path, small_model, angles) as collection:
+    with on_a_circle(place, small_model, angles) as collection:
         result = collection.evaluate(EvaluationOptions("holidays"))
     assert (result.map, result.queries, result.distractors, result.set_aside_count) == (
         0.625,

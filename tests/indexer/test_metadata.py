@@ -103,7 +103,7 @@ def test_a_number_with_a_unit_gets_a_warning(collection, tmp_path, cell):
     assert f"Line 2: range filters skip size {cell!r}" in warning.reason
 
 
-def test_filters(collection):
+def test_filters(either):
     rows = [
         {"n": "00123", "c": "red"},
         {"n": 123, "c": "blue"},
@@ -111,7 +111,7 @@ def test_filters(collection):
         {"n": "x", "on": True},
     ]
     for number, metadata in enumerate(rows):
-        collection.add(jpeg(0), f"{'%_'[number % 2]}/{number}", metadata)
+        either.add(jpeg(0), f"{'%_'[number % 2]}/{number}", metadata)
     for conditions, prefix, ids in [
         (["n=00123"], "", [1]),
         (["n=123"], "", [2]),
@@ -124,7 +124,7 @@ def test_filters(collection):
         (["c=red", "c=blue"], "", []),
         ([], "%", [1, 3]),
     ]:
-        assert [image.id for image in collection.images(Filter.parse(conditions, prefix))] == ids
+        assert [image.id for image in either.images(Filter.parse(conditions, prefix))] == ids
 
 
 @pytest.mark.parametrize("text", ["colour", "=red", "n>5", "n>=many", "n!=5"])
@@ -137,7 +137,7 @@ def test_wrong_filters(text):
     value=st.text(st.characters(exclude_categories=["Cs"], exclude_characters="|"))
     | st.just("' OR 1=1 --")
 )
-def test_any_text_stays_text(collection, value):
-    first, _ = (collection.add(jpeg(0), name, {"f": "other text"}).image for name in "ab")
-    assert collection.update_metadata(first.id, {"f": value}).metadata == {"f": value}
-    assert [image.id for image in collection.images(Filter.parse([f"f={value}"]))] == [first.id]
+def test_any_text_stays_text(either, value):
+    first, _ = (either.add(jpeg(0), name, {"f": "other text"}).image for name in "ab")
+    assert either.update_metadata(first.id, {"f": value}).metadata == {"f": value}
+    assert [image.id for image in either.images(Filter.parse([f"f={value}"]))] == [first.id]

@@ -106,18 +106,18 @@ def test_objects_without_texture_are_still_found(default_collection):
     assert [hit.match.verified for hit in hits] == [False, False]
 
 
-def test_features_are_kept_and_an_offline_original_is_marked(collection, tmp_path):
-    collection.index([write(tmp_path / "used", {"a.jpg": 0})])
-    collection.search(jpeg(0), RERANK)
-    collection.index([write(tmp_path / "ahead", {"a.jpg": 0})], JobOptions(local_features=True))
-    collection.index([write(tmp_path / "never", {"a.jpg": 0})])
+def test_features_are_kept_and_an_offline_original_is_marked(either, tmp_path):
+    either.index([write(tmp_path / "used", {"a.jpg": 0})])
+    either.search(jpeg(0), RERANK)
+    either.index([write(tmp_path / "ahead", {"a.jpg": 0})], JobOptions(local_features=True))
+    either.index([write(tmp_path / "never", {"a.jpg": 0})])
     for folder in ("used", "ahead", "never"):
         shutil.rmtree(tmp_path / folder)
-    used, ahead, never = collection.search(jpeg(0), RERANK)
+    used, ahead, never = either.search(jpeg(0), RERANK)
     assert (used.match.verified, ahead.match.verified, never.match) == (True, True, None)
     assert "out of reach" in never.unchecked
-    collection.add(jpeg(1), "used/a.jpg", replace=True)
-    assert [hit.image.name for hit in collection.search(jpeg(1), VERIFIED)] == ["used/a.jpg"]
+    either.add(jpeg(1), "used/a.jpg", replace=True)
+    assert [hit.image.name for hit in either.search(jpeg(1), VERIFIED)] == ["used/a.jpg"]
 
 
 def test_edited_copies_of_real_photos_find_their_original(default_collection, data):

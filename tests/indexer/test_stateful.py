@@ -1,7 +1,5 @@
 """Random histories of a collection against a dictionary and brute force."""
 
-import tempfile
-
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -26,25 +24,28 @@ NAMES, SEEDS, COLOURS = (
 HANDLES = st.integers(0, 1)
 
 
-@pytest.mark.parametrize("factory", [None, "HNSW8"])
-def test_any_history(small_model, factory):
+@pytest.mark.parametrize(
+    ("new_place", "factory"),
+    [("sqlite", None), ("sqlite", "HNSW8"), ("postgresql", None)],
+    indirect=["new_place"],
+)
+def test_any_history(new_place, small_model, factory):
     model = load_model(small_model)
     descriptors = Compute().open(model).embed(pixels(map(jpeg, range(8)), 64))
 
     class History(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
-            self.folder = tempfile.TemporaryDirectory()
+            self.place = new_place()
             self.handles = [self.open(), self.open()]
             self.expected, self.last_id = {}, 0
 
         def open(self):
-            return Collection(self.folder.name, model=model, index=IndexOptions(factory))
+            return Collection(self.place, model=model, index=IndexOptions(factory))
 
         def teardown(self):
             for handle in self.handles:
                 handle.close()
-            self.folder.cleanup()
 
         @rule(who=HANDLES, name=NAMES, seed=SEEDS, colour=COLOURS, replace=st.booleans())
         def add(self, who, name, seed, colour, replace):

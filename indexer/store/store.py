@@ -1,0 +1,94 @@
+"""The store: a database and its tables."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from indexer.errors import StorageError
+from indexer.progress import silent
+from indexer.records import ModelInfo, State
+from indexer.store.connecting import connect
+from indexer.store.copy import copy_rows
+from indexer.store.database import FILE_NAME, Database, require_empty
+from indexer.store.descriptors import DescriptorTable
+from indexer.store.edits import Edits
+from indexer.store.images import Images
+from indexer.store.models import Models
+from indexer.store.place import Place, place_of
+from indexer.store.schema import FORMAT
+from indexer.store.sources import Sources
+from indexer.store.tasks import TaskTable
+from model.checkpoint import Checkpoint
+
+
+class Store:
+    def __init__(self, directory: Place | str, first_model: Callable[[], Checkpoint]) -> None:
+        """Open the store in a directory or at a URL. `first_model` is called only to create one."""
+        self.place = place_of(directory)
+        self.database = database = connect(self.place)
+        self.images, self.edits = Images(database), Edits(database)
+        self.models, self.sources = Models(database), Sources(database)
+        self.tasks = TaskTable(database)
+        try:
+            self._open(first_model)
+        except BaseException:
+            database.close()
+            raise
+
+    def _open(self, first_model: Callable[[], Checkpoint]) -> None:
+        if (version := self.database.version()) == 0:
+            model = first_model()  # beforehand: a wrong model must leave nothing behind
+            self.database.migrate(lambda: self.models.activate(self.models.add(model).generation))
+        elif version < FORMAT:
+            self.database.migrate(lambda: None)
+
+    @property
+    def directory(self) -> Path:
+        if not isinstance(self.place, Path):
+            raise StorageError(f"The collection in {self.place} has no directory.")
+        return self.place
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        """Every read that this thread makes inside sees the same state."""
+        return self.database.read()
+
+    def transaction(self) -> AbstractContextManager[object]:
+        """Every write that this thread makes inside is committed together."""
+        return self.database.write()
+
+    def state(self) -> State:
+        with self.database.read() as db:
+            sequence = "SELECT coalesce(max(sequence), 0) FROM changes"
+            return State(
+                *db.execute(f"SELECT generation, ({sequence}), images FROM state").fetchone()
+            )
+
+    def descriptors(self, model: ModelInfo) -> DescriptorTable:
+        return DescriptorTable(self.database, model)
+
+    def backup(self, directory: Path) -> None:
+        if isinstance(self.database, Database):
+            require_empty(directory, "a backup")
+            self.database.copy_to(directory / FILE_NAME)
+        else:
+            copy_rows(self.database, directory, silent)
+
+    def faults(self) -> list[str]:
+        """What the database and our own rules find wrong."""
+        counts = {
+            "images have no thumbnail": """SELECT count(*) FROM images
+                WHERE NOT EXISTS (SELECT 1 FROM thumbnails WHERE image_id = id)""",
+            "uploads have lost their original": """SELECT count(*) FROM images WHERE
+                source_id IS NULL AND NOT EXISTS (SELECT 1 FROM originals WHERE image_id = id)""",
+            "images are miscounted": """SELECT abs(images - (SELECT count(*) FROM images))
+                FROM state""",
+        }
+        with self.database.read() as db:
+            found = self.database.faults()
+            for fault, query in counts.items():
+                if count := db.execute(query).fetchone()[0]:
+                    found.append(f"{count} {fault}.")
+        return found
+
+    def close(self) -> None:
+        self.database.close()

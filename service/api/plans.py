@@ -1,0 +1,24 @@
+"""A task's options as JSON, from which another replica can start it again."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from indexer.evaluation.run import EvaluationOptions
+from indexer.ingest.job import JobOptions
+from indexer.ingest.sources import anywhere
+
+
+def plan_of(options: JobOptions | EvaluationOptions) -> dict[str, Any]:
+    """It says whether roots confine the task, and not which: each replica applies its own."""
+    values = {field.name: getattr(options, field.name) for field in fields(options)}
+    confined = values.pop("allowed") is not anywhere
+    paths = {name: str(path.absolute()) for name, path in values.items() if isinstance(path, Path)}
+    plain = {name: value for name, value in values.items() if name not in paths}
+    return {"options": plain, "paths": paths, "confined": confined}
+
+
+def arguments_of(plan: dict[str, Any], find: Callable[[str], Path]) -> dict[str, Any]:
+    """The options as the arguments of their class, but for `allowed`."""
+    return {**plan["options"], **{name: find(path) for name, path in plan["paths"].items()}}

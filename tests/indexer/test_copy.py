@@ -1,0 +1,102 @@
+import hashlib
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from indexer.collection import Collection
+from indexer.errors import Cancelled, Conflict, NotFound, StorageError
+from indexer.filters import Filter
+from indexer.search.types import SearchOptions
+from indexer.store import copy
+from indexer.transfer import copy_collection
+from tests.pictures import jpeg, write
+from tests.processes import wait_for
+
+
+@pytest.fixture
+def old(tmp_path):
+    """Ids 1, 2 and 4 of five, a source, an upload, metadata, local features and a job."""
+    with zipfile.ZipFile(Path(__file__).parent.parent / "fixtures" / "format-1.zip") as archive:
+        archive.extractall(tmp_path / "old")
+    return tmp_path / "old"
+
+
+def everything(place):
+    with Collection(place) as collection:
+        images, facts = collection.images(), collection.describe()
+        assert collection.check().ok
+        cheap = SearchOptions(filter=Filter.parse(["price<=10"]))
+        return (
+            images,
+            [hashlib.sha256(collection.thumbnail(image.id)).digest() for image in images],
+            collection.original(4),
+            [(hit.image.id, hit.descriptor.tobytes()) for hit in collection.similar(2)],
+            [hit.image.id for hit in collection.similar(2, cheap)],
+            collection.similar(1, SearchOptions(rerank=True))[0].match.verified,
+            replace(facts, index=None, bytes_on_disk=0),
+            [collection.tasks.latest(kind) for kind in ("job", "evaluation")],
+        )
+
+
+def test_there_and_back_keeps_everything(old, postgres, tmp_path, embedded, monkeypatch):
+    monkeypatch.setattr(copy, "PAGE", 2)
+    with Collection(old) as collection:
+        collection.update_metadata(2, {"nul": "\0", "long": "x" * 5000})
+        collection.tasks.record("evaluation", {"protocol": "any"}, collection.model)
+    before, there, back = everything(old), postgres.database(), tmp_path / "back"
+    assert copy_collection(old, there).images == copy_collection(there, back).images == 3
+    assert everything(there) == everything(back) == everything(old) == before
+    assert embedded == []
+    for place in there, back:
+        with Collection(place) as collection:
+            assert collection.add(jpeg(9)).image.id == 6
+            assert collection.count(Filter.parse(["nul=\0", f"long={'x' * 5000}"])) == 1
+
+
+def test_an_interrupted_copy_leaves_no_collection_and_can_be_repeated(old, place):
+    def stop(_):
+        raise Cancelled
+
+    with pytest.raises(Cancelled):
+        copy_collection(old, place, stop)
+    with pytest.raises(NotFound, match="no collection"):
+        copy_collection(place, old.with_name("onward"))
+    assert copy_collection(old, place).images == 3
+
+
+def test_only_an_unused_collection_gives_way(old, either, place):
+    with Collection(old) as source:
+        fingerprint = source.model.fingerprint
+    assert either.search(jpeg(0)) == []
+    copy_collection(old, place)
+    # It stayed open, as a server would, and must not go on with its former model.
+    assert either.model.fingerprint == fingerprint
+    best = either.search(either.original(4))[0]
+    assert (best.image.id, best.score) == (4, pytest.approx(1, abs=1e-3))
+    for image in either.images():
+        either.delete(image.id)
+    with pytest.raises(Conflict, match="has been used"):
+        copy_collection(old, place)
+    assert either.count() == 0
+
+
+def test_a_folder_of_other_things_is_refused(old, tmp_path):
+    with pytest.raises(StorageError, match="holds other things"):
+        copy_collection(old, write(tmp_path / "photos", {"a.jpg": 0}))
+    assert [path.name for path in (tmp_path / "photos").iterdir()] == ["a.jpg"]
+
+
+def test_unfinished_work_is_copied_as_it_stands(either, place, tmp_path, other_model):
+    def copy_and_stop(_):
+        copy_collection(place, tmp_path / "copy")
+        raise Cancelled
+
+    either.add(jpeg(0))
+    either.tasks.submit("job", {}, lambda _: either.reindex(other_model, copy_and_stop))
+    wait_for(lambda: either.tasks.get("job", 1).status == "cancelled")
+    with Collection(tmp_path / "copy") as copied:
+        assert "when the collection was copied" in copied.tasks.get("job", 1).error
+        assert copied.describe().reindexing_to == ["other"]
+        assert (copied.reindex(other_model).embedded, copied.model.name) == (0, "other")

@@ -1,0 +1,156 @@
+"""pgvector's graph over a real store, filled with clustered vectors."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from indexer.errors import Cancelled
+from indexer.index.plan import IndexOptions
+from indexer.records import Content
+from indexer.store.store import Store
+from indexer.transfer import copy_collection
+from model.catalogue import load_model
+from model.checkpoint import Checkpoint
+from model.descriptor import describe
+from model.errors import InvalidInput
+from tests.indexer.test_index import (  # noqa: F401  (`filled` is a fixture)
+    COUNT,
+    VECTORS,
+    brute_force,
+    engine_of,
+    filled,
+    put,
+    recall,
+    rows,
+)
+from tests.postgres import sql
+
+hnsw = pytest.importorskip("indexer.index.hnsw", exc_type=ImportError)
+
+
+@pytest.fixture(scope="module")
+def template(filled, postgres):  # noqa: F811
+    copy_collection(filled, url := postgres.database())
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture
+def url(postgres, template):
+    return postgres.database(f"TEMPLATE {template}")
+
+
+@pytest.fixture
+def store(url):
+    with closing(Store(url, load_model)) as opened:
+        yield opened
+
+
+def graph_scans(store, search):
+    """How often `search` goes through a graph, by the database's own count."""
+    query = "SELECT sum(pg_stat_get_xact_numscans(oid)) FROM pg_class WHERE relname ~ '^hnsw_'"
+    with store.database.read() as db:
+        (before,) = db.execute(query).fetchone()
+        search()
+        return db.execute(query).fetchone()[0] - before
+
+
+def graphs(url):
+    query = "SELECT indexrelid::regclass::text, indisvalid FROM pg_index"
+    return {name: valid for name, valid in sql(url, query) if name.startswith("hnsw")}
+
+
+def test_adds_deletes_and_filters(store, monkeypatch):
+    engine = engine_of(store)
+    info = engine.index.info()
+    assert (info.type, info.recall_at_10 >= 0.99) == ("pgvector HNSW16", True)
+    assert recall(engine, range(COUNT)) >= 0.97
+    nearest = brute_force(COUNT, range(COUNT), 300)
+    store.edits.delete([row + 1 for row in nearest])
+    left = sorted({*range(COUNT)} - {*nearest})
+    put(store, [COUNT + 50], lambda _: str(left.pop(0)))
+    put(store, [COUNT + 51])
+    left += [COUNT + 50, COUNT + 51]
+    assert recall(engine, left) >= 0.95
+    assert [rows(engine, row, 1) for row in left[-2:]] == [[COUNT + 50], [COUNT + 51]]
+    assert rows(engine, COUNT, exact=True) == brute_force(COUNT, left)
+    assert len(set(rows(engine, 0, k=1200))) == 1200  # past the limit of ef_search
+    assert len(rows(engine, 0, k=COUNT)) == len(left)
+    for scan_below in hnsw.SCAN_BELOW, 0:  # then filters go through the graph
+        monkeypatch.setattr(hnsw, "SCAN_BELOW", scan_below)
+        assert recall(engine, [row for row in left if row % 10 == 3], ["tenth=3"]) >= 0.95
+        assert rows(engine, 0, filters=[f"row={left[7]}"]) == [left[7]]
+        assert rows(engine, 0, filters=["row=none"]) == []
+
+
+def test_the_graph_is_used_unless_a_scan_is_asked_for_or_quicker(store):
+    engine, flat = engine_of(store), engine_of(store, IndexOptions("Flat"))
+    searches = [
+        (1, lambda: rows(engine, 0)),
+        (1, lambda: rows(engine, 0, filters=["product=5"])),
+        (3, lambda: engine.index.nearest(VECTORS[:3], 10, np.arange(500, COUNT))),
+        (0, lambda: rows(engine, 0, filters=["tenth=3"])),
+        (0, lambda: rows(engine, 0, exact=True)),
+        (0, lambda: rows(flat, 0)),
+    ]
+    assert [graph_scans(store, search) for _, search in searches] == [n for n, _ in searches]
+    with pytest.raises(InvalidInput, match="pgvector"):
+        engine_of(store, IndexOptions("IVF32,SQ8"))
+
+
+def test_a_filter_that_the_graph_gives_up_on_still_gets_k(url, monkeypatch):
+    monkeypatch.setattr(hnsw, "SCAN_BELOW", 0)
+    far = brute_force(COUNT, range(COUNT), COUNT)[-12:]
+    with closing(Store(f"{url}?options=-c%20hnsw.max_scan_tuples%3D1", load_model)) as store:
+        assert rows(engine_of(store), COUNT, filters=["row=" + "|".join(map(str, far))]) == far[:10]
+
+
+def test_batches_and_groups(store):
+    engine, among = engine_of(store), np.arange(2, COUNT, 7)
+    for count in 3, 40:
+        found = engine.searcher.nearest(VECTORS[COUNT : COUNT + count], 5, among + 1, exact=True)
+        assert [[hit.image.id - 1 for hit in hits] for hits in found] == [
+            brute_force(row, among, 5) for row in range(COUNT, COUNT + count)
+        ]
+    products = [[row for row in range(9, COUNT) if min(row % 40, 5) == n] for n in range(6)]
+    expected = brute_force(COUNT, [brute_force(COUNT, members, 1)[0] for members in products])
+    assert rows(engine, COUNT, filters=["row>=9"], group_by="product") == expected
+
+
+def test_an_interrupted_build_is_redone_and_search_is_exact_meanwhile(store, url):
+    def stop():
+        raise Cancelled
+
+    sql(url, "DROP INDEX hnsw_1")
+    engine = engine_of(store)
+    with closing(Store(url, load_model)) as reader, reader.snapshot():
+        reader.state()  # a build waits for older snapshots, so this one cannot finish first
+        with pytest.raises(Cancelled):
+            engine.index.maintain(stop)
+    assert True not in graphs(url).values()
+    assert engine.index.info().type == "pgvector Flat"
+    assert rows(engine, COUNT) == brute_force(COUNT, range(COUNT))
+    engine.index.maintain()
+    assert (graphs(url), engine.index.info().type) == ({"hnsw_1": True}, "pgvector HNSW16")
+
+
+def test_a_model_of_2048_dimensions_gets_its_own_graph(postgres, small_model, monkeypatch):
+    monkeypatch.setattr(hnsw, "SCAN_BELOW", 1)
+    url, wide = postgres.database(), describe(np.random.default_rng(0).random((80, 2048)) ** 8)
+    with closing(Store(url, lambda: load_model(small_model))) as store:
+        put(store, range(80))
+        engine_of(store).index.maintain()
+        model = store.models.add(Checkpoint("wide", "resnet50", {}))
+        for image in store.images.each():
+            store.edits.add_descriptor(image, model.generation, wide[image.id - 1])
+        index = hnsw.Hnsw(store, model, IndexOptions())
+        index.maintain()
+        assert graphs(url) == {"hnsw_1": True, "hnsw_2": True}
+        store.models.activate(model.generation)
+        index.maintain()
+        assert graphs(url) == {"hnsw_2": True}
+        store.edits.put("new", Content(1, "", 1, 1, "", b"", wide[0]), b"", model.generation)
+        assert {1, 81} <= {*index.nearest(wide[:1], 2)[0]}
+        assert graph_scans(store, lambda: index.nearest(wide[:1], 2)) == 1
+        monkeypatch.setattr(hnsw, "MOST_DIMENSIONS", 2047)
+        assert hnsw.Hnsw(store, model, IndexOptions()).info().type == "pgvector Flat"

@@ -1,0 +1,79 @@
+"""A real PostgreSQL server with pgvector, on loopback."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+PASSWORD = "s3cret-word"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_installed():
+    return all(map(shutil.which, ("initdb", "pg_ctl", "postgres")))
+
+
+class Postgres:
+    def __init__(self, folder, settings):
+        self.folder, self.port, self._numbers = folder, free_port(), count()
+        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self._user:
+            shutil.chown(folder, self._user)
+        (folder / "password").write_text(PASSWORD)
+        options = "-U ticnn --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync"
+        # A language's collation, as on most servers, and not the order of code points.
+        collation = "--locale-provider icu --icu-locale en"
+        self._run("initdb", "-D", "data", *options.split(), *collation.split())
+        settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "", **settings}
+        with (folder / "data/postgresql.conf").open("a") as file:
+            file.writelines(f"{k} = '{v}'\n" for k, v in {"port": self.port, **settings}.items())
+
+    def start(self):
+        self._run("pg_ctl", "-D", "data", "-l", "log", "--wait", "start")
+
+    def crash(self):
+        """Stop without a checkpoint, so that the next start recovers from the log."""
+        if (self.folder / "data/postmaster.pid").exists():
+            self._run("pg_ctl", "-D", "data", "--mode", "immediate", "--wait", "stop")
+
+    def url(self, database, user="ticnn"):
+        return f"postgresql://{user}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def database(self, options=""):
+        """The URL of a new, empty one."""
+        name = f"d{next(self._numbers)}"
+        sql(self.url("postgres"), f"CREATE DATABASE {name} STRATEGY file_copy {options}")
+        return self.url(name)
+
+    def _run(self, *command):
+        done = subprocess.run(
+            command, cwd=self.folder, user=self._user, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+def sql(url, statement):
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True, options="-c search_path=ticnn,public") as db:
+        rows = db.execute(statement)
+        return rows.fetchall() if rows.description else None
+
+
+@contextmanager
+def running_postgres(**settings):
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are closed to others
+        server = Postgres(Path(folder), settings)
+        try:
+            server.start()
+            yield server
+        finally:
+            server.crash()
