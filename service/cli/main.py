@@ -28,6 +28,7 @@ for command in (
     upkeep.info,
     upkeep.check,
     upkeep.backup,
+    upkeep.copy,
     upkeep.reindex,
 ):
     app.command()(command)
