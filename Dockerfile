@@ -15,12 +15,12 @@ FROM build AS build-cpu
 # PyPI's torch is a CUDA build of several GB.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN pip install --no-deps --index-url "$TORCH_INDEX" "$(grep '^torch==' requirements/cpu.txt)" \
-    && pip install -r requirements/cpu.txt
+    && pip install -r requirements/cpu.txt -r requirements/services.txt
 COPY --from=wheel /dist /dist
 RUN pip install --no-deps /dist/*.whl
 
 FROM build AS build-gpu
-RUN pip install -r requirements/gpu.txt
+RUN pip install -r requirements/gpu.txt -r requirements/services.txt
 COPY --from=wheel /dist /dist
 RUN pip install --no-deps /dist/*.whl
 

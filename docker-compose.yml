@@ -1,9 +1,10 @@
 # TICNN_API_KEY=... PHOTOS=/path/to/photos docker compose up
 # With a GPU: docker compose --profile gpu up api-gpu index-gpu
+# On PostgreSQL: POSTGRES_PASSWORD=... docker compose --profile replicas up proxy
 
 x-cpu: &cpu
   build: { context: ., target: cpu }
-  environment:
+  environment: &keys
     TICNN_API_KEY: ${TICNN_API_KEY:?Set TICNN_API_KEY to a long random secret}
     TICNN_READ_KEY: ${TICNN_READ_KEY:-}
   volumes:
@@ -39,5 +40,44 @@ services:
   index-gpu:
     <<: [*index, *gpu, *cpu]
 
+  postgres:
+    image: pgvector/pgvector:0.8.6-pg18
+    profiles: [replicas]
+    command: [postgres, -c, shared_buffers=1GB]
+    environment:
+      POSTGRES_USER: ticnn
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-} # it refuses to start without one
+    volumes: ["postgres:/var/lib/postgresql"]
+    shm_size: 2gb # a parallel build of the graph takes up to TICNN_INDEX_MEMORY of it
+    healthcheck:
+      # Over TCP: while it sets itself up, it listens only on a socket file.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, ticnn]
+      interval: 2s
+      retries: 60
+    restart: unless-stopped
+  replica:
+    <<: *cpu
+    profiles: [replicas]
+    command: [serve, /photos]
+    environment:
+      <<: *keys
+      TICNN_COLLECTION: postgresql://ticnn@postgres/ticnn
+      PGPASSWORD: ${POSTGRES_PASSWORD:-}
+    depends_on:
+      postgres: { condition: service_healthy }
+    deploy: { replicas: 2 }
+    restart: unless-stopped
+    stop_grace_period: 40s
+  proxy:
+    image: nginxinc/nginx-unprivileged:1.28-alpine
+    profiles: [replicas]
+    ports: ["${PORT:-8000}:8080"]
+    volumes: ["./proxy.conf:/etc/nginx/conf.d/default.conf:ro"]
+    depends_on: [replica]
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    restart: unless-stopped
+
 volumes:
   data:
+  postgres:

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tomllib
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -37,27 +38,29 @@ def test_links_lead_somewhere(page):
 def test_the_pins_satisfy_the_project():
     text = "".join(path.read_text() for path in (ROOT / "requirements").iterdir())
     pins = dict(re.findall(r"^([\w-]+)==(\S+)", text, re.MULTILINE))
-    wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = chain(project["dependencies"], *project["optional-dependencies"].values())
     assert [r for r in map(Requirement, wanted) if pins[r.name] not in r.specifier] == []
 
 
-def test_compose_asks_for_a_key_and_mounts_photos_read_only():
+def compose(profile, **variables):
     command = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
     if (
         not shutil.which(command[0])
         or subprocess.run([*command, "version"], capture_output=True).returncode
     ):
         pytest.skip("needs Docker Compose")
-    without, given = (
-        subprocess.run(
-            [*command, "--profile", "gpu", "config", "--format", "json"],
-            cwd=ROOT,
-            env=os.environ | {"TICNN_API_KEY": key},
-            capture_output=True,
-            text=True,
-        )
-        for key in ("", "secret")
+    return subprocess.run(
+        [*command, "--profile", profile, "config", "--format", "json"],
+        cwd=ROOT,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
     )
+
+
+def test_compose_asks_for_a_key_and_mounts_photos_read_only():
+    without, given = (compose("gpu", TICNN_API_KEY=key) for key in ("", "secret"))
     assert (without.returncode != 0, "TICNN_API_KEY" in without.stderr) == (True, True)
     services = json.loads(given.stdout)["services"]
     targets = {name: service["build"]["target"] for name, service in services.items()}
@@ -65,3 +68,18 @@ def test_compose_asks_for_a_key_and_mounts_photos_read_only():
     for service in services.values():
         mounts = {volume["target"]: volume.get("read_only", False) for volume in service["volumes"]}
         assert mounts == {"/data": False, "/photos": True}
+
+
+def test_compose_puts_two_replicas_of_one_database_behind_the_proxy():
+    given = compose("replicas", TICNN_API_KEY="secret", POSTGRES_PASSWORD="a@b")
+    postgres, replica, proxy = map(
+        json.loads(given.stdout)["services"].get, ("postgres", "replica", "proxy")
+    )
+    settings = replica["environment"]
+    assert "@postgres/" in str(Settings(collection=settings["TICNN_COLLECTION"]).collection)
+    assert settings["PGPASSWORD"] == postgres["environment"]["POSTGRES_PASSWORD"] == "a@b"
+    assert (replica["deploy"]["replicas"], settings["TICNN_API_KEY"]) == (2, "secret")
+    assert ["ports" in service for service in (postgres, replica, proxy)] == [False, False, True]
+    config = Path(proxy["volumes"][0]["source"]).read_text()
+    assert f"listen {proxy['ports'][0]['target']};" in config
+    assert "server replica:8000 " in config
