@@ -12,7 +12,7 @@ from indexer.search.types import Probe
 from indexer.workshop import Workshop
 from model.descriptor import Descriptors
 from model.embedder import Embedder
-from model.images import Box, Picture
+from model.images import Box, Picture, Pixels
 
 
 class Engine:
@@ -28,15 +28,19 @@ class Engine:
         self, data: bytes, box: Box | None = None, *, bulk: bool = False
     ) -> tuple[Picture, Descriptors]:
         """Decode and embed. `bulk` is for a caller that has a worker on every core."""
+        picture, pixels = self.decode(data, box)
+        return picture, self.embed(pixels, bulk=bulk)
+
+    def decode(self, data: bytes, box: Box | None = None) -> tuple[Picture, Pixels]:
         shop, side = self.shop, self.model.input_size
         shop.limits.check_file_size(len(data))
         with shop.stages("decode"):
             picture = shop.decoder.decode(data, side, box)
-            pixels = picture.pixels(side)
-        with shop.stages("embed"):
-            return picture, self.embedder.embed_bulk([pixels])[0] if bulk else self.embedder.embed(
-                pixels
-            )
+            return picture, picture.pixels(side)
+
+    def embed(self, pixels: Pixels, *, bulk: bool = False) -> Descriptors:
+        with self.shop.stages("embed"):
+            return self.embedder.embed_bulk([pixels])[0] if bulk else self.embedder.embed(pixels)
 
     def probe(self, data: bytes, box: Box | None = None, *, bulk: bool = False) -> Probe:
         picture, descriptor = self.see(data, box, bulk=bulk)

@@ -24,19 +24,27 @@ def add_upload(
     name = f"upload-{sha256[:16]}" if name is None else check_name(name)
     if metadata is not None:
         metadata = check_metadata(metadata, engine.shop.limits.max_metadata_bytes)
-    picture, descriptor = engine.see(data)
-    content = content_of(data, sha256, picture)(descriptor)
-    with engine.shop.stages("store"), store.transaction():
-        existing = store.images.named(name)
-        same = existing is not None and existing.sha256 == sha256
-        if existing and same and not (replace and metadata not in (None, existing.metadata)):
-            return Added(existing, "unchanged", picture.warning)
-        if existing and not replace:
+
+    def is_repeat(existing: Image) -> bool:
+        """True if nothing is to change. It raises if the name is taken."""
+        if existing.sha256 == sha256:
+            return not replace or metadata in (None, existing.metadata)
+        if not replace:
             raise Conflict(
                 f"Image {existing.id} has the name {name!r} and other content. "
                 "Choose another name, or set replace=true."
             )
-        if existing and same:
+        return False
+
+    picture, pixels = engine.decode(data)  # a repeat gets the same warning as the first time
+    if (existing := store.images.named(name)) and is_repeat(existing):
+        return Added(existing, "unchanged", picture.warning)
+    content = content_of(data, sha256, picture)(engine.embed(pixels))
+    with engine.shop.stages("store"), store.transaction():
+        # Again, now that nobody else can write.
+        if (existing := store.images.named(name)) and is_repeat(existing):
+            return Added(existing, "unchanged", picture.warning)
+        if existing and existing.sha256 == sha256:
             image_id = existing.id
         else:
             image_id = store.edits.put(name, content, data, engine.model.generation)

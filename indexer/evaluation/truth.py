@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
@@ -54,41 +54,56 @@ def ground_truth(protocol: str, names: Names, *, whole_groups: bool = True) -> T
     return truth
 
 
+class _Numbered:
+    """Groups whose files are named by a group's number and a place in it."""
+
+    def __init__(self) -> None:
+        self.truth = Truth()
+        self.members: dict[str, dict[int, tuple[int, str]]] = defaultdict(dict)
+
+    def add(self, image_id: int, name: str, group: str, place: int) -> None:
+        if (first := self.members[group].setdefault(place, (image_id, name)))[0] != image_id:
+            self.truth.drop(image_id, name, f"It has the same number as {first[1]}.")
+
+    def label(self, flaw: Callable[[Collection[int]], str | None]) -> Truth:
+        """`flaw` says why a group with only those places is set aside."""
+        for group, places in self.members.items():
+            for image_id, name in places.values():
+                self.truth.groups[image_id] = group
+                if reason := flaw(places):
+                    self.truth.drop(image_id, name, reason)
+        return self.truth
+
+
 def _ukbench(names: Names, whole_groups: bool) -> Truth:
-    truth = Truth()
-    members: dict[int, dict[int, tuple[int, str]]] = defaultdict(dict)
+    def flaw(places: Collection[int]) -> str | None:
+        lacking = whole_groups and len(places) < 4
+        return f"Its group has only {len(places)} of its 4 photos." if lacking else None
+
+    numbered = _Numbered()
     for image_id, name in names:
-        if not (found := _UKBENCH.search(name)):
-            continue
-        group, place = divmod(int(found[1]), 4)
-        if found[2]:
-            truth.drop(image_id, name, "It is a thumbnail of a UK-Bench photo.")
-        elif (first := members[group].setdefault(place, (image_id, name)))[0] != image_id:
-            truth.drop(image_id, name, f"It has the same number as {first[1]}.")
-    for group, places in members.items():
-        for image_id, name in places.values():
-            truth.groups[image_id] = str(group)
-            if whole_groups and len(places) < 4:
-                truth.drop(image_id, name, f"Its group has only {len(places)} of its 4 photos.")
+        if (found := _UKBENCH.search(name)) and found[2]:
+            numbered.truth.drop(image_id, name, "It is a thumbnail of a UK-Bench photo.")
+        elif found:
+            group, place = divmod(int(found[1]), 4)
+            numbered.add(image_id, name, str(group), place)
+    truth = numbered.label(flaw)
     truth.queries = list(truth.groups)
     return truth
 
 
 def _holidays(names: Names, whole_groups: bool) -> Truth:
-    truth = Truth()
-    members: dict[str, dict[str, tuple[int, str]]] = defaultdict(dict)
+    def flaw(places: Collection[int]) -> str | None:
+        lacking = whole_groups and (0 not in places or len(places) < 2)
+        return "Its group lacks its query, or has nothing else." if lacking else None
+
+    numbered = _Numbered()
     for image_id, name in names:
         # MIRFlickr 1M has such numbers too, in folders named after their first two digits.
-        if not (found := _HOLIDAYS.search(name)) or found[1] == found[2][:2]:
-            continue
-        if (first := members[found[2]].setdefault(found[3], (image_id, name)))[0] != image_id:
-            truth.drop(image_id, name, f"It has the same number as {first[1]}.")
-    for group, places in members.items():
-        for image_id, name in places.values():
-            truth.groups[image_id] = group
-            if whole_groups and ("00" not in places or len(places) < 2):
-                truth.drop(image_id, name, "Its group lacks its query, or has nothing else.")
-    truth.queries = [places["00"][0] for places in members.values() if "00" in places]
+        if (found := _HOLIDAYS.search(name)) and found[1] != found[2][:2]:
+            numbered.add(image_id, name, found[2], int(found[3]))
+    truth = numbered.label(flaw)
+    truth.queries = [places[0][0] for places in numbered.members.values() if 0 in places]
     return truth
 
 

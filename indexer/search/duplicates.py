@@ -48,6 +48,7 @@ class DuplicateFinder:
         self._turn = threading.Lock()
         self._floor, self._sequence = math.inf, 0
         self._links: dict[tuple[int, int], float] = {}
+        self._rejected: set[tuple[int, int]] = set()  # each pair comes up from both of its sides
         self._todo = np.empty(0, np.int64)
 
     def find(self, min_score: float, report: Reporter, seconds: float = math.inf) -> Duplicates:
@@ -60,6 +61,8 @@ class DuplicateFinder:
             while len(self._todo) and time.monotonic() < deadline:
                 self._link_next()
                 report(Progress("comparing", max(0, total - len(self._todo)), total))
+            if not len(self._todo):
+                self._rejected.clear()
             checked = max(0, total - len(self._todo))
             return Duplicates(self._groups(min_score), min_score, checked, total)
 
@@ -68,10 +71,11 @@ class DuplicateFinder:
             state = self._store.state()
             if min_score < self._floor:
                 self._floor, self._sequence, self._links = min_score, state.sequence, {}
-                self._todo = self._store.images.ids(Filter())
+                self._todo, self._rejected = self._store.images.ids(Filter()), set()
             while self._sequence < state.sequence:
                 self._sequence, changed = self._index.table.changed_since(self._sequence)
                 gone = set(changed.tolist())
+                self._rejected = set(filter(gone.isdisjoint, self._rejected))
                 broken = [pair for pair in self._links if not gone.isdisjoint(pair)]
                 for pair in broken:
                     del self._links[pair]
@@ -89,10 +93,12 @@ class DuplicateFinder:
             scores = descriptors @ query
             for row in np.argsort(-scores)[:NEIGHBOURS]:
                 low, high = sorted((image_id, int(others[row])))
-                if scores[row] >= self._floor and (
-                    (low, high) in self._links or self._is_copy(low, high)
-                ):
+                if scores[row] < self._floor or (low, high) in self._rejected:
+                    continue
+                if (low, high) in self._links or self._is_copy(low, high):
                     self._links[low, high] = min(1.0, float(scores[row]))
+                else:
+                    self._rejected.add((low, high))
         self._todo = self._todo[BATCH:]
 
     def _is_copy(self, *pair: int) -> bool:

@@ -57,9 +57,12 @@ def test_an_upload_is_found_and_keeps_its_bytes(collection):
 
 def test_names_conflict_and_ids_are_never_reused(collection):
     first = collection.add(jpeg(0), "a", {"kept": True}).image
+    stages = []
+    collection.stages.listeners.append(lambda stage, _: stages.append(stage))
     assert collection.add(jpeg(0), "a").outcome == "unchanged"
     with pytest.raises(Conflict, match="replace=true"):
         collection.add(jpeg(1), "a")
+    assert stages == ["decode", "decode"]  # and nothing was embedded
     replaced = collection.add(jpeg(1), "a", replace=True).image
     assert (replaced.id, replaced.metadata) == (first.id, {"kept": True})
     collection.delete(first.id)

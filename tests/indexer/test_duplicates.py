@@ -1,6 +1,7 @@
 from PIL import Image, ImageEnhance, ImageOps
 
 from indexer.collection import Collection
+from indexer.search import copies
 from tests.pictures import drawing, encode, jpeg, write
 
 
@@ -29,6 +30,14 @@ def test_a_group_may_be_larger_than_a_search_and_take_several_calls(collection, 
     assert not collection.duplicates(seconds=0).complete
     found = collection.duplicates()
     assert (found.complete, [len(group.images) for group in found.groups]) == (True, [200])
+
+
+def test_a_pair_is_compared_once(collection, monkeypatch):
+    compared, is_copy = [], copies.is_copy
+    monkeypatch.setattr(copies, "is_copy", lambda *pair: compared.append(pair) or is_copy(*pair))
+    for seed in range(3):
+        collection.add(jpeg(seed))
+    assert (collection.duplicates(min_score=0.5).groups, len(compared)) == ([], 3)
 
 
 def test_copies_of_real_photos_are_grouped_and_other_views_are_not(tmp_path, data):
