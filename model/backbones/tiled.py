@@ -23,7 +23,7 @@ class TiledStage(nn.Sequential):
 class TiledNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.first = TiledStage(TiledConv2d(3, 32, 4, tile=2), whitening=5)
+        self.first = TiledStage(TiledConv2d(3, 32, 6, tile=2), whitening=5)
         self.second = TiledStage(TiledConv2d(32, 256, 3, tile=2), whitening=3, shrink=4)
 
     def stages(self) -> list[nn.Module]:

@@ -16,7 +16,7 @@ from model.experiments.results import Chart, Results, Row, check_plan, over_seed
 from model.experiments.study import Cell, Study, seeded
 from model.experiments.tiled_networks import FIELD, Design, Extractor, fine_tune, pretrain
 from model.training import tica
-from model.training.svm import fit_svm
+from model.training.svm import COSTS, fit_svm
 from model.training.whitening import Zca
 
 METHODS = ("pixels", "tica", "patch-ica", "tiled", "deep-tiled")
@@ -47,9 +47,11 @@ class Plan:
     seeds: int = 3
     steps: int = 200  # of Algorithm 1, at most
     unlabelled: int = 10_000
-    whitening_floor: float = 0.01
+    whitening_floor: float = 0.1
+    axes_per_filter: float = tica.AXES_PER_FILTER  # 0 leaves the filters free
     overcomplete: float = 10.0  # standard TICA's units for each input
     tuning_steps: int = 40_000
+    costs: tuple[float, ...] = COSTS
     folds: int = 10
     svm_steps: int = 200
     speed_maps: tuple[int, ...] = (1, 2, 4, 8, 16)
@@ -57,7 +59,9 @@ class Plan:
     test_images: int | None = None
 
     def __post_init__(self) -> None:
-        check_plan(self, may_be_zero=("speed_maps", "steps", "methods"), methods=METHODS)
+        check_plan(
+            self, may_be_zero=("speed_maps", "steps", "methods", "axes_per_filter"), methods=METHODS
+        )
         if self.folds > 10:
             raise InvalidInput("Each fold is a tenth of the images, so there are at most 10.")
 
@@ -111,6 +115,13 @@ def _title(design: Design) -> str:
     return f"{design.method}{size}{' tuned' * design.fine_tuned}"
 
 
+def _levelled(images: Tensor) -> Tensor:
+    """Each image at one brightness and contrast. A nearly blank one is not blown up."""
+    levels = images.float()
+    levels -= levels.mean(dim=(1, 2, 3), keepdim=True)
+    return levels.div_((levels.var(dim=(1, 2, 3), keepdim=True) + 10).sqrt())
+
+
 class _Bench:
     def __init__(self, data: datasets.Dataset, study: Study, plan: Plan) -> None:
         if len(data.train) < 20:
@@ -138,17 +149,18 @@ class _Bench:
     def zca(self) -> Zca:
         def fit(cell: Cell) -> dict[str, Tensor]:
             cell.advance(0, 1)
-            return asdict(Zca.fit(self.data.train.images, self.plan.whitening_floor))
+            return asdict(Zca.fit(_levelled(self.data.train.images), self.plan.whitening_floor))
 
         return Zca(**self.study.cell("whitening", self.white_key, fit))
 
     @cached_property
     def white(self) -> tuple[Tensor, Tensor]:
-        return self.zca(self.data.train.images), self.zca(self.data.test.images)
+        train, test = (self.zca(_levelled(p.images)) for p in (self.data.train, self.data.test))
+        return train, test
 
     def row(self, design: Design, split: str) -> Row:
         few, plan = split != self.data.name, self.plan
-        key = [self._key(design, few), few, plan.folds, plan.svm_steps]
+        key = [self._key(design, few), few, plan.costs, plan.folds, plan.svm_steps]
         found = [
             self.study.cell(
                 f"SVM on {_title(design)}, seed {seed}", key, partial(self._test, design, few, seed)
@@ -168,7 +180,8 @@ class _Bench:
         if design.method == "pixels":
             return [self.white_key[0]]
         tuning = [self.plan.tuning_steps, few] if design.fine_tuned else []
-        return [self.white_key, design.maps, self.plan.steps, self.plan.unlabelled, *tuning]
+        pretraining = self.plan.steps, self.plan.unlabelled, self.plan.axes_per_filter
+        return [self.white_key, design.maps, *pretraining, *tuning]
 
     def _labelled(self, few: bool) -> Tensor | slice:
         return self.data.train.few if few and self.data.train.few is not None else slice(None)
@@ -186,6 +199,7 @@ class _Bench:
         svm = fit_svm(
             train,
             self.data.train.labels[chosen].to(self.study.device),
+            costs=plan.costs,
             folds=plan.folds,
             steps=plan.svm_steps,
             on_step=lambda step: cell.advance(step, plan.svm_steps),
@@ -207,7 +221,9 @@ class _Bench:
             else:
                 network, images = self._new(design, seed), self.white[0][: self.plan.unlabelled]
                 with seeded(seed, 1):
-                    pretrain(network, design, images, self.plan.steps, cell)
+                    pretrain(
+                        network, design, images, self.plan.steps, self.plan.axes_per_filter, cell
+                    )
             return network.state_dict()
 
         label, network = f"training {_title(design)}, seed {seed}", self._new(design, seed)

@@ -68,37 +68,33 @@ class Extractor(nn.Module):
         return features
 
 
-def pretrain(network: Extractor, design: Design, images: Tensor, steps: int, cell: Cell) -> None:
-    """Greedily, one layer after the other."""
+def pretrain(
+    network: Extractor, design: Design, images: Tensor, steps: int, axes: float, cell: Cell
+) -> None:
+    """Greedily, one layer after the other. `axes` is for each filter; see `principal_axes`."""
     state = cell.interrupted() or {"layer": 0, "done": 0, "step": tica.FIRST_STEP}
     if "network" in state:
         network.load_state_dict(state["network"])
+
+    def descend(layer: tica.Layer, inputs: Tensor) -> None:
+        inputs = inputs.to(cell.study.device)
+        within = tica.principal_axes(layer, inputs, axes)
+        if not state["done"]:
+            tica.project(layer, within)
+        descent = tica.descend(layer, inputs, within, state["step"])
+        for done, (_, step) in zip(range(state["done"] + 1, steps + 1), descent, strict=False):
+            saved = state | {"done": done, "step": step, "network": network.state_dict()}
+            cell.advance(done, steps, saved.copy)
+
     if state["layer"] == 0:
-        inputs = _patches(images) if design.method == "patch-ica" else images
-        _descend(network, network.first, inputs, steps, state, cell)
+        descend(network.first, _patches(images) if design.method == "patch-ica" else images)
         state = {"layer": 1, "done": 0, "step": tica.FIRST_STEP}
     if network.second:
         with torch.no_grad():
             pooled = torch.cat([network.pooled(part) for part in torch.split(images, BATCH)])
             fit_whitening(network.second.whiten, pooled, SECOND_FLOOR)
             white = torch.cat([network.second.whiten(part) for part in torch.split(pooled, BATCH)])
-        _descend(network, network.second.filters, white, steps, state, cell)
-
-
-def _descend(
-    network: Extractor,
-    layer: tica.Layer,
-    inputs: Tensor,
-    steps: int,
-    state: dict[str, Any],
-    cell: Cell,
-) -> None:
-    if not state["done"]:
-        layer.orthonormalise()
-    descent = tica.descend(layer, inputs.to(cell.study.device), state["step"])
-    for done, (_, step) in zip(range(state["done"] + 1, steps + 1), descent, strict=False):
-        saved = state | {"done": done, "step": step, "network": network.state_dict()}
-        cell.advance(done, steps, saved.copy)
+        descend(network.second.filters, white)
 
 
 def _patches(images: Tensor) -> Tensor:

@@ -33,8 +33,8 @@ class TiledConv2d(nn.Module):
         if self.tile == 1:
             return functional.conv2d(inputs, self.weight[0, 0])
         whole_tiles = functional.pad(inputs, (0, -width % self.tile, 0, -height % self.tile))
-        convolve = self._with_wide_kernels if self.tile <= self.kernel_size else self._in_groups
-        return functional.pixel_shuffle(convolve(whole_tiles), self.tile)[..., :height, :width]
+        apply = self._with_wide_kernels if self.tile <= self.kernel_size else self._by_fields
+        return apply(whole_tiles)[..., :height, :width]
 
     def _with_wide_kernels(self, inputs: Tensor) -> Tensor:
         """Each filter lies at its own offset in a kernel that spans the whole tile."""
@@ -42,15 +42,20 @@ class TiledConv2d(nn.Module):
         places = torch.arange(tile)[:, None] + torch.arange(size)
         moved = functional.one_hot(places, size + tile - 1).to(self.weight)
         kernels = torch.einsum("ijlcuv,iuy,jvx->lijcyx", self.weight, moved, moved)
-        return functional.conv2d(inputs, kernels.flatten(0, 2), stride=tile)
+        by_offset = functional.conv2d(inputs, kernels.flatten(0, 2), stride=tile)
+        return functional.pixel_shuffle(by_offset, tile)
 
-    def _in_groups(self, inputs: Tensor) -> Tensor:
-        """Wide kernels would be mostly zeros, so each offset gets its own crop of the input."""
-        tile = self.tile
-        height, width = (side - tile + 1 for side in inputs.shape[-2:])
-        crops = inputs.unfold(2, height, 1).unfold(3, width, 1).movedim(1, 3).flatten(1, 3)
-        outputs = functional.conv2d(crops, self.weight.flatten(0, 2), stride=tile, groups=tile**2)
-        return torch.unflatten(outputs, 1, (tile**2, self.maps)).transpose(1, 2).flatten(1, 2)
+    def _by_fields(self, inputs: Tensor) -> Tensor:
+        """Wide kernels would be mostly zeros, and a convolution in tile**2 groups is slow."""
+        tile, size = self.tile, self.kernel_size
+        windows = inputs.permute(1, 2, 3, 0).contiguous().unfold(1, size, 1).unfold(2, size, 1)
+        channels, height, width, count = windows.shape[:4]
+        tiles = windows.view(channels, height // tile, tile, width // tile, tile, count, size, size)
+        fields = tiles.permute(2, 4, 0, 6, 7, 1, 3, 5).reshape(tile, tile, channels * size**2, -1)
+        units = (self.weight.flatten(3) @ fields).view(
+            tile, tile, self.maps, -1, width // tile, count
+        )
+        return units.permute(5, 3, 0, 4, 1, 2).reshape(count, height, width, -1).movedim(3, 1)
 
     @torch.no_grad()
     def orthonormalise(self) -> None:

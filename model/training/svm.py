@@ -9,8 +9,8 @@ from torch.nn import functional
 
 BATCH_VALUES = 4_000_000
 AXES, AXES_SAMPLE = 200, 3000
-COSTS = (0.3, 1.0, 3.0, 10.0, 30.0)  # C, times the number of features
-TOLERANCE = 1e-4  # the share of its loss that a step must save
+COSTS = (0.03, 0.1, 0.3, 1.0, 10.0)  # C, times the number of features
+TOLERANCE = 2e-4  # the share of its loss that a step must save
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,9 @@ class _Problem:
 
     def scores(self, weights: Tensor) -> Tensor:
         weight, bias = self.for_raw_features(weights)
-        return torch.cat([self._read(part) @ weight for part in _batches(self.features)]) + bias
+        rows = weight.T.contiguous()  # this way round, few columns multiply twice as fast
+        scores = [rows @ self._read(part).T for part in _batches(self.features)]
+        return torch.cat(scores, dim=1).T + bias
 
     def _pull_back(self, slopes: Tensor) -> Tensor:
         """From the loss's slope along each score (N, columns) to that along each weight."""

@@ -1,13 +1,17 @@
 """Topographic ICA: Algorithm 1 of Le et al. (2010), and the standard form that it outruns."""
 
+import math
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from model.layers.tiled import SqrtPool, TiledConv2d
 
 BATCH_VALUES = 500_000  # of a layer's output: the pooling is quick while they stay in the cache
+FIELDS = 100_000
+AXES_PER_FILTER = 2.0
 FIRST_STEP = 0.5  # relative to the size of the weights
 SMALLEST_STEP = 1e-4
 
@@ -49,7 +53,7 @@ def objective(layer: Layer, images: Tensor, *, backward: bool = False) -> float:
         batch = max(8, BATCH_VALUES // layer(images[:1]).numel())
     with torch.set_grad_enabled(backward):
         # Large weights are read once for each batch, so they call for large batches.
-        for part in torch.split(images, max(batch, min(512, layer.weight.numel() // 8192))):
+        for part in torch.split(images, max(batch, min(512, layer.weight.numel() // 32_768))):
             value = pool(layer(part)).sum() / len(images)
             if backward:
                 value.backward()
@@ -57,25 +61,58 @@ def objective(layer: Layer, images: Tensor, *, backward: bool = False) -> float:
     return total
 
 
+@torch.no_grad()
+def principal_axes(layer: Layer, images: Tensor, per_filter: float) -> Tensor | None:
+    """The directions (F, R) in which the layer's receptive fields vary most; None for all.
+
+    Whitening leaves the faintest directions weak, or else full of compression noise. Where
+    there are fewer filters than inputs, the objective would choose those very ones.
+    """
+    dense = isinstance(layer, DenseTica)
+    filters, inputs = _filters(layer.weight).shape[-2:]
+    if not 0 < (count := math.ceil(per_filter * filters)) < inputs:
+        return None
+    size = layer.weight.shape[-1]
+    places = 1 if dense else (images.shape[2] - size + 1) * (images.shape[3] - size + 1)
+    some = images[:: max(1, len(images) * places // FIELDS)]
+    fields = some.flatten(1) if dense else functional.unfold(some, size).mT.flatten(0, 1)
+    axes: Tensor = torch.linalg.eigh(fields.T @ fields).eigenvectors[:, -max(count, filters) :]
+    return axes
+
+
+def _filters(weight: Tensor) -> Tensor:
+    return weight if weight.ndim == 2 else weight.flatten(3)
+
+
+def _confined(weight: Tensor, axes: Tensor | None) -> Tensor:
+    return weight if axes is None else (_filters(weight) @ axes @ axes.T).view(weight.shape)
+
+
+def project(layer: Layer, axes: Tensor | None = None) -> None:
+    """Make the filters orthonormal within `axes`, as they must be before `descend`."""
+    layer.weight.data.copy_(_confined(layer.weight.data, axes))
+    layer.orthonormalise()
+
+
 def descend(
-    layer: Layer, images: Tensor, step: float = FIRST_STEP
+    layer: Layer, images: Tensor, axes: Tensor | None = None, step: float = FIRST_STEP
 ) -> Iterator[tuple[float, float]]:
     """Projected gradient descent on whitened images, until no step lowers the objective.
 
-    Yields the objective and the next step's size after each step. The layer must start
-    orthonormal. Its weights are local and tied by construction, so autograd's sum over the
-    units that share one is the paper's averaging.
+    Yields the objective and the next step's size after each step. The filters stay within
+    `axes`. They are local and tied by construction, so autograd's sum over the units that
+    share one is the paper's averaging.
     """
     images = images.contiguous(memory_format=torch.channels_last)
     while True:
         layer.zero_grad()
         before = objective(layer, images, backward=True)
-        start, gradient = layer.weight.detach().clone(), layer.weight.grad
-        assert gradient is not None
+        assert layer.weight.grad is not None
+        start, gradient = layer.weight.detach().clone(), _confined(layer.weight.grad, axes)
         direction = gradient * (start.norm() / gradient.norm().clamp(min=1e-30))
         while True:
             layer.weight.data.copy_(start - step * direction)
-            layer.orthonormalise()
+            project(layer, axes)
             if (after := objective(layer, images)) < before:
                 break
             if (step := step / 2) < SMALLEST_STEP:

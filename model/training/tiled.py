@@ -16,7 +16,8 @@ from model.training.whitening import fit_whitening
 INPUT_SIZE = 96
 PHOTOS = 2000
 CROP_UNITS = 8  # across a crop's output; the filters are tied, so that a crop serves as well
-WHITENING_FLOOR = 0.1
+WHITENING_FLOOR = 1.0
+AXES_PER_FILTER = 1.0
 
 
 class Pretrainer:
@@ -32,13 +33,13 @@ class Pretrainer:
         """Yields the steps done, over both stages, and the objective."""
         for depth, stage in list(enumerate(self.stages))[done // self.steps :]:
             first, crops = max(done, depth * self.steps), self._crops(photos, depth)
+            fit_whitening(stage.whiten, crops, WHITENING_FLOOR)
+            white = stage.whiten(crops).detach()
+            axes = tica.principal_axes(stage.filters, white, AXES_PER_FILTER)
             if first == depth * self.steps:
-                fit_whitening(stage.whiten, crops, WHITENING_FLOOR)
-                stage.filters.orthonormalise()
+                tica.project(stage.filters, axes)
                 self.step_size = tica.FIRST_STEP
-            with torch.no_grad():
-                white = stage.whiten(crops)
-            descent = tica.descend(stage.filters, white, self.step_size)
+            descent = tica.descend(stage.filters, white, axes, self.step_size)
             numbers = range(first + 1, (depth + 1) * self.steps + 1)
             for number, (value, step_size) in zip(numbers, descent, strict=False):
                 self.step_size = step_size

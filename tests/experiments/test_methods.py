@@ -30,17 +30,18 @@ def test_the_five_digit_networks_are_of_one_size(side):
     assert random == [name == "ticnn" for name in digit_networks.METHODS]
 
 
-def test_a_scale_invariant_unit_answers_to_its_pattern_at_twice_the_size():
+def test_a_scale_invariant_unit_answers_to_its_pattern_at_other_sizes():
     def ring(side, radius):
         steps = torch.arange(side) - side // 2
         return (-((steps[:, None].hypot(1.0 * steps) / radius - 1) ** 2) * 8).exp()[None, None]
 
     layer = digit_networks.ScaleInvariantConv2d(1, 1, 9, bias=False)
     layer.weight.data = ring(9, 3) - ring(9, 3).mean()
-    larger, smaller, own = (layer(ring(29, radius))[0, 0].detach() for radius in (4.76, 1.5, 3))
-    assert [divmod(int(maps.argmax()), 21) for maps in (larger, smaller, own)] == [(10, 10)] * 3
-    assert larger.max() > 0.85 * own.max()
-    assert smaller.max() > 2 * functional.conv2d(ring(29, 1.5), layer.weight)[0, 0, 10, 10]
+    for radius in 1.5, 4.76:
+        maps, plain = layer(ring(29, radius)), functional.conv2d(ring(29, radius), layer.weight)
+        assert divmod(int(maps.argmax()), 21) == (10, 10)
+        assert maps.max() > 2 * plain.max()
+        assert (maps >= plain - 1e-5).all()
 
 
 def test_the_spatial_transformer_starts_as_the_identity_and_can_learn():

@@ -148,6 +148,18 @@ def test_descent_unmixes_sparse_sources_and_then_stops():
     assert (layer.weight.view(9, 9) @ mixing).abs().amax(dim=1).min() > 0.99
 
 
+def test_filters_keep_to_the_strongest_axes_which_they_would_otherwise_shun():
+    images = torch.randn(200, 2, 6, 6) * torch.tensor([1, 0.1]).view(2, 1, 1)
+
+    def faint_share(per_filter):
+        layer = TiledConv2d(2, 3, 3, tile=2)
+        tica.project(layer, axes := tica.principal_axes(layer, images, per_filter))
+        list(islice(tica.descend(layer, images, axes), 60))
+        return float(layer.weight.detach()[:, :, :, 1].square().sum() / 12)
+
+    assert [faint_share(2), faint_share(0)] == pytest.approx([0, 1], abs=0.01)
+
+
 def classes(count, noise):
     generator = torch.Generator().manual_seed(1)
     centres, common = torch.randn(3, 40, generator=generator), 10 * torch.randn(count, 1)
