@@ -5,31 +5,42 @@ from tempfile import TemporaryDirectory
 
 from matplotlib.figure import Figure
 
-from benchmarks.common import arguments, row
+from benchmarks.common import arguments, distinct_copies, photos, row
 from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
-from model.catalogue import NAMES
+from model.catalogue import NAMES, load_model
 from model.errors import ModelError
 
+ALEXNET = "alexnet-features.safetensors"
 
-def measure(model, data):
+
+def scores(model, data):
     with TemporaryDirectory() as objects, Collection(objects, model=model) as collection:
-        collection.warm_up()
-        job = collection.index([data / "ukbench"])
-        collection.index([data / "mirflickr"])
-        ns_score, facts = collection.evaluate().ns_score, collection.model
+        collection.index([data / "ukbench", data / "mirflickr"])
+        ns_score = collection.evaluate().ns_score
     with TemporaryDirectory() as scenes, Collection(scenes, model=model) as collection:
         collection.index([data / "holidays"])
-        holidays = collection.evaluate(EvaluationOptions("holidays")).map
-    return facts, ns_score, holidays, job.added / job.seconds
+        return ns_score, collection.evaluate(EvaluationOptions("holidays")).map
+
+
+def rate(model, data):
+    """Images a second in a job of about ten seconds, with the model loaded."""
+    files, count = photos(data), 16
+    while True:
+        with TemporaryDirectory() as scratch, Collection(f"{scratch}/c", model=model) as collection:
+            collection.warm_up()
+            job = collection.index([distinct_copies(files, Path(scratch, "photos"), count)])
+        if job.seconds > 6:
+            return count / job.seconds
+        count = round(count * 10 / job.seconds)
 
 
 def plot(points, out):
     figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes = figure.subplots()
-    for name, (rate, score) in points.items():
-        axes.plot(rate, score, "o", color="#0b6e75" if name == "default" else "#77828b")
-        axes.annotate(name, (rate, score), (0, 7), textcoords="offset points", ha="center")
+    for name, (speed, score) in points.items():
+        axes.plot(speed, score, "o", color="#0b6e75" if name == "default" else "#77828b")
+        axes.annotate(name, (speed, score), (0, 7), textcoords="offset points", ha="center")
     axes.set(xscale="log", xlabel="Images indexed a second", ylabel="NS-score, 250 groups")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(0.15)
@@ -41,20 +52,15 @@ def main():
     given, points = arguments(__doc__, models={"nargs": "+", "default": NAMES}), {}
     for name in given.models:
         try:
-            model = given.data / "alexnet-features.safetensors" if name == "alexnet" else name
-            facts, ns_score, holidays, rate = measure(model, given.data)
+            model = load_model(given.data / ALEXNET if name == "alexnet" else name)
         except ModelError as error:
             row(name, error)
             continue
-        row(
-            f"`{name}`",
-            facts.input_size,
-            facts.dimensions,
-            f"{ns_score:.3f}",
-            f"{holidays:.3f}",
-            f"{rate:.0f}",
-        )
-        points[name] = rate, ns_score
+        name, speed = Path(name).stem, rate(model, given.data)
+        ns_score, holidays = scores(model, given.data)
+        figures = f"{ns_score:.3f}", f"{holidays:.3f}", f"{speed:.3g}"
+        row(f"`{name}`", model.input_size, model.dimensions, *figures)
+        points[name] = speed, ns_score
     plot(points, Path(__file__).parent.parent / "docs" / "models.svg")
 
 

@@ -57,6 +57,7 @@ class Plan(Training):
 QUICK = Plan(
     steps=30,
     batch_size=32,
+    learning_rate=0.0002,
     cut_every=0.8,
     size=128,
     seeds=1,

@@ -59,6 +59,7 @@ QUICK = Plan(
     model="alexnet",
     steps=60,
     batch_size=32,
+    learning_rate=0.0002,
     cut_every=0.8,
     size=128,
     methods=("plain", "input", "ti-conv5", "ti-conv1,2,5"),

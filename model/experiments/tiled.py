@@ -48,7 +48,7 @@ class Plan:
     steps: int = 200  # of Algorithm 1, at most
     unlabelled: int = 10_000
     whitening_floor: float = 0.1
-    axes_per_filter: float = tica.AXES_PER_FILTER  # 0 leaves the filters free
+    faintest_axis: float = tica.FAINTEST_AXIS  # 0 leaves the filters free
     overcomplete: float = 10.0  # standard TICA's units for each input
     tuning_steps: int = 40_000
     costs: tuple[float, ...] = COSTS
@@ -60,7 +60,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         check_plan(
-            self, may_be_zero=("speed_maps", "steps", "methods", "axes_per_filter"), methods=METHODS
+            self, may_be_zero=("speed_maps", "steps", "methods", "faintest_axis"), methods=METHODS
         )
         if self.folds > 10:
             raise InvalidInput("Each fold is a tenth of the images, so there are at most 10.")
@@ -180,7 +180,7 @@ class _Bench:
         if design.method == "pixels":
             return [self.white_key[0]]
         tuning = [self.plan.tuning_steps, few] if design.fine_tuned else []
-        pretraining = self.plan.steps, self.plan.unlabelled, self.plan.axes_per_filter
+        pretraining = self.plan.steps, self.plan.unlabelled, self.plan.faintest_axis
         return [self.white_key, design.maps, *pretraining, *tuning]
 
     def _labelled(self, few: bool) -> Tensor | slice:
@@ -222,7 +222,7 @@ class _Bench:
                 network, images = self._new(design, seed), self.white[0][: self.plan.unlabelled]
                 with seeded(seed, 1):
                     pretrain(
-                        network, design, images, self.plan.steps, self.plan.axes_per_filter, cell
+                        network, design, images, self.plan.steps, self.plan.faintest_axis, cell
                     )
             return network.state_dict()
 

@@ -69,16 +69,16 @@ class Extractor(nn.Module):
 
 
 def pretrain(
-    network: Extractor, design: Design, images: Tensor, steps: int, axes: float, cell: Cell
+    network: Extractor, design: Design, images: Tensor, steps: int, faintest: float, cell: Cell
 ) -> None:
-    """Greedily, one layer after the other. `axes` is for each filter; see `principal_axes`."""
+    """Greedily, one layer after the other. For `faintest`, see `principal_axes`."""
     state = cell.interrupted() or {"layer": 0, "done": 0, "step": tica.FIRST_STEP}
     if "network" in state:
         network.load_state_dict(state["network"])
 
     def descend(layer: tica.Layer, inputs: Tensor) -> None:
         inputs = inputs.to(cell.study.device)
-        within = tica.principal_axes(layer, inputs, axes)
+        within = tica.principal_axes(layer, inputs, faintest)
         if not state["done"]:
             tica.project(layer, within)
         descent = tica.descend(layer, inputs, within, state["step"])

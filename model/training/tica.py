@@ -1,6 +1,5 @@
 """Topographic ICA: Algorithm 1 of Le et al. (2010), and the standard form that it outruns."""
 
-import math
 from collections.abc import Iterator
 
 import torch
@@ -11,7 +10,7 @@ from model.layers.tiled import SqrtPool, TiledConv2d
 
 BATCH_VALUES = 500_000  # of a layer's output: the pooling is quick while they stay in the cache
 FIELDS = 100_000
-AXES_PER_FILTER = 2.0
+FAINTEST_AXIS = 0.67
 FIRST_STEP = 0.5  # relative to the size of the weights
 SMALLEST_STEP = 1e-4
 
@@ -62,22 +61,26 @@ def objective(layer: Layer, images: Tensor, *, backward: bool = False) -> float:
 
 
 @torch.no_grad()
-def principal_axes(layer: Layer, images: Tensor, per_filter: float) -> Tensor | None:
+def principal_axes(layer: Layer, images: Tensor, faintest: float = FAINTEST_AXIS) -> Tensor | None:
     """The directions (F, R) in which the layer's receptive fields vary most; None for all.
 
     Whitening leaves the faintest directions weak, or else full of compression noise. Where
-    there are fewer filters than inputs, the objective would choose those very ones.
+    there are fewer filters than inputs, the objective would choose those very ones. An axis is
+    kept if its variance is `faintest` times the largest, or if the filters need it.
     """
-    dense = isinstance(layer, DenseTica)
     filters, inputs = _filters(layer.weight).shape[-2:]
-    if not 0 < (count := math.ceil(per_filter * filters)) < inputs:
+    if not faintest or filters >= inputs:
         return None
-    size = layer.weight.shape[-1]
-    places = 1 if dense else (images.shape[2] - size + 1) * (images.shape[3] - size + 1)
-    some = images[:: max(1, len(images) * places // FIELDS)]
-    fields = some.flatten(1) if dense else functional.unfold(some, size).mT.flatten(0, 1)
-    axes: Tensor = torch.linalg.eigh(fields.T @ fields).eigenvectors[:, -max(count, filters) :]
-    return axes
+    fields = images.flatten(1)
+    if isinstance(layer, TiledConv2d):
+        size = layer.kernel_size
+        places = (images.shape[2] - size + 1) * (images.shape[3] - size + 1)
+        some = images[:: max(1, len(images) * places // FIELDS)]
+        fields = functional.unfold(some, size).mT.flatten(0, 1)
+    variances, axes = torch.linalg.eigh(fields.T @ fields)
+    count = max(filters, int((variances >= faintest * variances[-1]).sum()))
+    strongest: Tensor = axes[:, -count:]
+    return strongest
 
 
 def _filters(weight: Tensor) -> Tensor:

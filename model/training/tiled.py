@@ -17,7 +17,6 @@ INPUT_SIZE = 96
 PHOTOS = 2000
 CROP_UNITS = 8  # across a crop's output; the filters are tied, so that a crop serves as well
 WHITENING_FLOOR = 1.0
-AXES_PER_FILTER = 1.0
 
 
 class Pretrainer:
@@ -35,7 +34,7 @@ class Pretrainer:
             first, crops = max(done, depth * self.steps), self._crops(photos, depth)
             fit_whitening(stage.whiten, crops, WHITENING_FLOOR)
             white = stage.whiten(crops).detach()
-            axes = tica.principal_axes(stage.filters, white, AXES_PER_FILTER)
+            axes = tica.principal_axes(stage.filters, white)
             if first == depth * self.steps:
                 tica.project(stage.filters, axes)
                 self.step_size = tica.FIRST_STEP

@@ -151,13 +151,13 @@ def test_descent_unmixes_sparse_sources_and_then_stops():
 def test_filters_keep_to_the_strongest_axes_which_they_would_otherwise_shun():
     images = torch.randn(200, 2, 6, 6) * torch.tensor([1, 0.1]).view(2, 1, 1)
 
-    def faint_share(per_filter):
+    def faint_share(faintest):
         layer = TiledConv2d(2, 3, 3, tile=2)
-        tica.project(layer, axes := tica.principal_axes(layer, images, per_filter))
+        tica.project(layer, axes := tica.principal_axes(layer, images, faintest))
         list(islice(tica.descend(layer, images, axes), 60))
         return float(layer.weight.detach()[:, :, :, 1].square().sum() / 12)
 
-    assert [faint_share(2), faint_share(0)] == pytest.approx([0, 1], abs=0.01)
+    assert [faint_share(0.5), faint_share(0)] == pytest.approx([0, 1], abs=0.01)
 
 
 def classes(count, noise):
