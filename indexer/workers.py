@@ -16,11 +16,15 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def thread_count() -> int:
+    return min(cores(), 32)
+
+
 def in_parallel(
-    work: Callable[[Item], Result], items: Iterable[Item]
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Generator[Result, None, None]:
     """Results in order. Only a few items are taken ahead, so memory stays flat."""
-    threads = min(cores(), 32)
+    threads = threads or thread_count()
     pool = ThreadPoolExecutor(threads, thread_name_prefix="ticnn-worker")
     running: deque[Future[Result]] = deque()
     try:

@@ -72,8 +72,7 @@ def outside_queries(engine: Engine, protocol: str, source: Folder) -> Plan:
     members = _members(truth)
 
     def probe(entry: Entry) -> Probe:
-        engine.shop.limits.check_file_size(entry.size)
-        return engine.probe(entry.read(), bulk=True)
+        return engine.probe(entry.load(engine.shop.limits), bulk=True)
 
     cases = []
     for key, group in groups.items():

@@ -8,6 +8,7 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
+from indexer.ingest.locations import Location
 from indexer.ingest.reading import Reader
 from indexer.ingest.sources import natural_name, open_source, printable
 from indexer.limits import Limits
@@ -31,7 +32,7 @@ class ExportResult:
 
 
 def export_descriptors(
-    paths: Sequence[Path],
+    paths: Sequence[Path | str],
     out: Path,
     checkpoint: Checkpoint,
     *,
@@ -45,7 +46,7 @@ def export_descriptors(
     decoder = Decoder(limits.max_pixels, limits.decode_memory)
     reader = Reader(decoder, Embedder(lambda: checkpoint, compute), checkpoint.input_size, limits)
     sources = [(natural_name(path), open_source(path)) for path in paths]
-    labels: dict[Path, str] = {}
+    labels: dict[Location, str] = {}
     result, names = ExportResult(), []
 
     def fail(path: bytes, reason: str) -> None:
@@ -57,7 +58,9 @@ def export_descriptors(
             label = labels.setdefault(source.path, free_name(natural, labels.values()))
             with source:
                 total, done = sum(1 for _ in source.entries(lambda *_: None)), 0
-                for readings in reader.read(source.entries(fail), sequential=source.sequential):
+                for readings in reader.read(
+                    source.entries(fail), sequential=source.sequential, distant=source.distant
+                ):
                     for reading in readings:
                         if reading.content is None:
                             fail(reading.entry.path, str(reading.error))

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from indexer.ingest.locations import locate
 from indexer.ingest.reading import Reader, Reading
 from indexer.ingest.sources import (
     Allowed,
@@ -80,22 +81,30 @@ class Job:
         self._reader = replace(reader, known=self._known)
         self._result = JobResult()
         self._done = self._total = 0
-        self.source_ids: set[int] = set()
+        self.source_ids: set[int] = set()  # of the sources that were given whole
+        self.single_names: list[str] = []  # of the pictures that were given by themselves
 
-    def run(self, paths: Sequence[Path]) -> JobResult:
+    def run(self, paths: Sequence[Path | str]) -> JobResult:
         self._options.check(len(paths))
         with ExitStack() as stack:
             # Every path is checked before any work starts.
-            sources = [(path, open_source(path, self._options.allowed)) for path in paths]
+            sources = [
+                (path, open_source(path, self._options.allowed)) for path in map(locate, paths)
+            ]
             works: dict[tuple[int, object], _Work] = {}
             for path, source in sources:
                 stack.enter_context(source)
                 record = self._store.sources.register(
                     os.fsencode(source.path), natural_name(path), self._options.source_name
                 )
-                self.source_ids.add(record.id)
                 survey = stack.enter_context(closing(Survey(self._store, source, record)))
-                works[record.id, source.complete or path.name] = _Work(source, record, survey)
+                work = works[record.id, source.complete or path.name] = _Work(
+                    source, record, survey
+                )
+                if source.complete:
+                    self.source_ids.add(record.id)
+                else:
+                    self.single_names.append(work.name(os.fsencode(path.name)))
             for work in works.values():
                 self._scan(work)
             for work in works.values():
@@ -138,7 +147,10 @@ class Job:
         todo = (entry for entry in entries if work.survey.take(work.name(entry.path)))
         waiting: list[Reading] = []
         committed = time.monotonic()
-        with closing(self._reader.read(todo, sequential=work.source.sequential)) as chunks_read:
+        source = work.source
+        with closing(
+            self._reader.read(todo, sequential=source.sequential, distant=source.distant)
+        ) as chunks_read:
             for readings in chunks_read:
                 waiting += readings
                 if len(waiting) >= COMMIT_FILES or time.monotonic() - committed > COMMIT_SECONDS:

@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from indexer.errors import SourceError
-from indexer.ingest.sources import Entry
+from indexer.ingest.sources import Entry, Unreachable
 from indexer.limits import Limits
 from indexer.records import Content
-from indexer.workers import in_parallel
+from indexer.workers import in_parallel, thread_count
 from model.descriptor import Descriptors
 from model.embedder import Embedder
 from model.errors import BadImage, TooLarge
@@ -17,6 +17,8 @@ from model.images import Decoder, Picture, Pixels
 
 CHUNK_FILES = 16
 CHUNK_BYTES = 32 << 20
+FETCHES = 4  # requests under way for each thread that decodes
+FETCH_BYTES = 8 << 20  # a larger file is not fetched ahead of its turn
 
 
 @dataclass
@@ -41,14 +43,17 @@ class Reader:
     side: int
     limits: Limits
     known: Callable[[str], Content | None] = lambda _: None  # by hash: what needs no embedding
+    threads: int = field(default_factory=thread_count)
 
     def read(
-        self, entries: Iterable[Entry], *, sequential: bool
+        self, entries: Iterable[Entry], *, sequential: bool, distant: bool = False
     ) -> Generator[list[Reading], None, None]:
         """Each worker decodes a chunk and embeds it, so decoding overlaps the network."""
         if sequential:
             entries = map(self._preloaded, entries)
-        return in_parallel(self._read_chunk, _chunks(entries))
+        elif distant:
+            entries = in_parallel(self._fetched, entries, FETCHES * self.threads)
+        return in_parallel(self._read_chunk, _chunks(entries), self.threads)
 
     def _read_chunk(self, entries: list[Entry]) -> list[Reading]:
         readings = [Reading(entry) for entry in entries]
@@ -56,14 +61,15 @@ class Reader:
         pixels: list[Pixels] = []
         for reading in readings:
             try:
-                self.limits.check_file_size(reading.entry.size)
-                data = reading.entry.read()
+                data = reading.entry.load(self.limits)
                 reading.content = self.known(sha256 := hashlib.sha256(data).hexdigest())
                 if reading.content is None:
                     picture = self.decoder.decode(data, self.side)
                     reading.warning = picture.warning
                     waiting.append((reading, content_of(data, sha256, picture)))
                     pixels.append(picture.pixels(self.side))
+            except Unreachable:
+                raise
             except (BadImage, TooLarge, SourceError) as error:
                 reading.error = str(error)
         if pixels:
@@ -72,12 +78,15 @@ class Reader:
                 reading.content = finish(descriptor)
         return readings
 
+    def _fetched(self, entry: Entry) -> Entry:
+        return self._preloaded(entry) if entry.size <= FETCH_BYTES else entry
+
     def _preloaded(self, entry: Entry) -> Entry:
-        if entry.size > self.limits.max_file_bytes:
-            return entry
         try:
-            data = entry.read()
-        except SourceError as error:
+            data = entry.load(self.limits)
+        except Unreachable:
+            raise
+        except (TooLarge, SourceError) as error:
             return replace(entry, read=partial(_raise, error))
         return replace(entry, read=lambda: data)
 

@@ -1,27 +1,32 @@
 """Folders and archives as streams of picture files. They are only ever read."""
 
 import os
-import re
 import stat
 import tarfile
 import zipfile
 from abc import ABC, abstractmethod
 from calendar import timegm
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import IO
 
-from indexer.errors import SourceError
+from indexer.errors import Forbidden, SourceError
+from indexer.ingest.locations import ARCHIVE_ENDING, Location, Url, absolute, locate
+from indexer.limits import Limits
 from model.errors import TicnnError
 from model.files import is_litter, walk
 from model.images import has_picture_ending
 
-ARCHIVE_ENDING = re.compile(r"\.(zip|tar|tar\.(gz|bz2|xz)|tgz|tbz2|txz)$", re.IGNORECASE)
-
 Allowed = Callable[[Path], bool]
 OnError = Callable[[bytes, str], None]  # a path inside the source, and what is wrong there
+
+
+class Unreachable(SourceError):
+    """A whole source is out of reach, so a job stops rather than fail each of its files."""
 
 
 def anywhere(_: Path) -> bool:
@@ -40,14 +45,20 @@ class Entry:
     mtime_ns: int
     read: Callable[[], bytes]
 
+    def load(self, limits: Limits) -> bytes:
+        """Read it, unless it is past the limit."""
+        limits.check_file_size(self.size)
+        return self.read()
+
 
 class Source(ABC):
     """Use it in a `with` block: entries can be read until that ends."""
 
     sequential = False  # whether an entry must be read before the next is taken
     complete = True  # whether the entries are all that the location holds
+    distant = False  # whether each read waits for a server
 
-    def __init__(self, path: Path, allowed: Allowed = anywhere) -> None:
+    def __init__(self, path: Location, allowed: Allowed = anywhere) -> None:
         self.path, self.allowed = path, allowed
 
     def __enter__(self) -> "Source":
@@ -65,6 +76,8 @@ class Source(ABC):
 
 
 class Folder(Source):
+    path: Path
+
     def entries(self, on_error: OnError) -> Iterator[Entry]:
         def report(path: Path, error: OSError) -> None:
             on_error(self._inside(path), _reason(error))
@@ -113,14 +126,25 @@ class OneFile(Folder):
         yield self._entry(self._file)
 
 
-class Zip(Source):
+class Archive(Source):
+    def version(self) -> object:
+        """Differs once the archive has been replaced."""
+        status = os.stat(self.path)
+        return status.st_mtime_ns, status.st_size
+
+    def _open(self) -> IO[bytes]:
+        return open(self.path, "rb")
+
+
+class Zip(Archive):
     def __enter__(self) -> "Zip":
-        with _reading(self.path):
-            self._archive = zipfile.ZipFile(self.path)
+        with _reading(self.path), ExitStack() as stack:
+            self._archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(self._open())))
+            self._closing = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._archive.close()
+        self._closing.close()
 
     def entries(self, on_error: OnError) -> Iterator[Entry]:
         for member in self._archive.infolist():
@@ -147,26 +171,29 @@ class Zip(Source):
             return file.read(member.file_size)  # no more than it declared, whatever it holds
 
 
-class Tar(Source):
+class Tar(Archive):
     sequential = True
 
     def __enter__(self) -> "Tar":
-        with _reading(self.path):
-            self._archive = tarfile.open(self.path, encoding="utf-8")
-        self._resumed: Iterator[Entry] = iter(())
+        with _reading(self.path), self._unpacking():
+            self._resumed = self.entries(lambda *_: None)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._archive.close()
+        self._resumed.close()
 
-    def entries(self, on_error: OnError) -> Iterator[Entry]:
+    def entries(self, on_error: OnError) -> Generator[Entry, None, None]:
+        """Listing and reading share one pass over the archive."""
         try:
-            with _reading(), tarfile.open(self.path, encoding="utf-8") as archive:
+            with _reading(), self._unpacking() as archive:
                 while (member := archive.next()) is not None:
                     archive.members.clear()  # type: ignore[attr-defined]  # it would keep them all
                     if member.isfile() and (path := _member_path(member.name)):
                         mtime_ns = int(min(max(member.mtime, 0), 2**33) * 10**9)
-                        yield Entry(path, member.size, mtime_ns, partial(self._read, member))
+                        read = partial(self._read, archive, member)
+                        yield Entry(path, member.size, mtime_ns, read)
+        except Unreachable:
+            raise
         except SourceError as error:
             on_error(b".", str(error))
 
@@ -179,13 +206,26 @@ class Tar(Source):
             self._resumed = self.entries(lambda *_: None)
         raise _gone(path)
 
-    def _read(self, member: tarfile.TarInfo) -> bytes:
+    @contextmanager
+    def _unpacking(self) -> Iterator[tarfile.TarFile]:
+        with self._open() as file, tarfile.open(fileobj=file, encoding="utf-8") as archive:
+            yield archive
+
+    def _read(self, archive: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
         with _reading():
-            file = self._archive.extractfile(member)
+            if archive.closed:  # type: ignore[attr-defined]  # the pass that listed it is over
+                with self._unpacking() as again:
+                    return self._read(again, member)
+            file = archive.extractfile(member)
             return file.read() if file else b""
 
 
-def open_source(path: Path, allowed: Allowed = anywhere) -> Source:
+def open_source(path: Location | str, allowed: Allowed = anywhere) -> Source:
+    path = locate(path)
+    if isinstance(path, Url):
+        if allowed is not anywhere:
+            raise Forbidden(f"{path} is outside the configured roots. Use `ticnn index` for it.")
+        return _in_object_storage(path, check=True)
     if os.path.isdir(path):
         return Folder(Path(os.path.realpath(path)), allowed)
     if not os.path.isfile(path):
@@ -199,9 +239,28 @@ def open_source(path: Path, allowed: Allowed = anywhere) -> Source:
     raise SourceError(f"{path} is not a folder, a zip or tar archive, or a picture.")
 
 
-def natural_name(path: Path) -> str:
+def reopen(location: Location) -> Source:
+    """The source whose `path` this was."""
+    if isinstance(location, Url):
+        return _in_object_storage(location, check=False)
+    if location.is_file() and not ARCHIVE_ENDING.search(location.name):  # a link had the ending
+        return Tar(location) if tarfile.is_tarfile(location) else Zip(location)
+    return open_source(location)
+
+
+def _in_object_storage(url: Url, *, check: bool) -> Source:
+    if not find_spec("s3fs"):
+        raise Unreachable(f'{url} needs s3fs. Install it with `pip install ".[s3]"`.')
+    from indexer.ingest import objects
+
+    if check:
+        objects.check_exists(url)
+    return objects.source_at(url)
+
+
+def natural_name(path: Location | str) -> str:
     """A source is named after its folder, or its archive without the ending."""
-    path = Path(os.path.abspath(path))
+    path = absolute(locate(path))
     if path.is_dir():
         name = path.name
     else:
@@ -219,7 +278,7 @@ def _member_path(name: str) -> bytes | None:
 
 
 @contextmanager
-def _reading(archive: Path | None = None) -> Iterator[None]:
+def _reading(archive: Location | None = None) -> Iterator[None]:
     try:
         yield
     except TicnnError:

@@ -9,11 +9,11 @@ from model.errors import InvalidInput
 from service.cli import options
 from service.cli.output import print_json, progress
 
-SOURCES_HELP = "Folders, zip or tar archives, or single pictures."
+SOURCES_HELP = "Folders, zip or tar archives, or single pictures; here or at s3://BUCKET/KEY."
 
 
 def index(
-    sources: Annotated[list[Path] | None, Argument(metavar="SOURCE...", help=SOURCES_HELP)] = None,
+    sources: Annotated[list[str] | None, Argument(metavar="SOURCE...", help=SOURCES_HELP)] = None,
     metadata: Annotated[
         Path | None, Option(metavar="CSV", help="Metadata, by a name column.")
     ] = None,
@@ -61,7 +61,7 @@ def index(
 
 
 def embed(
-    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help=SOURCES_HELP)],
+    sources: Annotated[list[str], Argument(metavar="SOURCE...", help=SOURCES_HELP)],
     out: Annotated[Path, Option(metavar="FILE.npz", help="Gets the arrays names and descriptors.")],
     model: options.Model = None,
     runtime: options.Runtime = None,

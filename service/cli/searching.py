@@ -54,6 +54,7 @@ def query(
 ) -> None:
     """Find the images that show the same object or scene."""
     from indexer.filters import Filter
+    from indexer.ingest.sources import Entry
     from indexer.search.types import SearchOptions
     from model.images import Box
     from service.queries import answer
@@ -80,8 +81,8 @@ def query(
                 write(file, _answers(opened, image, ask))
             return
         try:
-            opened.limits.check_file_size(image.stat().st_size)
-            found = ask(image.read_bytes())
+            entry = Entry(bytes(image), image.stat().st_size, 0, image.read_bytes)  # or a pipe
+            found = ask(entry.load(opened.limits))
         except (BadImage, TooLarge) as error:
             raise type(error)(f"{image}: {error}") from error
     if found.warning:
@@ -109,11 +110,7 @@ def _answers(
     from service.queries import named_answer
 
     def one(entry: Entry) -> "NamedAnswer":
-        def checked() -> "Answer":
-            opened.limits.check_file_size(entry.size)
-            return ask(entry.read())
-
-        return named_answer(printable(entry.path), checked)
+        return named_answer(printable(entry.path), lambda: ask(entry.load(opened.limits)))
 
     source = Folder(path) if os.path.isdir(path) else OneFile(path)
     entries = list(
