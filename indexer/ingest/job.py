@@ -3,11 +3,13 @@
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
+from indexer.ingest.cluster.address import check_address
 from indexer.ingest.locations import locate
 from indexer.ingest.reading import Reader, Reading
 from indexer.ingest.sources import (
@@ -41,8 +43,11 @@ class JobOptions:
     metadata: Path | None = None  # a CSV file
     local_features: bool = False
     allowed: Allowed = anywhere  # which real paths the job may read
+    ray: str | None = None  # the cluster that reads and embeds: HOST:PORT, or "local"
 
     def check(self, sources: int) -> None:
+        if self.ray is not None:
+            check_address(self.ray)
         if self.source_name is not None:
             if "/" in check_name(self.source_name):
                 raise InvalidInput(f"The source name {self.source_name!r} may not hold a slash.")
@@ -63,8 +68,10 @@ class JobResult:
     seconds: float = 0.0
 
 
-@dataclass(frozen=True)
-class _Work:
+@dataclass(frozen=True, eq=False)
+class Work:
+    """One source of a job."""
+
     source: Source
     record: SourceRecord
     survey: Survey
@@ -91,78 +98,99 @@ class Job:
             sources = [
                 (path, open_source(path, self._options.allowed)) for path in map(locate, paths)
             ]
-            works: dict[tuple[int, object], _Work] = {}
+            works: dict[tuple[int, object], Work] = {}
             for path, source in sources:
                 stack.enter_context(source)
                 record = self._store.sources.register(
                     os.fsencode(source.path), natural_name(path), self._options.source_name
                 )
                 survey = stack.enter_context(closing(Survey(self._store, source, record)))
-                work = works[record.id, source.complete or path.name] = _Work(
-                    source, record, survey
-                )
+                work = works[record.id, source.complete or path.name] = Work(source, record, survey)
                 if source.complete:
                     self.source_ids.add(record.id)
                 else:
                     self.single_names.append(work.name(os.fsencode(path.name)))
-            for work in works.values():
-                self._scan(work)
-            for work in works.values():
-                self._ingest(work)
+            self._index(list(works.values()))
             if self._options.prune:
                 self._prune(list(works.values()))
+        for problems in self._result.failed, self._result.warnings:
+            problems.sort(key=lambda problem: problem.name)  # a cluster finds them in any order
         return self._result
 
-    def _scan(self, work: _Work) -> None:
-        def on_error(path: bytes, reason: str) -> None:
-            work.survey.unreadable(path)
-            self._fail(work.name(path), reason)
+    def _index(self, works: list[Work]) -> None:
+        for work in works:
+            self._scan(work)
+        for work in works:
+            self._ingest(work)
 
-        for entries in chunks(work.source.entries(on_error), 512):
+    def _scan(self, work: Work, on_todo: Callable[[int, Entry], None] = lambda *_: None) -> None:
+        entries = work.source.entries(partial(self._unreadable, work))
+        for some in chunks(enumerate(entries), 512):
             with self._store.snapshot():
-                for entry in entries:
-                    name, changed = work.name(entry.path), self._changed(work, entry)
-                    if not work.survey.see(name, todo=changed):
-                        self._fail(
-                            name, "The source holds two files of this name; the first is kept."
-                        )
-                    elif not changed:
+                for place, entry in some:
+                    changed = self._changed(work, entry)
+                    if not self._see(work, work.name(entry.path), todo=changed):
+                        continue
+                    if changed:
+                        on_todo(place, entry)
+                    else:
                         self._result.unchanged += 1
             self._report(Progress("scanning", work.survey.seen))
         if work.survey.todo or self._options.prune:
             work.survey.note_missing()
-        if not work.survey.seen:
-            self._warn(work.record.name, "No pictures were found in it.")
+        self._warn_if_empty(work)
         self._total += work.survey.todo
 
-    def _changed(self, work: _Work, entry: Entry) -> bool:
+    def _see(self, work: Work, name: str, *, todo: bool) -> bool:
+        if not (first := work.survey.see(name, todo=todo)):
+            self._fail(name, "The source holds two files of this name; the first is kept.")
+        return first
+
+    def _unreadable(self, work: Work, path: bytes, reason: str) -> None:
+        work.survey.unreadable(path)
+        self._fail(work.name(path), reason)
+
+    def _warn_if_empty(self, work: Work) -> None:
+        if not work.survey.seen:
+            self._warn(work.record.name, "No pictures were found in it.")
+
+    def _changed(self, work: Work, entry: Entry) -> bool:
         image = self._store.images.named(work.name(entry.path))
         origin = Origin(work.record.id, entry.path, entry.mtime_ns)
         return image is None or (image.size, image.origin) != (entry.size, origin)
 
-    def _ingest(self, work: _Work) -> None:
-        if not work.survey.todo:
-            return
-        entries = work.source.entries(lambda *_: None)  # the scan has reported those errors
-        todo = (entry for entry in entries if work.survey.take(work.name(entry.path)))
-        waiting: list[Reading] = []
-        committed = time.monotonic()
+    def _ingest(self, work: Work) -> None:
+        if work.survey.todo:
+            self._save(self._read(work))
+            self._fail_untaken(work)
+
+    def _read(self, work: Work) -> Generator[tuple[Work, list[Reading]], None, None]:
         source = work.source
-        with closing(
-            self._reader.read(todo, sequential=source.sequential, distant=source.distant)
-        ) as chunks_read:
-            for readings in chunks_read:
-                waiting += readings
-                if len(waiting) >= COMMIT_FILES or time.monotonic() - committed > COMMIT_SECONDS:
-                    self._commit(work, waiting)
-                    waiting, committed = [], time.monotonic()
-        self._commit(work, waiting)
+        entries = source.entries(lambda *_: None)  # the scan has reported those errors
+        todo = (entry for entry in entries if work.survey.take(work.name(entry.path)))
+        read = self._reader.read(todo, sequential=source.sequential, distant=source.distant)
+        with closing(read):
+            for readings in read:
+                yield work, readings
+
+    def _fail_untaken(self, work: Work) -> None:
         for name in work.survey.untaken():
             self._fail(name, "The file vanished during the job.")
 
-    def _commit(self, work: _Work, readings: list[Reading]) -> None:
+    def _save(self, read: Generator[tuple[Work, list[Reading]], None, None]) -> None:
+        waiting: list[tuple[Work, Reading]] = []
+        committed = time.monotonic()
+        with closing(read):
+            for work, readings in read:
+                waiting += [(work, reading) for reading in readings]
+                if len(waiting) >= COMMIT_FILES or time.monotonic() - committed > COMMIT_SECONDS:
+                    self._commit(waiting)
+                    waiting, committed = [], time.monotonic()
+        self._commit(waiting)
+
+    def _commit(self, readings: list[tuple[Work, Reading]]) -> None:
         with self._store.transaction():
-            for reading in readings:
+            for work, reading in readings:
                 name = work.name(reading.entry.path)
                 if reading.content is None:
                     self._fail(name, str(reading.error))
@@ -174,7 +202,7 @@ class Job:
         latest = tuple(self._result.failed[-20:])
         self._report(Progress("indexing", self._done, self._total, latest))
 
-    def _put(self, work: _Work, name: str, entry: Entry, content: Content) -> None:
+    def _put(self, work: Work, name: str, entry: Entry, content: Content) -> None:
         origin, edits = Origin(work.record.id, entry.path, entry.mtime_ns), self._store.edits
         existing = self._store.images.named(name)
         if existing and existing.origin is None:
@@ -200,7 +228,7 @@ class Job:
                     return Content(image.size, sha256, *shape, thumbnail, descriptors[0])
         return None
 
-    def _prune(self, works: list[_Work]) -> None:
+    def _prune(self, works: list[Work]) -> None:
         if not self._options.force:
             for work in works:
                 work.survey.check_safe_to_prune()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from indexer.engine import Engine
+from indexer.ingest.cluster.job import ClusterJob
 from indexer.ingest.job import Job, JobOptions, JobResult
 from indexer.ingest.metadata_file import apply_metadata
 from indexer.ingest.reading import Reader
@@ -20,7 +21,8 @@ def index_sources(
     started, before = time.monotonic(), store.state().sequence
     rows = read_table(options.metadata) if options.metadata else None
     reader = Reader(shop.decoder, engine.embedder, engine.model.input_size, shop.limits)
-    job = Job(store, engine.model, reader, options, report)
+    parts = store, engine.model, reader, options, report
+    job = Job(*parts) if options.ray is None else ClusterJob(*parts, shop.compute)
     result = job.run(sources)
     if rows is not None:
         apply_metadata(store, rows, shop.limits.max_metadata_bytes, result)

@@ -31,6 +31,9 @@ def index(
     index: options.Index = None,
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
+    ray: Annotated[
+        str | None, Option(metavar="HOST:PORT|local", help="Decode and embed on a Ray cluster.")
+    ] = None,
 ) -> None:
     """Add new and changed pictures to the collection."""
     from indexer.ingest.job import JobOptions
@@ -38,12 +41,13 @@ def index(
 
     if not sources and not metadata:
         raise InvalidInput("Give a folder or an archive to index, or --metadata.")
+    job = JobOptions(source_name, prune, force, metadata, local_features, ray=ray)
+    job.check(len(sources or ()))
     for source in sources or ():
         open_source(source)  # a mistyped path must not leave a new collection behind
     settings = options.settings(
         collection=collection, model=model, runtime=runtime, device=device, index=index
     )
-    job = JobOptions(source_name, prune, force, metadata, local_features)
     with settings.open_collection() as opened, progress() as report:
         result = opened.index(sources or [], job, report)
     if as_json:
