@@ -1,6 +1,7 @@
 import io
 import os
 import shutil
+import subprocess
 import sys
 import tarfile
 import tracemalloc
@@ -14,7 +15,9 @@ from indexer.errors import Cancelled, Conflict, NotFound, SourceError
 from indexer.ingest import job
 from indexer.ingest.job import JobOptions
 from indexer.limits import Limits
+from indexer.search.types import SearchOptions
 from tests.pictures import encode, jpeg, write
+from tests.processes import environment
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux file names and links")
 PRUNE = JobOptions(prune=True)
@@ -247,3 +250,36 @@ def test_memory_does_not_grow_with_the_number_of_files(collection, tmp_path):
     finally:
         tracemalloc.stop()
     assert max(held.values()) < 4000 * 1024  # less than the descriptors alone would take
+
+
+def test_local_features_for_one_picture_are_made_for_it_alone(collection, tmp_path):
+    root = write(tmp_path / "p", {"a.jpg": 0, "b.jpg": 1})
+    collection.index([root])
+    collection.index([root / "a.jpg"], JobOptions(local_features=True))
+    shutil.rmtree(root)
+    hits = [collection.search(jpeg(n), SearchOptions(rerank=True))[0] for n in (0, 1)]
+    assert [hit.unchecked is None for hit in hits] == [True, False]
+
+
+@linux
+@pytest.mark.parametrize("ending", ["zip", "tar.gz"])
+def test_an_archive_whose_link_has_the_ending(collection, tmp_path, ending):
+    link = archive(tmp_path / f"set.{ending}", [("a.jpg", jpeg(0))])
+    link.symlink_to(link.rename(tmp_path / "blob"))
+    collection.index([link])
+    assert collection.original(1) == jpeg(0)
+
+
+def test_the_extras_are_needed_only_when_they_are_used(tmp_path, small_model):
+    def without_extras(*arguments):
+        hidden = "sys.modules.update(dict.fromkeys(['ray', 'pyarrow', 's3fs', 'fsspec']))"
+        program = f"import sys; {hidden}; from service.cli.main import main; main()"
+        command = [sys.executable, "-c", program, "index", *arguments]
+        settings = environment(collection=tmp_path / "c", model=small_model)
+        return subprocess.run(command, capture_output=True, text=True, env=settings)
+
+    root = write(tmp_path / "p", {"a.jpg": 0})
+    assert 'pip install ".[ray]"' in without_extras(root, "--ray", "local").stderr
+    assert 'pip install ".[s3]"' in without_extras("s3://bucket/p").stderr
+    assert not (tmp_path / "c").exists()
+    assert without_extras(root).stdout.startswith("1 added")

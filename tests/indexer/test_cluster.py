@@ -1,0 +1,326 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pytest
+
+from indexer.collection import Collection
+from indexer.errors import Cancelled
+from indexer.ingest.cluster.address import ClusterError
+from indexer.ingest.cluster.backlog import Backlog
+from indexer.ingest.cluster.shape import shape_for
+from indexer.ingest.job import JobOptions
+from indexer.ingest.sources import Entry, Folder, Tar
+from indexer.limits import Limits
+from indexer.search.types import SearchOptions
+from model.errors import InvalidInput
+from model.runtime import Compute
+from tests.indexer.test_ingest import archive, counts, failures
+from tests.indexer.test_objects import padded
+from tests.pictures import jpeg, write
+from tests.processes import COMMAND, environment, wait_for
+from tests.servers import (
+    HAS_S3,
+    HOST,
+    Relay,
+    free_ports,
+    kill_tree,
+    needs_ray,
+    needs_s3,
+    object_store,
+    ray_cluster,
+    ray_settings,
+)
+
+pytestmark = needs_ray
+
+
+@pytest.fixture(scope="module")
+def storage():
+    """An S3 server if there can be one, whose settings the cluster's nodes inherit."""
+    if not HAS_S3:
+        yield None
+        return
+    with (
+        object_store() as server,
+        Relay(server.port) as relay,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        server.use(patch)
+        patch.setenv("AWS_ENDPOINT_URL", relay.url)
+        yield server.bucket(), relay
+
+
+@pytest.fixture(scope="module")
+def cluster(storage):
+    with ray_cluster() as started:
+        yield started
+
+
+@pytest.fixture
+def twins(tmp_path, small_model):
+    """A collection for the local job, and one for the cluster's."""
+    options = {"model": small_model, "limits": Limits(max_file_bytes=100_000)}
+    with Collection(tmp_path / "c1", **options) as a, Collection(tmp_path / "c2", **options) as b:
+        yield a, b
+
+
+def distinct(number):
+    return jpeg(number % 40) + str(number).encode()
+
+
+def contents(collection):
+    """All but the ids, which follow the order of arrival."""
+    images = collection.images(limit=10_000)
+    return {
+        image.name: (replace(image, id=0, added_at=0), collection.thumbnail(image.id))
+        for image in images
+    }
+
+
+def assert_alike(local, spread):
+    assert contents(spread) == contents(local)
+    assert spread.check().problems == []
+    here, there = (
+        {hit.image.name: hit for hit in collection.search(jpeg(0), SearchOptions(k=1000))}
+        for collection in (local, spread)
+    )
+    assert there.keys() == here.keys()
+    for name, hit in here.items():
+        assert there[name].score == pytest.approx(hit.score, abs=1e-6)
+        np.testing.assert_allclose(there[name].descriptor, hit.descriptor, atol=1e-6)
+
+
+def in_namespace(kind, script):
+    """The start of a command line that runs `script` and then the rest, if that is permitted."""
+    start = ["unshare", "--map-root-user", kind, "sh", "-ec", f'{script}; exec "$@"', "sh"]
+    works = shutil.which("unshare") and not subprocess.run([*start, "true"]).returncode
+    return start if works else []
+
+
+def index_command(start, *arguments, **settings):
+    command = [*start, *COMMAND, "index", *arguments]
+    settings = environment(**settings)
+    return subprocess.run(command, capture_output=True, text=True, env=settings, timeout=600)
+
+
+def test_a_cluster_gives_what_the_local_job_gives(cluster, twins, tmp_path, embedded):
+    def pictures(*seeds):
+        return [(f"{seed}.jpg", jpeg(seed)) for seed in seeds]
+
+    def odd(seed):
+        return [("bad.jpg", b"x"), ("huge.jpg", bytes(200_000)), ("cut.jpg", jpeg(seed)[:9000])]
+
+    inside = tmp_path / "in"
+    root = write(inside / "p", dict(pictures(*range(6))))
+    sources = [root, archive(inside / "old.tar.gz", pictures(6, 7, 8))]
+    for collection in twins:
+        collection.index(sources)
+    (root / "1.jpg").rename(root / "moved.jpg")
+    (root / "2.jpg").unlink()
+    os.utime(root / "3.jpg", (1, 1))
+    write(root, {"4.jpg": 9, "copy.jpg": 5} | dict(pictures(*range(10, 30)) + odd(50)))
+    (root / "far.jpg").symlink_to(write(tmp_path / "outside", {"far.jpg": 30}) / "far.jpg")
+    archive(inside / "old.tar.gz", pictures(7, 31, 8))
+    torn = archive(inside / "torn.tar", pictures(32, 33, 34, 35))
+    os.truncate(torn, torn.stat().st_size // 2)
+    sources += [
+        torn,
+        archive(inside / "none.tar", [("a.txt", b"x")]),
+        archive(inside / "z.zip", pictures(36, 37) + odd(51)),
+        archive(inside / "t.tar.xz", [*pictures(38, 39), ("38.jpg", jpeg(40)), *odd(52)]),
+        write(inside / "q", dict(pictures(41, 42))) / "41.jpg",
+    ]
+    table = write(tmp_path, {"m.csv": b"name,sku\np/10.jpg,007\nnobody,1\n"}) / "m.csv"
+    options = JobOptions(prune=True, metadata=table, allowed=lambda p: p.is_relative_to(inside))
+
+    expected = twins[0].index(sources, options)
+    embedded.clear()
+    result = twins[1].index(sources, replace(options, ray=cluster.address))
+    assert embedded == []  # in this process
+    assert replace(result, seconds=0) == replace(expected, seconds=0)
+    assert (result.updated, result.removed, result.metadata_updated) == (2, 2, 1)
+    assert {"p/far.jpg", "p/huge.jpg", "t/38.jpg", "z/bad.jpg", "torn"} <= set(failures(result))
+    assert {"none", "p/cut.jpg", "t/cut.jpg"} <= {problem.name for problem in result.warnings}
+    assert twins[1].get(2).name == "p/moved.jpg"
+    assert_alike(*twins)
+
+
+def test_a_worker_that_cannot_see_the_source(cluster, tmp_path, small_model):
+    """Only the driver has the share mounted; the workers see a bare mount point."""
+    photos, share = write(tmp_path / "photos", {"a.jpg": 0}), tmp_path / "share"
+    share.mkdir()
+    if not (start := in_namespace("--mount", f"mount --bind '{photos}' '{share}'")):
+        pytest.skip("needs the right to make a mount namespace with unshare")
+    done = index_command(
+        start, share, "--ray", cluster.address, collection=tmp_path / "c", model=small_model
+    )
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
+    assert re.search(f"worker .* cannot see {share}/a.jpg. Mount it", done.stderr)
+
+
+def test_nodes_run_no_dashboard_and_listen_on_their_own_address(cluster):
+    processes = [p for node in cluster.nodes for p in psutil.Process(node.pid).children(True)]
+    commands, addresses = [], set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):  # an idle worker may end at any time
+            commands.append(" ".join(process.cmdline()))
+            addresses |= {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"}
+    assert [command for command in commands if "/dashboard.py" in command] == []
+    assert {address.removeprefix("::ffff:") for address in addresses} == {HOST}
+
+
+def test_a_worker_is_killed_mid_job(cluster, twins, tmp_path):
+    """It leaves the cluster with one node, which is enough for the tests after it."""
+    members = [(f"{n}.jpg", distinct(n)) for n in range(480)]
+    sources = [archive(tmp_path / f"{n}.tar", members[n::4]) for n in range(4)]
+    worker, over = cluster.nodes[1], threading.Event()
+
+    def half_way_through_a_tar():
+        with suppress(psutil.NoSuchProcess):
+            for process in psutil.Process(worker.pid).children(recursive=True):
+                for file in process.open_files():
+                    if file.path.endswith(".tar") and file.position > size // 2:
+                        return True
+        return over.is_set()
+
+    def kill():
+        wait_for(half_way_through_a_tar, 600)
+        kill_tree(worker)
+        return not over.is_set()
+
+    size = sources[0].stat().st_size
+    with ThreadPoolExecutor() as pool:
+        killed = pool.submit(kill)
+        try:
+            result = twins[1].index(sources, JobOptions(ray=cluster.address))
+        finally:
+            over.set()
+    assert killed.result()
+    assert (counts(result), result.failed, twins[1].count()) == ((480, 0, 0, 0), [], 480)
+    twins[0].index(sources)
+    assert_alike(*twins)
+
+
+def test_a_job_stops_resumes_and_keeps_to_its_roots(cluster, collection, tmp_path, monkeypatch):
+    from indexer.ingest import job
+    from indexer.ingest.cluster import pipeline
+
+    monkeypatch.setattr(job, "COMMIT_FILES", 16)
+    root = write(tmp_path / "p", {f"{n:02}.jpg": distinct(n) for n in range(48)})
+    outside = write(tmp_path / "outside", {"far.jpg": 50}) / "far.jpg"
+    options = JobOptions(ray=cluster.address, allowed=lambda path: path.is_relative_to(root))
+
+    def stop(progress):
+        if progress.stage == "indexing":
+            raise Cancelled
+
+    def meddle(progress):
+        """After the scan, and after the hashes that the collection has were gathered."""
+        if progress.stage == "starting the workers":
+            for name in ("gone.jpg", "link.jpg"):
+                (root / name).unlink()
+            (root / "link.jpg").symlink_to(outside)
+            collection.delete(kept.id)
+
+    with pytest.raises(Cancelled):
+        collection.index([root], options, stop)
+    assert collection.count() == 16
+    kept = collection.get(1)
+    write(root, {"gone.jpg": 51, "link.jpg": 52, "twin.jpg": collection.original(1)})
+    monkeypatch.setattr(pipeline, "ROUND_UNITS", 2)
+    result = collection.index([root], options, meddle)
+    assert counts(result) == (33, 0, 16, 0)
+    assert "vanished" in failures(result)["p/gone.jpg"]
+    assert "outside the configured roots" in failures(result)["p/link.jpg"]
+    assert collection.named("p/twin.jpg").sha256 == kept.sha256
+
+
+@needs_s3
+def test_workers_read_from_object_storage(cluster, storage, collection, tmp_path, embedded):
+    bucket, relay = storage
+    members = [(f"{n}.jpg", padded(n, 10**6)) for n in range(12)]
+    tar = archive(tmp_path / "t.tar.gz", members).read_bytes()
+    zipped = archive(tmp_path / "z.zip", [("a.jpg", jpeg(20))]).read_bytes()
+    bucket.write({"t.tar.gz": tar, "z.zip": zipped, "p/a b?.jpg": 21, "q/one.jpg": 22})
+    sources = [f"{bucket.url}/{key}" for key in ("t.tar.gz", "z.zip", "p", "q/one.jpg")]
+    result = collection.index(sources, JobOptions(ray=cluster.address))
+    assert (result.added, result.failed, embedded) == (15, [], [])
+    assert relay.sent < 1.5 * len(tar)  # read once, by its actor
+    assert collection.search(jpeg(21))[0].image.name == "p/a b?.jpg"
+    assert counts(collection.index(sources)) == (0, 0, 15, 0)
+
+
+def test_a_local_instance_addresses_nothing_but_loopback(tmp_path, small_model):
+    root, trace = write(tmp_path / "p", {"a.jpg": 0}), tmp_path / "trace"
+    strace = f"strace -f --seccomp-bpf -e trace=connect,sendto -o '{trace}'"
+    start = in_namespace(
+        "--net", f'ip link set lo up; set -- {strace} env -u ORT_DISABLE_TELEMETRY "$@"'
+    )
+    with ray_settings():
+        done = index_command(
+            start, root, "--ray", "local", "--json", collection=tmp_path / "c", model=small_model
+        )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["added"] == 1
+    if not start:
+        pytest.skip("it ran, but to trace it needs strace, ip and a network namespace")
+    found = re.findall(r'(?:inet_addr\(|AF_INET6, )"(?:::ffff:)?([^"]+)"', trace.read_text())
+    assert set(found) - {"::1"} == {HOST}
+
+
+def test_no_cluster_is_needed_until_a_picture_is_new(collection, tmp_path):
+    nowhere = JobOptions(prune=True, ray=f"{HOST}:{free_ports(1)[0]}")
+    root = write(tmp_path / "p", {"a.jpg": 0, "b.jpg": 1, "c.jpg": 2, "bad.jpg": b"x"})
+    sources = [root, archive(tmp_path / "t.tar.gz", [("a.jpg", jpeg(3)), ("bad.jpg", b"x")])]
+    collection.index(sources)
+    (root / "b.jpg").rename(root / "moved.jpg")
+    result = collection.index(sources, nowhere)
+    assert (counts(result), list(failures(result))) == ((0, 1, 3, 0), ["p/bad.jpg", "t/bad.jpg"])
+    (write(root, {"new.jpg": 4}) / "c.jpg").unlink()
+    with pytest.raises(ClusterError, match=f"No Ray cluster answers at {nowhere.ray}"):
+        collection.index(sources, nowhere)
+    assert collection.count() == 4
+
+
+@pytest.mark.parametrize("address", ["", "auto", "head", "ray://head:10001", "head:99999"])
+def test_what_is_not_an_address(address):
+    with pytest.raises(InvalidInput, match="HOST:PORT"):
+        JobOptions(ray=address).check(1)
+
+
+def test_a_tar_is_one_unit_and_a_folder_many(tmp_path):
+    with closing(Backlog([Tar(tmp_path / "t.tar"), Folder(tmp_path)])) as backlog:
+        for work, place in [(0, 1), (0, 4), *((1, n) for n in range(5))]:
+            backlog.add(work, place, Entry(b"%d.jpg" % place, 1, 0, bytes))
+        tar, *others = backlog.units(2)
+    assert (list(tar.wanted), [len(unit.files) for unit in others]) == ([0, 1, 0, 0, 1], [2, 2, 1])
+
+
+@pytest.mark.parametrize(
+    ("nodes", "compute", "expected"),
+    [
+        ([(0, 0), (64, 0), (16, 0)], Compute(), (10, 8, 0, "cpu")),
+        ([(6, 0), (4, 0)], Compute(), (5, 2, 0, "cpu")),
+        ([(8, 0), (48, 4), (64, 1)], Compute(), (5, 12, 1, "auto")),
+        ([(2, 4)], Compute(), (2, 1, 1, "auto")),
+        ([(12, 1)], Compute(device="cpu"), (2, 6, 0, "cpu")),
+        ([(12, 1)], Compute(runtime="onnx"), (2, 6, 0, "cpu")),
+    ],
+)
+def test_actors_fill_the_cluster(nodes, compute, expected):
+    shape = shape_for([{"CPU": cpus, "GPU": gpus} for cpus, gpus in nodes], compute)
+    assert (shape.actors, shape.cpus, shape.gpus, shape.compute.device) == expected
+
+
+def test_a_cluster_without_cpus():
+    with pytest.raises(ClusterError, match="Start a worker"):
+        shape_for([{"memory": 1e9}], Compute())
