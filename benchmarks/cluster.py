@@ -27,7 +27,7 @@ def main():
     ):
         server.use(patch)
         folder = distinct_copies(photos(given.data), Path(scratch, "photos"), given.count)
-        bucket = server.bucket()
+        bucket = server.bucket
         shards = upload(folder, bucket)
         here, there = folder / "0.jpg", f"{bucket.url}/photos/0.jpg"
         ray = ["--ray", "local"]

@@ -65,9 +65,10 @@ def running(command, log, **options):
 
 
 class Bucket:
+    name, url = "media", "s3://media"
+
     def __init__(self, client):
-        self.client, self.name = client, f"b{uuid.uuid4().hex[:12]}"
-        self.url = f"s3://{self.name}"
+        self.client, self._keys = client, set()
         client.create_bucket(Bucket=self.name)
 
     def write(self, files):
@@ -75,10 +76,16 @@ class Bucket:
         for key, content in files.items():
             body = jpeg(content) if isinstance(content, int) else content
             self.client.put_object(Bucket=self.name, Key=key, Body=body)
+            self._keys.add(key)
 
     def delete(self, *keys):
         for key in keys:
             self.client.delete_object(Bucket=self.name, Key=key)
+            self._keys.discard(key)
+
+    def emptied(self):
+        self.delete(*self._keys)
+        return self
 
 
 class ObjectStore:
@@ -95,16 +102,14 @@ class ObjectStore:
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
             "AWS_MAX_ATTEMPTS": "1",
         }
-        self.client = botocore.session.Session().create_client(
+        client = botocore.session.Session().create_client(
             "s3",
             "us-east-1",
             endpoint_url=self.settings["AWS_ENDPOINT_URL"],
             aws_access_key_id=KEY,
             aws_secret_access_key=SECRET,
         )
-
-    def bucket(self):
-        return Bucket(self.client)
+        self.bucket = Bucket(client)
 
     def use(self, monkeypatch):
         """Be the only server that this process and its children know of."""
@@ -131,9 +136,7 @@ def object_store():
             "ip": HOST,
             "ip.bind": HOST,
             "master.telemetry": "false",
-            "master.peers": "none",  # no election to wait for
-            "master.volumeSizeLimitMB": 1024,
-            "volume.max": 500,
+            "master.peers": "none",
             "volume.minFreeSpace": 0,
             "filer.localSocket": f"{scratch}/filer.sock",
             "s3": "true",
@@ -151,6 +154,9 @@ def object_store():
 
             wait_for(listening)
             yield ObjectStore(ports["s3.port"])
+    for port in ports.values():  # these sockets have no flag
+        for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+            path.unlink()
 
 
 class Relay(socketserver.ThreadingTCPServer):

@@ -25,7 +25,7 @@ from indexer.ingest.survey import Survey
 from indexer.metadata import check_name
 from indexer.progress import Progress, Reporter
 from indexer.records import Content, ModelInfo, Origin, Problem, SourceRecord
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from indexer.workers import chunks
 from model.errors import InvalidInput
 
@@ -234,8 +234,16 @@ class Job:
                 work.survey.check_safe_to_prune()
         for work in works:
             for ids in chunks(work.survey.missing(), COMMIT_FILES):
-                self._result.removed += self._store.edits.delete(ids)
+                self._result.removed += self._store.edits.delete(self._really_gone(work, ids))
                 self._report(Progress("pruning", self._result.removed))
+
+    def _really_gone(self, work: Work, ids: list[int]) -> list[int]:
+        images = self._store.images.many(ids).values()
+        paths = {image.id: image.origin.path for image in images if image.origin}
+        there = work.source.overlooked(paths.values())
+        for path in there:
+            self._warn(work.name(path), "It was not listed, but is there. Index it again.")
+        return [image_id for image_id, path in paths.items() if path not in there]
 
     def _fail(self, name: str, reason: str) -> None:
         log.warning("Skipped %s: %s", name, reason)

@@ -1,7 +1,7 @@
 """Sources in object storage. Importing this needs the extra `s3`."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO
 
@@ -9,8 +9,11 @@ from indexer.errors import SourceError
 from indexer.ingest import s3
 from indexer.ingest.locations import Url
 from indexer.ingest.sources import Archive, Entry, OnError, Source, Tar, Zip
+from indexer.workers import in_parallel
 from model.files import is_litter
 from model.images import has_picture_ending
+
+CHECKS = 32  # requests at a time
 
 
 class Prefix(Source):
@@ -26,6 +29,11 @@ class Prefix(Source):
     def find(self, path: bytes, size: int) -> Entry:
         """Sends no request: the read shows whether the object is there and of this size."""
         return Entry(path, size, 0, partial(s3.read, self.path / path.decode(), size))
+
+    def overlooked(self, paths: Iterable[bytes]) -> set[bytes]:
+        """Just after a folder is emptied, SeaweedFS ends a listing early and calls it whole."""
+        checked = in_parallel(lambda p: (p, s3.exists(self.path / p.decode())), paths, CHECKS)
+        return {path for path, exists in checked if exists}
 
     def _entry(self, facts: s3.Facts) -> Entry:
         path = facts["Key"].removeprefix(self.path.key).encode()
@@ -74,7 +82,7 @@ def source_at(url: Url) -> Source:
 def check_exists(url: Url) -> None:
     if not url.is_dir():
         s3.facts(url)
-    elif next(s3.listing(url, page=1), None) is None and url.key:
+    elif next(s3.listing(url), None) is None and url.key:
         raise SourceError(
             f"{url} does not exist. Give a prefix that holds objects, a zip or tar archive, "
             "or a picture."

@@ -12,7 +12,7 @@ from indexer.errors import NotFound, SourceError
 from indexer.ingest.locations import Location, locate
 from indexer.ingest.sources import Archive, Source, Tar, Unreachable, reopen
 from indexer.records import Image, Origin
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 
 OPEN_ZIPS = 16  # each holds its whole listing
 OPEN_TARS = 64  # each holds its place; a cluster's job interleaves the ids of one for each actor

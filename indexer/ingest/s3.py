@@ -51,6 +51,15 @@ def facts(url: Url) -> Facts:
     return {**answer, "Key": url.key, "Size": answer["ContentLength"]}
 
 
+def exists(url: Url) -> bool:
+    with _explained(url):
+        try:
+            _client().call_s3("head_object", Bucket=url.bucket, Key=url.key)
+        except FileNotFoundError:
+            return False
+    return True
+
+
 def read(url: Url, size: int) -> bytes:
     """An object that should have `size` bytes. If it has grown, the rest is not fetched."""
     if "?versionId=" in url.key:  # s3fs would read the key that stands before it

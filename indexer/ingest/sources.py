@@ -6,7 +6,7 @@ import tarfile
 import zipfile
 from abc import ABC, abstractmethod
 from calendar import timegm
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import IO
 
 from indexer.errors import Forbidden, SourceError
-from indexer.ingest.locations import ARCHIVE_ENDING, Location, Url, absolute, locate
+from indexer.ingest.locations import ARCHIVE_ENDING as ARCHIVE_ENDING
+from indexer.ingest.locations import Location, Url, absolute, locate
 from indexer.limits import Limits
 from model.errors import TicnnError
 from model.files import is_litter, walk
@@ -73,6 +74,10 @@ class Source(ABC):
     @abstractmethod
     def find(self, path: bytes, size: int) -> Entry:
         """The entry at `path`. `size` tells apart those of an archive that repeats a name."""
+
+    def overlooked(self, paths: Iterable[bytes]) -> set[bytes]:
+        """Those of `paths`, which `entries` did not show, that are there after all."""
+        return set()
 
 
 class Folder(Source):

@@ -71,17 +71,17 @@ def embed(
     runtime: options.Runtime = None,
     device: options.Device = None,
     collection: Annotated[
-        Path | None, Option(metavar="DIR", help="Use this collection's model, if it has one.")
+        str | None, Option(metavar="DIR|URL", help="Use this collection's model, if it has one.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Write pictures' descriptors to a file."""
     from indexer.ingest.export import export_descriptors
-    from indexer.store.database import FILE_NAME
+    from indexer.store.connecting import holds_collection
     from model.catalogue import DEFAULT, load_model
 
     settings = options.settings(collection=collection, model=model, runtime=runtime, device=device)
-    if collection and not model and (collection / FILE_NAME).exists():
+    if collection and not model and holds_collection(settings.collection):
         with settings.open_collection() as opened:
             checkpoint = opened.checkpoint()
     else:

@@ -28,14 +28,12 @@ from tests.indexer.test_objects import padded
 from tests.pictures import jpeg, write
 from tests.processes import COMMAND, environment, wait_for
 from tests.servers import (
-    HAS_S3,
     HOST,
     Relay,
     free_ports,
     kill_tree,
     needs_ray,
     needs_s3,
-    object_store,
     ray_cluster,
     ray_settings,
 )
@@ -44,23 +42,19 @@ pytestmark = needs_ray
 
 
 @pytest.fixture(scope="module")
-def storage():
-    """An S3 server if there can be one, whose settings the cluster's nodes inherit."""
-    if not HAS_S3:
+def relay(s3_server):
+    """To the S3 server, if there is one. The cluster's nodes inherit its settings."""
+    if s3_server is None:
         yield None
         return
-    with (
-        object_store() as server,
-        Relay(server.port) as relay,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        server.use(patch)
-        patch.setenv("AWS_ENDPOINT_URL", relay.url)
-        yield server.bucket(), relay
+    with Relay(s3_server.port) as started, pytest.MonkeyPatch.context() as patch:
+        s3_server.use(patch)
+        patch.setenv("AWS_ENDPOINT_URL", started.url)
+        yield started
 
 
 @pytest.fixture(scope="module")
-def cluster(storage):
+def cluster(relay):
     with ray_cluster() as started:
         yield started
 
@@ -245,8 +239,8 @@ def test_a_job_stops_resumes_and_keeps_to_its_roots(cluster, collection, tmp_pat
 
 
 @needs_s3
-def test_workers_read_from_object_storage(cluster, storage, collection, tmp_path, embedded):
-    bucket, relay = storage
+def test_workers_read_from_s3(cluster, s3_server, relay, collection, tmp_path, embedded):
+    bucket = s3_server.bucket.emptied()
     members = [(f"{n}.jpg", padded(n, 10**6)) for n in range(12)]
     tar = archive(tmp_path / "t.tar.gz", members).read_bytes()
     zipped = archive(tmp_path / "z.zip", [("a.jpg", jpeg(20))]).read_bytes()

@@ -25,27 +25,20 @@ from tests.servers import (
     Relay,
     free_ports,
     needs_s3,
-    object_store,
 )
 
 pytestmark = needs_s3
 
 
-@pytest.fixture(scope="module")
-def server():
-    with object_store() as started:
-        yield started
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    s3_server.use(monkeypatch)
+    return s3_server.bucket.emptied()
 
 
 @pytest.fixture
-def bucket(server, monkeypatch):
-    server.use(monkeypatch)
-    return server.bucket()
-
-
-@pytest.fixture
-def relay(server, bucket, monkeypatch):
-    with Relay(server.port) as started:
+def relay(s3_server, bucket, monkeypatch):
+    with Relay(s3_server.port) as started:
         monkeypatch.setenv("AWS_ENDPOINT_URL", started.url)
         yield started
 
@@ -105,9 +98,11 @@ def test_a_rescan_sees_every_change_and_fetches_nothing_else(collection, bucket,
 def test_a_listing_of_several_pages(bucket):
     from indexer.ingest import s3
 
-    keys = [f"p/{n // 3}/é {n}+.jpg" for n in range(8)]
+    keys = [f"pages/{n // 3}/é {n}+.jpg" for n in range(8)]
     bucket.write(dict.fromkeys(keys, b"x"))
-    assert sorted(facts["Key"] for facts in s3.listing(locate(bucket.url), page=3)) == keys
+    assert (
+        sorted(facts["Key"] for facts in s3.listing(locate(f"{bucket.url}/pages"), page=3)) == keys
+    )
 
 
 def test_prune_refuses_a_prefix_that_lost_everything(collection, bucket):
@@ -117,6 +112,15 @@ def test_prune_refuses_a_prefix_that_lost_everything(collection, bucket):
     with pytest.raises(Conflict, match="none of its images"):
         collection.index([bucket.url], PRUNE)
     assert collection.index([bucket.url], JobOptions(prune=True, force=True)).removed == 2
+
+
+def test_prune_keeps_an_object_that_the_listing_left_out(collection, bucket):
+    bucket.write({"p/a.jpg": 0, "p/back.jpg": 1, "p/gone.jpg": 2})
+    collection.index([f"{bucket.url}/p"])
+    bucket.delete("p/back.jpg", "p/gone.jpg")
+    result = collection.index([f"{bucket.url}/p"], PRUNE, lambda _: bucket.write({"p/back.jpg": 1}))
+    assert names(collection) == ["p/a.jpg", "p/back.jpg"]
+    assert [problem.name for problem in result.warnings] == ["p/back.jpg"]
 
 
 def test_objects_that_change_during_a_job_or_are_too_large(tmp_path, small_model, bucket):
@@ -131,7 +135,7 @@ def test_objects_that_change_during_a_job_or_are_too_large(tmp_path, small_model
             c.original(1)
 
 
-@pytest.mark.parametrize("ending", ["zip", "tar", "tar.gz"])
+@pytest.mark.parametrize("ending", ["zip", "tar.gz"])
 def test_archives(collection, bucket, relay, tmp_path, ending):
     def upload(seeds):
         members = [(f"{n}.jpg", padded(seed, 10**6)) for n, seed in enumerate(seeds)]

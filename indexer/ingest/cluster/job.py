@@ -18,7 +18,7 @@ from indexer.ingest.reading import CHUNK_FILES, Reader, Reading
 from indexer.ingest.sources import Entry, Source, Tar, Unreachable, printable
 from indexer.progress import Progress, Reporter
 from indexer.records import ModelInfo
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from model.errors import BadImage, TooLarge
 from model.runtime import Compute
 
