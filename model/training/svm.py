@@ -9,7 +9,7 @@ from torch.nn import functional
 
 BATCH_VALUES = 4_000_000
 AXES, AXES_SAMPLE = 200, 3000
-COSTS = (0.03, 0.1, 0.3, 1.0, 10.0)  # C, times the number of features
+COSTS = (0.01, 0.03, 0.1, 0.3, 1.0, 10.0)  # C, times the number of features
 TOLERANCE = 2e-4  # the share of its loss that a step must save
 
 

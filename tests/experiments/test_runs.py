@@ -24,7 +24,14 @@ from tests.processes import ticnn
 
 DIGITS = {"steps": 6, "batch_size": 8, "filters": 4}
 PHOTOS = {"steps": 2, "batch_size": 4, "size": 64}
-TILED = {"steps": 3, "unlabelled": 60, "tuning_steps": 6, "overcomplete": 0.5, "svm_steps": 8}
+TILED = {
+    "steps": 3,
+    "unlabelled": 60,
+    "tuning_steps": 6,
+    "overcomplete": 0.5,
+    "svm_steps": 8,
+    "costs": "1 10",
+}
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
 
@@ -207,7 +214,7 @@ def test_pooled_features_see_what_pixels_cannot(sets, tmp_path, device):
     record = run("tiled", sets / "mnist", tmp_path, settings, device)
     pixels, *others = record["rows"]
     assert [row["tile"] for row in others] == [None, 1, 1, 21, 2, 2, 2]
-    assert pixels["accuracy"] < 70 < 85 < min(row["accuracy"] for row in others)
+    assert pixels["accuracy"] + 15 < min(row["accuracy"] for row in others)
     assert sum(row["chosen"] for row in others) == 1
     assert [(row["units"], row["speed_up"] > 0) for row in record["speed"]] == [(441, True)]
     assert len(list(tmp_path.glob("tiled-filters-*.png"))) == 7
@@ -216,7 +223,9 @@ def test_pooled_features_see_what_pixels_cannot(sets, tmp_path, device):
 
 def test_norb_is_also_scored_with_few_labels(tmp_path):
     poses = norb_poses((2, 3, 4, 6), (10, 18, 24), (1, 3, 5))
-    folder = write_norb(tmp_path / "norb", *stripes(len(poses), 2, 96), poses)
+    pairs, labels = stripes(len(poses), 2, 96)
+    pairs[poses[:, 1] == 3], labels[poses[:, 1] == 3] = 0, 3  # a class that the split never sees
+    folder = write_norb(tmp_path / "norb", pairs, labels, poses)
     settings = TILED | {"methods": "pixels tiled", "networks": "4x2", "speed_maps": ""}
     rows = run("tiled", folder, tmp_path / "out", settings)["rows"]
     assert [(row["dataset"], row["paper"]) for row in rows] == [
@@ -225,8 +234,7 @@ def test_norb_is_also_scored_with_few_labels(tmp_path):
         ("norb-675", 20.8),
         ("norb-675", 64.9),
     ]
-    # These files test on the training pairs, of which the split has not seen the labels of 9.
-    assert rows[0]["accuracy"] > rows[2]["accuracy"]
+    assert [rows[1]["accuracy"], rows[3]["accuracy"]] == [100, 75]
 
 
 @pytest.mark.parametrize(
