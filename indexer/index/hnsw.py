@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from indexer.index.scan import Best, pages_of, scan
 from indexer.records import Ids, ModelInfo
 from indexer.store.postgres.database import Postgres
 from indexer.store.postgres.graph import LINKS, MOST_DIMENSIONS, MOST_EFFORT, Graph, Tuning
+from indexer.store.postgres.session import Session
 from indexer.store.store import Store
 from model.descriptor import Descriptors
 from model.errors import InvalidInput
@@ -22,8 +22,9 @@ log = logging.getLogger(__name__)
 
 SCAN_BELOW = 2000  # fewer images are quicker to scan than to search for
 SCAN_HERE = 16  # for more queries at once, one pass over the descriptors beats a scan for each
-EFFORTS = (50, 75, 100, 150, 250)
-MARGIN = 4  # a stored image lies in the graph, and is easier than a picture from outside
+MEAN_OF = 4096  # images
+EFFORTS = (100, 150, 250, 350)
+MARGIN = 3  # a stored image lies in the graph, and is easier than a picture from outside
 
 
 class Hnsw:
@@ -53,7 +54,7 @@ class Hnsw:
             return self._scan(queries, k, among, keep)
         if (tuning := self._tuning()) is None:
             return self._scan(queries, k, among, keep)
-        found = self._graph.search(queries, shortlist(k), tuning.effort, among, keep)
+        found = self._graph.search(tuning, queries, shortlist(k), among, keep)
         if short := [row for row, ids in enumerate(found) if len(ids) < shortlist(k)]:
             for row, ids in zip(short, self._scan(queries[short], k, among, keep), strict=True):
                 found[row] = ids
@@ -65,21 +66,16 @@ class Hnsw:
         return IndexInfo(f"pgvector HNSW{LINKS}", "cpu", tuning.recall, tuning.effort)
 
     def maintain(self, check: Callable[[], None] = lambda: None, *, unsaved: int = 0) -> None:
-        """Build the graph once it pays, and measure it again when the collection has doubled."""
+        """Build the graph once it pays, and again around the new mean when it has doubled."""
         if not (self._is_due() or self._graph.strays()):
             return
-        with self._graph.turn(check) as session:
-            for name in self._graph.strays():
-                self._graph.drop(session, name, check)
-            if not self._is_due():  # another process has done it
+        with self._graph.turn(check, wait=self._is_due) as session:
+            if session is None:
                 return
-            if not self._graph.is_built():
-                images = self._store.state().images
-                log.info("Building the search index of %s images", f"{images:,}")
-                # A build reserves all that it is allowed, so allow little more than it needs.
-                needed = (16 << 20) + images * (3 * self.table.model.dimensions + 1500)
-                self._graph.build(session, min(needed, self._memory), check)
-            self._graph.set_tuning(self._measure(check))
+            self._graph.drop_strays(session, check)
+            if self._is_due():  # else another process has done it
+                self._build(session, check)
+                self._graph.drop_strays(session, check)
 
     def _tuning(self) -> Tuning | None:
         return None if self._always_exact else self._graph.tuning()
@@ -96,17 +92,29 @@ class Hnsw:
             return scan(pages_of(self.table, among), queries, k)
         return self._graph.scan(queries, k + 4, among, keep)  # it rounds unlike our scores
 
-    def _measure(self, check: Callable[[], None]) -> Tuning:
-        everything = self._store.images.ids(Filter())
-        sample = np.random.default_rng(0).permutation(everything)[:RECALL_QUERIES]
-        query_ids, queries = self.table.fetch(sample)
-        if not len(queries):
-            return Tuning(0, MARGIN * EFFORTS[0], 1.0)
+    def _build(self, session: Session, check: Callable[[], None]) -> None:
+        shuffled = np.random.default_rng(0).permutation(self._store.images.ids(Filter()))
+        images, sample = len(shuffled), self.table.fetch(shuffled[:MEAN_OF])[1]
+        if not len(sample):
+            return
+        log.info("Building the search index of %s images", f"{images:,}")
+        # A build reserves all that it is allowed, so allow little more than it needs.
+        needed = (16 << 20) + images * (3 * self.table.model.dimensions + 1500)
+        self._graph.build(session, images, sample.mean(axis=0), min(needed, self._memory), check)
+        self._graph.set_tuning(self._measure(images, shuffled[-RECALL_QUERIES:], check))
+
+    def _measure(self, images: int, ids: Ids, check: Callable[[], None]) -> Tuning:
+        query_ids, queries = self.table.fetch(ids)
         truth = Best(queries, 11)
         for page in self.table.pages():
             check()
             truth.see(*page)
+
+        def search(effort: int) -> list[Ids]:
+            check()
+            untested = Tuning(images, effort, 0)
+            return self._graph.search(untested, queries, shortlist(10), None, Filter())
+
         recall = Recall(self.table, query_ids, queries, truth.ids)
-        search = partial(self._graph.search, queries, shortlist(10), among=None, keep=Filter())
         effort = min(MARGIN * recall.least_effort(search, EFFORTS), MOST_EFFORT)
-        return Tuning(len(everything), effort, recall.of(search(effort)))
+        return Tuning(images, effort, recall.of(search(effort)))

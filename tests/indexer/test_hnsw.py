@@ -30,8 +30,8 @@ hnsw = pytest.importorskip("indexer.index.hnsw", exc_type=ImportError)
 
 
 @pytest.fixture(scope="module")
-def template(filled, postgres):  # noqa: F811
-    copy_collection(filled, url := postgres.database())
+def template(filled, postgres_server):  # noqa: F811
+    copy_collection(filled, url := postgres_server.database())
     return url.rpartition("/")[2]
 
 
@@ -121,7 +121,7 @@ def test_an_interrupted_build_is_redone_and_search_is_exact_meanwhile(store, url
     def stop():
         raise Cancelled
 
-    sql(url, "DROP INDEX hnsw_1")
+    sql(url, "DROP INDEX hnsw_1_3000")
     engine = engine_of(store)
     with closing(Store(url, load_model)) as reader, reader.snapshot():
         reader.state()  # a build waits for older snapshots, so this one cannot finish first
@@ -131,24 +131,25 @@ def test_an_interrupted_build_is_redone_and_search_is_exact_meanwhile(store, url
     assert engine.index.info().type == "pgvector Flat"
     assert rows(engine, COUNT) == brute_force(COUNT, range(COUNT))
     engine.index.maintain()
-    assert (graphs(url), engine.index.info().type) == ({"hnsw_1": True}, "pgvector HNSW16")
+    assert (graphs(url), engine.index.info().type) == ({"hnsw_1_3000": True}, "pgvector HNSW16")
 
 
 def test_a_model_of_2048_dimensions_gets_its_own_graph(postgres, small_model, monkeypatch):
     monkeypatch.setattr(hnsw, "SCAN_BELOW", 1)
     url, wide = postgres.database(), describe(np.random.default_rng(0).random((80, 2048)) ** 8)
     with closing(Store(url, lambda: load_model(small_model))) as store:
-        put(store, range(80))
-        engine_of(store).index.maintain()
+        for half in range(40), range(40, 80):  # the graph is replaced when that doubles it
+            put(store, half)
+            engine_of(store).index.maintain()
         model = store.models.add(Checkpoint("wide", "resnet50", {}))
         for image in store.images.each():
             store.edits.add_descriptor(image, model.generation, wide[image.id - 1])
         index = hnsw.Hnsw(store, model, IndexOptions())
         index.maintain()
-        assert graphs(url) == {"hnsw_1": True, "hnsw_2": True}
+        assert graphs(url) == {"hnsw_1_80": True, "hnsw_2_80": True}
         store.models.activate(model.generation)
         index.maintain()
-        assert graphs(url) == {"hnsw_2": True}
+        assert graphs(url) == {"hnsw_2_80": True}
         store.edits.put("new", Content(1, "", 1, 1, "", b"", wide[0]), b"", model.generation)
         assert {1, 81} <= {*index.nearest(wide[:1], 2)[0]}
         assert graph_scans(store, lambda: index.nearest(wide[:1], 2)) == 1
