@@ -71,11 +71,15 @@ class SharedTasks(Tasks):
                 self._wake.wait(POLL_SECONDS)
 
     def _claim(self) -> tuple[Task, Plan] | None:
-        with suppress(TicnnError):  # requests and the upkeep report an outage
+        try:
             self._presence.hold()
             self._settle()
             if not self._unrecorded:  # else a task that has ended would run again
                 return self._queue.claim(self._owner, self._presence.is_gone)
+        except TicnnError:
+            pass  # requests and the upkeep report an outage
+        except Exception:  # this thread must outlive a passing fault
+            log.exception("Looking for a task failed")
         return None
 
     def _run_shared(self, task: Task, plan: Plan, revive: Revive) -> None:

@@ -53,12 +53,20 @@ def collection(tmp_path, small_model):
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres_server():
     pytest.importorskip("psycopg")
     if not is_installed():
         pytest.skip("needs PostgreSQL with pgvector: put initdb, pg_ctl and postgres on the path")
     with running_postgres(fsync="off") as server:
         yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """A test's databases go with it: files that have reached the disk are slow to delete."""
+    earlier = len(postgres_server.databases)
+    yield postgres_server
+    postgres_server.drop(postgres_server.databases[earlier:])
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -24,6 +24,7 @@ def is_installed():
 class Postgres:
     def __init__(self, folder, settings):
         self.folder, self.port, self._numbers = folder, free_port(), count()
+        self.databases = []
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
             shutil.chown(folder, self._user)
@@ -44,14 +45,18 @@ class Postgres:
         if (self.folder / "data/postmaster.pid").exists():
             self._run("pg_ctl", "-D", "data", "--mode", "immediate", "--wait", "stop")
 
-    def url(self, database, user="ticnn"):
-        return f"postgresql://{user}:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+    def url(self, database):
+        return f"postgresql://ticnn:{PASSWORD}@127.0.0.1:{self.port}/{database}"
 
     def database(self, options=""):
         """The URL of a new, empty one."""
-        name = f"d{next(self._numbers)}"
+        self.databases.append(name := f"d{next(self._numbers)}")
         sql(self.url("postgres"), f"CREATE DATABASE {name} STRATEGY file_copy {options}")
         return self.url(name)
+
+    def drop(self, names):
+        for name in names:
+            sql(self.url("postgres"), f"DROP DATABASE {name} WITH (FORCE)")
 
     def _run(self, *command):
         done = subprocess.run(

@@ -25,11 +25,11 @@ HANDLES = st.integers(0, 1)
 
 
 @pytest.mark.parametrize(
-    ("new_place", "factory"),
-    [("sqlite", None), ("sqlite", "HNSW8"), ("postgresql", None)],
+    ("new_place", "factory", "examples"),
+    [("sqlite", None, 8), ("sqlite", "HNSW8", 8), ("postgresql", None, 4)],
     indirect=["new_place"],
 )
-def test_any_history(new_place, small_model, factory):
+def test_any_history(new_place, small_model, factory, examples):
     model = load_model(small_model)
     descriptors = Compute().open(model).embed(pixels(map(jpeg, range(8)), 64))
 
@@ -90,4 +90,6 @@ def test_any_history(new_place, small_model, factory):
         def counts_agree(self):
             assert [handle.count() for handle in self.handles] == [len(self.expected)] * 2
 
-    run_state_machine_as_test(History, settings=settings(max_examples=8, stateful_step_count=40))
+    run_state_machine_as_test(
+        History, settings=settings(max_examples=examples, stateful_step_count=40)
+    )

@@ -64,6 +64,8 @@ class Postgres(Backend):
     @contextmanager
     def migrating(self) -> Iterator[bool]:
         with self.write() as db:
+            # A copy is silent here while it reads its source.
+            db.execute("SET LOCAL idle_in_transaction_session_timeout = '10min'")
             if (version := self.version()) == 0:
                 self._prepare(db)
             for statement in filter(None, ";".join(MIGRATIONS[version:]).split(";")):
@@ -93,7 +95,7 @@ class Postgres(Backend):
         with self.write() as db:
             for table, column in IDENTITIES.items():
                 following = last_ids.get(table, 0) + 1
-                db.execute(f"ALTER TABLE {table} ALTER {column} RESTART WITH {following}")
+                db.execute(f"ALTER SEQUENCE {table}_{column}_seq RESTART WITH {following}")
             db.execute("ANALYZE images, fields, descriptors")
 
     def presence(self, owner: str) -> SessionPresence:
