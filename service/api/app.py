@@ -24,7 +24,7 @@ SPARE_THREADS = 16  # for the light routes, while searches fill the queue
 def create_app(
     collection: Collection,
     settings: Settings,
-    sources: Sequence[Path] = (),
+    sources: Sequence[Path | str] = (),
     job: JobOptions = JobOptions(),
 ) -> FastAPI:
     """Serve `collection`, and index `sources` in the background. The caller closes it."""

@@ -17,6 +17,7 @@ from indexer.errors import Cancelled, Forbidden, Outage
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.truth import PROTOCOLS
 from indexer.ingest.job import JobOptions, JobResult
+from indexer.ingest.locations import absolute, locate
 from indexer.ingest.sources import anywhere, open_source, printable
 from indexer.progress import Reporter
 from indexer.records import Task
@@ -34,10 +35,13 @@ UNSAVED_CHANGES = 5000
 
 
 class Context:
-    def __init__(self, collection: Collection, settings: Settings, sources: Sequence[Path]) -> None:
+    def __init__(
+        self, collection: Collection, settings: Settings, sources: Sequence[Path | str]
+    ) -> None:
         self.collection, self.settings, self._sources = collection, settings, sources
         self.not_ready: str | None = "The model and the index are loading."
-        self.roots = [Path(os.path.realpath(root)) for root in (*settings.roots, *sources)]
+        local = [source for source in map(locate, sources) if isinstance(source, Path)]
+        self.roots = [Path(os.path.realpath(root)) for root in (*settings.roots, *local)]
         self._uploads = MemoryBudget(2 * settings.max_body_bytes)
         self._stopping = threading.Event()
         self._keeper = threading.Thread(target=self._keep, name="ticnn-upkeep")
@@ -62,11 +66,13 @@ class Context:
         with self._uploads.claim(upload.size or 0):
             yield upload.file.read()
 
-    def submit_job(self, paths: Sequence[Path], options: JobOptions) -> Task:
-        request: dict[str, Any] = {"paths": [printable(os.fsencode(path)) for path in paths]}
+    def submit_job(self, paths: Sequence[Path | str], options: JobOptions) -> Task:
+        request: dict[str, Any] = {
+            "paths": [printable(os.fsencode(locate(path))) for path in paths]
+        }
         request |= {"source_name": options.source_name, "prune": options.prune}
         work = partial(self._index, paths, options)
-        plan = plan_of(options) | {"sources": [str(path.absolute()) for path in paths]}
+        plan = plan_of(options) | {"sources": [str(absolute(locate(path))) for path in paths]}
         return self.collection.tasks.submit(JOB, request, work, self.settings.max_queue, plan)
 
     def submit_evaluation(self, request: dict[str, Any], options: EvaluationOptions) -> Task:
@@ -108,7 +114,9 @@ class Context:
             self.under_roots(arguments["protocol"])
         return partial(self.collection.evaluate, EvaluationOptions(**arguments))
 
-    def _index(self, paths: Sequence[Path], options: JobOptions, report: Reporter) -> JobResult:
+    def _index(
+        self, paths: Sequence[Path | str], options: JobOptions, report: Reporter
+    ) -> JobResult:
         log.info("Indexing %s", ", ".join(map(str, paths)))
         result = self.collection.index(paths, options, report)
         counts = result.added, result.updated, result.unchanged, len(result.failed), result.seconds

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 GRACE_SECONDS = 20
 
 
-def serve(settings: Settings, sources: Sequence[Path], job: JobOptions) -> None:
+def serve(settings: Settings, sources: Sequence[Path | str], job: JobOptions) -> None:
     logs.configure(settings.log_format)
     job.check(len(sources))
     for source in sources:

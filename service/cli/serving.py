@@ -10,7 +10,10 @@ from service.cli import options
 
 def serve(
     sources: Annotated[
-        list[Path] | None, Argument(metavar="[SOURCE]...", help="Folders or archives to index.")
+        list[str] | None,
+        Argument(
+            metavar="[SOURCE]...", help="Folders or archives to index; here or at s3://BUCKET/KEY."
+        ),
     ] = None,
     host: Annotated[str | None, Option(help="Default: 127.0.0.1.")] = None,
     port: Annotated[int | None, Option(help="Default: 8000.")] = None,

@@ -128,6 +128,7 @@ def test_duplicates_are_exported_and_never_deleted(tmp_path):
         (["query", "{home}/photos/im1.jpg", "-k", "0"], 2, "at least 1"),
         (["evaluate", "--protocol", "holidays"], 1, "no ground truth"),
         (["check", "--collection", "{home}/absent"], 1, "no collection"),
+        (["serve", "s3://no bucket/photos"], 2, "s3://BUCKET/PREFIX"),
         (["fetch", "imagenet"], 2, "ukbench, mirflickr25k"),
         (["embed", "{home}/photos", "--out", "{home}/meta.csv/d.npz"], 1, "meta.csv"),
     ],
