@@ -2,19 +2,15 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 
+from tests.servers import free_ports
+
 PASSWORD = "s3cret-word"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def is_installed():
@@ -23,7 +19,7 @@ def is_installed():
 
 class Postgres:
     def __init__(self, folder, settings):
-        self.folder, self.port, self._numbers = folder, free_port(), count()
+        self.folder, self.port, self._numbers = folder, free_ports(1)[0], count()
         self.databases = []
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
@@ -65,12 +61,24 @@ class Postgres:
         assert done.returncode == 0, done.stdout + done.stderr
 
 
-def sql(url, statement):
+def connect(url):
     import psycopg
 
-    with psycopg.connect(url, autocommit=True, options="-c search_path=ticnn,public") as db:
+    return psycopg.connect(url, autocommit=True, options="-c search_path=ticnn,public")
+
+
+def sql(url, statement):
+    with connect(url) as db:
         rows = db.execute(statement)
         return rows.fetchall() if rows.description else None
+
+
+@contextmanager
+def locked(url, table):
+    """Whoever needs the table waits, which holds a job at a known step."""
+    with closing(connect(url)) as db:
+        db.execute(f"BEGIN; LOCK TABLE {table}")
+        yield
 
 
 @contextmanager

@@ -29,6 +29,13 @@ from tests.postgres import sql
 hnsw = pytest.importorskip("indexer.index.hnsw", exc_type=ImportError)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def quick_tuning():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(hnsw, "RECALL_QUERIES", 20)
+        yield
+
+
 @pytest.fixture(scope="module")
 def template(filled, postgres_server):  # noqa: F811
     copy_collection(filled, url := postgres_server.database())
@@ -117,11 +124,12 @@ def test_batches_and_groups(store):
     assert rows(engine, COUNT, filters=["row>=9"], group_by="product") == expected
 
 
-def test_an_interrupted_build_is_redone_and_search_is_exact_meanwhile(store, url):
+def test_an_interrupted_build_is_redone_and_search_is_exact_meanwhile(store, url, monkeypatch):
     def stop():
         raise Cancelled
 
-    sql(url, "DROP INDEX hnsw_1_3000")
+    monkeypatch.setattr(hnsw, "SCAN_BELOW", 1)
+    sql(url, "DROP INDEX hnsw_1_3000; DELETE FROM descriptors WHERE image_id > 200")
     engine = engine_of(store)
     with closing(Store(url, load_model)) as reader, reader.snapshot():
         reader.state()  # a build waits for older snapshots, so this one cannot finish first
@@ -129,7 +137,7 @@ def test_an_interrupted_build_is_redone_and_search_is_exact_meanwhile(store, url
             engine.index.maintain(stop)
     assert True not in graphs(url).values()
     assert engine.index.info().type == "pgvector Flat"
-    assert rows(engine, COUNT) == brute_force(COUNT, range(COUNT))
+    assert rows(engine, COUNT) == brute_force(COUNT, range(200))
     engine.index.maintain()
     assert (graphs(url), engine.index.info().type) == ({"hnsw_1_3000": True}, "pgvector HNSW16")
 

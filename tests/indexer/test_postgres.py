@@ -16,8 +16,9 @@ from indexer.store.connecting import holds_collection
 from indexer.store.place import place_of
 from model.errors import ModelError, TicnnError
 from service.settings import Settings
-from tests.postgres import PASSWORD, free_port, sql
+from tests.postgres import PASSWORD, sql
 from tests.processes import environment, wait_for
+from tests.servers import free_ports
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,7 @@ from tests.processes import environment, wait_for
     ],
 )
 def test_no_error_repeats_the_password(postgres, url, cause):
-    url = url.format(server=f"127.0.0.1:{postgres.port}", closed=free_port())
+    url = url.format(server=f"127.0.0.1:{postgres.port}", closed=free_ports(1)[0])
     with pytest.raises(TicnnError, match=cause) as raised:
         Settings.load(collection=url).open_collection()
     assert "hush" not in "".join(traceback.format_exception(raised.value))
@@ -60,7 +61,7 @@ from service.cli.main import main
 Collection({str(tmp_path)!r}, model={str(small_model)!r}).describe()
 main()
 """
-    url = f"postgresql://127.0.0.1:{free_port()}/d"
+    url = f"postgresql://127.0.0.1:{free_ports(1)[0]}/d"
     command = [sys.executable, "-c", script, "info", "--collection", url]
     done = subprocess.run(command, capture_output=True, text=True, env=environment())
     assert done.stderr.startswith("Error: A collection in PostgreSQL needs psycopg")

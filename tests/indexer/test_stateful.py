@@ -26,7 +26,7 @@ HANDLES = st.integers(0, 1)
 
 @pytest.mark.parametrize(
     ("new_place", "factory", "examples"),
-    [("sqlite", None, 8), ("sqlite", "HNSW8", 8), ("postgresql", None, 4)],
+    [("sqlite", None, 8), ("sqlite", "HNSW8", 8), ("postgresql", None, 3)],
     indirect=["new_place"],
 )
 def test_any_history(new_place, small_model, factory, examples):

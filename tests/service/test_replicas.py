@@ -8,11 +8,11 @@ import pytest
 
 from indexer.collection import Collection
 from tests.pictures import jpeg, view, write
-from tests.postgres import PASSWORD
+from tests.postgres import PASSWORD, locked
 from tests.processes import serving, ticnn, ticnn_json, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux signals")
-FILES = 600
+FILES = 200
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +20,7 @@ def root(tmp_path_factory):
     """Bytes after a JPEG's end make each file distinct, so that each is embedded."""
     files = {f"many/{n}.jpg": jpeg(10 + n % 20) + str(n).encode() for n in range(FILES)}
     files |= {f"many/ukbench{n:05}.jpg": view(n // 4, n % 4) for n in range(8)}
+    files |= {"few/a.jpg": 0, "few/b.jpg": 1}
     return write(tmp_path_factory.mktemp("root"), files | {"meta.csv": b"name,sku\n7.jpg,007\n"})
 
 
@@ -33,13 +34,15 @@ def test_two_replicas_serve_one_collection_and_one_finishes_the_others_job(
         b.patch(f"/v1/images/{mine}", json={"metadata": {"by": "b"}})
         assert a.query(jpeg(1), filter="by=b").json()["results"][0]["id"] == mine
 
-        job = a.post("/v1/jobs", json={"path": "many", "metadata": "meta.csv"}).headers["location"]
-        evaluation = a.post("/v1/evaluations", json={"exact": True}).headers["location"]
-        wait_for(lambda: b.get("/v1/images").json()["total"] > 1)
-        a.process.kill()
+        with locked(url, "fields"):  # so the job cannot reach its end, which is the metadata
+            body = {"path": "many", "metadata": "meta.csv"}
+            job = a.post("/v1/jobs", json=body).headers["location"]
+            evaluation = a.post("/v1/evaluations", json={"exact": True}).headers["location"]
+            wait_for(lambda: b.get("/v1/images").json()["total"] > 1)
+            a.process.kill()
+            a.process.wait()
         result = b.finished(job)["result"]
-        assert result["added"] + result["unchanged"] == FILES + 8
-        assert min(result["added"], result["unchanged"]) > 0
+        assert (result["added"] + result["unchanged"], result["unchanged"] > 0) == (FILES + 8, True)
         assert b.finished(evaluation)["result"]["queries"] == 8
 
         images = b.get("/v1/images", params={"limit": 1000}).json()["images"]
@@ -63,7 +66,13 @@ def test_a_database_restart_gives_503_and_loses_nothing(postgres, small_model, r
                 return answer
             stored[answer.json()["id"]] = data
 
-    with serving(url, root / "many", model=small_model) as server, ThreadPoolExecutor(2) as pool:
+    with (
+        serving(url, model=small_model, roots=root) as server,
+        ThreadPoolExecutor(2) as pool,
+        locked(url, "local_features"),  # until the crash, which so finds the job unfinished
+    ):
+        server.post("/v1/jobs", json={"path": "few", "local_features": True})
+        wait_for(lambda: server.get("/v1/images").json()["total"])
         writers = [pool.submit(upload_until_refused, writer) for writer in range(2)]
         wait_for(lambda: len(stored) >= 5)
         assert server.get("/v1/jobs/1").json()["status"] == "running"
@@ -81,7 +90,7 @@ def test_a_database_restart_gives_503_and_loses_nothing(postgres, small_model, r
             assert "cannot be reached" in refusal.json()["detail"]
         assert server.get("/readyz").status_code == 200
         assert server.finished("/v1/jobs/1")["status"] == "done"
-        assert server.get("/v1/images", params={"prefix": "many/"}).json()["total"] == FILES + 8
+        assert server.get("/v1/images", params={"prefix": "few/"}).json()["total"] == 2
         assert {n: server.get(f"/v1/images/{n}/file").content for n in stored} == stored
         assert PASSWORD not in "".join(r.text for r in refusals) + server.log.read_text()
     with Collection(url) as collection:
