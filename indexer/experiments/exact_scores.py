@@ -25,13 +25,13 @@ BATCH = 32
 Describe = Callable[[Sequence[Picture]], Descriptors]
 
 
-def sources_named(data: Path, prefix: str) -> list[Path]:
-    """Folders and archives in `data` that start with `prefix`; for a folder of archives, those."""
-    found: list[Path] = []
-    for path in sorted(p for p in data.iterdir() if p.name.lower().startswith(prefix)):
-        inside = sorted(path.iterdir()) if path.is_dir() else [path]
-        found += [p for p in inside if ARCHIVE_ENDING.search(p.name)] or [path] * path.is_dir()
-    return found
+def first_set(data: Path, *names: str) -> list[Path]:
+    """The first of these in `data`: a folder of photos, an archive, or a folder of archives."""
+    for path in (data / f"{name}{ending}" for name in names for ending in ("", ".zip")):
+        if path.exists():
+            inside = sorted(path.iterdir()) if path.is_dir() else []
+            return [file for file in inside if ARCHIVE_ENDING.search(file.name)] or [path]
+    return []
 
 
 def _entries(paths: Sequence[Path]) -> Iterator[Entry]:
@@ -103,8 +103,7 @@ def _pictures(entries: Iterator[Entry], side: int, *, skip: bool) -> Iterator[li
 
     def read(entry: Entry) -> tuple[bytes, bytes | TicnnError]:
         try:
-            limits.check_file_size(entry.size)
-            return entry.path, entry.read()
+            return entry.path, entry.load(limits)
         except TicnnError as error:
             return entry.path, error
 

@@ -10,7 +10,7 @@ import torch
 
 from indexer.evaluation.metrics import interval
 from indexer.experiments.bag_of_words import Vocabulary, root_sift
-from indexer.experiments.exact_scores import Benchmark, sources_named
+from indexer.experiments.exact_scores import Benchmark, first_set
 from indexer.search.features import DECODE_SIDE
 from indexer.workers import in_parallel
 from model.checkpoint import Checkpoint
@@ -69,7 +69,7 @@ QUICK = Plan(
 
 
 def run(data: Path, study: Study, plan: Plan) -> Results:
-    sets = sources_named(data, "ukbench"), sources_named(data, "mirflickr")
+    sets = first_set(data, "ukbench"), first_set(data, "mirflickr1m", "mirflickr25k", "mirflickr")
     benchmark = Benchmark(*sets, plan.groups, plan.distractors)
     classifiers = Classifiers(study, split(_training_folder(data, plan))[0], plan)
     if set(plan.methods) & set(KINDS):

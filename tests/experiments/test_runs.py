@@ -41,6 +41,7 @@ def sets(tmp_path_factory):
     write_mnist(root / "mnist", stripes(150, 1, 28), stripes(60, 1, 28, seed=1))
     write(root, {f"caltech101/c{c}/{n}.jpg": view(c, n) for c, n in product(range(3), range(4))})
     write(root, {f"ukbench/ukbench{n:05}.jpg": view(10 + n // 4, 3 * (n % 4)) for n in range(13)})
+    write(root, {f"ukbench-small/ukbench{n:05}.jpg": n for n in range(20, 24)})  # another set
     (root / "mirflickr1m").mkdir()
     with zipfile.ZipFile(root / "mirflickr1m" / "images0.zip", "w") as archive:
         for number in range(4):  # three of them are yet more views of the first group
