@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 import ray
 from ray._private import node, services
+from ray.exceptions import AuthenticationError
 
 from indexer.ingest.cluster.address import LOCAL, ClusterError, host_and_port
 from model.runtime import cores
@@ -76,8 +77,10 @@ def _join(address: str) -> None:
 def _init(address: str, **options: object) -> None:
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+    except AuthenticationError as error:  # its text has the remedy
+        raise ClusterError(f"Ray refused the connection: {error}") from error
     except (ConnectionError, RuntimeError, ValueError) as error:
-        cause = str(error.__cause__ or error).strip().rstrip(".")
+        cause = str(error.__cause__ or error).partition("Last connection error")[0].strip(". \n")
         if address == LOCAL:
             raise ClusterError(f"Ray did not start: {cause}.") from error
         raise ClusterError(
