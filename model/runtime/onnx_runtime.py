@@ -1,8 +1,13 @@
 """ONNX Runtime on the CPU: int8 when the checkpoint has ranges, else float32."""
 
+import os
 import threading
 
 import numpy as np
+
+# It would report to Microsoft from the moment that it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 import onnxruntime
 
 from model.checkpoint import Checkpoint

@@ -213,3 +213,12 @@ train(*sys.argv[1:3], Recipe(steps=1, view_size=64), model=sys.argv[3])
         [sys.executable, "-c", script, tmp_path, tmp_path / "out", small_model], check=True
     )
     assert load_model(tmp_path / "out").recipe["steps"] == 1
+
+
+def test_onnx_runtime_keeps_no_telemetry(tmp_path):
+    """Left on, it writes a device id and a queue of reports to the user's cache."""
+    code = (
+        "import os, model.runtime.onnx_runtime; assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
+    )
+    subprocess.run([sys.executable, "-c", code], env={"HOME": str(tmp_path)}, check=True)
+    assert list(tmp_path.iterdir()) == []
