@@ -23,7 +23,6 @@ SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",  # also Ray Data's reports, and its queries to Prometheus
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: no asking for the route to 8.8.8.8
     "TPU_VISIBLE_CHIPS": "",  # a node with TPUs would ask Google's metadata server about them
-    "ORT_DISABLE_TELEMETRY": "1",  # each actor's ONNX Runtime would report to Microsoft
 }
 
 _one_session = threading.Lock()  # Ray's connection belongs to the whole process
