@@ -47,8 +47,9 @@ class Plan:
     seeds: int = 3
     steps: int = 200  # of Algorithm 1, at most
     unlabelled: int = 10_000
-    whitening_floor: float = 0.1
-    faintest_axis: float = tica.FAINTEST_AXIS  # 0 leaves the filters free
+    level_contrast: bool = False
+    whitening_floor: float = 0.01
+    faintest_axis: float = 0.91  # 0 leaves the filters free
     overcomplete: float = 10.0  # standard TICA's units for each input
     tuning_steps: int = 40_000
     costs: tuple[float, ...] = COSTS
@@ -129,7 +130,8 @@ class _Bench:
         self.data, self.study, self.plan = data, study, plan
         self.channels, self.side = data.train.images.shape[1:3]
         self.units = self.side - FIELD + 1  # across a map
-        self.white_key = [data.digest(), plan.whitening_floor]
+        self.white_key = [data.digest(), plan.whitening_floor, plan.level_contrast]
+        self._input = _levelled if plan.level_contrast else Tensor.float
 
     def designs(self, networks: list[Design]) -> list[Design]:
         """A tile as large as the map is untied, and so is any larger one."""
@@ -149,13 +151,13 @@ class _Bench:
     def zca(self) -> Zca:
         def fit(cell: Cell) -> dict[str, Tensor]:
             cell.advance(0, 1)
-            return asdict(Zca.fit(_levelled(self.data.train.images), self.plan.whitening_floor))
+            return asdict(Zca.fit(self._input(self.data.train.images), self.plan.whitening_floor))
 
         return Zca(**self.study.cell("whitening", self.white_key, fit))
 
     @cached_property
     def white(self) -> tuple[Tensor, Tensor]:
-        train, test = (self.zca(_levelled(p.images)) for p in (self.data.train, self.data.test))
+        train, test = (self.zca(self._input(p.images)) for p in (self.data.train, self.data.test))
         return train, test
 
     def row(self, design: Design, split: str) -> Row:

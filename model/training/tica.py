@@ -9,7 +9,7 @@ from torch.nn import functional
 from model.layers.tiled import SqrtPool, TiledConv2d
 
 BATCH_VALUES = 500_000  # of a layer's output: the pooling is quick while they stay in the cache
-FIELDS = 100_000
+FIELDS = 300_000
 FAINTEST_AXIS = 0.67
 FIRST_STEP = 0.5  # relative to the size of the weights
 SMALLEST_STEP = 1e-4
@@ -66,7 +66,7 @@ def principal_axes(layer: Layer, images: Tensor, faintest: float = FAINTEST_AXIS
 
     Whitening leaves the faintest directions weak, or else full of compression noise. Where
     there are fewer filters than inputs, the objective would choose those very ones. An axis is
-    kept if its variance is `faintest` times the largest, or if the filters need it.
+    kept if its variance reaches `faintest`, where white is 1, or if the filters need it.
     """
     filters, inputs = _filters(layer.weight).shape[-2:]
     if not faintest or filters >= inputs:
@@ -77,8 +77,8 @@ def principal_axes(layer: Layer, images: Tensor, faintest: float = FAINTEST_AXIS
         places = (images.shape[2] - size + 1) * (images.shape[3] - size + 1)
         some = images[:: max(1, len(images) * places // FIELDS)]
         fields = functional.unfold(some, size).mT.flatten(0, 1)
-    variances, axes = torch.linalg.eigh(fields.T @ fields)
-    count = max(filters, int((variances >= faintest * variances[-1]).sum()))
+    variances, axes = torch.linalg.eigh(fields.T @ fields / len(fields))
+    count = max(filters, int((variances >= faintest).sum()))
     strongest: Tensor = axes[:, -count:]
     return strongest
 
