@@ -3,6 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.common import arguments, distinct_copies, photos, row
@@ -40,10 +41,13 @@ def plot(points, out):
     axes = figure.subplots()
     for name, (speed, score) in points.items():
         axes.plot(speed, score, "o", color="#0b6e75" if name == "default" else "#77828b")
-        axes.annotate(name, (speed, score), (0, 7), textcoords="offset points", ha="center")
+        axes.annotate(name, (speed, score), (6, -3), textcoords="offset points", size=9)
     axes.set(xscale="log", xlabel="Images indexed a second", ylabel="NS-score, 250 groups")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(0.15)
+    # Scores crowd just below 4, so the axis is logarithmic in what is missed.
+    axes.set_yscale("function", functions=(lambda y: -np.log(4 - y), lambda y: 4 - np.exp(-y)))
+    axes.set(ylim=(2, 3.98), yticks=(2.5, 3.5, 3.8, 3.9, 3.95, 3.98))
+    axes.margins(x=0.15)
     axes.grid(alpha=0.25, which="both")
     figure.savefig(out, metadata={"Date": None})
 
