@@ -17,7 +17,6 @@ from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors, describe
 from model.errors import InvalidInput
 from model.experiments.classifiers import KINDS, Classifiers, Training
-from model.experiments.datasets import shuffled
 from model.experiments.photo_sets import split
 from model.experiments.results import Chart, Results, Row, check_plan, over_seeds
 from model.experiments.study import Cell, Study
@@ -146,7 +145,7 @@ def _describe(model: Checkpoint, network: Network, pictures: Sequence[Picture]) 
 
 def _words(classifiers: Classifiers, plan: Plan, cell: Cell) -> list[torch.Tensor]:
     part, points = classifiers.photos, []
-    chosen = [part.chosen[place] for place in shuffled(len(part), plan.vocabulary_photos).tolist()]
+    chosen = part.sample(plan.vocabulary_photos).chosen
     for found in in_parallel(root_sift, (part.photos.read(i, DECODE_SIDE)[1] for i in chosen)):
         points.append(found)
         cell.advance(len(points), len(chosen))

@@ -10,7 +10,6 @@ from model.backbones import architecture
 from model.catalogue import load_model
 from model.checkpoint import Checkpoint
 from model.errors import InvalidInput
-from model.experiments.datasets import shuffled
 from model.experiments.photo_sets import Part
 from model.experiments.study import Cell, Study, seeded
 from model.experiments.supervised import Schedule, cut_tenfold, fit
@@ -123,8 +122,7 @@ class Classifiers:
     def _probe(self, cell: Cell) -> State:
         """Fine-tuning starts from a classifier that already fits the pretrained maps."""
         body, maps, labels = self._new({}).body.eval(), [], []
-        sample = shuffled(len(self.photos), PROBE_PHOTOS).tolist()
-        photos = replace(self.photos, chosen=[self.photos.chosen[place] for place in sample])
+        photos = self.photos.sample(PROBE_PHOTOS)
         for pictures, classes in photos.for_testing(self.plan.size):
             maps.append(body.last_maps(pictures.to(self.study.device)).flatten(1))
             labels.append(classes.to(self.study.device))

@@ -104,9 +104,10 @@ def run(data: Path, study: Study, plan: Plan) -> Results:
             | over_seeds("accuracy", top1)
             | {"top5": over_seeds("top5", top5)["top5"], "paper": paper, "paper_top5": paper_top5}
         )
-    for stages, kinds in product(map(warped_stages, plan.methods), plan.kinds):
-        model = classifiers.checkpoint(stages, kinds if stages else "", 0)
-        model.save(study.out / "models" / f"{model.name}.safetensors")
+    for stages in map(warped_stages, plan.methods):
+        for kinds in plan.kinds if stages else [""]:
+            model = classifiers.checkpoint(stages, kinds, 0)
+            model.save(study.out / "models" / f"{model.name}.safetensors")
     facts = {
         "classes": len(set(training.labels)),
         "train_images": len(training),

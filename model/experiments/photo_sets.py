@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +62,10 @@ class Part:
 
     def __len__(self) -> int:
         return len(self.chosen)
+
+    def sample(self, limit: int) -> "Part":
+        places = shuffled(len(self), limit).tolist()
+        return replace(self, chosen=[self.chosen[place] for place in places])
 
     def digest(self) -> str:
         files = [self.photos.paths[index] for index in self.chosen]

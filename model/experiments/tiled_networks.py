@@ -108,9 +108,9 @@ def fine_tune(
     network: Extractor, images: Tensor, labels: Tensor, steps: int, seed: int, cell: Cell
 ) -> None:
     """Back-propagate a softmax loss into the filters, which no longer stay orthogonal."""
-    sample = network.features(images[:1000]).float()
+    width = network.features(images[:1]).shape[1]
     with seeded(seed):
-        head = _Head(sample, int(labels.max()) + 1).to(cell.study.device)
+        head = _Head(width, int(labels.max()) + 1).to(cell.study.device)
 
     def batches(numbers: range) -> Iterator[Batch]:
         for step in numbers:
@@ -129,10 +129,10 @@ def fine_tune(
 class _Head(nn.Module):
     """Standardises each feature, as the SVM will, and drops some to keep from overfitting."""
 
-    def __init__(self, sample: Tensor, classes: int) -> None:
+    def __init__(self, width: int, classes: int) -> None:
         super().__init__()
-        self.linear = nn.Linear(sample.shape[1], classes)
-        self.gain = 30 / sample.shape[1] ** 0.5
+        self.linear = nn.Linear(width, classes)
+        self.gain = 30 / width**0.5
 
     def forward(self, features: Tensor) -> Tensor:
         standard = functional.batch_norm(features, None, None, training=True)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from model.layers.tiled import SqrtPool, TiledConv2d
+from model.training.whitening import some_patches
 
 BATCH_VALUES = 500_000  # of a layer's output: the pooling is quick while they stay in the cache
 FIELDS = 300_000
@@ -73,10 +73,7 @@ def principal_axes(layer: Layer, images: Tensor, faintest: float = FAINTEST_AXIS
         return None
     fields = images.flatten(1)
     if isinstance(layer, TiledConv2d):
-        size = layer.kernel_size
-        places = (images.shape[2] - size + 1) * (images.shape[3] - size + 1)
-        some = images[:: max(1, len(images) * places // FIELDS)]
-        fields = functional.unfold(some, size).mT.flatten(0, 1)
+        fields = some_patches(images, layer.kernel_size, FIELDS)
     variances, axes = torch.linalg.eigh(fields.T @ fields / len(fields))
     count = max(filters, int((variances >= faintest).sum()))
     strongest: Tensor = axes[:, -count:]

@@ -37,13 +37,18 @@ class Zca:
         return torch.cat(parts).view(samples.shape)
 
 
+def some_patches(maps: Tensor, size: int, enough: int) -> Tensor:
+    """Every square patch, as a row, of evenly spaced maps that give about `enough` of them."""
+    places = (maps.shape[2] - size + 1) * (maps.shape[3] - size + 1)
+    some = maps[:: max(1, len(maps) * places // enough)]
+    return functional.unfold(some, size).mT.flatten(0, 1)
+
+
 @torch.no_grad()
 def fit_whitening(convolution: nn.Conv2d, maps: Tensor, floor: float) -> None:
     """Make a convolution give the centre of each ZCA-whitened patch of maps like (N, C, H, W)."""
     channels, size = maps.shape[1], convolution.kernel_size[0]
-    places = (maps.shape[2] - size + 1) * (maps.shape[3] - size + 1)
-    some = maps[:: max(1, len(maps) * places // PATCHES)]
-    zca = Zca.fit(functional.unfold(some, size).transpose(1, 2).flatten(0, 1), floor)
+    zca = Zca.fit(some_patches(maps, size, PATCHES), floor)
     centres = zca.matrix.view(channels, size, size, -1)[:, size // 2, size // 2]
     convolution.load_state_dict(
         {"weight": centres.reshape(channels, channels, size, size), "bias": -centres @ zca.mean}
