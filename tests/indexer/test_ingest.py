@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 import tarfile
-import tracemalloc
 import zipfile
 
 import pytest
@@ -235,21 +234,34 @@ def test_a_stopped_job_keeps_its_commits(collection, tmp_path, monkeypatch):
     assert counts(collection.index([root])) == (24, 0, 16, 0)
 
 
-def test_memory_does_not_grow_with_the_number_of_files(collection, tmp_path):
-    data, held = encode(Image.new("RGB", (8, 8))), {}
-    root = write(tmp_path / "p", {f"{n // 100}/{n}.jpg": data for n in range(4000)})
-    collection.add(data)
+MOST_MEMORY_HELD = """
+import sys, tracemalloc
+from pathlib import Path
+from indexer.collection import Collection
+
+place, model, root = map(Path, sys.argv[1:])
+with Collection(place, model=model) as collection:
+    collection.add(next(root.rglob("*.jpg")).read_bytes())
+    before, held = tracemalloc.get_traced_memory()[0], []
 
     def note(progress):
         if progress.stage == "indexing":
-            held[progress.done] = tracemalloc.get_traced_memory()[0]
+            held.append(tracemalloc.get_traced_memory()[0] - before)
 
-    tracemalloc.start()
-    try:
-        assert collection.index([root], report=note).added == 4000
-    finally:
-        tracemalloc.stop()
-    assert max(held.values()) < 4000 * 1024  # less than the descriptors alone would take
+    print(collection.index([root], report=note).added, max(held))
+"""
+
+
+def test_memory_does_not_grow_with_the_number_of_files(tmp_path, small_model):
+    """Traced from the start of a process: else a rebuild of Python's table of interned strings,
+    which pathlib sets off now and then, counts as megabytes of new memory."""
+    data = encode(Image.new("RGB", (8, 8)))
+    root = write(tmp_path / "p", {f"{n // 100}/{n}.jpg": data for n in range(4000)})
+    traced = [sys.executable, "-X", "tracemalloc", "-c", MOST_MEMORY_HELD]
+    said = subprocess.check_output([*traced, tmp_path / "c", small_model, root], env=environment())
+    added, held = map(int, said.split())
+    assert added == 4000
+    assert 0 < held < 4000 * 1024  # less than the descriptors alone would take
 
 
 def test_local_features_for_one_picture_are_made_for_it_alone(collection, tmp_path):
