@@ -13,6 +13,7 @@ LEAST_SPREAD = 0.05
 
 CHANCE_INLIERS = 7
 SAME_COLOUR, OTHER_COLOUR = 0.1, 0.25  # gaps at which a match counts fully, and not at all
+NOTICEABLE = 0.05  # a difference between two gaps
 COPY = 0.9995
 
 
@@ -20,10 +21,8 @@ def fuse(query: Descriptors, hits: list[Hit]) -> NDArray[np.float64]:
     cosines = np.array([hit.score for hit in hits])
     spread = max(1 - float(np.median(cosines)), LEAST_SPREAD)
     blended = _with_neighbours(np.stack([query, *(hit.descriptor for hit in hits)]), spread)
-    geometry = np.array([_evidence(hit.match) if hit.match else 0.0 for hit in hits])
-    fused: NDArray[np.float64] = (cosines + blended[1:] @ blended[0]) / 2
-    fused += GEOMETRY_WEIGHT * spread * geometry
-    return fused
+    matches = [hit.match or Match(verified=False, inliers=0) for hit in hits]
+    return _with_geometry((cosines + blended[1:] @ blended[0]) / 2, matches, spread)
 
 
 def _with_neighbours(descriptors: Descriptors, spread: float) -> NDArray[np.float64]:
@@ -41,7 +40,24 @@ def _with_neighbours(descriptors: Descriptors, spread: float) -> NDArray[np.floa
     return blended
 
 
-def _evidence(match: Match) -> float:
-    """More points count for ever less. The same print in other colours counts against."""
-    colour = np.clip((OTHER_COLOUR - match.colour_gap) / (OTHER_COLOUR - SAME_COLOUR), -0.25, 1)
-    return float(np.log1p(max(match.inliers - CHANCE_INLIERS, 0) / 4) * colour)
+def _with_geometry(
+    scores: NDArray[np.float64], matches: list[Match], spread: float
+) -> NDArray[np.float64]:
+    """More points count for ever less, and a print in other colours counts against.
+
+    Other colours *around* the print may be another product's, or only another background. So
+    such a match gives up no more than it takes to stay behind those that are truer in colour.
+    """
+    inliers, around, on = np.array([(m.inliers, m.colour_gap, m.print_gap) for m in matches]).T
+    gains = GEOMETRY_WEIGHT * spread * np.log1p(np.maximum(inliers - CHANCE_INLIERS, 0) / 4)
+    most = scores + gains * _trust(np.minimum(on, around))
+    fused: NDArray[np.float64] = scores + gains * _trust(around)
+    same_print = np.array([match.verified for match in matches]) & (on < OTHER_COLOUR)
+    for i in np.argsort(around):
+        truer = same_print & (around < around[i] - NOTICEABLE)
+        fused[i] = np.clip(fused[truer].min(initial=np.inf) - 1e-4, fused[i], most[i])
+    return fused
+
+
+def _trust(gaps: NDArray[np.float64]) -> NDArray[np.float64]:
+    return ((OTHER_COLOUR - gaps) / (OTHER_COLOUR - SAME_COLOUR)).clip(-0.25, 1)

@@ -45,7 +45,8 @@ class Match:
     inliers: int
     outline: Outline | None = None  # the shared region, in the candidate's upright pixels
     query_outline: Outline | None = None
-    colour_gap: float = 0.0  # 0 for the same colours over that region
+    colour_gap: float = 0.0  # 0 for the same colours on and around the matched points
+    print_gap: float = 0.0  # the same, on those points alone
 
 
 @dataclass(frozen=True)

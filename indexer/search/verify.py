@@ -44,8 +44,8 @@ def verify(query: Features, candidate: Features) -> Match:
     in_query = _project(np.linalg.inv(homography), region)
     if query.is_mirrored:
         in_query[:, 0] = query.size[0] - in_query[:, 0]
-    gap = _colour_gap(homography, query, candidate, source)
-    return Match(True, inliers, _outline(region), _outline(in_query), gap)
+    gaps = _colour_gaps(homography, query, candidate, source)
+    return Match(True, inliers, _outline(region), _outline(in_query), *gaps)
 
 
 def _pairs(query: Features, candidate: Features) -> tuple[Array, Array]:
@@ -95,25 +95,31 @@ def _shared_region(
     return cv2.convexHull(inliers).reshape(-1, 2)
 
 
-def _colour_gap(homography: Array, query: Features, candidate: Features, inliers: Array) -> float:
-    """How far the colours differ on and around the matched points, the light aside."""
+def _colour_gaps(
+    homography: Array, query: Features, candidate: Features, inliers: Array
+) -> tuple[float, float]:
+    """How far the colours differ, the light aside: around the matched points, and on them."""
+    # The matched points are the same surface, so they show how the light differs.
+    matched = _log_colours(query, inliers) - _log_colours(candidate, _project(homography, inliers))
+    light = np.median(matched, axis=0)
+    light = light.mean() + (light - light.mean()).clip(-WHITE_BALANCE, WHITE_BALANCE)
     low, high = inliers.min(axis=0), inliers.max(axis=0)
     steps = np.linspace(-0.25, 1.25, 20)
     source = low + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * (high - low)
     target = _project(homography, source)
-    seen = ((source >= 0) & (source < query.size) & (target >= 0) & (target < candidate.size)).all(
-        1
+    inside = (source >= 0) & (source < query.size) & (target >= 0) & (target < candidate.size)
+    seen = inside.all(axis=1)
+    around = _log_colours(query, source[seen]) - _log_colours(candidate, target[seen])
+    return (
+        float(_gaps(around - light).mean()) if seen.any() else 0.0,
+        float(np.median(_gaps(matched - light))),
     )
-    if not seen.any():
-        return 0.0
-    ratios = _log_colours(query, source[seen]) - _log_colours(candidate, target[seen])
-    # The matched points are the same surface, so they show how the light differs.
-    matched = _log_colours(query, inliers) - _log_colours(candidate, _project(homography, inliers))
-    light = np.median(matched, axis=0)
-    ratios -= light.mean() + (light - light.mean()).clip(-WHITE_BALANCE, WHITE_BALANCE)
+
+
+def _gaps(ratios: Array) -> Array:
     shade = ratios.mean(axis=1)
     hue = np.linalg.norm(ratios - shade[:, None], axis=1)
-    return float((hue + np.maximum(np.abs(shade) - SHADOW, 0)).mean())
+    return np.asarray(hue + np.maximum(np.abs(shade) - SHADOW, 0))
 
 
 def _log_colours(features: Features, points: Array) -> Array:

@@ -7,8 +7,9 @@ from PIL import Image, ImageDraw, ImageOps
 from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
 from indexer.ingest.job import JobOptions
+from indexer.search.fusion import OTHER_COLOUR, SAME_COLOUR, fuse
 from indexer.search.rerank import DEPTH
-from indexer.search.types import SearchOptions
+from indexer.search.types import Hit, Match, SearchOptions
 from model.images import Box
 from tests.model.test_images import oriented
 from tests.pictures import drawing, encode, jpeg, write
@@ -93,6 +94,41 @@ def test_the_right_colour_comes_before_a_better_view_of_another(default_collecti
     hits = default_collection.search(encode(product(own, seed)), RERANK)
     assert hits[0].image.name == own
     assert hits[0].match.inliers < max(hit.match.inliers for hit in hits)
+
+
+def disc(seed, background):
+    image, shape = Image.new("RGB", (400, 400), background), Image.new("L", (300, 300))
+    ImageDraw.Draw(shape).ellipse((0, 0, 300, 300), 255)
+    image.paste(drawing(seed, shape.size), (50, 50), shape)
+    return image
+
+
+@pytest.mark.parametrize("table", ["#8a5a2b", "#203040", "#3c8a45"])
+def test_another_background_is_not_another_colour(default_collection, table):
+    default_collection.add(encode(disc(0, "white")), "catalogue shot")
+    for seed in range(1, 6):
+        default_collection.add(encode(disc(seed, table)))
+    snapshot = disc(0, table).rotate(30, Image.Resampling.BICUBIC, fillcolor=table)
+    first = default_collection.search(encode(snapshot), RERANK)[0]
+    assert first.image.name == "catalogue shot"
+    assert first.match.print_gap < SAME_COLOUR < OTHER_COLOUR < first.match.colour_gap
+
+
+def test_other_colours_of_a_product_come_before_other_products(default_collection):
+    for colour, seed in ("#b02a2a", 0), ("#2a4fa8", 0), ("#b02a2a", 1), ("#b02a2a", 2):
+        default_collection.add(encode(product(colour, seed)), f"{colour} {seed}")
+    hits = default_collection.search(encode(product("#b02a2a", 0).resize((300, 320))), RERANK)
+    assert [hit.image.name for hit in hits[:2]] == ["#b02a2a 0", "#2a4fa8 0"]
+
+
+def test_a_recoloured_print_stays_behind_a_view_that_cannot_be_verified():
+    query, *others = np.eye(3, dtype=np.float32)
+    recoloured = Match(True, 300, colour_gap=0.4, print_gap=0.4)
+    hits = [
+        Hit(None, 0.8, 0.8 * query + 0.6 * other, match)
+        for other, match in zip(others, (recoloured, Match(False, 0)), strict=True)
+    ]
+    assert fuse(query, hits).argmax() == 1
 
 
 def test_objects_without_texture_are_still_found(default_collection):
