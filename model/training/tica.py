@@ -103,6 +103,9 @@ def descend(
     `axes`. They are local and tied by construction, so autograd's sum over the units that
     share one is the paper's averaging.
     """
+    if isinstance(layer, DenseTica) and axes is not None:
+        yield from _descend_in_coordinates(layer, images, axes, step)
+        return
     images = images.contiguous(memory_format=torch.channels_last)
     while True:
         layer.zero_grad()
@@ -120,3 +123,18 @@ def descend(
                 return
         step *= 1.3
         yield after, step
+
+
+def _descend_in_coordinates(
+    layer: DenseTica, images: Tensor, axes: Tensor, step: float
+) -> Iterator[tuple[float, float]]:
+    """The same steps, with as many inputs as there are axes: a fifth of CIFAR-10's pixels."""
+    inner = DenseTica(axes.shape[1], *layer.shape[:2]).to(axes.device)
+    coordinates = (images.flatten(1) @ axes)[..., None, None]
+    while True:
+        inner.weight.data.copy_(layer.weight.data @ axes)  # as a resumed run would
+        if (taken := next(descend(inner, coordinates, None, step), None)) is None:
+            return
+        layer.weight.data.copy_(inner.weight.data @ axes.T)
+        step = taken[1]
+        yield taken

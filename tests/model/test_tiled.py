@@ -160,6 +160,18 @@ def test_filters_keep_to_the_strongest_axes_which_they_would_otherwise_shun():
     assert [faint_share(0.5), faint_share(0)] == pytest.approx([0, 1], abs=0.01)
 
 
+def test_standard_tica_within_axes_is_tica_on_those_inputs():
+    images = torch.randn(300, 2, 4, 4) ** 3 * torch.tensor([1, 0.01]).view(2, 1, 1)
+    layer, alone = tica.DenseTica(32, 1, 3), tica.DenseTica(16, 1, 3)
+    tica.project(layer, axes := torch.eye(32)[:, :16] @ torch.linalg.qr(torch.randn(16, 16)).Q)
+    alone.weight.data.copy_(layer.weight.data[:, :16])
+    ours, theirs = tica.descend(layer, images, axes), tica.descend(alone, images[:, :1])
+    for step, expected in islice(zip(ours, theirs, strict=True), 5):
+        assert step == pytest.approx(expected, 1e-3)
+    expected = functional.pad(alone.weight, (0, 16))
+    torch.testing.assert_close(layer.weight, expected, atol=5e-3, rtol=0)
+
+
 def classes(count, noise):
     generator = torch.Generator().manual_seed(1)
     centres, common = torch.randn(3, 40, generator=generator), 10 * torch.randn(count, 1)
