@@ -18,6 +18,7 @@ from tests.indexer.test_index import (  # noqa: F401  (`filled` is a fixture)
     COUNT,
     VECTORS,
     brute_force,
+    check_edits,
     engine_of,
     filled,
     put,
@@ -71,18 +72,8 @@ def test_adds_deletes_and_filters(store, monkeypatch):
     engine = engine_of(store)
     info = engine.index.info()
     assert (info.type, info.recall_at_10 >= 0.99) == ("pgvector HNSW16", True)
-    assert recall(engine, range(COUNT)) >= 0.97
-    nearest = brute_force(COUNT, range(COUNT), 300)
-    store.edits.delete([row + 1 for row in nearest])
-    left = sorted({*range(COUNT)} - {*nearest})
-    put(store, [COUNT + 50], lambda _: str(left.pop(0)))
-    put(store, [COUNT + 51])
-    left += [COUNT + 50, COUNT + 51]
-    assert recall(engine, left) >= 0.95
-    assert [rows(engine, row, 1) for row in left[-2:]] == [[COUNT + 50], [COUNT + 51]]
-    assert rows(engine, COUNT, exact=True) == brute_force(COUNT, left)
+    left = check_edits(store, engine)
     assert len(set(rows(engine, 0, k=1200))) == 1200  # past the limit of ef_search
-    assert len(rows(engine, 0, k=COUNT)) == len(left)
     for scan_below in hnsw.SCAN_BELOW, 0:  # then filters go through the graph
         monkeypatch.setattr(hnsw, "SCAN_BELOW", scan_below)
         assert recall(engine, [row for row in left if row % 10 == 3], ["tenth=3"]) >= 0.95

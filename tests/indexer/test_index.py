@@ -64,6 +64,22 @@ def recall(engine, among, filters=()):
     return np.mean([len({*own} & {*brute_force(row, among)}) for row, own in found.items()]) / 10
 
 
+def check_edits(store, engine):
+    """Deletes a neighbourhood, replaces one image and adds one. Gives the rows that are left."""
+    assert recall(engine, range(COUNT)) >= 0.97
+    nearest = brute_force(COUNT, range(COUNT), 300)
+    store.edits.delete([row + 1 for row in nearest])
+    left = sorted({*range(COUNT)} - {*nearest})
+    put(store, [COUNT + 50], lambda _: str(left.pop(0)))
+    put(store, [COUNT + 51])
+    left += [COUNT + 50, COUNT + 51]
+    assert recall(engine, left) >= 0.95
+    assert [rows(engine, row, 1) for row in left[-2:]] == [[COUNT + 50], [COUNT + 51]]
+    assert rows(engine, COUNT, exact=True) == brute_force(COUNT, left)
+    assert len(rows(engine, 0, k=COUNT)) == len(left)
+    return left
+
+
 @pytest.fixture(scope="module")
 def filled(tmp_path_factory, small_model):
     store = Store(tmp_path_factory.mktemp("filled"), lambda: load_model(small_model))
@@ -84,19 +100,9 @@ def test_adds_deletes_and_filters_on_every_kind(store, factory, monkeypatch):
     monkeypatch.setattr(follower, "SCAN_BELOW", 0)  # so that filters go through FAISS
     engine = engine_of(store, IndexOptions(factory))
     assert engine.index.current().profile.factory == factory
-    assert recall(engine, range(COUNT)) >= 0.97
-    nearest = brute_force(COUNT, range(COUNT), 300)
-    store.edits.delete([row + 1 for row in nearest])
-    left = sorted({*range(COUNT)} - {*nearest})
-    put(store, [COUNT + 50], lambda _: str(left.pop(0)))
-    put(store, [COUNT + 51])
-    left += [COUNT + 50, COUNT + 51]
-    assert recall(engine, left) >= 0.95
-    assert [rows(engine, row, 1) for row in left[-2:]] == [[COUNT + 50], [COUNT + 51]]
+    left = check_edits(store, engine)
     assert recall(engine, [row for row in left if row % 10 == 3], ["tenth=3"]) >= 0.95
     assert rows(engine, 0, filters=[f"row={left[7]}"]) == [left[7]]
-    assert rows(engine, COUNT, exact=True) == brute_force(COUNT, left)
-    assert len(rows(engine, 0, k=COUNT)) == len(left)
 
 
 def test_group_by_reaches_past_a_huge_group(store):
