@@ -12,6 +12,7 @@ NEIGHBOUR_SOFTNESS = 0.045
 LEAST_SPREAD = 0.05
 
 CHANCE_INLIERS = 7
+OTHER_PHOTO, SAME_PHOTO = 0.3, 0.6  # exact shares: a shared watermark's, and a copy's
 SAME_COLOUR, OTHER_COLOUR = 0.1, 0.25  # gaps at which a match counts fully, and not at all
 NOTICEABLE = 0.05  # a difference between two gaps
 COPY = 0.9995
@@ -50,13 +51,17 @@ def _with_geometry(
     """
     inliers, around, on = np.array([(m.inliers, m.colour_gap, m.print_gap) for m in matches]).T
     gains = GEOMETRY_WEIGHT * spread * np.log1p(np.maximum(inliers - CHANCE_INLIERS, 0) / 4)
-    most = scores + gains * _trust(np.minimum(on, around))
-    fused: NDArray[np.float64] = scores + gains * _trust(around)
+    # A crop can look more like another photo of its object than like the one it was cut from.
+    # So a copy makes up what it lacks of the best score possible, but for enough to break ties.
+    copied = np.interp([m.exact_share for m in matches], [OTHER_PHOTO, SAME_PHOTO], [0, 0.95])
+    lacking = copied * (1 + gains.max() - scores - gains)
+    trust = _trust(np.stack([around, np.minimum(on, around)]))
+    fused, most = scores + gains * trust + lacking * trust.clip(0)
     same_print = np.array([match.verified for match in matches]) & (on < OTHER_COLOUR)
     for i in np.argsort(around):
         truer = same_print & (around < around[i] - NOTICEABLE)
         fused[i] = np.clip(fused[truer].min(initial=np.inf) - 1e-4, fused[i], most[i])
-    return fused
+    return np.asarray(fused)
 
 
 def _trust(gaps: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -47,6 +47,7 @@ class Match:
     query_outline: Outline | None = None
     colour_gap: float = 0.0  # 0 for the same colours on and around the matched points
     print_gap: float = 0.0  # the same, on those points alone
+    exact_share: float = 0.0  # of the shared region's points: those that lie just as in a copy
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Whether two pictures show the same surface: matched features that one homography explains."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -12,6 +13,7 @@ from indexer.search.types import Match, Outline
 
 RATIO = 0.85  # Lowe's test: the nearest feature must be this much nearer than the second
 TOLERANCE = 0.012  # of the square root of the picture's area
+EXACT = 0.002  # the same, for a copy: under one of the detector's pixels
 TURN_TOLERANCE = math.radians(35)
 MIN_INLIERS = 12
 # Log ratios of colour that the light can explain: all over, and in one spot.
@@ -27,25 +29,33 @@ def verify(query: Features, candidate: Features) -> Match:
     if len(ours) < 6:
         return NO_MATCH
     source, target = query.points[ours], candidate.points[theirs]
-    tolerance = TOLERANCE * math.sqrt(math.prod(candidate.size))
+    side = math.sqrt(math.prod(candidate.size))
     homography, mask = cv2.findHomography(
-        source, target, cv2.USAC_MAGSAC, tolerance, maxIters=500, confidence=0.995
+        source, target, cv2.USAC_MAGSAC, TOLERANCE * side, maxIters=500, confidence=0.995
     )
     if homography is None:
         return NO_MATCH
     source, target = source[mask.ravel() > 0], target[mask.ravel() > 0]
     # One spot can carry several features; it is one piece of evidence.
-    inliers = min(len(np.unique(side.view(np.int64))) for side in (source, target))
+    inliers = min(len(np.unique(points.view(np.int64))) for points in (source, target))
     if inliers < 6 or not _is_plausible(homography, source):
         return NO_MATCH
     if inliers < MIN_INLIERS:
         return Match(verified=False, inliers=inliers)
     region = _shared_region(homography, query, candidate, target)
     in_query = _project(np.linalg.inv(homography), region)
+    # The picture that the shared region fills more shows it in finer detail, by this much in area.
+    finer = _fill(in_query, query) / _fill(region, candidate)
+    expected = max(
+        len(source),
+        _count_within(in_query, query.points) / max(1, finer),
+        _count_within(region, candidate.points) * min(1, finer),
+    )
+    exact = _count_exact(source, target, EXACT * side) / expected
     if query.is_mirrored:
         in_query[:, 0] = query.size[0] - in_query[:, 0]
-    gaps = _colour_gaps(homography, query, candidate, source)
-    return Match(True, inliers, _outline(region), _outline(in_query), *gaps)
+    gaps = _colour_gaps(homography, _coarser(query, finer), _coarser(candidate, 1 / finer), source)
+    return Match(True, inliers, _outline(region), _outline(in_query), *gaps, exact)
 
 
 def _pairs(query: Features, candidate: Features) -> tuple[Array, Array]:
@@ -95,6 +105,25 @@ def _shared_region(
     return cv2.convexHull(inliers).reshape(-1, 2)
 
 
+def _fill(region: Array, features: Features) -> float:
+    return max(1, cv2.contourArea(region.astype(np.float32))) / math.prod(features.size)
+
+
+def _count_within(region: Array, points: Array) -> int:
+    """`region` is convex, so a point in it lies on the same side of every edge."""
+    edges, offsets = np.roll(region, -1, axis=0) - region, points[:, None] - region
+    sides = edges[:, 0] * offsets[..., 1] - edges[:, 1] * offsets[..., 0]
+    return int(((sides >= 0).all(axis=1) | (sides <= 0).all(axis=1)).sum())
+
+
+def _count_exact(source: Array, target: Array, tolerance: float) -> int:
+    """The pairs that turning, scaling and shifting explain. A moved camera also adds slant."""
+    _, kept = cv2.estimateAffinePartial2D(
+        source, target, ransacReprojThreshold=tolerance, maxIters=30, refineIters=0
+    )
+    return int(kept.sum())
+
+
 def _colour_gaps(
     homography: Array, query: Features, candidate: Features, inliers: Array
 ) -> tuple[float, float]:
@@ -116,6 +145,13 @@ def _colour_gaps(
     )
 
 
+def _coarser(features: Features, finer: float) -> Features:
+    """Colours can only be compared in cells of one size."""
+    side = max(1, round(COLOUR_SIDE / math.sqrt(max(1, finer))))
+    colours = cv2.resize(features.colours, (side, side), interpolation=cv2.INTER_AREA)
+    return replace(features, colours=np.asarray(colours, np.uint8))
+
+
 def _gaps(ratios: Array) -> Array:
     shade = ratios.mean(axis=1)
     hue = np.linalg.norm(ratios - shade[:, None], axis=1)
@@ -123,7 +159,8 @@ def _gaps(ratios: Array) -> Array:
 
 
 def _log_colours(features: Features, points: Array) -> Array:
-    x, y = (points / features.size * COLOUR_SIDE).astype(int).clip(0, COLOUR_SIDE - 1).T
+    side = len(features.colours)
+    x, y = (points / features.size * side).astype(int).clip(0, side - 1).T
     logs: Array = np.log(features.colours[y, x] + 20.0)  # the offset calms noise in dark areas
     return logs
 

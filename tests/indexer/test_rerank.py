@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageOps
 from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
 from indexer.ingest.job import JobOptions
-from indexer.search.fusion import OTHER_COLOUR, SAME_COLOUR, fuse
+from indexer.search.fusion import OTHER_COLOUR, OTHER_PHOTO, SAME_COLOUR, fuse
 from indexer.search.rerank import DEPTH
 from indexer.search.types import Hit, Match, SearchOptions
 from model.images import Box
@@ -129,6 +129,33 @@ def test_a_recoloured_print_stays_behind_a_view_that_cannot_be_verified():
         for other, match in zip(others, (recoloured, Match(False, 0)), strict=True)
     ]
     assert fuse(query, hits).argmax() == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_crop_finds_its_original_before_a_closer_view_of_its_subject(default_collection, seed):
+    original = drawing(seed, (640, 480), 200)
+    default_collection.add(encode(original), "original")
+    corners = 120, 85, 160, 390, 490, 365, 530, 110
+    closer = original.transform((640, 480), Image.Transform.QUAD, corners, Image.Resampling.BICUBIC)
+    default_collection.add(encode(closer), "closer")
+    for other in range(10, 14):
+        default_collection.add(jpeg(other))
+    first, second, *_ = default_collection.search(
+        encode(original.crop((135, 100, 505, 377))), RERANK
+    )
+    assert (first.image.name, second.image.name) == ("original", "closer")
+    assert first.score < second.score
+
+
+def test_a_shared_watermark_does_not_make_a_copy(default_collection):
+    def marked(image):
+        image.paste(drawing(9, (640, 60), 80), (0, 420))
+        return encode(image)
+
+    default_collection.add(marked(Image.new("RGB", (640, 480), "white")))
+    default_collection.add(marked(drawing(1, (640, 480), 200)))
+    hits = default_collection.search(marked(drawing(2, (640, 480), 200)), VERIFIED)
+    assert [hit.match.exact_share < OTHER_PHOTO for hit in hits] == [True, True]
 
 
 def test_objects_without_texture_are_still_found(default_collection):
