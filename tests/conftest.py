@@ -20,6 +20,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SLOW_FILES = "test_evaluation.py", "test_scores.py", "test_cluster.py", "test_schema.py"
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files start first, so that parallel processes end together."""
+    items.sort(key=lambda item: item.path.name not in SLOW_FILES)
+
 
 def random_alexnet(seed, name="small"):
     """An untrained network at its smallest input: quick, and tells drawings apart."""
