@@ -87,6 +87,9 @@ def test_a_failed_transaction_leaves_nothing_and_a_snapshot_stands_still(store, 
         assert (store.state(), list(store.images.each())) == (before, [])
     assert [image.name for image in store.images.each()] == ["b"]
     assert store.faults() == []
+    # A follower steps over the sequence number that the failed transaction may have used up.
+    sequence, changed = store.descriptors(store.models.active()).changed_since(before.sequence)
+    assert (sequence, changed.tolist()) == (store.state().sequence, [store.images.named("b").id])
 
 
 def test_a_follower_misses_no_change_of_concurrent_writers(store, reopen):

@@ -8,7 +8,7 @@ import pytest
 
 from indexer.collection import Collection
 from tests.pictures import jpeg, view, write
-from tests.postgres import PASSWORD, locked
+from tests.postgres import PASSWORD, connect, locked
 from tests.processes import serving, ticnn, ticnn_json, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux signals")
@@ -49,8 +49,11 @@ def test_two_replicas_serve_one_collection_and_one_finishes_the_others_job(
         files = [f"many/{path.name}" for path in (root / "many").iterdir()]
         assert sorted(image["name"] for image in images) == sorted([*files, "mine"])
         assert b.get("/v1/images", params={"filter": "sku=007"}).json()["total"] == 1
+        with connect(url) as db:  # counted, since a killed transaction uses up sequence numbers
+            writes = dict(db.execute("SELECT kind, count(*) FROM changes GROUP BY kind").fetchall())
+        assert writes == {"added": len(images), "edited": 2}
         facts = b.get("/v1/collection")
-        assert facts.json()["sequence"] == len(images) + 2  # once each, and the two edits
+        assert facts.json()["images"] == len(images)
         assert "Taking over the job 1" in b.log.read_text()
         assert PASSWORD not in facts.text + a.log.read_text() + b.log.read_text()
 
