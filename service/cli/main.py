@@ -57,6 +57,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     if sys.argv[1:2] not in (["train"], ["experiment"]):
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+        # Rerank has a thread on each core already. FAISS follows OpenMP, and keeps its threads.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(level=logging.WARNING, handlers=[Warnings()])
     logging.getLogger("indexer").setLevel(logging.INFO)

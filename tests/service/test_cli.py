@@ -136,3 +136,24 @@ def test_duplicates_are_exported_and_never_deleted(tmp_path):
 def test_mistakes_get_a_message(indexed, home, arguments, status, cause):
     done = ticnn(*(part.format(home=home) for part in arguments), status=status, collection=indexed)
     assert (cause in done.stderr, done.stdout) == (True, "")
+
+
+THREADS_AFTER_A_PRODUCT = """
+import contextlib, os
+from service.cli.main import main
+with contextlib.suppress(SystemExit):
+    main()
+import numpy as np
+np.ones((600, 128), np.float32) @ np.ones((128, 600), np.float32)
+threads = len(os.listdir("/proc/self/task"))
+import faiss
+print(threads, faiss.omp_get_max_threads() == len(os.sched_getaffinity(0)))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_numpy_starts_no_threads_under_reranks_own_and_faiss_keeps_all_cores():
+    unset = {key: value for key, value in environment().items() if "NUM_THREADS" not in key}
+    command = [sys.executable, "-c", THREADS_AFTER_A_PRODUCT, "--version"]
+    output = subprocess.check_output(command, env=unset, text=True)
+    assert output.splitlines()[-1] == "1 True"
