@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from benchmarks.common import arguments, distinct_copies, photos, row, timed
-from tests.processes import ticnn_json
-from tests.servers import object_store, ray_settings
+from benchmarks.harness.processes import ticnn_json
+from benchmarks.harness.servers import object_store, ray_settings
 
 SHARDS = 4
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.common import PlainLoop, arguments, distinct_copies, photos, row, timed
-from indexer.workers import chunks
-from tests.processes import ticnn_json
+from benchmarks.harness.processes import ticnn_json
+from indexer.execution.threads import chunks
 
 COUNT = 2000
 

@@ -12,16 +12,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.common import arguments, latencies, photos, row, timed
+from benchmarks.harness.postgres import running_postgres
+from benchmarks.harness.processes import serving, ticnn, ticnn_json
 from benchmarks.scale import grow, made_descriptors, real_descriptors
 from indexer.collection import Collection
-from indexer.filters import Filter
+from indexer.execution.threads import chunks
+from indexer.metadata.filters import Filter
 from indexer.records import Content
 from indexer.search.types import SearchOptions
 from indexer.store.store import Store
-from indexer.workers import chunks
 from model.catalogue import load_model
-from tests.postgres import running_postgres
-from tests.processes import serving, ticnn, ticnn_json
 
 WRITES = 1000
 

@@ -15,15 +15,15 @@ import numpy as np
 import psutil
 
 from benchmarks.common import PlainLoop, arguments, latencies, photos, row, timed
+from benchmarks.harness.processes import COMMAND, environment, serving, ticnn, ticnn_json
+from indexer.execution.threads import chunks, in_parallel
 from indexer.records import Content, Origin
-from indexer.store.sqlite import Store
-from indexer.workers import chunks, in_parallel
+from indexer.store.store import Store
 from model.catalogue import load_model
 from model.descriptor import describe
-from model.images import Decoder
+from model.imaging import Decoder
 from model.runtime import Compute
 from model.training.augmentation import views
-from tests.processes import COMMAND, environment, serving, ticnn, ticnn_json
 
 BLOCK = 5000
 

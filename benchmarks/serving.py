@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.common import arguments, distinct_copies, latencies, photos, row, timed
-from tests.processes import serving, wait_for
+from benchmarks.harness.processes import serving, wait_for
 
 
 def main():

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from benchmarks.common import arguments, distinct_copies, photos, row
-from tests.processes import serving
+from benchmarks.harness.processes import serving
 
 CLIENTS = 32
 MOST_ROUNDS = 10_000

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.common import arguments, row
 from indexer.collection import Collection
+from indexer.execution.threads import in_parallel
 from indexer.search.types import SearchOptions
-from indexer.workers import in_parallel
 
 
 def main():

@@ -9,31 +9,31 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from indexer import upkeep
-from indexer.description import Description, describe
+from indexer.backends.index_options import IndexOptions
+from indexer.duplicates.finder import NEAR_COPY, Duplicates
 from indexer.engine import Engine
 from indexer.errors import Conflict, ModelChanged, NotFound
 from indexer.evaluation.result import Evaluation
 from indexer.evaluation.run import EvaluationOptions, evaluate
-from indexer.filters import Filter
-from indexer.index.plan import IndexOptions
+from indexer.execution.progress import Reporter, silent
 from indexer.ingest.job import JobOptions, JobResult
 from indexer.ingest.reindex import ReindexResult, reindex
 from indexer.ingest.run import index_sources
+from indexer.ingest.uploads import Added, add_upload
 from indexer.limits import Limits
-from indexer.metadata import Metadata, check_metadata
-from indexer.progress import Reporter, silent
+from indexer.maintenance import check as upkeep
+from indexer.maintenance.description import Description, describe
+from indexer.metadata.filters import Filter
+from indexer.metadata.values import Metadata, check_metadata
 from indexer.records import Image, ModelInfo
-from indexer.search.duplicates import NEAR_COPY, Duplicates
 from indexer.search.types import Hit, Probe, SearchOptions
 from indexer.store.place import Place, place_of
 from indexer.store.store import Store
-from indexer.uploads import Added, add_upload
 from indexer.workshop import Workshop
 from model.catalogue import DEFAULT, load_model
 from model.checkpoint import Checkpoint
 from model.errors import InvalidInput
-from model.images import Box
+from model.imaging import Box
 from model.runtime import Compute
 
 Model = Checkpoint | Path | str

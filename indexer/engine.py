@@ -2,9 +2,9 @@
 
 from functools import cache, partial
 
+from indexer.duplicates.finder import DuplicateFinder
 from indexer.errors import ModelChanged, NotFound
 from indexer.records import Image, ModelInfo
-from indexer.search.duplicates import DuplicateFinder
 from indexer.search.feature_cache import FeatureCache
 from indexer.search.rerank import Reranker
 from indexer.search.searcher import Searcher
@@ -12,7 +12,7 @@ from indexer.search.types import Probe
 from indexer.workshop import Workshop
 from model.descriptor import Descriptors
 from model.embedder import Embedder
-from model.images import Box, Picture, Pixels
+from model.imaging import Box, Picture, Pixels
 
 
 class Engine:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from indexer.metadata import MAX_METADATA_BYTES
+from indexer.metadata.values import MAX_METADATA_BYTES
 from model.errors import TooLarge
-from model.images import DECODE_MEMORY, MAX_PIXELS
+from model.imaging import DECODE_MEMORY, MAX_PIXELS
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indexer.metadata import Metadata
+from indexer.metadata.values import Metadata
 from model.descriptor import Descriptors
 
 Ids = NDArray[np.int64]

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from indexer.index.base import Index
-from indexer.index.follower import Follower
-from indexer.index.plan import IndexOptions
-from indexer.ingest.originals import Originals
+from indexer.backends.index import Index
+from indexer.backends.index_options import IndexOptions
+from indexer.backends.local.index import Follower
+from indexer.execution.timing import Stages
 from indexer.limits import Limits
 from indexer.records import ModelInfo
-from indexer.stages import Stages
+from indexer.sources.originals import Originals
 from indexer.store.store import Store
-from indexer.tasks import Tasks
-from model.images import Decoder
+from indexer.tasks.queue import Tasks
+from model.imaging import Decoder
 from model.runtime import Compute
 
 
@@ -27,13 +27,13 @@ class Workshop:
     def index_of(self, model: ModelInfo) -> Index:
         if isinstance(self.store.place, Path):
             return Follower(self.store, model, self.index_options, self.compute)
-        from indexer.index.hnsw import Hnsw
+        from indexer.backends.postgres.index import Hnsw
 
         return Hnsw(self.store, model, self.index_options)
 
     def new_tasks(self) -> Tasks:
         if isinstance(self.store.place, Path):
             return Tasks(self.store)
-        from indexer.shared_tasks import SharedTasks
+        from indexer.backends.postgres.queue import SharedTasks
 
         return SharedTasks(self.store)

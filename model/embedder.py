@@ -9,7 +9,7 @@ import numpy as np
 
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors
-from model.images import Pixels
+from model.imaging import Pixels
 from model.runtime import Compute, Runtime
 
 LARGEST_BATCH = 32

@@ -7,7 +7,7 @@ from indexer.collection import Collection
 from indexer.errors import SourceError
 from indexer.search.types import SearchOptions
 from model.errors import BadImage, TooLarge
-from model.images import Box
+from model.imaging import Box
 from service.schemas import Answer, NamedAnswer
 
 EMPTY = "The collection is empty. Add pictures with `ticnn index FOLDER` or POST /v1/images."

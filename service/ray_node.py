@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from indexer.ingest.cluster.address import ClusterError, check_installed
+from indexer.ingest.ray.address import ClusterError, check_installed
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     from ray.scripts.scripts import start
 
-    from indexer.ingest.cluster.session import confined
+    from indexer.ingest.ray.session import confined
 
     with confined(given.node_ip_address):
         start(["--node-ip-address", given.node_ip_address, *others], parser.prog)

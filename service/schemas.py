@@ -6,11 +6,11 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from indexer.duplicates.finder import Duplicates
 from indexer.evaluation.result import Evaluation
 from indexer.ingest.job import JobResult
-from indexer.metadata import Metadata
+from indexer.metadata.values import Metadata
 from indexer.records import Image, Problem, Task
-from indexer.search.duplicates import Duplicates
 from indexer.search.types import Hit, Outline
 
 

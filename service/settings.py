@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from indexer.index.plan import IndexOptions
+from indexer.backends.index_options import IndexOptions
 from indexer.limits import Limits
 from indexer.store.place import Place, place_of
 from model.errors import InvalidInput

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from benchmarks.harness.postgres import is_installed, running_postgres
 from indexer.collection import Collection
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
-from tests.postgres import is_installed, running_postgres
 
 settings.register_profile(
     "seeded",

@@ -12,12 +12,12 @@ from indexer.engine import Engine
 from indexer.errors import Conflict, NotFound
 from indexer.evaluation.edits import EDITS, Edit
 from indexer.evaluation.truth import EXPECTED, Truth, ground_truth
-from indexer.filters import Filter
-from indexer.ingest.sources import Entry, Folder, natural_name, printable
+from indexer.metadata.filters import Filter
 from indexer.records import Image, Problem
 from indexer.search.types import Probe
+from indexer.sources import Entry, Folder, natural_name, printable
 from model.errors import InvalidInput
-from model.images import Picture
+from model.imaging import Picture
 
 EDIT_SIDE = 512
 

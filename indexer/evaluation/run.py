@@ -12,12 +12,12 @@ from indexer.errors import Conflict, SourceError
 from indexer.evaluation import metrics
 from indexer.evaluation.cases import Case, Plan, edited_queries, outside_queries, stored_queries
 from indexer.evaluation.result import LISTED, Evaluation, Outcome, ranked, scores
-from indexer.filters import Filter
-from indexer.ingest.sources import Allowed, Folder, anywhere
-from indexer.progress import Progress, Reporter
+from indexer.execution.progress import Progress, Reporter
+from indexer.execution.threads import chunks, in_parallel
+from indexer.metadata.filters import Filter
 from indexer.records import Ids, Problem
 from indexer.search.types import Hit, SearchOptions
-from indexer.workers import chunks, in_parallel
+from indexer.sources import Allowed, Folder, anywhere
 from model.errors import BadImage, InvalidInput, TooLarge
 
 

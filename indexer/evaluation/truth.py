@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
+from indexer.metadata.tables import match_rows, read_table
 from indexer.records import Problem
-from indexer.tables import match_rows, read_table
 from model.errors import InvalidInput, unknown_choice
 
 Names = Iterable[tuple[int, str]]

@@ -8,18 +8,18 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
-from indexer.ingest.locations import Location
+from indexer.execution.progress import Progress, Reporter, silent
 from indexer.ingest.reading import Reader
-from indexer.ingest.sources import natural_name, open_source, printable
 from indexer.limits import Limits
-from indexer.metadata import free_name
-from indexer.progress import Progress, Reporter, silent
+from indexer.metadata.values import free_name
 from indexer.records import Problem
+from indexer.sources import natural_name, open_source, printable
+from indexer.sources.locations import Location
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
 from model.errors import InvalidInput
 from model.files import replacing
-from model.images import Decoder
+from model.imaging import Decoder
 from model.runtime import Compute
 
 log = logging.getLogger(__name__)

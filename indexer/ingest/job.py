@@ -9,10 +9,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from indexer.ingest.cluster.address import check_address
-from indexer.ingest.locations import locate
+from indexer.execution.progress import Progress, Reporter
+from indexer.execution.threads import chunks
+from indexer.ingest.ray.address import check_address
 from indexer.ingest.reading import Reader, Reading
-from indexer.ingest.sources import (
+from indexer.ingest.survey import Survey
+from indexer.metadata.values import check_name
+from indexer.records import Content, ModelInfo, Origin, Problem, SourceRecord
+from indexer.sources import (
     Allowed,
     Entry,
     Source,
@@ -21,12 +25,8 @@ from indexer.ingest.sources import (
     open_source,
     printable,
 )
-from indexer.ingest.survey import Survey
-from indexer.metadata import check_name
-from indexer.progress import Progress, Reporter
-from indexer.records import Content, ModelInfo, Origin, Problem, SourceRecord
+from indexer.sources.locations import locate
 from indexer.store.store import Store
-from indexer.workers import chunks
 from model.errors import InvalidInput
 
 log = logging.getLogger(__name__)

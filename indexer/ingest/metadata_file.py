@@ -3,12 +3,12 @@
 import logging
 import re
 
+from indexer.execution.threads import chunks
 from indexer.ingest.job import JobResult
-from indexer.metadata import as_number, check_metadata, is_ambiguous_number
+from indexer.metadata.tables import Row, match_rows
+from indexer.metadata.values import as_number, check_metadata, is_ambiguous_number
 from indexer.records import Problem
 from indexer.store.store import Store
-from indexer.tables import Row, match_rows
-from indexer.workers import chunks
 from model.errors import TicnnError
 
 log = logging.getLogger(__name__)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from indexer.errors import SourceError
-from indexer.ingest.sources import Entry, Unreachable
+from indexer.execution.threads import in_parallel, thread_count
 from indexer.limits import Limits
 from indexer.records import Content
-from indexer.workers import in_parallel, thread_count
+from indexer.sources import Entry, Unreachable
 from model.descriptor import Descriptors
 from model.embedder import Embedder
 from model.errors import BadImage, TooLarge
-from model.images import Decoder, Picture, Pixels
+from model.imaging import Decoder, Picture, Pixels
 
 CHUNK_FILES = 16
 CHUNK_BYTES = 32 << 20

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from indexer.engine import Engine
 from indexer.errors import Conflict, NotFound
-from indexer.progress import Progress, Reporter
+from indexer.execution.progress import Progress, Reporter
+from indexer.execution.threads import chunks, in_parallel
 from indexer.records import Ids, Image, Problem
-from indexer.workers import chunks, in_parallel
 from model.descriptor import Descriptors
 from model.errors import BadImage, TooLarge
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from indexer.engine import Engine
-from indexer.ingest.cluster.job import ClusterJob
+from indexer.execution.progress import Progress, Reporter
 from indexer.ingest.job import Job, JobOptions, JobResult
 from indexer.ingest.metadata_file import apply_metadata
+from indexer.ingest.ray.job import ClusterJob
 from indexer.ingest.reading import Reader
-from indexer.progress import Progress, Reporter
+from indexer.metadata.tables import read_table
 from indexer.records import Problem
-from indexer.tables import read_table
 
 
 def index_sources(

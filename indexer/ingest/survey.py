@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from indexer.errors import Conflict
-from indexer.ingest.sources import Folder, Source
 from indexer.records import Image, SourceRecord
+from indexer.sources import Folder, Source
 from indexer.store.store import Store
 from model.files import is_litter
 

@@ -4,13 +4,13 @@ import logging
 from typing import TYPE_CHECKING
 
 from indexer.errors import Busy, NotFound, StorageError
-from indexer.ingest.originals import Originals
-from indexer.progress import Progress, Reporter
+from indexer.execution.progress import Progress, Reporter
+from indexer.execution.threads import in_parallel
 from indexer.records import Image, Problem
+from indexer.sources.originals import Originals
 from indexer.store.store import Store
-from indexer.workers import in_parallel
 from model.errors import BadImage, TooLarge
-from model.images import Box, Decoder
+from model.imaging import Box, Decoder
 
 if TYPE_CHECKING:
     from indexer.search.features import Features

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from model.images import Picture
+from model.imaging import Picture
 
 VERSION = 1  # of everything below; stored features of another version are made again
 POINTS = 600

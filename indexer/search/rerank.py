@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from indexer.execution.threads import in_parallel
 from indexer.search.feature_cache import FeatureCache
 from indexer.search.fusion import fuse
 from indexer.search.types import Hit, Match, Probe
-from indexer.workers import in_parallel
 
 if TYPE_CHECKING:
     from indexer.search.features import Features

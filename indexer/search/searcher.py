@@ -5,14 +5,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from indexer.backends.index import Index
 from indexer.errors import ModelChanged
-from indexer.filters import Condition, Filter
-from indexer.index.base import Index
-from indexer.metadata import as_text
+from indexer.execution.timing import Stages
+from indexer.metadata.filters import Condition, Filter
+from indexer.metadata.values import as_text
 from indexer.records import Ids
 from indexer.search.rerank import POOL, Reranker
 from indexer.search.types import Hit, Probe, SearchOptions
-from indexer.stages import Stages
 from indexer.store.store import Store
 from model.descriptor import Descriptors
 

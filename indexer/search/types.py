@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from indexer.filters import Filter
+from indexer.metadata.filters import Filter
 from indexer.records import Image
 from model.descriptor import Descriptors
 from model.errors import InvalidInput

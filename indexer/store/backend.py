@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
 
+from indexer.backends.local.schema import FORMAT
 from indexer.errors import StorageError
 from indexer.store.place import Place
 from indexer.store.presence import Presence
-from indexer.store.schema import FORMAT
 
 BUSY_SECONDS = 30
 

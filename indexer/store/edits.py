@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 
 from indexer.errors import ModelChanged
-from indexer.metadata import Metadata, as_number, as_text
+from indexer.metadata.values import Metadata, as_number, as_text
 from indexer.records import Content, Image, Origin
 from indexer.store.backend import Backend, Connection
 from indexer.store.descriptors import pack

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from indexer.errors import NotFound
-from indexer.filters import Condition, Filter
-from indexer.metadata import as_number
+from indexer.metadata.filters import Condition, Filter
+from indexer.metadata.values import as_number
 from indexer.records import Ids, Image, Origin
 from indexer.store.backend import Backend
 

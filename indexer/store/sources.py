@@ -1,6 +1,6 @@
 """The folders and archives that images came from."""
 
-from indexer.metadata import free_name
+from indexer.metadata.values import free_name
 from indexer.records import SourceRecord
 from indexer.store.backend import Backend
 

@@ -4,18 +4,18 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from indexer.backends.connecting import connect
+from indexer.backends.local.database import FILE_NAME, Database, require_empty
+from indexer.backends.local.schema import FORMAT
 from indexer.errors import StorageError
-from indexer.progress import silent
+from indexer.execution.progress import silent
+from indexer.maintenance.copy import copy_rows
 from indexer.records import ModelInfo, State
-from indexer.store.connecting import connect
-from indexer.store.copy import copy_rows
-from indexer.store.database import FILE_NAME, Database, require_empty
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.edits import Edits
 from indexer.store.images import Images
 from indexer.store.models import Models
 from indexer.store.place import Place, place_of
-from indexer.store.schema import FORMAT
 from indexer.store.sources import Sources
 from indexer.store.tasks import TaskTable
 from model.checkpoint import Checkpoint

@@ -10,7 +10,7 @@ from typing import Protocol
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors
 from model.errors import InvalidInput, unknown_choice
-from model.images import Pixels
+from model.imaging import Pixels
 
 RUNTIMES = ("auto", "torch", "onnx")
 DEVICES = ("auto", "cpu", "cuda")

@@ -12,7 +12,7 @@ import onnxruntime
 
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors, describe
-from model.images import Pixels
+from model.imaging import Pixels
 from model.runtime import cores
 from model.runtime.onnx_graph import build_graph
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors, describe
-from model.images import Pixels
+from model.imaging import Pixels
 from model.network import Network, torch_device
 
 

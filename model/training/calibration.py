@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from model.backbones import architecture
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors, describe
-from model.images import Pixels
+from model.imaging import Pixels
 from model.network import Network
 from model.runtime import Compute
 from model.training.data import Photos

@@ -13,7 +13,7 @@ from torch.utils.data import Dataset
 
 from model.errors import InvalidInput, TicnnError
 from model.files import walk
-from model.images import Decoder, Picture, has_picture_ending
+from model.imaging import Decoder, Picture, has_picture_ending
 from model.training.augmentation import backdrop, lay_on, views
 from model.training.recipe import Recipe
 

@@ -16,13 +16,13 @@ from indexer.collection import Collection
 from indexer.errors import Cancelled, Forbidden, Outage
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.truth import PROTOCOLS
+from indexer.execution.progress import Reporter
+from indexer.execution.threads import give_way
 from indexer.ingest.job import JobOptions, JobResult
-from indexer.ingest.locations import absolute, locate
-from indexer.ingest.sources import anywhere, open_source, printable
-from indexer.progress import Reporter
 from indexer.records import Task
-from indexer.tasks import EVALUATION, JOB, Work
-from indexer.workers import give_way
+from indexer.sources import anywhere, open_source, printable
+from indexer.sources.locations import absolute, locate
+from indexer.tasks.queue import EVALUATION, JOB, Work
 from model.budget import MemoryBudget
 from model.errors import InvalidInput
 from service.api.plans import arguments_of, plan_of

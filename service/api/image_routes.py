@@ -7,7 +7,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, File, Form, Header, Query, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from indexer.metadata import Metadata, check_metadata
+from indexer.metadata.values import Metadata, check_metadata
 from indexer.store.images import LAST_ID
 from model.errors import InvalidInput
 from service.api.context import Shared

@@ -7,7 +7,7 @@ from typing import Any
 
 from indexer.evaluation.run import EvaluationOptions
 from indexer.ingest.job import JobOptions
-from indexer.ingest.sources import anywhere
+from indexer.sources import anywhere
 
 
 def plan_of(options: JobOptions | EvaluationOptions) -> dict[str, Any]:

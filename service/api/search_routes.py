@@ -7,12 +7,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, File, Query, UploadFile
 
-from indexer.filters import Filter
-from indexer.search.duplicates import NEAR_COPY
+from indexer.duplicates.finder import NEAR_COPY
+from indexer.execution.threads import in_parallel
+from indexer.metadata.filters import Filter
 from indexer.search.types import SearchOptions
-from indexer.workers import in_parallel
 from model.errors import TooLarge
-from model.images import Box
+from model.imaging import Box
 from service.api.context import Context, Shared
 from service.queries import answer, named_answer
 from service.schemas import Answer, BatchAnswer, DuplicateGroups

@@ -11,7 +11,7 @@ from pathlib import Path
 import uvicorn
 
 from indexer.ingest.job import JobOptions
-from indexer.ingest.sources import open_source
+from indexer.sources import open_source
 from model.errors import InvalidInput
 from service import logs
 from service.api.app import create_app

@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from indexer.description import Description
 from indexer.errors import Busy
+from indexer.maintenance.description import Description
 from service.api.context import Shared
 
 router = APIRouter(tags=["Status"])

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.truth import PROTOCOLS
 from indexer.ingest.job import JobOptions
-from indexer.tasks import EVALUATION, JOB
+from indexer.tasks.queue import EVALUATION, JOB
 from model.errors import unknown_choice
 from service.api.context import Shared
 from service.schemas import EvaluationList, EvaluationState, JobList, JobState

@@ -38,7 +38,7 @@ def evaluate(
 ) -> None:
     """Measure how well search works on the collection."""
     from indexer.evaluation.run import EvaluationOptions
-    from indexer.tasks import EVALUATION
+    from indexer.tasks.queue import EVALUATION
     from service.report import write_report
 
     asked = EvaluationOptions(

@@ -32,9 +32,9 @@ def experiment(
     as_json: options.Json = False,
 ) -> None:
     """Rerun a table of the two papers. Run the same command again to resume."""
-    from indexer.experiments.run import run_experiment
-    from indexer.progress import Progress
-    from model.experiments.study import Study
+    from indexer.execution.progress import Progress
+    from ticnn.experiments.run import run_experiment
+    from ticnn.experiments.study import Study
 
     settings: dict[str, Any] = {}
     for change in changes or ():

@@ -37,7 +37,7 @@ def index(
 ) -> None:
     """Add new and changed pictures to the collection."""
     from indexer.ingest.job import JobOptions
-    from indexer.ingest.sources import open_source
+    from indexer.sources import open_source
 
     if not sources and not metadata:
         raise InvalidInput("Give a folder or an archive to index, or --metadata.")
@@ -76,8 +76,8 @@ def embed(
     as_json: options.Json = False,
 ) -> None:
     """Write pictures' descriptors to a file."""
+    from indexer.backends.connecting import holds_collection
     from indexer.ingest.export import export_descriptors
-    from indexer.store.connecting import holds_collection
     from model.catalogue import DEFAULT, load_model
 
     settings = options.settings(collection=collection, model=model, runtime=runtime, device=device)
@@ -115,7 +115,7 @@ def fetch(
     as_json: options.Json = False,
 ) -> None:
     """Download an official data set. Run it again to resume."""
-    from indexer.ingest import datasets
+    from indexer.sources import datasets
 
     with progress("MB", 10**6) as report:
         files = datasets.fetch(name, out / name, mirror, report)

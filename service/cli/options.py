@@ -42,7 +42,7 @@ def settings(**flags: Any) -> "Settings":
 
 
 def existing(**flags: Any) -> "Collection":
-    from indexer.store.connecting import require_collection
+    from indexer.backends.connecting import require_collection
 
     given = settings(**flags)
     require_collection(given.collection)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TextIO
 from service.logs import plain
 
 if TYPE_CHECKING:
-    from indexer.progress import Progress, Reporter
+    from indexer.execution.progress import Progress, Reporter
 
 LINE_SECONDS = 10  # between progress lines, where there is no terminal to redraw
 

@@ -53,10 +53,10 @@ def query(
     as_json: options.Json = False,
 ) -> None:
     """Find the images that show the same object or scene."""
-    from indexer.filters import Filter
-    from indexer.ingest.sources import Entry
+    from indexer.metadata.filters import Filter
     from indexer.search.types import SearchOptions
-    from model.images import Box
+    from indexer.sources import Entry
+    from model.imaging import Box
     from service.queries import answer
 
     if not image.exists():
@@ -104,9 +104,9 @@ def _line(result: "Result") -> tuple[object, ...]:
 def _answers(
     opened: "Collection", path: Path, ask: "Callable[[bytes], Answer]"
 ) -> Iterator["NamedAnswer"]:
-    from indexer.ingest.sources import Entry, Folder, OneFile, printable
-    from indexer.progress import Progress
-    from indexer.workers import in_parallel
+    from indexer.execution.progress import Progress
+    from indexer.execution.threads import in_parallel
+    from indexer.sources import Entry, Folder, OneFile, printable
     from service.queries import named_answer
 
     def one(entry: Entry) -> "NamedAnswer":
@@ -169,7 +169,7 @@ def duplicates(
     as_json: options.Json = False,
 ) -> None:
     """List groups of identical files and near-copies. Nothing is deleted."""
-    from indexer.search.duplicates import NEAR_COPY
+    from indexer.duplicates.finder import NEAR_COPY
     from service.schemas import DuplicateGroups
 
     with options.settings(collection=collection).open_collection() as opened, progress() as report:

@@ -65,7 +65,7 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Train a model on your own pictures. Run the same command again to resume."""
-    from indexer.progress import Progress
+    from indexer.execution.progress import Progress
     from model.training import loop
 
     try:

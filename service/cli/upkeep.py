@@ -78,9 +78,9 @@ def copy(
     as_json: options.Json = False,
 ) -> None:
     """Copy a collection into or out of PostgreSQL. It keeps its ids; nothing is embedded."""
-    from indexer.index.plan import IndexOptions
+    from indexer.backends.index_options import IndexOptions
+    from indexer.maintenance.transfer import copy_collection
     from indexer.store.place import place_of
-    from indexer.transfer import copy_collection
 
     index = IndexOptions(memory=options.settings().index_memory)
     with progress() as report:

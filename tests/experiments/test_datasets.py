@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from model.errors import InvalidInput
-from model.experiments import datasets
-from model.experiments.photo_sets import split
-from tests.experiments.files import norb_poses, stripes, write_cifar, write_mnist, write_norb
-from tests.pictures import write
+from tests.support.dataset_files import norb_poses, stripes, write_cifar, write_mnist, write_norb
+from tests.support.pictures import write
+from ticnn.experiments import datasets
+from ticnn.experiments.photo_sets import split
 
 
 def pairs(images, labels):

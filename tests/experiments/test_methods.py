@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from indexer.experiments.exact_scores import ns_scores
-from model.experiments import digit_networks, invariance, mnist
-from model.experiments.photo_sets import distortion
-from model.experiments.study import seeded
-from model.experiments.supervised import accuracy, cut_tenfold, drawn
+from ticnn.experiments import digit_networks, invariance, mnist
+from ticnn.experiments.exact_scores import ns_scores
+from ticnn.experiments.photo_sets import distortion
+from ticnn.experiments.study import seeded
+from ticnn.experiments.supervised import accuracy, cut_tenfold, drawn
 
 
 @pytest.fixture(autouse=True)

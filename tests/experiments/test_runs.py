@@ -9,18 +9,18 @@ import pytest
 import torch
 from PIL import Image
 
+from benchmarks.harness.processes import ticnn
 from indexer.collection import Collection
-from indexer.experiments.run import run_experiment
 from model.catalogue import load_model
 from model.errors import InvalidInput, ModelError
-from model.experiments.classifiers import Classifiers, Training
-from model.experiments.photo_sets import split
-from model.experiments.study import Study
 from model.runtime import Compute
-from tests.experiments.files import norb_poses, stripes, write_cifar, write_mnist, write_norb
 from tests.model.test_models import needs_gpu
-from tests.pictures import view, write
-from tests.processes import ticnn
+from tests.support.dataset_files import norb_poses, stripes, write_cifar, write_mnist, write_norb
+from tests.support.pictures import view, write
+from ticnn.experiments.classifiers import Classifiers, Training
+from ticnn.experiments.photo_sets import split
+from ticnn.experiments.run import run_experiment
+from ticnn.experiments.study import Study
 
 DIGITS = {"steps": 6, "batch_size": 8, "filters": 4}
 PHOTOS = {"steps": 2, "batch_size": 4, "size": 64}
@@ -102,7 +102,7 @@ def test_mnist_has_every_cell_of_the_table(sets, tmp_path, device):
 def test_an_interrupted_run_carries_on_to_the_same_end(
     sets, tmp_path, small_model, monkeypatch, name, folder, settings, stop
 ):
-    monkeypatch.setattr("indexer.experiments.run.draw_chart", lambda *_: None)
+    monkeypatch.setattr("ticnn.experiments.run.draw_chart", lambda *_: None)
     models = {"classify": "model", "retrieval": "model", "invariance": "models"}
     settings = settings | ({models[name]: str(small_model)} if name in models else {})
     before, after, unbroken = [], [], []

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.servers import HAS_S3, object_store
+from benchmarks.harness.servers import HAS_S3, object_store
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from PIL import Image
 from indexer.collection import Collection
 from indexer.search.types import SearchOptions
 from model.errors import BadImage, TooLarge
-from tests.pictures import difference
+from tests.support.pictures import difference
 
 SAME = """exif-turned.JPG exif-mirrored.jpeg exif-broken.jpg cmyk.jpg progressive.jpg really-png.jpg
 phone.heic web.avif web.webp scan.tiff animated.png"""

@@ -12,22 +12,8 @@ import numpy as np
 import psutil
 import pytest
 
-from indexer.collection import Collection
-from indexer.errors import Cancelled
-from indexer.ingest.cluster.address import ClusterError
-from indexer.ingest.cluster.backlog import Backlog
-from indexer.ingest.cluster.shape import shape_for
-from indexer.ingest.job import JobOptions
-from indexer.ingest.sources import Entry, Folder, Tar
-from indexer.limits import Limits
-from indexer.search.types import SearchOptions
-from model.errors import InvalidInput
-from model.runtime import Compute
-from tests.indexer.test_ingest import archive, counts, failures
-from tests.indexer.test_objects import padded
-from tests.pictures import jpeg, write
-from tests.processes import COMMAND, environment, wait_for
-from tests.servers import (
+from benchmarks.harness.processes import COMMAND, environment, wait_for
+from benchmarks.harness.servers import (
     HOST,
     Relay,
     free_ports,
@@ -37,6 +23,20 @@ from tests.servers import (
     ray_cluster,
     ray_settings,
 )
+from indexer.collection import Collection
+from indexer.errors import Cancelled
+from indexer.ingest.job import JobOptions
+from indexer.ingest.ray.address import ClusterError
+from indexer.ingest.ray.backlog import Backlog
+from indexer.ingest.ray.shape import shape_for
+from indexer.limits import Limits
+from indexer.search.types import SearchOptions
+from indexer.sources import Entry, Folder, Tar
+from model.errors import InvalidInput
+from model.runtime import Compute
+from tests.indexer.test_ingest import archive, counts, failures
+from tests.indexer.test_objects import padded
+from tests.support.pictures import jpeg, write
 
 pytestmark = needs_ray
 
@@ -206,7 +206,7 @@ def test_a_worker_is_killed_mid_job(cluster, twins, tmp_path):
 
 def test_a_job_stops_resumes_and_keeps_to_its_roots(cluster, collection, tmp_path, monkeypatch):
     from indexer.ingest import job
-    from indexer.ingest.cluster import pipeline
+    from indexer.ingest.ray import pipeline
 
     monkeypatch.setattr(job, "COMMIT_FILES", 16)
     root = write(tmp_path / "p", {f"{n:02}.jpg": distinct(n) for n in range(48)})

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.harness.postgres import sql
 from indexer.collection import Collection
 from indexer.errors import Cancelled, Conflict, NotFound, StorageError
-from indexer.filters import Filter
+from indexer.metadata.filters import Filter
 from indexer.search.types import SearchOptions
 from model.errors import InvalidInput, ModelError, TicnnError, TooLarge
-from tests.pictures import jpeg, write
-from tests.postgres import sql
+from tests.support.pictures import jpeg, write
 
 SET_VECTOR = "UPDATE descriptors SET vector ="
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.harness.processes import wait_for
 from indexer.collection import Collection
 from indexer.errors import Cancelled, Conflict, NotFound, StorageError
-from indexer.filters import Filter
+from indexer.maintenance import copy
+from indexer.maintenance.transfer import copy_collection
+from indexer.metadata.filters import Filter
 from indexer.search.types import SearchOptions
-from indexer.store import copy
-from indexer.transfer import copy_collection
-from tests.pictures import jpeg, write
-from tests.processes import wait_for
+from tests.support.pictures import jpeg, write
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from benchmarks.harness.processes import ticnn_json
 from indexer.errors import SourceError
-from indexer.ingest.datasets import Download, download
+from indexer.sources.datasets import Download, download
 from tests.indexer.test_ingest import archive
-from tests.pictures import jpeg
-from tests.processes import ticnn_json
+from tests.support.pictures import jpeg
 
 
 class Handler(BaseHTTPRequestHandler):

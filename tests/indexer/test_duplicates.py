@@ -1,8 +1,8 @@
 from PIL import Image, ImageEnhance, ImageOps
 
 from indexer.collection import Collection
-from indexer.search import copies
-from tests.pictures import drawing, encode, jpeg, write
+from indexer.duplicates import copies
+from tests.support.pictures import drawing, encode, jpeg, write
 
 
 def groups(found):

@@ -7,10 +7,10 @@ from indexer.evaluation import metrics
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.truth import ground_truth
 from indexer.records import Content
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from model.catalogue import load_model
 from model.errors import InvalidInput
-from tests.pictures import view, write
+from tests.support.pictures import view, write
 
 
 def test_metrics_by_hand():

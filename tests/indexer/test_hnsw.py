@@ -5,11 +5,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from benchmarks.harness.postgres import sql
+from indexer.backends.index_options import IndexOptions
 from indexer.errors import Cancelled
-from indexer.index.plan import IndexOptions
+from indexer.maintenance.transfer import copy_collection
 from indexer.records import Content
 from indexer.store.store import Store
-from indexer.transfer import copy_collection
 from model.catalogue import load_model
 from model.checkpoint import Checkpoint
 from model.descriptor import describe
@@ -25,9 +26,8 @@ from tests.indexer.test_index import (  # noqa: F401  (`filled` is a fixture)
     recall,
     rows,
 )
-from tests.postgres import sql
 
-hnsw = pytest.importorskip("indexer.index.hnsw", exc_type=ImportError)
+hnsw = pytest.importorskip("indexer.backends.postgres.index", exc_type=ImportError)
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -8,14 +8,14 @@ import faiss
 import numpy as np
 import pytest
 
+from indexer.backends.index_options import IndexOptions
+from indexer.backends.local import index as follower
 from indexer.engine import Engine
-from indexer.filters import Filter
-from indexer.index import follower
-from indexer.index.plan import IndexOptions
 from indexer.limits import Limits
+from indexer.metadata.filters import Filter
 from indexer.records import Content
 from indexer.search.types import Probe, SearchOptions
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from indexer.workshop import Workshop
 from model.catalogue import load_model
 from model.descriptor import describe

@@ -9,14 +9,14 @@ import zipfile
 import pytest
 from PIL import Image
 
+from benchmarks.harness.processes import environment
 from indexer.collection import Collection
 from indexer.errors import Cancelled, Conflict, NotFound, SourceError
 from indexer.ingest import job
 from indexer.ingest.job import JobOptions
 from indexer.limits import Limits
 from indexer.search.types import SearchOptions
-from tests.pictures import encode, jpeg, write
-from tests.processes import environment
+from tests.support.pictures import encode, jpeg, write
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux file names and links")
 PRUNE = JobOptions(prune=True)

@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from indexer.filters import Filter
 from indexer.ingest.job import JobOptions
-from indexer.metadata import as_number
-from indexer.tables import read_table
+from indexer.metadata.filters import Filter
+from indexer.metadata.tables import read_table
+from indexer.metadata.values import as_number
 from model.errors import InvalidInput
-from tests.pictures import jpeg, write
+from tests.support.pictures import jpeg, write
 
 CLEAN = 'name,sku,note\na.jpg,00123,"café, large"\nb.jpg,7,\n'
 ROWS = [("a.jpg", {"sku": "00123", "note": "café, large"}), ("b.jpg", {"sku": "7", "note": ""})]

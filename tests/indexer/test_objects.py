@@ -5,20 +5,8 @@ import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
-from indexer.collection import Collection
-from indexer.errors import Conflict, Forbidden, NotFound, SourceError
-from indexer.ingest.job import JobOptions
-from indexer.ingest.locations import locate
-from indexer.ingest.sources import natural_name
-from indexer.limits import Limits
-from indexer.search.types import SearchOptions
-from model.errors import InvalidInput
-from service.api.app import create_app
-from service.settings import Settings
-from tests.indexer.test_ingest import PRUNE, archive, counts, failures, names
-from tests.pictures import jpeg, view, write
-from tests.processes import ticnn, ticnn_json
-from tests.servers import (
+from benchmarks.harness.processes import ticnn, ticnn_json
+from benchmarks.harness.servers import (
     HOST,
     KEY,
     SECRET,
@@ -26,6 +14,18 @@ from tests.servers import (
     free_ports,
     needs_s3,
 )
+from indexer.collection import Collection
+from indexer.errors import Conflict, Forbidden, NotFound, SourceError
+from indexer.ingest.job import JobOptions
+from indexer.limits import Limits
+from indexer.search.types import SearchOptions
+from indexer.sources import natural_name
+from indexer.sources.locations import locate
+from model.errors import InvalidInput
+from service.api.app import create_app
+from service.settings import Settings
+from tests.indexer.test_ingest import PRUNE, archive, counts, failures, names
+from tests.support.pictures import jpeg, view, write
 
 pytestmark = needs_s3
 
@@ -96,7 +96,7 @@ def test_a_rescan_sees_every_change_and_fetches_nothing_else(collection, bucket,
 
 
 def test_a_listing_of_several_pages(bucket):
-    from indexer.ingest import s3
+    from indexer.sources import s3
 
     keys = [f"pages/{n // 3}/é {n}+.jpg" for n in range(8)]
     bucket.write(dict.fromkeys(keys, b"x"))
@@ -203,7 +203,7 @@ def test_a_server_that_dies_mid_job_loses_nothing(collection, bucket, relay, tmp
 
 
 def test_a_dead_server_is_not_asked_for_each_original(collection, bucket, relay, monkeypatch):
-    from indexer.ingest import originals
+    from indexer.sources import originals
 
     monkeypatch.setattr(originals, "OUTAGE_SECONDS", 3600)
     bucket.write({f"p/{n}.jpg": n for n in range(3)})

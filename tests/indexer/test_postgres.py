@@ -8,17 +8,17 @@ from contextlib import ExitStack
 
 import pytest
 
+from benchmarks.harness.postgres import PASSWORD, sql
+from benchmarks.harness.processes import environment, wait_for
+from benchmarks.harness.servers import free_ports
+from indexer.backends.connecting import holds_collection
 from indexer.collection import Collection
 from indexer.errors import Busy, StorageError
-from indexer.progress import Progress
+from indexer.execution.progress import Progress
 from indexer.records import Problem
-from indexer.store.connecting import holds_collection
 from indexer.store.place import place_of
 from model.errors import ModelError, TicnnError
 from service.settings import Settings
-from tests.postgres import PASSWORD, sql
-from tests.processes import environment, wait_for
-from tests.servers import free_ports
 
 
 @pytest.mark.parametrize(

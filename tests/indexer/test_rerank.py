@@ -10,9 +10,9 @@ from indexer.ingest.job import JobOptions
 from indexer.search.fusion import OTHER_COLOUR, OTHER_PHOTO, SAME_COLOUR, fuse
 from indexer.search.rerank import DEPTH
 from indexer.search.types import Hit, Match, SearchOptions
-from model.images import Box
+from model.imaging import Box
 from tests.model.test_images import oriented
-from tests.pictures import drawing, encode, jpeg, write
+from tests.support.pictures import drawing, encode, jpeg, write
 
 RERANK, VERIFIED = SearchOptions(rerank=True), SearchOptions(verified_only=True)
 LARGE = drawing(50, (1200, 900))

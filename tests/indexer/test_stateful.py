@@ -6,15 +6,15 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
+from indexer.backends.index_options import IndexOptions
 from indexer.collection import Collection
 from indexer.errors import Conflict
-from indexer.filters import Filter
-from indexer.index.plan import IndexOptions
+from indexer.metadata.filters import Filter
 from indexer.search.types import SearchOptions
 from model.catalogue import load_model
 from model.runtime import Compute
 from tests.model.test_models import pixels
-from tests.pictures import jpeg
+from tests.support.pictures import jpeg
 
 NAMES, SEEDS, COLOURS = (
     st.sampled_from("abcdef"),

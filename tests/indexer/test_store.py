@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from indexer.errors import Cancelled, ModelChanged
-from indexer.filters import Filter
+from indexer.metadata.filters import Filter
 from indexer.records import Content, Origin
 from indexer.store.store import Store
 from model.catalogue import load_model

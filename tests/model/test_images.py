@@ -12,8 +12,8 @@ from PIL import Image, ImageCms, ImageOps
 
 from model.budget import MemoryBudget
 from model.errors import BadImage, InvalidInput, TooLarge
-from model.images import Box, Decoder, has_picture_ending
-from tests.pictures import difference, drawing, encode, jpeg
+from model.imaging import Box, Decoder, has_picture_ending
+from tests.support.pictures import difference, drawing, encode, jpeg
 
 PICTURE = drawing(1, (96, 64), shapes=12)
 assert has_picture_ending("a.heic")  # which also lets these tests save HEIF

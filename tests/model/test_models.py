@@ -16,11 +16,11 @@ from model.checkpoint import Checkpoint
 from model.descriptor import describe, describe_for_training
 from model.embedder import Embedder
 from model.errors import InvalidInput, ModelError
-from model.images import Decoder
+from model.imaging import Decoder
 from model.runtime import Compute
 from model.training.calibration import calibrate
 from model.training.data import Photos
-from tests.pictures import jpeg
+from tests.support.pictures import jpeg
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 FLOAT32, ONNX = Compute("torch", "cpu"), Compute("onnx")

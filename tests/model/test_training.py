@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.harness.processes import environment
 from model.catalogue import load_model
 from model.errors import InvalidInput, ModelError
-from model.images import Decoder
+from model.imaging import Decoder
 from model.runtime import Compute
 from model.training.loop import train
 from model.training.objectives import Contrastive
 from model.training.recipe import Recipe
 from tests.model.test_models import needs_gpu
-from tests.pictures import view, write
-from tests.processes import environment
+from tests.support.pictures import view, write
 
 QUICK = Recipe(steps=4, batch_size=4, view_size=64, frozen_stages=2)
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.pictures import view, write
-from tests.processes import serving
+from benchmarks.harness.processes import serving
+from tests.support.pictures import view, write
 
 
 @pytest.fixture(scope="module")

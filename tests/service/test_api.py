@@ -5,8 +5,8 @@ import json
 import pytest
 from PIL import Image
 
-from tests.pictures import encode, jpeg, view, write
-from tests.processes import serving, ticnn, wait_for
+from benchmarks.harness.processes import serving, ticnn, wait_for
+from tests.support.pictures import encode, jpeg, view, write
 
 
 def refused(response, status, cause):

@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from tests.pictures import jpeg, view, write
-from tests.processes import environment, ticnn, ticnn_json
+from benchmarks.harness.processes import environment, ticnn, ticnn_json
+from tests.support.pictures import jpeg, view, write
 
 
 @pytest.fixture(scope="module")

@@ -13,9 +13,9 @@ from itertools import count
 import httpx
 import pytest
 
+from benchmarks.harness.processes import COMMAND, environment, serving, ticnn, ticnn_json, wait_for
 from indexer.collection import Collection
-from tests.pictures import jpeg, write
-from tests.processes import COMMAND, environment, serving, ticnn, ticnn_json, wait_for
+from tests.support.pictures import jpeg, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux signals and limits")
 FILES = 3000

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.pictures import jpeg, write
-from tests.processes import serving, ticnn, wait_for
+from benchmarks.harness.processes import serving, ticnn, wait_for
 from tests.service.test_api import refused
+from tests.support.pictures import jpeg, write
 
 
 def begin_upload(server, length=1000, extra=""):

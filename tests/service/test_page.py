@@ -7,12 +7,12 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.harness.processes import serving, ticnn
 from indexer.records import Content
-from indexer.store.sqlite import Store
+from indexer.store.store import Store
 from model.catalogue import load_model
 from tests.indexer.test_index import VECTORS
-from tests.pictures import drawing, encode, jpeg, view, write
-from tests.processes import serving, ticnn
+from tests.support.pictures import drawing, encode, jpeg, view, write
 
 HOSTILE = '<img src=x onerror="document.title=1"><script>alert(1)<\\script>.jpg'
 expect.set_options(timeout=60_000)

@@ -6,10 +6,10 @@ from itertools import count
 
 import pytest
 
+from benchmarks.harness.postgres import PASSWORD, connect, locked
+from benchmarks.harness.processes import serving, ticnn, ticnn_json, wait_for
 from indexer.collection import Collection
-from tests.pictures import jpeg, view, write
-from tests.postgres import PASSWORD, connect, locked
-from tests.processes import serving, ticnn, ticnn_json, wait_for
+from tests.support.pictures import jpeg, view, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux signals")
 FILES = 200

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.processes import serving
+from benchmarks.harness.processes import serving
 
 
 def test_schemathesis(home, tmp_path, small_model):

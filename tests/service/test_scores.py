@@ -2,9 +2,9 @@
 
 import pytest
 
+from benchmarks.harness.processes import serving
 from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
-from tests.processes import serving
 
 
 @pytest.fixture(scope="module")

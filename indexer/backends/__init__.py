@@ -1,0 +1,1 @@
+"""Where a collection lives. Each backend supplies a database, an index and a queue."""

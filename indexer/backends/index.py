@@ -1,0 +1,46 @@
+"""What search asks of an index."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from indexer.metadata.filters import Filter
+from indexer.records import Ids
+from indexer.store.descriptors import DescriptorTable
+from model.descriptor import Descriptors
+
+
+@dataclass(frozen=True)
+class IndexInfo:
+    type: str  # a FAISS factory string, or pgvector's HNSW
+    device: str
+    recall_at_10: float  # against exact search, measured when the index was built
+    effort: int | None  # nprobe or efSearch
+
+
+class Index(Protocol):
+    """Each `check` is called now and then during a build, and may raise to stop it."""
+
+    table: DescriptorTable
+
+    def nearest(
+        self,
+        queries: Descriptors,
+        k: int,
+        among: Ids | None = None,
+        *,
+        exact: bool = False,
+        keep: Filter = Filter(),
+    ) -> list[Ids]:
+        """Candidates for each query that hold its k nearest, or all if there are fewer."""
+
+    def info(self, check: Callable[[], None] = ...) -> IndexInfo:
+        """What answers searches. It is ready to do so when this returns."""
+
+    def maintain(self, check: Callable[[], None] = ..., *, unsaved: int = 0) -> None:
+        """Build or tune what the collection now needs; searches go on meanwhile."""
+
+
+def shortlist(k: int) -> int:
+    """How many candidates an approximate index gives, to be scored exactly."""
+    return 2 * k + 30

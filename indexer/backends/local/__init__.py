@@ -1,0 +1,1 @@
+"""A collection in a directory: SQLite, FAISS and file locks."""

@@ -1,0 +1,174 @@
+"""Connections, transactions, and SQLite's errors in the user's terms."""
+
+import os
+import sqlite3
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import cast
+
+from indexer.backends.local.schema import APPLICATION_ID, FORMAT, MIGRATIONS
+from indexer.errors import Busy, DiskFull, StorageError
+from indexer.store.backend import BUSY_SECONDS, Backend
+from indexer.store.presence import FilePresence
+from model.files import is_litter, replacing
+
+FILE_NAME = "collection.sqlite3"
+IDLE_CONNECTIONS = 8
+
+
+class Database(Backend):
+    """One SQLite file."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path.parent)
+        self.path = path
+        self._idle: deque[sqlite3.Connection] = deque()
+
+    @contextmanager
+    def migrating(self) -> Iterator[bool]:
+        self.version()  # refuses a folder or a file that is not ours
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self._explaining(), self._connection() as connection:
+            connection.execute("PRAGMA page_size = 16384")  # seven descriptors a page; at 4096, one
+            connection.execute("PRAGMA journal_mode = WAL")
+        with self.write() as db:
+            version = self.version()
+            for statement in ";".join(MIGRATIONS[version:]).split(";"):
+                db.execute(statement)
+            db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            db.execute(f"PRAGMA user_version = {FORMAT}")
+            yield version == 0
+
+    def among(self, column: str, id_list: str) -> tuple[str, str]:
+        return f"{column} IN (SELECT value FROM json_each(?))", id_list
+
+    def last_ids(self) -> dict[str, int]:
+        with self.read() as db:
+            return dict(db.execute("SELECT name, seq FROM sqlite_sequence"))
+
+    def finish_copy(self, last_ids: Mapping[str, int]) -> None:
+        with self.write() as db:
+            db.execute("DELETE FROM sqlite_sequence")
+            db.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", last_ids.items())
+
+    def presence(self, owner: str) -> FilePresence:
+        return FilePresence(self.path.parent / "locks", owner)
+
+    def faults(self) -> list[str]:
+        with self.read() as db:
+            found = [row[0] for row in db.execute("PRAGMA integrity_check") if row[0] != "ok"]
+            if count := db.execute("SELECT count(*) FROM pragma_foreign_key_check").fetchone()[0]:
+                found.append(f"{count} rows belong to an image that is gone.")
+        return found
+
+    def bytes_on_disk(self) -> int:
+        return sum(
+            _size(os.path.join(folder, name))
+            for folder, _, names in os.walk(self.path.parent)
+            for name in names
+        )
+
+    def copy_to(self, target: Path) -> None:
+        with (
+            self.read() as db,
+            replacing(target) as scratch,
+            closing(sqlite3.connect(scratch)) as copy,
+        ):
+            cast(sqlite3.Connection, db).backup(copy)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _stored_version(self) -> int:
+        if not self.path.exists():
+            require_empty(self.path.parent, "a collection", but=FILE_NAME)
+            return 0
+        with self.read() as db:
+            (application,) = db.execute("PRAGMA application_id").fetchone()
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            (tables,) = db.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        if tables and application != APPLICATION_ID:
+            raise StorageError(f"{self.path} is not a ticnn collection. Choose another folder.")
+        return int(version)
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[sqlite3.Connection]:
+        with self._connection() as db:
+            db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            try:
+                yield db
+                db.commit()
+            finally:
+                db.rollback()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            db = self._idle.pop()
+        except IndexError:
+            db = self._connect()
+        try:
+            yield db
+        finally:
+            if len(self._idle) < IDLE_CONNECTIONS:
+                self._idle.append(db)
+            else:
+                db.close()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if (explained := self._explain(error)) is None:
+                raise
+            raise explained from error
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA foreign_keys = ON")
+        db.execute(f"PRAGMA journal_size_limit = {64 << 20}")
+        return db
+
+    def _explain(self, error: sqlite3.DatabaseError) -> Exception | None:
+        folder = self.path.parent
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_FULL:
+                return DiskFull(
+                    f"The disk that holds {folder} is full, so this write was not made. "
+                    "Free some space and try again; the collection is whole."
+                )
+            case sqlite3.SQLITE_IOERR:
+                return DiskFull(
+                    f"The disk that holds {folder} failed ({error}); it may be full or over its "
+                    "quota. Free some space and try again; this write was not made."
+                )
+            case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+                return Busy(f"Another process is holding the collection in {folder}. Try again.")
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                return StorageError(f"{self.path} is damaged ({error}). Restore it from a backup.")
+            case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
+                return StorageError(f"Cannot write in {folder} ({error}). Check its permissions.")
+        return None
+
+
+def require_empty(directory: Path, purpose: str, but: str = "\0") -> None:
+    if directory.exists() and (
+        not directory.is_dir()
+        or any(not is_litter(p.name) and not p.name.startswith(but) for p in directory.iterdir())
+    ):
+        raise StorageError(
+            f"{directory} holds other things, so it cannot become {purpose}. "
+            "Choose a new or empty folder."
+        )
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except FileNotFoundError:  # journals and scratch files come and go
+        return 0

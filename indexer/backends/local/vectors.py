@@ -1,0 +1,128 @@
+"""Any FAISS index, with deletes and filters that work the same on all of them.
+
+Nothing is ever removed from FAISS: HNSW and GPU indexes cannot do it, and an IVF behind an id
+map gets it wrong. FAISS numbers rows as they are added; `ids` maps a row to its image, or
+to DEAD once that image is deleted or replaced.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from indexer.backends.index_options import EXACT
+from indexer.execution.locks import Gate
+from indexer.records import Ids
+from model.descriptor import Descriptors
+
+DEAD = -1
+GPU_LIMIT = 2048  # of k and of nprobe
+Mask = NDArray[np.bool_]
+
+
+@dataclass
+class Profile:
+    factory: str  # what the index is
+    wanted: str  # what it should be; differs while there are too few images to train that
+    built_from: int  # images
+    sequence: int  # the last change that it holds
+    effort: int = 16  # nprobe, or HNSW's efSearch
+    recall: float = 1.0  # at 10, measured against exact search
+
+
+class Vectors:
+    def __init__(self, index: Any, profile: Profile, ids: Ids | None = None) -> None:
+        self.index, self.profile = index, profile
+        self.ids = np.empty(0, np.int64) if ids is None else ids
+        self.live = int((self.ids != DEAD).sum())
+        self.on_gpu = False
+        self._highest = int(self.ids.max(initial=0))
+        self._gate = Gate()
+
+    @property
+    def exact(self) -> bool:
+        return self.profile.factory == EXACT
+
+    def move_to_gpu(self) -> None:
+        """Kinds of index that faiss-gpu does not have stay on the CPU."""
+        if faiss.get_num_gpus() and isinstance(self.index, faiss.IndexFlat | faiss.IndexIVF):
+            try:
+                self.index = faiss.index_cpu_to_gpus_list(self.index, gpus=[0])
+            except RuntimeError:
+                return
+            self.on_gpu = True
+
+    def cpu_index(self) -> Any:
+        return faiss.index_gpu_to_cpu(self.index) if self.on_gpu else self.index
+
+    def update(self, changed: Ids, ids: Ids, descriptors: Descriptors) -> None:
+        """Drop the `changed` images and add `ids`, as one step for whoever searches."""
+        old = changed[changed <= self._highest]
+        stale = np.flatnonzero(np.isin(self.ids, old)) if len(old) else old
+        with self._gate.exclusive():
+            if len(ids):
+                self.index.add(descriptors)
+                self.ids = np.concatenate([self.ids, ids])
+                self._highest = max(self._highest, int(ids.max()))
+            self.ids[stale] = DEAD
+            self.live += len(ids) - len(stale)
+
+    def search(
+        self, queries: Descriptors, k: int, allowed: Mask | None = None, widen: int = 1
+    ) -> list[Ids]:
+        """Up to k ids for each query, best first. `allowed` is indexed by image id.
+
+        An answer can be short. `widen` multiplies the effort, for the caller to try again.
+        """
+        # A GPU index is not safe even for two searches at once.
+        with self._gate.exclusive() if self.on_gpu else self._gate.shared():
+            usable = self._usable(allowed)
+            count = self.live if usable is None else int(np.count_nonzero(usable))
+            if count == 0:
+                return [self.ids[:0]] * len(queries)
+            sparsity = -(-len(self.ids) // count) if 10 * count < 9 * len(self.ids) else 1
+            # GPU indexes ignore a selector without a word, and some others refuse one.
+            selects = isinstance(self.index, faiss.IndexFlat | faiss.IndexIVFScalarQuantizer)
+            bitmap = (
+                np.packbits(usable, bitorder="little") if selects and usable is not None else None
+            )
+            fetch = k if usable is None or selects else 2 * k * sparsity * widen
+            fetch = min(fetch, len(self.ids), GPU_LIMIT if self.on_gpu else fetch)
+            rows = self._rows(queries, fetch, self.profile.effort * sparsity * widen, bitmap)
+            # FAISS pads with -1, which NumPy would read as the last row.
+            kept = (rows >= 0) if usable is None else (rows >= 0) & usable[rows]
+            return [self.ids[row[keep][:k]] for row, keep in zip(rows, kept, strict=True)]
+
+    def _usable(self, allowed: Mask | None) -> Mask | None:
+        if allowed is None:
+            return None if self.live == len(self.ids) else self.ids != DEAD
+        # Ids past the mask, and DEAD, are clipped onto its ends, which are False.
+        return allowed.take(self.ids, mode="clip")
+
+    def _rows(
+        self, queries: Descriptors, k: int, effort: int, bitmap: NDArray[np.uint8] | None
+    ) -> Ids:
+        """Settings go with the call: setting them on a shared index would race."""
+        inner = self.index
+        if isinstance(inner, faiss.IndexPreTransform):
+            inner = faiss.downcast_index(inner.index)
+        settings: Any = None
+        if hasattr(inner, "nprobe"):
+            probes = min(effort, inner.nlist, GPU_LIMIT if self.on_gpu else effort)
+            settings = faiss.SearchParametersIVF(nprobe=probes)
+        elif isinstance(inner, faiss.IndexHNSW):
+            settings = faiss.SearchParametersHNSW(efSearch=max(k, min(effort, len(self.ids))))
+        if bitmap is not None:
+            selector = faiss.IDSelectorBitmap(bitmap)
+            settings = settings or faiss.SearchParameters()
+            settings.sel = selector
+        rows: Ids = self.index.search(queries, k, params=settings)[1]
+        return rows
+
+
+def id_mask(ids: Ids) -> Mask:
+    mask = np.zeros(int(ids.max(initial=0)) + 2, bool)
+    mask[ids] = True
+    return mask

@@ -1,0 +1,120 @@
+"""Search inside PostgreSQL. Every commit updates the graph, so a replica keeps nothing."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+
+from indexer.backends.index import IndexInfo, shortlist
+from indexer.backends.index_options import EXACT, IndexOptions
+from indexer.backends.postgres.database import Postgres
+from indexer.backends.postgres.graph import LINKS, MOST_DIMENSIONS, MOST_EFFORT, Graph, Tuning
+from indexer.backends.postgres.session import Session
+from indexer.backends.recall import RECALL_QUERIES, Recall
+from indexer.backends.scan import Best, pages_of, scan
+from indexer.metadata.filters import Filter
+from indexer.records import Ids, ModelInfo
+from indexer.store.store import Store
+from model.descriptor import Descriptors
+from model.errors import InvalidInput
+
+log = logging.getLogger(__name__)
+
+SCAN_BELOW = 2000  # fewer images are quicker to scan than to search for
+SCAN_HERE = 16  # for more queries at once, one pass over the descriptors beats a scan for each
+MEAN_OF = 4096  # images
+EFFORTS = (100, 150, 250, 350)
+MARGIN = 3  # a stored image lies in the graph, and is easier than a picture from outside
+
+
+class Hnsw:
+    def __init__(self, store: Store, model: ModelInfo, options: IndexOptions) -> None:
+        assert isinstance(store.database, Postgres)
+        if options.factory not in (None, EXACT):
+            raise InvalidInput(
+                f"PostgreSQL searches with pgvector, not with FAISS's {options.factory!r}. "
+                f"Leave --index and TICNN_INDEX out, or set {EXACT} for exact search."
+            )
+        self._store, self._memory = store, options.memory
+        self._always_exact = options.factory == EXACT or model.dimensions > MOST_DIMENSIONS
+        self._graph, self.table = Graph(store.database, model), store.descriptors(model)
+
+    def nearest(
+        self,
+        queries: Descriptors,
+        k: int,
+        among: Ids | None = None,
+        *,
+        exact: bool = False,
+        keep: Filter = Filter(),
+    ) -> list[Ids]:
+        if keep and (few := self._graph.few(keep, SCAN_BELOW)) is not None:
+            among, keep = few if among is None else np.intersect1d(among, few), Filter()
+        if exact or (among is not None and len(among) < SCAN_BELOW):
+            return self._scan(queries, k, among, keep)
+        if (tuning := self._tuning()) is None:
+            return self._scan(queries, k, among, keep)
+        found = self._graph.search(tuning, queries, shortlist(k), among, keep)
+        if short := [row for row, ids in enumerate(found) if len(ids) < shortlist(k)]:
+            for row, ids in zip(short, self._scan(queries[short], k, among, keep), strict=True):
+                found[row] = ids
+        return found
+
+    def info(self, check: Callable[[], None] = lambda: None) -> IndexInfo:
+        if (tuning := self._tuning()) is None:
+            return IndexInfo(f"pgvector {EXACT}", "cpu", 1.0, None)
+        return IndexInfo(f"pgvector HNSW{LINKS}", "cpu", tuning.recall, tuning.effort)
+
+    def maintain(self, check: Callable[[], None] = lambda: None, *, unsaved: int = 0) -> None:
+        """Build the graph once it pays, and again around the new mean when it has doubled."""
+        if not (self._is_due() or self._graph.strays()):
+            return
+        with self._graph.turn(check, wait=self._is_due) as session:
+            if session is None:
+                return
+            self._graph.drop_strays(session, check)
+            if self._is_due():  # else another process has done it
+                self._build(session, check)
+                self._graph.drop_strays(session, check)
+
+    def _tuning(self) -> Tuning | None:
+        return None if self._always_exact else self._graph.tuning()
+
+    def _is_due(self) -> bool:
+        with self._store.snapshot():
+            if self._always_exact or self.table.model not in self._store.models.all():
+                return False
+            tuning = self._graph.tuning()
+            return self._store.state().images >= max(SCAN_BELOW, 2 * tuning.images if tuning else 0)
+
+    def _scan(self, queries: Descriptors, k: int, among: Ids | None, keep: Filter) -> list[Ids]:
+        if len(queries) > SCAN_HERE and not keep:
+            return scan(pages_of(self.table, among), queries, k)
+        return self._graph.scan(queries, k + 4, among, keep)  # it rounds unlike our scores
+
+    def _build(self, session: Session, check: Callable[[], None]) -> None:
+        shuffled = np.random.default_rng(0).permutation(self._store.images.ids(Filter()))
+        images, sample = len(shuffled), self.table.fetch(shuffled[:MEAN_OF])[1]
+        if not len(sample):
+            return
+        log.info("Building the search index of %s images", f"{images:,}")
+        # A build reserves all that it is allowed, so allow little more than it needs.
+        needed = (16 << 20) + images * (3 * self.table.model.dimensions + 1500)
+        self._graph.build(session, images, sample.mean(axis=0), min(needed, self._memory), check)
+        self._graph.set_tuning(self._measure(images, shuffled[-RECALL_QUERIES:], check))
+
+    def _measure(self, images: int, ids: Ids, check: Callable[[], None]) -> Tuning:
+        query_ids, queries = self.table.fetch(ids)
+        truth = Best(queries, 11)
+        for page in self.table.pages():
+            check()
+            truth.see(*page)
+
+        def search(effort: int) -> list[Ids]:
+            check()
+            untested = Tuning(images, effort, 0)
+            return self._graph.search(untested, queries, shortlist(10), None, Filter())
+
+        recall = Recall(self.table, query_ids, queries, truth.ids)
+        effort = min(MARGIN * recall.least_effort(search, EFFORTS), MOST_EFFORT)
+        return Tuning(images, effort, recall.of(search(effort)))

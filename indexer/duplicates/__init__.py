@@ -1,0 +1,1 @@
+"""Finding identical files and near-copies."""

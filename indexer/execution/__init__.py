@@ -1,0 +1,1 @@
+"""How long work runs: threads, locks, progress and timing."""

@@ -1,1 +1,0 @@
-"""The search index, FAISS or pgvector: a cache of the descriptors in the store."""

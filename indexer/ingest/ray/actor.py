@@ -1,0 +1,121 @@
+"""A worker of the cluster: one model, and a thread for each of its CPUs."""
+
+import pickle
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import compress
+
+import numpy as np
+import pyarrow
+import ray
+
+from indexer.errors import SourceError
+from indexer.ingest.ray.address import out_of_sight
+from indexer.ingest.ray.units import Delivery, File, Files, Kit, Members, Outcome, Unit, digest
+from indexer.ingest.reading import Reader, Reading
+from indexer.records import Content
+from indexer.sources import Entry, Source, Unreachable, anywhere, reopen
+from indexer.sources.locations import Location
+from model.checkpoint import Checkpoint
+from model.embedder import Embedder
+from model.errors import TicnnError
+from model.imaging import Decoder
+
+KNOWN = "known"  # in place of a media type: only the hash of this content is filled in
+
+
+def pack(value: object) -> pyarrow.Table:
+    return pyarrow.table({"pickle": pyarrow.array([pickle.dumps(value)], pyarrow.large_binary())})
+
+
+def unpack(table: pyarrow.Table) -> Iterator[object]:
+    return map(pickle.loads, table["pickle"].to_pylist())
+
+
+class Actor:
+    def __init__(self, shared: list["ray.ObjectRef[Kit]"]) -> None:
+        kit: Kit = ray.get(shared[0])
+        checkpoint, limits = Checkpoint.from_bytes(kit.checkpoint), kit.limits
+        decoder = Decoder(limits.max_pixels, limits.decode_memory)
+        embedder = Embedder(lambda: checkpoint, kit.compute)
+        self._reader = Reader(
+            decoder, embedder, checkpoint.input_size, limits, self._known, kit.threads
+        )
+        self._digests, self._node = kit.known, socket.gethostname()
+        self._source: Source | None = None
+        self._closing = ExitStack()
+
+    def __call__(self, units: pyarrow.Table) -> Iterator[pyarrow.Table]:
+        """An error for the user goes back as a value, since Ray would wrap it in tracebacks."""
+        try:
+            for unit in unpack(units):
+                assert isinstance(unit, Unit)
+                work = self._files(unit) if isinstance(unit, Files) else self._members(unit)
+                yield from map(pack, work)
+        except Unreachable as error:
+            yield pack(Unreachable(f"On the worker {self._node}: {error}"))
+        except TicnnError as error:
+            yield pack(error)
+
+    def _files(self, unit: Files) -> Iterator[Delivery]:
+        source, unseen = self._open(unit.location), set[File]()
+        source.allowed = anywhere if unit.approved is None else unit.approved.__contains__
+
+        def read(file: File) -> bytes:
+            try:
+                found = source.find(file.path, file.size)
+            except SourceError:
+                unseen.add(file)
+                raise
+            return found.load(self._reader.limits)
+
+        for outcomes in self._read(source, (Entry(*f, partial(read, f)) for f in unit.files)):
+            seen = [outcome for outcome in outcomes if outcome.file not in unseen]
+            lost = tuple(outcome.file for outcome in outcomes if outcome.file in unseen)
+            yield Delivery(unit.work, seen, self._node, unseen=lost)
+
+    def _members(self, unit: Members) -> Iterator[Delivery]:
+        source, damage = self._open(unit.location), list[str]()
+        entries = source.entries(lambda _, reason: damage.append(reason))
+        if unit.wanted is not None:
+            entries = compress(entries, unit.wanted)
+        for outcomes in self._read(source, entries):
+            yield Delivery(unit.work, outcomes, self._node)
+        for reason in damage:
+            yield Delivery(unit.work, [], self._node, damage=reason)
+
+    def _read(self, source: Source, entries: Iterable[Entry]) -> Iterator[list[Outcome]]:
+        chunks = self._reader.read(entries, sequential=source.sequential, distant=source.distant)
+        with closing(chunks):
+            for readings in chunks:
+                yield list(map(_outcome, readings))
+
+    def _open(self, location: Location) -> Source:
+        """The last source stays open, so that a zip is not listed again for each of its units."""
+        if self._source is None or self._source.path != location:
+            self._source = None
+            self._closing.close()
+            try:
+                self._source = self._closing.enter_context(reopen(location))
+            except Unreachable:
+                raise
+            except (SourceError, OSError) as error:
+                raise out_of_sight(location, self._node) from error
+        return self._source
+
+    def _known(self, sha256: str) -> Content | None:
+        wanted = np.uint64(digest(sha256))
+        place = self._digests.searchsorted(wanted)
+        if wanted not in self._digests[place : place + 1]:
+            return None
+        return Content(0, sha256, 0, 0, KNOWN, b"", np.empty(0, np.float32))
+
+
+def _outcome(reading: Reading) -> Outcome:
+    entry, content = reading.entry, reading.content
+    brief = content.sha256 if content and content.media_type == KNOWN else content
+    return Outcome(
+        File(entry.path, entry.size, entry.mtime_ns), brief, reading.error, reading.warning
+    )

@@ -1,0 +1,71 @@
+"""Checking that a collection is whole."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from indexer.engine import Engine
+from indexer.errors import NotFound, Outage
+from indexer.execution.progress import Progress, Reporter
+from indexer.store.store import Store
+from model.errors import TicnnError
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    ok: bool
+    images: int
+    problems: list[str]  # the collection itself is damaged
+    warnings: list[str]  # originals that are out of reach; search still works
+
+
+def check(engine: Engine, report: Reporter, *, originals: bool) -> CheckResult:
+    """`originals` also reads every indexed file. Uploads, which live in the store, always are."""
+    store, problems, warnings = engine.shop.store, list[str](), list[str]()
+    total = store.state().images
+    try:
+        problems += store.faults()
+        problems += _model_faults(engine)
+        for done, image in enumerate(store.images.each(), start=1):
+            if image.origin is None:
+                problems += _upload_faults(store, image.id)
+            elif originals:
+                try:
+                    engine.shop.originals.read(image)
+                except NotFound as error:
+                    warnings.append(str(error))
+            if done % 100 == 0:
+                report(Progress("checking", done, total))
+        if not problems:
+            engine.index.maintain()  # replaces a damaged index
+    except Outage:  # which says nothing about the collection
+        raise
+    except TicnnError as error:
+        problems.append(str(error))
+    return CheckResult(not problems, total, problems, warnings)
+
+
+def _upload_faults(store: Store, image_id: int) -> list[str]:
+    with store.snapshot():  # it may be replaced or deleted at any time
+        data = store.images.blob("originals", image_id)
+        return [
+            f"The upload {image.name} is damaged."
+            for image in store.images.many([image_id]).values()
+            if data and hashlib.sha256(data).hexdigest() != image.sha256
+        ]
+
+
+def _model_faults(engine: Engine) -> list[str]:
+    faults, table = [], engine.index.table
+    if (
+        engine.shop.store.models.checkpoint(engine.model.generation).fingerprint
+        != engine.model.fingerprint
+    ):
+        faults.append("The stored model is damaged.")
+    if missing := len(table.missing()):
+        faults.append(f"{missing} images have no descriptor.")
+    lengths = (np.linalg.norm(descriptors, axis=1) for _, descriptors in table.pages())
+    if broken := sum(int((~np.isclose(page, 1, atol=1e-3)).sum()) for page in lengths):
+        faults.append(f"{broken} descriptors are damaged.")
+    return faults

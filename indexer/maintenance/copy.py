@@ -1,0 +1,115 @@
+"""Copying a collection, row for row, between databases of either kind."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+from indexer.backends.connecting import connect
+from indexer.errors import Conflict
+from indexer.execution.progress import Progress, Reporter
+from indexer.store.backend import Backend
+from indexer.store.descriptors import Packed
+from indexer.store.edits import index_fields
+from indexer.store.place import Place
+from indexer.store.tasks import OPEN
+
+PAGE = 500
+UNFINISHED = "It had not finished when the collection was copied. Start it again."
+
+# Each table's key comes first. `fields` is derived from the metadata.
+COLUMNS = {
+    "models": "generation, name, architecture, input_size, dimensions, fingerprint, checkpoint",
+    "state": "generation, images",
+    "sources": "id, name, location",
+    "images": "id, name, size, sha256, width, height, media_type, added_at, source_id, path, "
+    "mtime_ns, metadata",
+    "descriptors": "image_id, generation, vector",
+    "thumbnails": "image_id, data",
+    "local_features": "image_id, data",
+    "originals": "image_id, data",
+    "changes": "sequence, image_id, kind, stamp",
+    "tasks": "id, kind, status, request, progress, result, error, created_at, finished_at, "
+    "owner, cancel",
+}
+
+
+def copy_rows(source: Backend, place: Place, report: Reporter) -> int:
+    """Write one snapshot of `source` in one commit, and return its count of images."""
+    with closing(connect(place)) as target, source.read(), target.migrating():
+        return _Copy(source, target).run(report)
+
+
+class _Copy:
+    def __init__(self, source: Backend, target: Backend) -> None:
+        self._source, self._target = source, target
+        # A server that runs on an unused target sees a new generation, and so loads its model.
+        self._shift = target.last_ids().get("models", 0)
+
+    def run(self, report: Reporter) -> int:
+        self._clear_target()
+        for generation, *model in self._select("models"):
+            self._insert("models", [(generation + self._shift, *model)])
+        ((generation, total),) = self._select("state")
+        self._insert("state", [(generation + self._shift, total)])
+        for table in ("sources", "changes", "tasks"):
+            for rows in self._pages(table):
+                self._insert(table, rows)
+        done = 0
+        for images in self._pages("images"):
+            self._images(images)
+            done += len(images)
+            report(Progress("copying", done, total))
+        with self._target.write() as db:
+            db.execute(
+                f"UPDATE tasks SET (status, error, finished_at) = ('failed', ?, ?) WHERE {OPEN}",
+                [UNFINISHED, time.time()],
+            )
+        last_ids = self._source.last_ids()
+        self._target.finish_copy(last_ids | {"models": last_ids["models"] + self._shift})
+        return done
+
+    def _clear_target(self) -> None:
+        with self._target.write() as db:
+            for table in ("images", "changes", "sources", "tasks"):
+                if db.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone():
+                    raise Conflict(
+                        f"{self._target.place} already holds a collection that has been used, "
+                        "and was not changed. Choose a new or empty folder or database."
+                    )
+            db.execute("DELETE FROM state")
+            db.execute("DELETE FROM models")
+
+    def _images(self, images: list[Any]) -> None:
+        self._insert("images", images)
+        index_fields(self._target, {row[0]: json.loads(row[-1]) for row in images})
+        within, ends = "image_id BETWEEN ? AND ?", (images[0][0], images[-1][0])
+        of_a_model = f"{within} AND generation IN (SELECT generation FROM models)"
+        descriptors = [
+            (image_id, generation + self._shift, Packed(vector))
+            for image_id, generation, vector in self._select("descriptors", of_a_model, *ends)
+        ]
+        self._insert("descriptors", descriptors)
+        for table in ("thumbnails", "local_features"):
+            self._insert(table, self._select(table, within, *ends))
+        with self._source.read() as db:
+            uploads = db.execute(f"SELECT image_id FROM originals WHERE {within}", ends).fetchall()
+        for (image_id,) in uploads:  # singly, since one may have hundreds of megabytes
+            self._insert("originals", self._select("originals", "image_id = ?", image_id))
+
+    def _pages(self, table: str) -> Iterator[list[Any]]:
+        key, last = COLUMNS[table].partition(",")[0], 0
+        while rows := self._select(table, f"{key} > ? ORDER BY {key} LIMIT ?", last, PAGE):
+            yield rows
+            last = rows[-1][0]
+
+    def _select(self, table: str, clause: str = "TRUE", *values: Any) -> list[Any]:
+        with self._source.read() as db:
+            query = f"SELECT {COLUMNS[table]} FROM {table} WHERE {clause}"
+            return db.execute(query, values).fetchall()
+
+    def _insert(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        marks = ", ".join("?" for _ in COLUMNS[table].split(","))
+        with self._target.write() as db:
+            db.executemany(f"INSERT INTO {table} ({COLUMNS[table]}) VALUES ({marks})", rows)

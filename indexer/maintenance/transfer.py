@@ -1,0 +1,39 @@
+"""Copying a collection to another place. Nothing is embedded."""
+
+import time
+from contextlib import closing
+from dataclasses import dataclass
+
+from indexer.backends.connecting import require_collection
+from indexer.backends.index_options import IndexOptions
+from indexer.collection import Collection
+from indexer.execution.progress import Progress, Reporter, silent
+from indexer.maintenance.copy import copy_rows
+from indexer.store.place import Place, place_of
+from indexer.store.store import Store
+from model.catalogue import load_model
+
+
+@dataclass(frozen=True)
+class CopyResult:
+    images: int
+    seconds: float
+    index_seconds: float  # of those, for building the target's search index
+
+
+def copy_collection(
+    source: Place | str,
+    target: Place | str,
+    report: Reporter = silent,
+    index: IndexOptions = IndexOptions(),
+) -> CopyResult:
+    """Copy the state that `source` has now into a new or unused `target`, whole or not at all."""
+    started, source, target = time.monotonic(), place_of(source), place_of(target)
+    require_collection(source)
+    with closing(Store(source, load_model)) as store:
+        images = copy_rows(store.database, target, report)
+    copied = time.monotonic()
+    with Collection(target, index=index) as collection:
+        collection.maintain(lambda: report(Progress("building the search index", 0)))
+    now = time.monotonic()
+    return CopyResult(images, round(now - started, 2), round(now - copied, 2))

@@ -1,0 +1,1 @@
+"""Metadata values, filters on them, and the CSV files that bring them."""

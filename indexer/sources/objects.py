@@ -1,0 +1,94 @@
+"""Sources in object storage. Importing this needs the extra `s3`."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import IO
+
+from indexer.errors import SourceError
+from indexer.execution.threads import in_parallel
+from indexer.sources import Archive, Entry, OnError, Source, Tar, Zip, s3
+from indexer.sources.locations import Url
+from model.files import is_litter
+from model.imaging import has_picture_ending
+
+CHECKS = 32  # requests at a time
+
+
+class Prefix(Source):
+    path: Url
+    distant = True
+
+    def entries(self, on_error: OnError) -> Iterator[Entry]:
+        for facts in s3.listing(self.path):
+            *folders, name = facts["Key"].removeprefix(self.path.key).split("/")
+            if has_picture_ending(name) and not any(map(is_litter, [*folders, name])):
+                yield self._entry(facts)
+
+    def find(self, path: bytes, size: int) -> Entry:
+        """Sends no request: the read shows whether the object is there and of this size."""
+        return Entry(path, size, 0, partial(s3.read, self.path / path.decode(), size))
+
+    def overlooked(self, paths: Iterable[bytes]) -> set[bytes]:
+        """Just after a folder is emptied, SeaweedFS ends a listing early and calls it whole."""
+        checked = in_parallel(lambda p: (p, s3.exists(self.path / p.decode())), paths, CHECKS)
+        return {path for path, exists in checked if exists}
+
+    def _entry(self, facts: s3.Facts) -> Entry:
+        path = facts["Key"].removeprefix(self.path.key).encode()
+        return Entry(path, facts["Size"], _stamp(facts), self.find(path, facts["Size"]).read)
+
+
+class OneObject(Prefix):
+    """A picture given by itself belongs to its prefix's source."""
+
+    complete = False
+
+    def __init__(self, url: Url) -> None:
+        super().__init__(url.parent)
+        self._url = url
+
+    def entries(self, on_error: OnError) -> Iterator[Entry]:
+        yield self._entry(s3.facts(self._url))
+
+
+class _ArchiveObject(Archive):
+    path: Url
+
+    def version(self) -> object:
+        return _stamp(s3.facts(self.path))
+
+    def _open(self) -> IO[bytes]:
+        return s3.open_object(self.path)
+
+
+class ZipObject(_ArchiveObject, Zip):
+    sequential = True  # threads at different places would each throw away the others' read-ahead
+
+
+class TarObject(_ArchiveObject, Tar):
+    pass
+
+
+def source_at(url: Url) -> Source:
+    if url.is_dir():
+        return Prefix(url)
+    if has_picture_ending(url.name):
+        return OneObject(url)
+    return ZipObject(url) if url.name.lower().endswith(".zip") else TarObject(url)
+
+
+def check_exists(url: Url) -> None:
+    if not url.is_dir():
+        s3.facts(url)
+    elif next(s3.listing(url), None) is None and url.key:
+        raise SourceError(
+            f"{url} does not exist. Give a prefix that holds objects, a zip or tar archive, "
+            "or a picture."
+        )
+
+
+def _stamp(facts: s3.Facts) -> int:
+    """An object's time in nanoseconds. It is a second coarse, so the ETag fills the rest."""
+    checksum = zlib.crc32(facts.get("ETag", "").strip('"').encode())
+    return int(facts["LastModified"].timestamp()) * 10**9 + checksum % 10**9

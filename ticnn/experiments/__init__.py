@@ -1,0 +1,1 @@
+"""The experiments of both papers. Only the retrieval table needs FAISS."""

@@ -1,0 +1,142 @@
+"""Table 1 of Shen et al. (2016): five networks on four sets of distorted digits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from model.errors import InvalidInput
+from model.layers.random_transform import Warps, warp
+from ticnn.experiments import datasets, digit_networks
+from ticnn.experiments.datasets import Labelled
+from ticnn.experiments.results import Chart, Results, check_plan, over_seeds
+from ticnn.experiments.study import Cell, Study, seeded
+from ticnn.experiments.supervised import Batch, Schedule, accuracy, cut_tenfold, drawn, fit
+
+CANVAS = {"R": 28, "S": 28, "T": 42, "RTS": 42}
+DEGREES = {"R": 90, "RTS": 45}
+PAPER = {
+    "fcn": (2.1, 2.8, 2.9, 5.2),
+    "cnn": (1.2, 1.4, 1.3, 0.8),
+    "st-cnn": (0.8, 0.9, 0.8, 0.6),
+    "si-cnn": (None, 1.0, None, None),
+    "ticnn": (0.8, 0.8, 0.7, 0.6),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    methods: tuple[str, ...] = digit_networks.METHODS
+    trained_on: tuple[str, ...] = ("raw", "distorted")
+    test_sets: tuple[str, ...] = tuple(CANVAS)
+    seeds: int = 3
+    steps: int = 150_000
+    batch_size: int = 256
+    learning_rate: float = 0.01
+    cut_every: float = 1 / 3  # of the steps
+    filters: int = 64
+    warp_after: int = 2
+    test_images: int | None = None
+
+    def __post_init__(self) -> None:
+        check_plan(
+            self,
+            methods=digit_networks.METHODS,
+            trained_on=("raw", "distorted"),
+            test_sets=tuple(CANVAS),
+            warp_after=(1, 2),
+        )
+
+
+QUICK = Plan(
+    methods=("fcn", "cnn", "ticnn"),
+    trained_on=("raw",),
+    seeds=1,
+    steps=250,
+    batch_size=64,
+    learning_rate=0.04,
+    cut_every=0.8,
+    test_images=2000,
+)
+
+
+def centred(digits: Tensor, side: int) -> Tensor:
+    return functional.pad(digits / 255, [(side - digits.shape[-1]) // 2] * 4)
+
+
+def distorted(digits: Tensor, kinds: str) -> Tensor:
+    """A digit's own 28 px square lands anywhere on a larger canvas, at whole pixels."""
+    count, side = len(digits), CANVAS[kinds]
+    room = (side - digits.shape[-1]) // 2
+    warps = Warps(
+        degrees=(2 * torch.rand(count) - 1) * DEGREES.get(kinds, 0),
+        scale=(1 + (torch.rand(count, 1) * 0.5 - 0.3) * ("S" in kinds)).expand(-1, 2),
+        shift=torch.randint(-room, room + 1, (count, 2)) / side,
+    )
+    return warp(centred(digits, side), warps)
+
+
+def run(data: Path, study: Study, plan: Plan) -> Results:
+    digits = datasets.load(data, None, plan.test_images)
+    if digits.name != "mnist":
+        raise InvalidInput(f"{data} holds {digits.name}. Give the folder of MNIST's idx files.")
+    budget = [digits.digest(), plan.steps, plan.batch_size, plan.learning_rate, plan.cut_every]
+    rows = []
+    for trained_on, method, kinds in product(plan.trained_on, plan.methods, plan.test_sets):
+        # Without warps in training, one network serves both sets of a canvas.
+        shared = trained_on == "raw" and method != "ticnn"
+        sets = [other for other in CANVAS if CANVAS[other] == CANVAS[kinds]] if shared else [kinds]
+        errors = [
+            study.cell(
+                f"{method}, {trained_on} digits, {' and '.join(sets)}, seed {seed}",
+                [*budget, plan.filters, method == "ticnn" and plan.warp_after],
+                partial(_errors, digits, plan, method, trained_on == "raw", sets, seed),
+            )[kinds]
+            for seed in range(plan.seeds)
+        ]
+        paper = dict(zip(CANVAS, PAPER[method], strict=True))[kinds]
+        names = {"method": method, "trained_on": trained_on, "test_set": kinds}
+        rows.append(names | over_seeds("error", errors) | {"paper": paper})
+    chart = Chart("errors", rows, "test_set", "error", "method", ("trained_on",))
+    facts = {"train_images": len(digits.train), "test_images": len(digits.test)}
+    return Results({"rows": rows}, [chart], facts)
+
+
+def _errors(
+    digits: datasets.Dataset,
+    plan: Plan,
+    method: str,
+    raw: bool,
+    sets: list[str],
+    seed: int,
+    cell: Cell,
+) -> dict[str, float]:
+    kinds = sets[0]
+    with seeded(seed):
+        network = digit_networks.build(method, CANVAS[kinds], plan.filters, kinds, plan.warp_after)
+
+    def batches(steps: range) -> Iterator[Batch]:
+        for step in steps:
+            batch = digits.train.take(drawn(len(digits.train), plan.batch_size, seed, step))
+            with seeded(seed, 2, step):
+                seen = (
+                    centred(batch.images, CANVAS[kinds]) if raw else distorted(batch.images, kinds)
+                )
+            yield seen, batch.labels
+
+    network.to(cell.study.device)
+    optimiser = torch.optim.SGD(network.parameters(), plan.learning_rate, momentum=0.9)
+    fit(network, optimiser, batches, Schedule(plan.steps, cut_tenfold(plan.cut_every), seed), cell)
+    return {name: 100 - accuracy(network, _test_set(digits.test, name))[0] for name in sets}
+
+
+def _test_set(digits: Labelled, kinds: str) -> Iterator[Batch]:
+    """The same for every method and seed."""
+    with seeded(0, 3):
+        images = distorted(digits.images, kinds)
+    return zip(torch.split(images, 50), torch.split(digits.labels, 50), strict=True)

@@ -1,0 +1,158 @@
+"""Class folders as training and test batches, with the test distortions of Shen et al. (2016)."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from model.errors import InvalidInput
+from model.layers.random_transform import Warps, warp
+from model.runtime import cores
+from model.training.data import Photos
+from ticnn.experiments.datasets import class_labels, class_names, shuffled
+from ticnn.experiments.study import seeded
+from ticnn.experiments.supervised import Batch, drawn
+
+TRAINING_SHARE = 0.7  # of each class, where there is no folder of test photos
+TEST_BATCH = 16
+
+
+def framed(photos: Photos, index: int, size: int) -> tuple[int, Tensor]:
+    """The first readable photo from `index` on, as (3, H, W) with the short side at 256 / 224."""
+    short = round(size * 256 / 224)
+    index, picture = photos.read(index, short)
+    image, scale = picture.image, short / min(picture.image.size)
+    # A strip's far ends could never come into view.
+    width, height = (min(side, 4 * min(image.size)) for side in image.size)
+    left, top = (image.width - width) / 2, (image.height - height) / 2
+    target, box = (
+        (round(width * scale), round(height * scale)),
+        (left, top, left + width, top + height),
+    )
+    resized = image.resize(target, Image.Resampling.BILINEAR, box)
+    return index, torch.tensor(np.asarray(resized)).permute(2, 0, 1) / 255
+
+
+def centre(pictures: Tensor, size: int) -> Tensor:
+    top, left = ((side - size) // 2 for side in pictures.shape[-2:])
+    return pictures[..., top : top + size, left : left + size]
+
+
+def distortion(kinds: str) -> Warps:
+    """Uniform: R within 45 degrees, S from 0.7 to 1.5, and T within a fifth of each side."""
+    return Warps(
+        degrees=(torch.rand(1) * 90 - 45) * ("R" in kinds),
+        scale=(1 + (torch.rand(1, 1) * 0.8 - 0.3) * ("S" in kinds)).expand(1, 2),
+        shift=(torch.rand(1, 2) * 0.4 - 0.2) * ("T" in kinds),
+    )
+
+
+@dataclass(frozen=True)
+class Part:
+    photos: Photos
+    labels: list[int]  # of all those photos
+    chosen: list[int]  # the ones in this part
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    def sample(self, limit: int) -> "Part":
+        places = shuffled(len(self), limit).tolist()
+        return replace(self, chosen=[self.chosen[place] for place in places])
+
+    def digest(self) -> str:
+        files = [self.photos.paths[index] for index in self.chosen]
+        facts = [(str(file), (self.photos.root / file).stat().st_size) for file in files]
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+    def for_testing(self, size: int, kinds: str = "") -> Iterator[Batch]:
+        """Centre crops. A photo is distorted in the same way for every network."""
+        return _loaded(_TestBatches(self, size, kinds), range(math.ceil(len(self) / TEST_BATCH)))
+
+    def for_training(self, size: int, batch: int, seed: int, steps: range) -> Iterator[Batch]:
+        """Random crops, half of them mirrored."""
+        return _loaded(_TrainingBatches(self, size, batch, seed), steps)
+
+    def read(self, places: Sequence[int], size: int) -> Iterator[tuple[int, Tensor]]:
+        """An unreadable photo is left out; its neighbour might belong to the other part."""
+        for wanted in (self.chosen[place] for place in places):
+            index, picture = framed(self.photos, wanted, size)
+            if index == wanted:
+                yield index, picture
+
+    def batch(self, pictures: dict[int, Tensor]) -> Batch:
+        if not pictures:
+            raise InvalidInput(
+                f"A whole batch of the pictures in {self.photos.root} is unreadable."
+            )
+        return torch.stack(list(pictures.values())), torch.tensor(
+            [self.labels[i] for i in pictures]
+        )
+
+
+@dataclass(frozen=True)
+class _TestBatches(Dataset[Batch]):
+    part: Part
+    size: int
+    kinds: str
+
+    def __getitem__(self, number: int) -> Batch:
+        places, pictures = range(len(self.part))[number * TEST_BATCH :][:TEST_BATCH], {}
+        for index, picture in self.part.read(places, self.size):
+            if self.kinds:
+                with seeded(index):
+                    picture = warp(picture[None], distortion(self.kinds))[0]
+            pictures[index] = centre(picture, self.size)
+        return self.part.batch(pictures)
+
+
+@dataclass(frozen=True)
+class _TrainingBatches(Dataset[Batch]):
+    part: Part
+    size: int
+    batch: int
+    seed: int
+
+    def __getitem__(self, step: int) -> Batch:
+        rng, pictures = np.random.default_rng([self.seed, 2, step]), {}
+        places = drawn(len(self.part), self.batch, self.seed, step).tolist()
+        for index, picture in self.part.read(places, self.size):
+            top, left = (rng.integers(side - self.size + 1) for side in picture.shape[1:])
+            crop = picture[:, top : top + self.size, left : left + self.size]
+            pictures[index] = crop.flip(2) if rng.random() < 0.5 else crop
+        return self.part.batch(pictures)
+
+
+def _loaded(batches: Dataset[Batch], numbers: range) -> Iterator[Batch]:
+    workers = min(16, cores() // 4)  # with few cores, the network needs them all
+    return iter(DataLoader(batches, batch_size=None, sampler=numbers, num_workers=workers))
+
+
+def split(root: Path, test_images: int | None = None) -> tuple[Part, Part]:
+    """train/ and val/ or test/ if `root` has them; otherwise each class is divided at random."""
+    tests = [root / name for name in ("val", "test") if (root / name).is_dir()]
+    if tests and (root / "train").is_dir():
+        train, test = Photos(root / "train"), Photos(tests[0])
+        names = class_names(train.root)
+        return (
+            Part(train, class_labels(train, names), list(range(len(train)))),
+            Part(test, class_labels(test, names), shuffled(len(test), test_images).tolist()),
+        )
+    photos = Photos(root)
+    labels = class_labels(photos, class_names(root))
+    room = np.ceil(np.bincount(labels) * TRAINING_SHARE - 1e-9)
+    training: list[int] = []
+    testing: list[int] = []
+    for index in shuffled(len(photos), None).tolist():
+        room[labels[index]] -= 1
+        (training if room[labels[index]] >= 0 else testing).append(index)
+    if len(set(labels)) < 2 or not testing:
+        raise InvalidInput(f"{root} needs two class folders or more, with four pictures in each.")
+    return Part(photos, labels, training), Part(photos, labels, testing[:test_images])
