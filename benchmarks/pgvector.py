@@ -19,7 +19,7 @@ from indexer.collection import Collection
 from indexer.execution.threads import chunks
 from indexer.metadata.filters import Filter
 from indexer.records import Content
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 from indexer.store.store import Store
 from model.catalogue import load_model
 

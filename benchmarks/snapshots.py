@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 
 from benchmarks.common import arguments, row
 from indexer.collection import Collection
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 
 SIDE, PRODUCTS = 448, 80  # of each kind
 SHIRTS = "#b02a2a", "#2a4fa8", "#3c8a45", "#d0752a", "#808080", "#202020", "#e6d44a"

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.common import arguments, row
 from indexer.collection import Collection
 from indexer.execution.threads import in_parallel
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 
 
 def main():

@@ -26,7 +26,8 @@ from indexer.maintenance.description import Description, describe
 from indexer.metadata.filters import Filter
 from indexer.metadata.values import Metadata, check_metadata
 from indexer.records import Image, ModelInfo
-from indexer.search.types import Hit, Probe, SearchOptions
+from indexer.search.options import SearchOptions
+from indexer.search.types import Detection, Hit, Probe
 from indexer.store.place import Place, place_of
 from indexer.store.store import Store
 from indexer.workshop import Workshop
@@ -177,9 +178,18 @@ class Collection:
         self, image_id: int, options: SearchOptions = SearchOptions(), *, box: Box | None = None
     ) -> list[Hit]:
         """The same for a stored image, which is among the results itself."""
-        if box is not None:
-            return self.search(self.original(image_id), options, box=box)
-        return self._search(lambda engine: engine.stored_probe(self.get(image_id)), options)
+        return self._search(lambda engine: engine.stored_probe(self.get(image_id), box), options)
+
+    def detect(
+        self,
+        data: bytes,
+        options: SearchOptions = SearchOptions(),
+        *,
+        warn: Callable[[str], None] = lambda _: None,
+    ) -> list[Detection]:
+        """Every object of the collection that a picture shows, once each, the surest first."""
+        self.limits.check_k(options.k)
+        return self._with_engine(lambda engine: engine.detect(data, options, warn))
 
     def duplicates(
         self, min_score: float = NEAR_COPY, report: Reporter = silent, *, seconds: float = math.inf
@@ -229,18 +239,14 @@ class Collection:
         """Load the model and the index now, so that the first query need not."""
         engine, side = self._engine(), self.model.input_size
         engine.embedder.embed(np.zeros((side, side, 3), np.uint8))
-        engine.index.info(check)
+        engine.warm_up(check)
 
     def maintain(self, check: Callable[[], None] = lambda: None, *, unsaved: int = 0) -> None:
         """Retrain the index if it is outgrown, and save it. `check` may raise to stop that."""
-        self._with_engine(lambda engine: engine.index.maintain(check, unsaved=unsaved))
+        self._with_engine(lambda engine: engine.maintain(check, unsaved=unsaved))
 
     def _search(self, probe: Callable[[Engine], Probe], options: SearchOptions) -> list[Hit]:
-        if options.k > self.limits.max_k:
-            raise InvalidInput(
-                f"k is {options.k}; the limit is {self.limits.max_k}. "
-                "Lower it or raise TICNN_MAX_K."
-            )
+        self.limits.check_k(options.k)
         return self._with_engine(lambda engine: engine.searcher.search([probe(engine)], options)[0])
 
     def _with_engine(self, work: Callable[[Engine], Result]) -> Result:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from indexer.metadata.values import MAX_METADATA_BYTES
-from model.errors import TooLarge
+from model.errors import InvalidInput, TooLarge
 from model.imaging import DECODE_MEMORY, MAX_PIXELS
 
 
@@ -20,4 +20,10 @@ class Limits:
             raise TooLarge(
                 f"The file has {size:,} bytes; the limit is {self.max_file_bytes:,}. "
                 "Scale it down or raise TICNN_MAX_FILE_BYTES."
+            )
+
+    def check_k(self, k: int) -> None:
+        if k > self.max_k:
+            raise InvalidInput(
+                f"k is {k}; the limit is {self.max_k}. Lower it or raise TICNN_MAX_K."
             )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from indexer.collection import Collection
 from indexer.errors import SourceError
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 from model.errors import BadImage, TooLarge
 from model.imaging import Box
 from service.schemas import Answer, NamedAnswer

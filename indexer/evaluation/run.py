@@ -16,7 +16,8 @@ from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks, in_parallel
 from indexer.metadata.filters import Filter
 from indexer.records import Ids, Problem
-from indexer.search.types import Hit, SearchOptions
+from indexer.search.options import SearchOptions
+from indexer.search.types import Hit
 from indexer.sources import Allowed, Folder, anywhere
 from model.errors import BadImage, InvalidInput, TooLarge
 

@@ -29,7 +29,7 @@ def index_sources(
     if options.local_features:
         result.warnings += _make_features(engine, job, report)
     if store.state().sequence != before:
-        engine.index.maintain(lambda: report(Progress("building the search index", 0)))
+        engine.maintain(lambda: report(Progress("building the search index", 0)))
     result.seconds = round(time.monotonic() - started, 2)
     return result
 

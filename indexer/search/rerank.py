@@ -36,7 +36,12 @@ class Reranker:
         ]
         fused = zip(hits, fuse(probe.descriptor, hits[:POOL]).tolist(), strict=False)
         ordered = sorted(fused, key=lambda pair: -pair[1])
-        return [replace(hit, fused_score=score) for hit, score in ordered] + hits[POOL:]
+        return [
+            replace(
+                hit, fused_score=score, confidence=float(bool(hit.match and hit.match.verified))
+            )
+            for hit, score in ordered
+        ] + hits[POOL:]
 
     def _check(self, probe: Probe, candidates: list[Hit]) -> None:
         query = probe.features()

@@ -11,8 +11,9 @@ from indexer.execution.timing import Stages
 from indexer.metadata.filters import Condition, Filter
 from indexer.metadata.values import as_text
 from indexer.records import Ids
+from indexer.search.options import SearchOptions
 from indexer.search.rerank import POOL, Reranker
-from indexer.search.types import Hit, Probe, SearchOptions
+from indexer.search.types import Hit, Probe
 from indexer.store.store import Store
 from model.descriptor import Descriptors
 
@@ -28,6 +29,7 @@ class Searcher:
         """The best hits for each probe. `among` narrows the search to those ids."""
         with self._stages("search"):
             count = max(options.k * (4 if options.group_by else 1), POOL if options.verifies else 1)
+            count += options.exclude_self
             queries = np.stack([probe.descriptor for probe in probes])
             pools = self.nearest(queries, count, among, options.exact, options.filter)
             if options.group_by:
@@ -35,6 +37,11 @@ class Searcher:
                     self._fill_groups(probe, pool, count, options, among)
                     for probe, pool in zip(probes, pools, strict=True)
                 ]
+        if options.exclude_self:
+            pools = [
+                [hit for hit in pool if hit.image.id != probe.image_id]
+                for probe, pool in zip(probes, pools, strict=True)
+            ]
         if options.verifies:
             with self._stages("rerank"):
                 pools = list(map(self._reranker.rerank, probes, pools))
@@ -93,6 +100,8 @@ def _select(pool: list[Hit], options: SearchOptions) -> list[Hit]:
     best: dict[str | int, Hit] = {}
     for hit in pool:
         if options.min_score is not None and hit.score < options.min_score:
+            continue
+        if (hit.confidence or 0) < (options.min_confidence or 0):
             continue
         if not options.verified_only or (hit.match and hit.match.verified):
             best.setdefault(_group(hit, options.group_by), hit)

@@ -36,7 +36,13 @@ class Edits:
                 [*values, *place, name],
             ).fetchone()
             if replaced:
-                for table in ("descriptors", "thumbnails", "originals", "local_features"):
+                for table in (
+                    "descriptors",
+                    "thumbnails",
+                    "originals",
+                    "local_features",
+                    "keypoints",
+                ):
                     db.execute(f"DELETE FROM {table} WHERE image_id = ?", replaced)
             else:
                 db.execute("UPDATE state SET images = images + 1")

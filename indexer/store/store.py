@@ -14,6 +14,7 @@ from indexer.records import ModelInfo, State
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.edits import Edits
 from indexer.store.images import Images
+from indexer.store.keypoints import Keypoints
 from indexer.store.models import Models
 from indexer.store.place import Place, place_of
 from indexer.store.sources import Sources
@@ -29,6 +30,7 @@ class Store:
         self.images, self.edits = Images(database), Edits(database)
         self.models, self.sources = Models(database), Sources(database)
         self.tasks = TaskTable(database)
+        self.keypoints = Keypoints(database)
         try:
             self._open(first_model)
         except BaseException:

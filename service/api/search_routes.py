@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, File, Query, UploadFile
 from indexer.duplicates.finder import NEAR_COPY
 from indexer.execution.threads import in_parallel
 from indexer.metadata.filters import Filter
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 from model.errors import TooLarge
 from model.imaging import Box
 from service.api.context import Context, Shared

@@ -54,7 +54,7 @@ def query(
 ) -> None:
     """Find the images that show the same object or scene."""
     from indexer.metadata.filters import Filter
-    from indexer.search.types import SearchOptions
+    from indexer.search.options import SearchOptions
     from indexer.sources import Entry
     from model.imaging import Box
     from service.queries import answer

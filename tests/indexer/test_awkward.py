@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from indexer.collection import Collection
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 from model.errors import BadImage, TooLarge
 from tests.support.pictures import difference
 

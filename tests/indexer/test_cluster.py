@@ -30,7 +30,7 @@ from indexer.ingest.ray.address import ClusterError
 from indexer.ingest.ray.backlog import Backlog
 from indexer.ingest.ray.shape import shape_for
 from indexer.limits import Limits
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 from indexer.sources import Entry, Folder, Tar
 from model.errors import InvalidInput
 from model.runtime import Compute

@@ -13,7 +13,7 @@ from benchmarks.harness.postgres import sql
 from indexer.collection import Collection
 from indexer.errors import Cancelled, Conflict, NotFound, StorageError
 from indexer.metadata.filters import Filter
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 from model.errors import InvalidInput, ModelError, TicnnError, TooLarge
 from tests.support.pictures import jpeg, write
 

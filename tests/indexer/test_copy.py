@@ -11,7 +11,7 @@ from indexer.errors import Cancelled, Conflict, NotFound, StorageError
 from indexer.maintenance import copy
 from indexer.maintenance.transfer import copy_collection
 from indexer.metadata.filters import Filter
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 from tests.support.pictures import jpeg, write
 
 

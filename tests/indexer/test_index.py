@@ -14,7 +14,8 @@ from indexer.engine import Engine
 from indexer.limits import Limits
 from indexer.metadata.filters import Filter
 from indexer.records import Content
-from indexer.search.types import Probe, SearchOptions
+from indexer.search.options import SearchOptions
+from indexer.search.types import Probe
 from indexer.store.store import Store
 from indexer.workshop import Workshop
 from model.catalogue import load_model

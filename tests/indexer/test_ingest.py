@@ -15,7 +15,7 @@ from indexer.errors import Cancelled, Conflict, NotFound, SourceError
 from indexer.ingest import job
 from indexer.ingest.job import JobOptions
 from indexer.limits import Limits
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 from tests.support.pictures import encode, jpeg, write
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux file names and links")

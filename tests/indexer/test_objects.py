@@ -18,7 +18,7 @@ from indexer.collection import Collection
 from indexer.errors import Conflict, Forbidden, NotFound, SourceError
 from indexer.ingest.job import JobOptions
 from indexer.limits import Limits
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 from indexer.sources import natural_name
 from indexer.sources.locations import locate
 from model.errors import InvalidInput

@@ -8,8 +8,9 @@ from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
 from indexer.ingest.job import JobOptions
 from indexer.search.fusion import OTHER_COLOUR, OTHER_PHOTO, SAME_COLOUR, fuse
+from indexer.search.options import SearchOptions
 from indexer.search.rerank import DEPTH
-from indexer.search.types import Hit, Match, SearchOptions
+from indexer.search.types import Hit, Match
 from model.imaging import Box
 from tests.model.test_images import oriented
 from tests.support.pictures import drawing, encode, jpeg, write

@@ -10,7 +10,7 @@ from indexer.backends.index_options import IndexOptions
 from indexer.collection import Collection
 from indexer.errors import Conflict
 from indexer.metadata.filters import Filter
-from indexer.search.types import SearchOptions
+from indexer.search.options import SearchOptions
 from model.catalogue import load_model
 from model.runtime import Compute
 from tests.model.test_models import pixels

@@ -85,5 +85,20 @@ CREATE TABLE tasks (
 )
 """
 
-MIGRATIONS = (FORMAT_1,)
+# `local_features` keeps its format 1 rows until a job has turned them into `keypoints`.
+FORMAT_2 = """
+CREATE TABLE preferences (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE keypoint_batches (
+    batch INTEGER PRIMARY KEY,
+    stamp INTEGER NOT NULL DEFAULT (random())
+);
+CREATE TABLE keypoints (
+    image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    batch INTEGER NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE INDEX keypoints_by_batch ON keypoints (batch, image_id)
+"""
+
+MIGRATIONS = (FORMAT_1, FORMAT_2)
 FORMAT = len(MIGRATIONS)

@@ -112,4 +112,19 @@ CREATE TABLE tasks (
 CREATE INDEX open_tasks ON tasks (id) WHERE status IN ('queued', 'running')
 """
 
-MIGRATIONS = (FORMAT_1,)
+FORMAT_2 = """
+CREATE TABLE preferences (name text PRIMARY KEY, value text NOT NULL);
+CREATE TABLE keypoint_batches (
+    batch bigint PRIMARY KEY,
+    stamp bigint NOT NULL DEFAULT (random() * 2 ^ 62)
+);
+CREATE TABLE keypoints (
+    image_id bigint PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    batch bigint NOT NULL,
+    data bytea NOT NULL
+);
+ALTER TABLE keypoints ALTER data SET STORAGE EXTERNAL;
+CREATE INDEX keypoints_by_batch ON keypoints (batch, image_id)
+"""
+
+MIGRATIONS = (FORMAT_1, FORMAT_2)

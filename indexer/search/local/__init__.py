@@ -1,0 +1,1 @@
+"""Local features: finding them, storing them compactly, and searching them."""

@@ -1,0 +1,92 @@
+"""Images' compact local features, numbered by the commit that stored them.
+
+The index of local features follows these batch numbers, as the index of descriptors follows
+the log of changes.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from indexer.records import Ids, Image
+from indexer.store.backend import Backend
+from indexer.store.images import id_list
+
+PAGE = 500
+_PREFERENCE = "local_features"
+
+
+class Keypoints:
+    def __init__(self, database: Backend) -> None:
+        self._database = database
+
+    def wanted(self) -> bool:
+        """Whether jobs and uploads make local features. They do unless told otherwise."""
+        with self._database.read() as db:
+            query = "SELECT value FROM preferences WHERE name = ?"
+            row = db.execute(query, [_PREFERENCE]).fetchone()
+        return bool(json.loads(row[0])) if row else True
+
+    def set_wanted(self, wanted: bool) -> None:
+        with self._database.write() as db:
+            db.execute(
+                "INSERT INTO preferences VALUES (?, ?) "
+                "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+                [_PREFERENCE, json.dumps(wanted)],
+            )
+
+    def add(self, features: Sequence[tuple[Image, bytes]]) -> None:
+        """Store one batch. An image that was replaced or deleted meanwhile is passed over."""
+        if not features:
+            return
+        with self._database.write() as db:
+            batch = self.last_batch() + 1
+            db.execute("INSERT INTO keypoint_batches (batch) VALUES (?)", [batch])
+            db.executemany(
+                "INSERT INTO keypoints SELECT id, ?, ? FROM images WHERE id = ? AND sha256 = ? "
+                "ON CONFLICT (image_id) DO NOTHING",
+                [(batch, data, image.id, image.sha256) for image, data in features],
+            )
+            clause, ids = self._database.among("image_id", id_list(i.id for i, _ in features))
+            db.execute(f"DELETE FROM local_features WHERE {clause}", [ids])
+
+    def missing(self) -> Ids:
+        """The images that have none yet, ascending."""
+        with self._database.read() as db:
+            rows = db.execute(
+                "SELECT id FROM images "
+                "WHERE NOT EXISTS (SELECT 1 FROM keypoints WHERE image_id = id) ORDER BY id"
+            )
+            return np.fromiter((row[0] for row in rows), np.int64)
+
+    def fetch(self, ids: Iterable[int]) -> dict[int, bytes]:
+        clause, value = self._database.among("image_id", id_list(ids))
+        with self._database.read() as db:
+            return dict(db.execute(f"SELECT image_id, data FROM keypoints WHERE {clause}", [value]))
+
+    def last_batch(self) -> int:
+        with self._database.read() as db:
+            query = "SELECT coalesce(max(batch), 0) FROM keypoint_batches"
+            return int(db.execute(query).fetchone()[0])
+
+    def stamp(self, batch: int) -> int | None:
+        """A batch's random mark, which tells this history from another of the same length."""
+        with self._database.read() as db:
+            query = "SELECT stamp FROM keypoint_batches WHERE batch = ?"
+            row = db.execute(query, [batch]).fetchone()
+        return row[0] if row else None
+
+    def listing(self, after: int, until: int) -> tuple[Ids, Ids]:
+        """The images of the batches in (after, until], and the batch of each, ascending."""
+        with self._database.read() as db:
+            rows = db.execute(
+                "SELECT image_id, batch FROM keypoints WHERE batch > ? AND batch <= ? "
+                "ORDER BY batch, image_id",
+                [after, until],
+            )
+            pairs = np.fromiter(rows, np.dtype((np.int64, 2)))
+        return pairs[:, 0], pairs[:, 1]
+
+    def pages(self, ids: Ids) -> Iterator[dict[int, bytes]]:
+        return (self.fetch(ids[start : start + PAGE]) for start in range(0, len(ids), PAGE))
