@@ -68,7 +68,7 @@ class Engine:
         if probe.warning:
             warn(probe.warning)
         (hits,) = self.searcher.search([probe], replace(options, verified_only=True))
-        outlines = [hit.match and hit.match.query_outline for hit in hits]
+        outlines = [hit.match.query_outline if hit.match else None for hit in hits]
         return [Detection(at, [hit]) for at, hit in zip(outlines, hits, strict=True) if at]
 
     def warm_up(self, check: Callable[[], None]) -> None:

@@ -6,6 +6,7 @@ the log of changes.
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -85,7 +86,7 @@ class Keypoints:
                 "ORDER BY batch, image_id",
                 [after, until],
             )
-            pairs = np.fromiter(rows, np.dtype((np.int64, 2)))
+            pairs = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 2)
         return pairs[:, 0], pairs[:, 1]
 
     def pages(self, ids: Ids) -> Iterator[dict[int, bytes]]:
