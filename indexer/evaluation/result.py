@@ -46,6 +46,17 @@ class EditScore:
 
 
 @dataclass(frozen=True)
+class Threshold:
+    """What happens if a query is answered only when its first result reaches `value`."""
+
+    measure: str  # "confidence" with rerank, and "score", the cosine, without
+    value: float  # to pass as min_confidence or min_score
+    answered: float  # the share of the queries whose object is in the collection
+    correct: float | None  # the share of those answers that is right; None without any
+    absent_answered: float | None  # the share of the absent queries; None without any
+
+
+@dataclass(frozen=True)
 class Evaluation:
     protocol: str
     # The NS-score counts the query itself, so it is None when the queries come from outside.
@@ -69,6 +80,8 @@ class Evaluation:
     set_aside: list[Problem] = field(default_factory=list)  # the first hundred
     unmatched_rows: list[Problem] = field(default_factory=list)
     edits: list[EditScore] = field(default_factory=list)
+    absent_queries: int = 0  # outside photos of something that the collection does not hold
+    thresholds: list[Threshold] = field(default_factory=list)  # for outside photos, ascending
 
 
 def ranked(hits: Sequence[Hit], relevant: Sequence[bool]) -> list[Ranked]:

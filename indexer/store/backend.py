@@ -4,10 +4,11 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any, Protocol
 
-from indexer.backends.local.schema import FORMAT
 from indexer.errors import StorageError
+from indexer.store.format import FORMAT
 from indexer.store.place import Place
 from indexer.store.presence import Presence
 
@@ -88,6 +89,14 @@ class Backend(ABC):
     @abstractmethod
     def finish_copy(self, last_ids: Mapping[str, int]) -> None:
         """After rows were written with ids of their own: carry on above these."""
+
+    @abstractmethod
+    def cache_directory(self) -> Path:
+        """A folder on this machine for files that can be rebuilt from the tables.
+
+        It may not exist yet. Several processes may share it, and it may hold files from an
+        earlier collection in the same place, so a cache must check what it loads.
+        """
 
     @abstractmethod
     def presence(self, owner: str) -> Presence: ...

@@ -8,9 +8,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import cast
 
-from indexer.backends.local.schema import APPLICATION_ID, FORMAT, MIGRATIONS
+from indexer.backends.local.schema import APPLICATION_ID, MIGRATIONS
 from indexer.errors import Busy, DiskFull, StorageError
 from indexer.store.backend import BUSY_SECONDS, Backend
+from indexer.store.format import FORMAT
 from indexer.store.presence import FilePresence
 from model.files import is_litter, replacing
 
@@ -52,6 +53,9 @@ class Database(Backend):
         with self.write() as db:
             db.execute("DELETE FROM sqlite_sequence")
             db.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", last_ids.items())
+
+    def cache_directory(self) -> Path:
+        return self.path.parent / "cache"
 
     def presence(self, owner: str) -> FilePresence:
         return FilePresence(self.path.parent / "locks", owner)

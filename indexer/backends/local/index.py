@@ -34,7 +34,7 @@ class Follower:
     ) -> None:
         self._store, self._options, self._compute = store, options, compute
         self.table = store.descriptors(model)
-        self._path = store.directory / "cache" / f"index-{model.generation}.faiss"
+        self._path = store.database.cache_directory() / f"index-{model.generation}.faiss"
         self._vectors: Vectors | None = None
         self._saved = -1  # the sequence number of the file
         self._updating, self._rebuilding = threading.RLock(), threading.Lock()

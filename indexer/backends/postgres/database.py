@@ -5,17 +5,19 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import psycopg
+from platformdirs import user_cache_path
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from indexer.backends.local.schema import FORMAT
 from indexer.backends.postgres.presence import SILENT_SECONDS, SessionPresence, lock_key
 from indexer.backends.postgres.schema import IDENTITIES, MIGRATIONS, SCHEMA
 from indexer.backends.postgres.session import Session
 from indexer.errors import Busy, DiskFull, Outage, StorageError
 from indexer.store.backend import BUSY_SECONDS, Backend, Connection
+from indexer.store.format import FORMAT
 from indexer.store.place import URL_FORM, PostgresUrl
 from model.errors import InvalidInput
 
@@ -31,6 +33,8 @@ _DEFAULTS = {
     "keepalives_interval": "5",
     "tcp_user_timeout": "30000",
 }
+# The parts of a URL that say which database it is. Without `dbname`, the user's name stands in.
+_ADDRESS = ("service", "host", "hostaddr", "port", "dbname", "user")
 _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 # Read committed, so that a writer sees the work of the one that it has waited for. Checks of
 # foreign keys keep their first plan, which must not be the scan that suits an empty table.
@@ -97,6 +101,13 @@ class Postgres(Backend):
                 following = last_ids.get(table, 0) + 1
                 db.execute(f"ALTER SEQUENCE {table}_{column}_seq RESTART WITH {following}")
             db.execute("ANALYZE images, fields, descriptors")
+
+    def cache_directory(self) -> Path:
+        """In the user's cache folder, named after the server and the database."""
+        given = conninfo_to_dict(self._conninfo)
+        address = repr([given.get(part) for part in _ADDRESS])
+        name = hashlib.sha256(address.encode()).hexdigest()[:16]
+        return user_cache_path("ticnn", appauthor=False) / "collections" / name
 
     def presence(self, owner: str) -> SessionPresence:
         return SessionPresence(self.session, self.read, owner)
