@@ -15,9 +15,15 @@ class MemoryBudget:
         self._waiting: deque[object] = deque()
         self._changed = threading.Condition()
 
+    def __reduce__(self) -> tuple[type["MemoryBudget"], tuple[int]]:
+        """A copy, as in a picture sent to another process, is a new budget of the same size."""
+        return MemoryBudget, (self.size,)
+
     @contextmanager
     def claim(self, size: int) -> Iterator[None]:
-        size, ticket = min(size, self.size), object()
+        """Wait for `size` bytes. A thread must not claim again while it holds a claim."""
+        size = min(size, self.size)
+        ticket = object()
         with self._changed:
             self._waiting.append(ticket)
             try:

@@ -32,8 +32,9 @@ def _scale_grey(image: Image.Image) -> Image.Image:
         top = float(values.max())
         values *= 255 / next((white for white in (1.001, 255, 65535) if top <= white), top)
         grey = Image.fromarray(values.round(out=values).clip(0, 255, out=values).astype(np.uint8))
-    if isinstance(key := image.info.get("transparency"), int):
-        grey.putalpha(Image.fromarray(np.asarray(image) != key))
+    transparent_value = image.info.get("transparency")
+    if isinstance(transparent_value, int):
+        grey.putalpha(Image.fromarray(np.asarray(image) != transparent_value))
     return grey
 
 
@@ -41,7 +42,8 @@ def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
     if alpha is not None:
         image = image.convert(image.mode.removesuffix("A"))
-    if profile and (transform := _profile_transform(profile, image.mode)):
+    transform = _profile_transform(profile, image.mode) if profile else None
+    if transform:
         image = transform.apply(image)
     image = image.convert("RGB")
     if alpha is not None:

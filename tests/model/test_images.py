@@ -1,8 +1,10 @@
 import io
+import pickle
 import struct
 import threading
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -117,11 +119,66 @@ def test_the_first_frame_is_taken(kind):
     assert difference(decode(data).image, PICTURE) < 6
 
 
-@pytest.mark.parametrize("size", [(30_000, 2), (2, 30_000), (1, 1)])
-def test_long_strips(size):
+@pytest.mark.parametrize("size", [(30_000, 2), (2, 30_000), (1, 1), (10**6, 1), (1, 10**6)])
+def test_long_strips_are_decoded_small(size):
     picture = decode(encode(Image.new("RGB", size, "red"), "PNG"), 160)
+    assert (picture.width, picture.height) == size
+    assert max(picture.image.size) <= 4096
     assert (picture.pixels(160) == (255, 0, 0)).all()
     assert max(Image.open(io.BytesIO(picture.thumbnail())).size) <= 256
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_strip_keeps_its_look_and_a_box_in_it_keeps_its_detail(orientation):
+    strip = drawing(4).resize((20_000, 64))
+    strip.paste(PICTURE, (9000, 0))
+    data = oriented(strip, orientation, "PNG")
+    whole = Image.fromarray(decode(data, 160).pixels(160))
+    assert difference(whole, strip.resize((160, 160), Image.Resampling.BILINEAR)) < 1
+    assert decode(data, 160, Box(9000, 0, 9096, 64)).image.tobytes() == PICTURE.tobytes()
+
+
+@pytest.mark.parametrize(("size", "factor"), [((640, 480), 7), ((4000, 200), 3), ((90, 70), 1)])
+def test_other_pictures_are_resized_as_stored_descriptors_were(size, factor):
+    image = drawing(5, size)
+    expected = image.reduce(factor).resize((32, 32), Image.Resampling.BILINEAR)
+    assert np.array_equal(decode(encode(image, "PNG"), 32).pixels(32), expected)
+
+
+USES = {
+    "pixels": lambda picture: picture.pixels(32),
+    "thumbnail": lambda picture: picture.thumbnail(),
+    "crop": lambda picture: picture.crop(Box(0, 0, 9, 9)),
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_resizing_waits_for_the_decoders_budget(use):
+    decoder = Decoder(memory=1000)
+    picture = decoder.decode(encode(PICTURE), 32, Box(0, 0, 50, 50))
+    with ThreadPoolExecutor(1) as pool:
+        with decoder.budget.claim(1000):
+            result = pool.submit(USES[use], picture)
+            assert not wait([result], timeout=0.05).done
+        result.result(timeout=60)
+    assert decoder.budget.used == 0
+
+
+@pytest.mark.parametrize("use", USES)
+def test_running_out_of_memory_is_an_error_about_the_picture(use, monkeypatch):
+    def fail(*_, **__):
+        raise MemoryError
+
+    picture = decode(encode(PICTURE))
+    monkeypatch.setattr(Image.Image, "resize", fail)
+    monkeypatch.setattr(Image.Image, "crop", fail)
+    with pytest.raises(TooLarge, match="not enough memory"):
+        USES[use](picture)
+
+
+def test_a_picture_can_be_sent_to_another_process():
+    picture = decode(encode(PICTURE))
+    assert np.array_equal(pickle.loads(pickle.dumps(picture)).pixels(32), picture.pixels(32))
 
 
 def test_a_200_megapixel_photo_is_decoded_small():
@@ -130,12 +187,20 @@ def test_a_200_megapixel_photo_is_decoded_small():
     assert 160 <= min(picture.image.size) < 640
 
 
-@pytest.mark.parametrize("side", [18_000, 30_000])
-def test_too_many_pixels_are_refused_from_the_header(side):
+@pytest.mark.parametrize(
+    ("size", "limit"),
+    [
+        ((18_000, 18_000), "300,000,000 pixels"),
+        ((30_000, 30_000), "300,000,000 pixels"),
+        ((140_000_000, 1), "1,000,000 pixels a side"),
+        ((1, 1_000_001), "1,000,000 pixels a side"),
+    ],
+)
+def test_too_large_a_picture_is_refused_from_the_header(size, limit):
     data = bytearray(encode(PICTURE, "PNG"))
-    data[16:24] = struct.pack(">II", side, side)
+    data[16:24] = struct.pack(">II", *size)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
-    with pytest.raises(TooLarge, match="300,000,000 pixels"):
+    with pytest.raises(TooLarge, match=limit):
         decode(bytes(data))
 
 
