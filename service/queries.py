@@ -8,17 +8,34 @@ from indexer.errors import SourceError
 from indexer.search.options import SearchOptions
 from model.errors import BadImage, TooLarge
 from model.imaging import Box
-from service.schemas import Answer, NamedAnswer
+from service.schemas import Answer, Detections, NamedAnswer
 
 EMPTY = "The collection is empty. Add pictures with `ticnn index FOLDER` or POST /v1/images."
 
 
 def answer(collection: Collection, data: bytes, options: SearchOptions, box: Box | None) -> Answer:
-    started, warnings = time.perf_counter(), list[str]()
+    started = time.perf_counter()
+    warnings: list[str] = []
     hits = collection.search(data, options, box=box, warn=warnings.append)
-    if not hits and not collection.count():
-        warnings.append(EMPTY)
+    warnings += _misreadings(collection, options, found=bool(hits))
     return Answer.of(hits, started, warning=" ".join(warnings) or None)
+
+
+def similar_answer(
+    collection: Collection, image_id: int, options: SearchOptions, box: Box | None
+) -> Answer:
+    started = time.perf_counter()
+    hits = collection.similar(image_id, options, box=box)
+    warnings = _misreadings(collection, options, found=bool(hits))
+    return Answer.of(hits, started, warning=" ".join(warnings) or None)
+
+
+def detections(collection: Collection, data: bytes, options: SearchOptions) -> Detections:
+    started = time.perf_counter()
+    warnings: list[str] = []
+    found = collection.detect(data, options, warn=warnings.append)
+    warnings += _misreadings(collection, options, found=bool(found))
+    return Detections.of(found, started, " ".join(warnings))
 
 
 def named_answer(name: str, ask: Callable[[], Answer]) -> NamedAnswer:
@@ -29,3 +46,10 @@ def named_answer(name: str, ask: Callable[[], Answer]) -> NamedAnswer:
     except (BadImage, TooLarge, SourceError) as error:
         return NamedAnswer.of([], started, query=name, error=str(error))
     return NamedAnswer(query=name, **{key: getattr(given, key) for key in given.model_fields_set})
+
+
+def _misreadings(collection: Collection, options: SearchOptions, *, found: bool) -> list[str]:
+    """Why an answer may not mean what it seems to."""
+    if not found and not collection.count():
+        return [EMPTY]
+    return []

@@ -11,11 +11,17 @@ from indexer.evaluation.result import Evaluation
 from indexer.ingest.job import JobResult
 from indexer.metadata.values import Metadata
 from indexer.records import Image, Problem, Task
-from indexer.search.types import Hit, Outline
+from indexer.search.types import Detection, Hit, Outline
+
+WARNING_HELP = "Such as a cut-off file, an unknown parameter, or a field that no image has"
 
 
 def _thumbnail_url(image: Image) -> str:
     return f"/v1/images/{image.id}/thumbnail"
+
+
+def _milliseconds_since(started: float) -> float:
+    return round(1000 * (time.perf_counter() - started), 2)
 
 
 class StoredImage(BaseModel):
@@ -62,6 +68,9 @@ class Result(BaseModel):
     thumbnail_url: str = Field(examples=["/v1/images/17/thumbnail"])
     width: int = Field(examples=[640])
     height: int = Field(examples=[480])
+    confidence: float | None = Field(
+        None, description="With rerank: from 0 to 1, that it shows the very thing"
+    )
     fused_score: float | None = Field(None, description="With rerank: what the order follows")
     verified: bool | None = Field(None, description="With rerank; null if it was not checked")
     unchecked: str | None = Field(None, description="With rerank: why it was not checked")
@@ -73,10 +82,12 @@ class Result(BaseModel):
     def of(cls, hit: Hit) -> Self:
         # Only the fields of a search that was reranked are set, and only set fields are sent.
         reranked = {}
-        if hit.match or hit.unchecked:
+        if hit.match or hit.unchecked or hit.confidence is not None:
             fields = ("verified", "inliers", "outline", "query_outline")
             reranked = {name: getattr(hit.match, name, None) for name in fields}
-            reranked |= {"fused_score": hit.fused_score, "unchecked": hit.unchecked}
+            reranked["confidence"] = hit.confidence
+            reranked["fused_score"] = hit.fused_score
+            reranked["unchecked"] = hit.unchecked
         return cls(
             **vars(hit.image),
             score=round(hit.score, 6),
@@ -89,12 +100,12 @@ class Result(BaseModel):
 class Answer(BaseModel):
     results: list[Result] = Field(description="Best first; empty when nothing matches")
     took_ms: float = Field(examples=[14.2])
-    warning: str | None = Field(None, description="Such as a cut-off file or an empty collection")
+    warning: str | None = Field(None, description=WARNING_HELP)
 
     @classmethod
     def of(cls, hits: list[Hit], started: float, **more: Any) -> Self:
         """`started` is a reading of `time.perf_counter`."""
-        took = round(1000 * (time.perf_counter() - started), 2)
+        took = _milliseconds_since(started)
         given = {name: value for name, value in more.items() if value is not None}
         return cls(results=list(map(Result.of, hits)), took_ms=took, **given)
 
@@ -106,6 +117,29 @@ class NamedAnswer(Answer):
 
 class BatchAnswer(BaseModel):
     answers: list[NamedAnswer] = Field(description="In the order of the files")
+
+
+class DetectedObject(BaseModel):
+    outline: Outline = Field(description="Its corners, in the photo's upright pixels")
+    results: list[Result] = Field(description="The images that show it, best first")
+
+
+class Detections(BaseModel):
+    objects: list[DetectedObject] = Field(description="The surest first")
+    took_ms: float = Field(examples=[140.2])
+    warning: str | None = Field(None, description=WARNING_HELP)
+
+    @classmethod
+    def of(cls, found: list[Detection], started: float, warning: str) -> Self:
+        """`started` is a reading of `time.perf_counter`."""
+        objects = [
+            DetectedObject(outline=each.outline, results=list(map(Result.of, each.hits)))
+            for each in found
+        ]
+        detections = cls(objects=objects, took_ms=_milliseconds_since(started))
+        if warning:
+            detections.warning = warning
+        return detections
 
 
 class DuplicateGroup(BaseModel):
@@ -126,9 +160,11 @@ class DuplicateGroups(BaseModel):
     def of(cls, found: Duplicates, page: slice = slice(None)) -> Self:
         groups = [
             DuplicateGroup(
-                kind=g.kind, score=round(g.score, 6), images=list(map(StoredImage.of, g.images))
+                kind=group.kind,
+                score=round(group.score, 6),
+                images=list(map(StoredImage.of, group.images)),
             )
-            for g in found.groups[page]
+            for group in found.groups[page]
         ]
         return cls(
             **vars(found) | {"groups": groups}, total=len(found.groups), complete=found.complete

@@ -1,31 +1,165 @@
-"""The options of a search."""
+"""The options of a search, each declared once.
 
-from dataclasses import dataclass, field
+The API's parameters, the command line's flags and Python's keyword arguments are all made from
+`parameters`. To add an option, add a field with an `Option` to `SearchOptions`.
+"""
+
+import math
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, Literal, Self, get_args
 
 from indexer.metadata.filters import Filter
-from model.errors import InvalidInput
+from model.errors import InvalidInput, unknown_choice
+
+Verb = Literal["query", "similar", "detect"]
+EVERY_VERB: tuple[Verb, ...] = get_args(Verb)
+
+
+@dataclass(frozen=True)
+class Option:
+    """What users are told of an option, its bounds, and the kinds of search that take it."""
+
+    help: str
+    minimum: float | None = None
+    maximum: float | None = None
+    example: object = None
+    verbs: tuple[Verb, ...] = ("query", "similar")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameter(Option):
+    """An option as users give it: a query parameter, a flag or a keyword argument."""
+
+    name: str
+    type: Any
+    default: Any
+
+
+# Together these two make the field `filter`.
+FILTER = Parameter(
+    "field=value, field=a|b, field>=n or field<=n. Repeat it, and all must hold",
+    example=["colour=red|blue"],
+    verbs=EVERY_VERB,
+    name="filter",
+    type=list[str],
+    default=[],
+)
+PREFIX = Parameter(
+    "Only names that start with this", verbs=EVERY_VERB, name="prefix", type=str, default=""
+)
+# A box belongs to the query picture, so a search takes it beside its options.
+BOX = Parameter(
+    "Search for the region x0,y0,x1,y1, in upright pixels",
+    example="0,0,90,60",
+    name="box",
+    type=str | None,
+    default=None,
+)
 
 
 @dataclass(frozen=True)
 class SearchOptions:
-    k: int = 10
-    min_score: float | None = None
+    k: Annotated[int, Option("How many results", minimum=1, verbs=EVERY_VERB)] = 10
+    min_score: Annotated[
+        float | None, Option("Drop the results below this cosine", minimum=-1, maximum=1)
+    ] = None
     filter: Filter = field(default_factory=Filter)
-    group_by: str | None = None  # a metadata field: one hit for each of its values
-    rerank: bool = False
-    verified_only: bool = False  # implies rerank
-    exact: bool = False  # bypass an approximate index
-    min_confidence: float | None = None  # implies rerank
-    exclude_self: bool = False  # leave out the stored image that is the query
+    group_by: Annotated[
+        str | None, Option("One result for each value of this metadata field", verbs=EVERY_VERB)
+    ] = None
+    rerank: Annotated[
+        bool, Option("Also search by local features, verify the matches and give a confidence")
+    ] = False
+    verified_only: Annotated[bool, Option("Rerank, and drop what is not verified")] = False
+    exact: Annotated[bool, Option("Bypass an approximate index of descriptors")] = False
+    min_confidence: Annotated[
+        float | None,
+        Option(
+            "Rerank, and drop the results below this confidence",
+            minimum=0,
+            maximum=1,
+            verbs=EVERY_VERB,
+        ),
+    ] = None
+    exclude_self: Annotated[
+        bool, Option("Leave out the stored image that is the query", verbs=("similar",))
+    ] = False
 
     def __post_init__(self) -> None:
-        if self.k < 1:
-            raise InvalidInput(f"k must be at least 1, not {self.k}.")
-        if self.min_score is not None and not -1 <= self.min_score <= 1:
-            raise InvalidInput(f"min_score is a cosine, from -1 to 1, not {self.min_score}.")
-        if self.min_confidence is not None and not 0 <= self.min_confidence <= 1:
-            raise InvalidInput(f"min_confidence is from 0 to 1, not {self.min_confidence}.")
+        for parameter in _FIELDS:
+            value = getattr(self, parameter.name)
+            if value is not None or parameter.default is not None:
+                object.__setattr__(self, parameter.name, _checked(parameter, value))
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        filter: Filter | Iterable[str] | str | None = None,
+        prefix: str | None = None,
+        **values: Any,
+    ) -> Self:
+        """From the values of `parameters`, other than `box`. None stands for the default."""
+        names = [parameter.name for parameter in _FIELDS]
+        for name in values:
+            if name not in names:
+                raise unknown_choice("search option", name, [*names, FILTER.name, PREFIX.name])
+        if not isinstance(filter, Filter):
+            filter = Filter.parse([filter] if isinstance(filter, str) else filter or ())
+        keep = Filter(filter.conditions, prefix or filter.prefix, filter.name)
+        given = {name: value for name, value in values.items() if value is not None}
+        return cls(filter=keep, **given)
 
     @property
     def verifies(self) -> bool:
         return self.rerank or self.verified_only or self.min_confidence is not None
+
+    @property
+    def metadata_fields(self) -> list[str]:
+        """The fields that the filter and the grouping name."""
+        names = [condition.field for condition in self.filter.conditions]
+        return [*names, self.group_by] if self.group_by else names
+
+
+def declared_parameters(options: type[SearchOptions]) -> list[Parameter]:
+    """A parameter for each field but `filter`. A field without help text is an error."""
+    found = []
+    for declared in fields(options):
+        if declared.type is Filter:
+            continue
+        option = getattr(declared.type, "__metadata__", [None])[0]
+        if not isinstance(option, Option) or not option.help:
+            raise TypeError(f"Annotate the field {declared.name!r} with an Option that has help.")
+        kind = get_args(declared.type)[0]
+        found.append(
+            Parameter(**vars(option), name=declared.name, type=kind, default=declared.default)
+        )
+    return found
+
+
+_FIELDS = declared_parameters(SearchOptions)
+
+
+def parameters(verb: Verb) -> list[Parameter]:
+    """What one kind of search takes."""
+    return [parameter for parameter in (*_FIELDS, FILTER, PREFIX, BOX) if verb in parameter.verbs]
+
+
+def _checked(parameter: Parameter, value: Any) -> object:
+    """The value as a plain Python one: FAISS and the databases do not take NumPy's scalars."""
+    kind = (get_args(parameter.type) or [parameter.type])[0]
+    if kind in (bool, str):
+        return kind(value)
+    try:
+        number = operator.index(value) if kind is int else float(value)
+    except (TypeError, ValueError):
+        wanted = "a whole number" if kind is int else "a number"
+        raise InvalidInput(f"{parameter.name} must be {wanted}, not {value!r}.") from None
+    low = -math.inf if parameter.minimum is None else parameter.minimum
+    high = math.inf if parameter.maximum is None else parameter.maximum
+    if not low <= number <= high:
+        bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise InvalidInput(f"{parameter.name} must be {bounds}, not {number}.")
+    return number

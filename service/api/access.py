@@ -14,19 +14,21 @@ from service.settings import Settings
 
 PROBES = ("/healthz", "/readyz")
 PAGES = ("/", "/docs", "/openapi.json", "/favicon.ico")  # they hold nothing of the collection
-SEARCHES = ("/v1/query", "/v1/query/batch")
+SEARCHES = ("/v1/query", "/v1/query/batch", "/v1/detect")
 
 
 class Access:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings
+        self._app = app
+        self._settings = settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
         await (refusal or self._app)(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> Response | None:
-        path, headers = scope["path"], Headers(scope=scope)
+        path = scope["path"]
+        headers = Headers(scope=scope)
         public = path in PAGES or path.startswith("/static/")
         if path in PROBES or (public and self._settings.has_keys):
             return None
@@ -40,9 +42,9 @@ class Access:
         if _is_among(key, self._settings.api_key):
             return None
         if _is_among(key, self._settings.read_key):
-            return (
-                None if only_reads else problem(403, "This key is read-only. Use a read-write key.")
-            )
+            if only_reads:
+                return None
+            return problem(403, "This key is read-only. Use a read-write key.")
         detail = "The API key is wrong." if key else "This server needs an API key."
         remedy = "Send it as 'Authorization: Bearer KEY' or 'X-API-Key: KEY'."
         return problem(401, f"{detail} {remedy}", {"WWW-Authenticate": "Bearer"})

@@ -15,6 +15,7 @@ from service.api import image_routes, pages, problems, search_routes, status_rou
 from service.api.access import Access
 from service.api.admission import Admission
 from service.api.context import Context
+from service.api.ignored import accepted_by_route
 from service.api.observation import Metrics, Observation
 from service.settings import Settings
 
@@ -28,7 +29,8 @@ def create_app(
     job: JobOptions = JobOptions(),
 ) -> FastAPI:
     """Serve `collection`, and index `sources` in the background. The caller closes it."""
-    context, metrics = Context(collection, settings, sources), Metrics(collection)
+    context = Context(collection, settings, sources)
+    metrics = Metrics(collection)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -50,7 +52,8 @@ def create_app(
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.context, app.state.metrics = context, metrics
+    app.state.context = context
+    app.state.metrics = metrics
     problems.install(app)
     for router in (
         search_routes.router,
@@ -62,6 +65,7 @@ def create_app(
         app.include_router(router)
     pages.install(app)
     _declare_keys(app)
+    app.state.accepted = accepted_by_route(app.openapi())
 
     # The last one added is the first that a request meets.
     app.add_middleware(Admission, settings=settings)

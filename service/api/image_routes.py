@@ -11,10 +11,11 @@ from indexer.metadata.values import Metadata, check_metadata
 from indexer.store.images import LAST_ID
 from model.errors import InvalidInput
 from service.api.context import Shared
-from service.api.search_routes import Keep
+from service.api.ignored import WarningRoute
+from service.api.search_parameters import Keep
 from service.schemas import AddedImage, ImagePage, StoredImage
 
-router = APIRouter(prefix="/v1/images", tags=["Images"])
+router = APIRouter(prefix="/v1/images", tags=["Images"], route_class=WarningRoute)
 
 
 class ImageChanges(BaseModel):
@@ -76,7 +77,8 @@ def list_images(
     order: Literal["oldest", "newest"] = "oldest",
 ) -> ImagePage:
     """A page of images."""
-    collection, keep = context.collection, keep.named(name)
+    collection = context.collection
+    keep = keep.named(name)
     page = collection.images(
         keep, after=after, offset=offset, limit=limit + 1, newest_first=order == "newest"
     )

@@ -33,6 +33,7 @@ class ProblemDetails(BaseModel):
     title: str = Field(examples=["Unprocessable Entity"])
     status: int = Field(examples=[422])
     detail: str = Field(examples=["The file is empty. Copy or download it again."])
+    error: str | None = Field(None, description="Its class in Python", examples=["BadImage"])
 
 
 _DOCUMENTED = {
@@ -42,17 +43,23 @@ _DOCUMENTED = {
 RESPONSES: dict[int | str, dict[str, Any]] = {"4XX": _DOCUMENTED, "5XX": _DOCUMENTED}
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+def problem(
+    status: int, detail: str, headers: Mapping[str, str] | None = None, error: str | None = None
+) -> JSONResponse:
     detail = detail.encode(errors="backslashreplace").decode()  # JSON input may hold half a pair
-    body = ProblemDetails(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    body = ProblemDetails(
+        title=HTTPStatus(status).phrase, status=status, detail=detail, error=error
+    )
     retry = {"Retry-After": "2"} if status == 503 else {}
-    return JSONResponse(body.model_dump(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
+    content = body.model_dump(exclude_none=True)
+    return JSONResponse(content, status, {**retry, **(headers or {})}, MEDIA_TYPE)
 
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(TicnnError)
     async def named(_: Request, error: TicnnError) -> JSONResponse:
-        return problem(next(STATUSES[c] for c in type(error).__mro__ if c in STATUSES), str(error))
+        status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
+        return problem(status, str(error), error=type(error).__name__)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

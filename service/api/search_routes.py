@@ -1,71 +1,22 @@
 """Searching."""
 
-import time
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, File, Query, UploadFile
+from fastapi import APIRouter, File, Query, UploadFile
 
 from indexer.duplicates.finder import NEAR_COPY
 from indexer.execution.threads import in_parallel
-from indexer.metadata.filters import Filter
-from indexer.search.options import SearchOptions
 from model.errors import TooLarge
-from model.imaging import Box
 from service.api.context import Context, Shared
-from service.queries import answer, named_answer
-from service.schemas import Answer, BatchAnswer, DuplicateGroups
+from service.api.ignored import WarningRoute
+from service.api.search_parameters import Asked, AskedDetect, AskedSimilar, Search
+from service.queries import answer, detections, named_answer, similar_answer
+from service.schemas import Answer, BatchAnswer, Detections, DuplicateGroups
 
 DUPLICATE_SECONDS = 10
 
-router = APIRouter(prefix="/v1", tags=["Search"])
-
-
-async def _filter(
-    conditions: Annotated[
-        list[str],
-        Query(
-            alias="filter",
-            default_factory=list,
-            description="`field=value`, `field=a|b`, `field>=n` or `field<=n`; all must hold",
-            examples=[["colour=red|blue"]],
-        ),
-    ],
-    prefix: Annotated[str, Query(description="Only names that start with this")] = "",
-) -> Filter:
-    return Filter.parse(conditions, prefix)
-
-
-Keep = Annotated[Filter, Depends(_filter)]
-
-
-@dataclass(frozen=True)
-class Search:
-    options: SearchOptions
-    box: Box | None
-
-
-async def _search(
-    keep: Keep,
-    k: Annotated[int, Query(ge=1, description="How many results")] = 10,
-    min_score: Annotated[float | None, Query(ge=-1, le=1, description="The lowest cosine")] = None,
-    rerank: Annotated[bool, Query(description="Verify the best candidates by geometry")] = False,
-    verified_only: Annotated[bool, Query(description="Rerank, and drop the unverified")] = False,
-    group_by: Annotated[str | None, Query(description="One hit per value of this field")] = None,
-    box: Annotated[
-        str | None,
-        Query(
-            description="Search for the region `x0,y0,x1,y1`, in upright pixels",
-            examples=["0,0,90,60"],
-        ),
-    ] = None,
-) -> Search:
-    options = SearchOptions(k, min_score, keep, group_by or None, rerank, verified_only)
-    return Search(options, Box.parse(box) if box else None)
-
-
-Asked = Annotated[Search, Depends(_search)]
+router = APIRouter(prefix="/v1", tags=["Search"], route_class=WarningRoute)
 
 
 def _answer(context: Context, upload: UploadFile, search: Search) -> Answer:
@@ -88,7 +39,8 @@ def query_batch(
     image: Annotated[list[UploadFile], File(description="Repeat the field for each picture")],
 ) -> BatchAnswer:
     """Search for several pictures. A bad file fails only its own answer."""
-    if len(image) > (limit := context.settings.max_batch):
+    limit = context.settings.max_batch
+    if len(image) > limit:
         raise TooLarge(
             f"A batch takes at most {limit} pictures. Split it or raise TICNN_MAX_BATCH."
         )
@@ -101,11 +53,21 @@ def query_batch(
     return BatchAnswer(answers=list(answers))
 
 
+@router.post("/detect", response_model_exclude_unset=True)
+def detect(
+    context: Shared,
+    search: AskedDetect,
+    image: Annotated[UploadFile, File(description="The photo")],
+) -> Detections:
+    """Name every object of the collection that a photo shows, once each, with its outline."""
+    with context.bytes_of(image) as data:
+        return detections(context.collection, data, search.options)
+
+
 @router.get("/images/{id}/similar", response_model_exclude_unset=True)
-def similar(context: Shared, search: Asked, id: int) -> Answer:
-    """Search from a stored image, which is among the results itself."""
-    started = time.perf_counter()
-    return Answer.of(context.collection.similar(id, search.options, box=search.box), started)
+def similar(context: Shared, search: AskedSimilar, id: int) -> Answer:
+    """Search from a stored image. It is among the results, unless `exclude_self` is set."""
+    return similar_answer(context.collection, id, search.options, search.box)
 
 
 @router.get("/duplicates")

@@ -1,5 +1,7 @@
 """The collection's facts, probes and metrics."""
 
+from dataclasses import dataclass
+
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
@@ -7,18 +9,25 @@ from pydantic import BaseModel, Field
 from indexer.errors import Busy
 from indexer.maintenance.description import Description
 from service.api.context import Shared
+from service.api.ignored import WarningRoute
 
-router = APIRouter(tags=["Status"])
+router = APIRouter(tags=["Status"], route_class=WarningRoute)
 
 
 class Health(BaseModel):
     status: str = Field(examples=["ok"])
 
 
+@dataclass(frozen=True, kw_only=True)
+class ServedCollection(Description):
+    rerank_by_default: bool
+
+
 @router.get("/v1/collection")
-def collection(context: Shared) -> Description:
-    """The count of images, the sources, the model, the index and the device."""
-    return context.collection.describe()
+def collection(context: Shared) -> ServedCollection:
+    """The count of images, the sources, the model, the indexes and the device."""
+    facts = context.collection.describe()
+    return ServedCollection(**vars(facts), rerank_by_default=context.settings.rerank)
 
 
 @router.get("/healthz")

@@ -11,10 +11,11 @@ from indexer.ingest.job import JobOptions
 from indexer.tasks.queue import EVALUATION, JOB
 from model.errors import unknown_choice
 from service.api.context import Shared
+from service.api.ignored import WarningRoute
 from service.schemas import EvaluationList, EvaluationState, JobList, JobState
 
-jobs = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
-evaluations = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"])
+jobs = APIRouter(prefix="/v1/jobs", tags=["Jobs"], route_class=WarningRoute)
+evaluations = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"], route_class=WarningRoute)
 
 Limit = Annotated[int, Query(ge=1, le=500, description="How many of the latest")]
 

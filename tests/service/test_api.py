@@ -6,14 +6,8 @@ import pytest
 from PIL import Image
 
 from benchmarks.harness.processes import serving, ticnn, wait_for
+from tests.support.http import refused
 from tests.support.pictures import encode, jpeg, view, write
-
-
-def refused(response, status, cause):
-    assert response.status_code == status, response.text
-    assert response.headers["content-type"] == "application/problem+json"
-    assert response.json()["status"] == status
-    return cause in response.json()["detail"]
 
 
 def test_an_upload_finds_its_object(server):

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.harness.processes import serving, ticnn, wait_for
-from tests.service.test_api import refused
+from tests.support.http import refused
 from tests.support.pictures import jpeg, write
 
 
@@ -51,7 +51,7 @@ def test_every_route_needs_the_right_key(keyed):
             keyed.request(method, path.format(id=1), headers=headers).status_code
             for headers in ({}, {"X-API-Key": "reader"}, {"Authorization": "Bearer new-key"})
         ]
-        writes = method != "get" and not path.startswith("/v1/query")
+        writes = method != "get" and not path.startswith(("/v1/query", "/v1/detect"))
         assert [status if status in (401, 403) else 0 for status in statuses] == [
             401,
             403 * writes,

@@ -1,0 +1,83 @@
+"""Telling a client which of its parameters had no effect."""
+
+import json
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from starlette.datastructures import FormData
+
+NAMED = 10  # warnings in one answer
+NAME_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """The names that one route reads."""
+
+    query: frozenset[str]
+    form: frozenset[str]  # empty if the route takes no form
+
+
+def accepted_by_route(schema: dict[str, Any]) -> dict[str, Accepted]:
+    """From the OpenAPI schema, by the routes' names."""
+    accepted = {}
+    for operations in schema["paths"].values():
+        for operation in operations.values():
+            parameters = operation.get("parameters", [])
+            query = frozenset(each["name"] for each in parameters if each["in"] == "query")
+            body = operation.get("requestBody", {}).get("content", {}).get("multipart/form-data")
+            form: frozenset[str] = frozenset()
+            if body:
+                model = schema["components"]["schemas"][body["schema"]["$ref"].rpartition("/")[2]]
+                form = query.union(model["properties"])
+            accepted[operation["operationId"]] = Accepted(query, form)
+    return accepted
+
+
+class WarningRoute(APIRoute):
+    """Adds to a JSON answer a `warning` that names the parameters that were ignored."""
+
+    def get_route_handler(self) -> Callable[[Request], Any]:
+        handle: Callable[[Request], Awaitable[Response]] = super().get_route_handler()
+
+        async def handle_and_warn(request: Request) -> Response:
+            response = await handle(request)
+            if response.media_type == "application/json" and response.body:
+                warnings = await _ignored(request, request.app.state.accepted[self.name])
+                if warnings:
+                    _add_warning(response, " ".join(warnings))
+            return response
+
+        return handle_and_warn
+
+
+async def _ignored(request: Request, accepted: Accepted) -> list[str]:
+    query = request.query_params
+    form = await request.form() if accepted.form else FormData()
+    warnings = _unknown("parameter", query, accepted.query) + _unknown("field", form, accepted.form)
+    for name in sorted(accepted.query - {"filter", "replace"}):  # those two add up
+        if name in query and form.get(name) and query[name] != form[name]:
+            warnings.append(f"The field {name!r} was ignored, as the URL has it too.")
+    return warnings
+
+
+def _unknown(kind: str, given: Iterable[str], known: frozenset[str]) -> list[str]:
+    warnings = []
+    unknown = [name[:NAME_LENGTH] for name in given if name not in known]
+    for name in unknown[:NAMED]:
+        close = get_close_matches(name, known, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else "/docs lists what this route takes."
+        warnings.append(f"The unknown {kind} {name!r} was ignored. {hint}")
+    return warnings
+
+
+def _add_warning(response: Response, warning: str) -> None:
+    body = json.loads(bytes(response.body))
+    for answer in [body, *body.get("answers", [])]:  # a batch's answers are read one by one
+        answer["warning"] = " ".join(filter(None, [answer.get("warning"), warning]))
+    response.body = json.dumps(body, separators=(",", ":")).encode()
+    response.headers["Content-Length"] = str(len(response.body))
