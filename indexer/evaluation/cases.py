@@ -2,38 +2,46 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 
 import numpy as np
 
 from indexer.engine import Engine
-from indexer.errors import Conflict, NotFound
+from indexer.errors import Conflict, NotFound, SourceError
 from indexer.evaluation.edits import EDITS, Edit
 from indexer.evaluation.truth import EXPECTED, Truth, ground_truth
 from indexer.metadata.filters import Filter
 from indexer.records import Image, Problem
 from indexer.search.types import Probe
 from indexer.sources import Entry, Folder, natural_name, printable
-from model.errors import InvalidInput
-from model.imaging import Picture
+from indexer.sources.originals import Originals
+from indexer.store.images import Images
+from model.errors import BadImage, InvalidInput, TooLarge
+from model.imaging import Decoder, Picture
 
 EDIT_SIDE = 512
+LONGEST_SIDE = 2048  # turning a long panorama would else take a gigabyte
+MOST_TWINS = 1000
+# These set one query aside, and the evaluation carries on.
+UNREADABLE = (BadImage, NotFound, SourceError, TooLarge)
 
 
 @dataclass(frozen=True)
 class Case:
+    """One query and its right answers."""
+
     name: str
     group: str
-    positives: frozenset[int]
+    positives: frozenset[int]  # empty if its object is absent from the collection
     probe: Callable[[], Probe]
     id: int | None = None  # of the stored image that it is, or was made from
     edit: str | None = None
 
 
 @dataclass
-class Plan:
+class QuerySet:
     cases: Iterable[Case]
     total: int
     truth: Truth
@@ -41,34 +49,45 @@ class Plan:
     skipped: list[Problem] = field(default_factory=list)
 
 
-def stored_queries(engine: Engine, protocol: str) -> Plan:
+def stored_queries(engine: Engine, protocol: str) -> QuerySet:
     images = engine.shop.store.images
     truth = ground_truth(protocol, images.names())
     if not truth.queries:
         raise _no_truth(protocol)
     members = _members(truth)
+    skipped: list[Problem] = []
 
     def cases() -> Iterator[Case]:
         for image_id in truth.queries:
-            image, group = images.get(image_id), truth.groups[image_id]
+            try:
+                image = images.get(image_id)
+            except NotFound:
+                skipped.append(Problem(f"image {image_id}", "It was deleted meanwhile."))
+                continue
+            group = truth.groups[image_id]
             probe = partial(engine.stored_probe, image)
             yield Case(image.name, group, members[group], probe, image_id)
 
-    return Plan(cases(), len(truth.queries), truth, stored=True)
+    return QuerySet(cases(), len(truth.queries), truth, stored=True, skipped=skipped)
 
 
-def outside_queries(engine: Engine, protocol: str, source: Folder) -> Plan:
-    """The protocol labels the photos in `source` together with the collection's."""
+def outside_queries(engine: Engine, protocol: str, source: Folder) -> QuerySet:
+    """The protocol labels the photos in `source` together with the collection's.
+
+    A photo whose group has no image in the collection is an absent query: any answer is wrong.
+    """
     folder = source.path
     if not folder.is_dir():
         raise InvalidInput(f"{folder} is not a folder of query photos.")
-    skipped, label = [], natural_name(folder)
+    skipped: list[Problem] = []
     entries = source.entries(lambda path, why: skipped.append(Problem(printable(path), why)))
+    # Negative numbers stand for their ids, so that they cannot clash with the collection's.
     outside = {-number: entry for number, entry in enumerate(entries, start=1)}
+    label = natural_name(folder)
     names = {key: f"{label}/{printable(entry.path)}" for key, entry in outside.items()}
     everything = chain(engine.shop.store.images.names(), names.items())
     truth = ground_truth(protocol, everything, whole_groups=False)
-    groups = {key: truth.groups.pop(key, "") for key in outside}
+    groups = {key: truth.groups.pop(key, None) for key in outside}
     members = _members(truth)
 
     def probe(entry: Entry) -> Probe:
@@ -76,44 +95,68 @@ def outside_queries(engine: Engine, protocol: str, source: Folder) -> Plan:
 
     cases = []
     for key, group in groups.items():
-        if group in members:
-            cases.append(Case(names[key], group, members[group], partial(probe, outside[key])))
+        if group is None and protocol == "folders":
+            group = names[key]  # a loose file that is named after nothing in the collection
+        if group is None:
+            unlabelled = Problem(names[key], f"The protocol {protocol} gives it no group.")
+            skipped.append(truth.set_aside.pop(key, unlabelled))
         else:
-            unknown = Problem(names[key], "No image in the collection is in its group.")
-            skipped.append(truth.set_aside.pop(key, unknown))
-    if not cases:
+            positives = members.get(group, frozenset())
+            cases.append(Case(names[key], group, positives, partial(probe, outside[key])))
+    if not any(case.positives for case in cases):
         raise Conflict(
             f"No photo in {folder} shares a group with an image in the collection under the "
             f"protocol {protocol}. With 'folders', name each subfolder after its image or folder."
         )
-    return Plan(cases, len(cases), truth, skipped=skipped)
+    return QuerySet(cases, len(cases), truth, skipped=skipped)
 
 
-def edited_queries(engine: Engine, sample: int) -> Plan:
+def edited_queries(engine: Engine, sample: int) -> QuerySet:
     """Every edit of a seeded sample of the collection. A copy's target is its own original."""
-    shop = engine.shop
-    chosen = np.random.default_rng(0).permutation(shop.store.images.ids(Filter()))[:sample]
+    images = engine.shop.store.images
+    chosen = np.random.default_rng(0).permutation(images.ids(Filter()))[:sample]
     if not len(chosen):
         raise Conflict("The collection is empty. Index some photos first.")
-    truth, skipped = Truth(groups={i: str(i) for i in chosen.tolist()}), []
+    truth = Truth(groups={image_id: str(image_id) for image_id in chosen.tolist()})
+    skipped: list[Problem] = []
 
     def probe(image: Image, picture: Picture, edit: Edit) -> Probe:
         rng = np.random.default_rng([image.id, EDITS.index(edit)])
         return engine.probe(edit.apply(picture.image, rng), bulk=True)
 
     def cases() -> Iterator[Case]:
-        for image in shop.store.images.many(chosen).values():
-            try:
-                picture = shop.decoder.decode(shop.originals.read(image), EDIT_SIDE)
-            except NotFound as error:
-                skipped.append(Problem(image.name, str(error)))
+        for image in images.many(chosen).values():
+            picture = read_picture(engine.shop.originals, engine.shop.decoder, skipped, image)
+            if picture is None:
                 continue
-            same = frozenset(twin.id for twin in shop.store.images.with_content(image.sha256, 1000))
+            positives = identical_to(image, images)
             for edit in EDITS:
-                make, label = partial(probe, image, picture, edit), f"{edit.kind}, {edit.strength}"
-                yield Case(image.name, str(image.id), same, make, image.id, label)
+                edited = partial(probe, image, picture, edit)
+                yield Case(image.name, str(image.id), positives, edited, image.id, edit.label)
 
-    return Plan(cases(), len(chosen) * len(EDITS), truth, skipped=skipped)
+    return QuerySet(cases(), len(chosen) * len(EDITS), truth, skipped=skipped)
+
+
+def read_picture(
+    originals: Originals, decoder: Decoder, skipped: list[Problem], image: Image
+) -> Picture | None:
+    """A stored image at the size that edits start from. If that fails, `skipped` gets why."""
+    try:
+        picture = decoder.decode(originals.read(image), EDIT_SIDE)
+        scale = LONGEST_SIDE / max(picture.image.size)
+        if scale >= 1:
+            return picture
+        width, height = (max(1, round(side * scale)) for side in picture.image.size)
+        return replace(picture, image=picture.resized((width, height)))
+    except UNREADABLE as error:
+        skipped.append(Problem(image.name, str(error)))
+        return None
+
+
+def identical_to(image: Image, images: Images) -> frozenset[int]:
+    """The ids of the image and of those with the same bytes."""
+    twins = images.with_content(image.sha256, MOST_TWINS)
+    return frozenset([image.id, *(twin.id for twin in twins)])
 
 
 def _members(truth: Truth) -> dict[str, frozenset[int]]:

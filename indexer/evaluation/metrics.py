@@ -31,7 +31,8 @@ def average_precision(
 def interval(values: Sequence[float], groups: Sequence[str]) -> tuple[float, float]:
     """A 95% bootstrap interval of the mean. Whole groups are drawn: their queries fail together."""
     numbers = np.unique(groups, return_inverse=True)[1]
-    sums, sizes = np.bincount(numbers, weights=values), np.bincount(numbers)
+    sums = np.bincount(numbers, weights=values)
+    sizes = np.bincount(numbers)
     rng = np.random.default_rng(0)
     draws = (rng.integers(len(sums), size=len(sums)) for _ in range(2000))
     low, high = np.quantile(

@@ -10,8 +10,8 @@ from indexer.evaluation import metrics
 from indexer.records import ModelInfo, Problem
 from indexer.search.types import Hit
 
-WORST = 20
-LISTED = 100
+WORST = 20  # queries that a result shows
+LISTED = 100  # images that it names as set aside
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Ranked:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class QueryResult:
     """How one query fared."""
 
     id: int | None  # None for a photo from outside the collection
@@ -47,7 +47,7 @@ class EditScore:
 
 @dataclass(frozen=True)
 class Threshold:
-    """What happens if a query is answered only when its first result reaches `value`."""
+    """What happens if a query is answered only when a result reaches `value`."""
 
     measure: str  # "confidence" with rerank, and "score", the cosine, without
     value: float  # to pass as min_confidence or min_score
@@ -69,10 +69,10 @@ class Evaluation:
     recall_at_1: float
     recall_at_5: float
     recall_at_10: float
-    queries: int
+    queries: int  # those whose object is in the collection, to which the scores above belong
     groups: int
     distractors: int
-    worst_queries: list[Outcome]
+    worst_queries: list[QueryResult]
     model: ModelInfo
     search: dict[str, Any]
     seconds: float
@@ -91,7 +91,7 @@ def ranked(hits: Sequence[Hit], relevant: Sequence[bool]) -> list[Ranked]:
     ]
 
 
-def scores(outcomes: Sequence[Outcome], *, with_ns: bool) -> dict[str, Any]:
+def scores(outcomes: Sequence[QueryResult], *, with_ns: bool) -> dict[str, Any]:
     """The fields of `Evaluation` that follow from the outcomes."""
     groups = [outcome.group for outcome in outcomes]
     ns = [outcome.ns_score for outcome in outcomes]
@@ -117,18 +117,16 @@ def scores(outcomes: Sequence[Outcome], *, with_ns: bool) -> dict[str, Any]:
     }
 
 
-def _by_edit(outcomes: Sequence[Outcome]) -> list[EditScore]:
+def _by_edit(outcomes: Sequence[QueryResult]) -> list[EditScore]:
     by_edit = defaultdict(list)
     for outcome in outcomes:
         if outcome.edit:
-            by_edit[outcome.edit].append(outcome)
-    return [
-        EditScore(edit.partition(", ")[0], edit.partition(", ")[2], len(own), _recall(own, 1))
-        for edit, own in by_edit.items()
-    ]
+            kind, _, strength = outcome.edit.partition(", ")
+            by_edit[kind, strength].append(outcome)
+    return [EditScore(*edit, len(own), _recall(own, 1)) for edit, own in by_edit.items()]
 
 
-def _recall(outcomes: Sequence[Outcome], depth: int) -> float:
+def _recall(outcomes: Sequence[QueryResult], depth: int) -> float:
     return _mean([0 < (outcome.first_correct or 0) <= depth for outcome in outcomes])
 
 

@@ -1,6 +1,7 @@
 """Scoring a collection, through the same search as any query."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,18 +9,34 @@ from pathlib import Path
 import numpy as np
 
 from indexer.engine import Engine
-from indexer.errors import Conflict, SourceError
+from indexer.errors import Conflict, NotFound
 from indexer.evaluation import metrics
-from indexer.evaluation.cases import Case, Plan, edited_queries, outside_queries, stored_queries
-from indexer.evaluation.result import LISTED, Evaluation, Outcome, ranked, scores
+from indexer.evaluation.cases import (
+    UNREADABLE,
+    Case,
+    QuerySet,
+    edited_queries,
+    identical_to,
+    outside_queries,
+    read_picture,
+    stored_queries,
+)
+from indexer.evaluation.edits import STORED_SCENE
+from indexer.evaluation.result import LISTED, Evaluation, QueryResult, ranked, scores
+from indexer.evaluation.stored_scenes import OpenScratch, StoredScenes
+from indexer.evaluation.thresholds import Answers, threshold_table
 from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks, in_parallel
 from indexer.metadata.filters import Filter
-from indexer.records import Ids, Problem
+from indexer.records import Problem
 from indexer.search.options import SearchOptions
+from indexer.search.searcher import Searcher
 from indexer.search.types import Hit
 from indexer.sources import Allowed, Folder, anywhere
-from model.errors import BadImage, InvalidInput, TooLarge
+from indexer.store.store import Store
+from model.errors import InvalidInput
+
+MOST_SCENES = 1000  # each takes about 300 kB of the temporary folder
 
 
 @dataclass(frozen=True)
@@ -40,42 +57,51 @@ class EvaluationOptions:
             )
 
 
-def evaluate(engine: Engine, options: EvaluationOptions, report: Reporter) -> Evaluation:
-    started, plan = time.monotonic(), _plan(engine, options)
-    everything = engine.shop.store.images.ids(Filter())
-    searched = np.setdiff1d(everything, list(plan.truth.set_aside)).astype(np.int64)
-    labelled = np.array(sorted(plan.truth.groups), np.int64)
-    scorer = _Scorer(
-        engine,
-        options,
-        plan,
-        among=searched if plan.truth.set_aside else None,
-        without_distractors=labelled if plan.stored and len(labelled) < len(searched) else None,
-    )
-    outcomes: list[Outcome] = []
-    # An exact search may read the whole store for each batch.
-    size = (256 if options.exact else 32) if plan.stored and not options.rerank else 1
-    for batch in in_parallel(scorer.score, chunks(plan.cases, size)):
-        outcomes += batch
-        report(Progress("searching", len(outcomes), plan.total))
-    if not outcomes:
-        raise Conflict(f"No query could be read. {plan.skipped[0].name}: {plan.skipped[0].reason}")
-    aside = [*plan.truth.set_aside.values(), *plan.skipped]
+def evaluate(
+    engine: Engine,
+    options: EvaluationOptions,
+    report: Reporter,
+    open_scratch: OpenScratch | None = None,
+) -> Evaluation:
+    """`open_scratch` gives an empty collection with the same model, for the stored scenes."""
+    started = time.monotonic()
+    store = engine.shop.store
+    tally = _Tally(store, options)
+    queries = _queries(engine, options)
+    search = _Search(store, engine.searcher, options, queries)
+    for ranking in search.rankings(report):
+        tally.add(ranking, queries)
+    if options.protocol == "transforms" and open_scratch is not None:
+        for ranking in _stored_scenes(engine, open_scratch, options, queries, report):
+            tally.add(ranking, queries)
+    if not tally.results:
+        first = queries.skipped[0] if queries.skipped else Problem("The sample", "It was deleted.")
+        raise Conflict(f"No query could be read. {first.name}: {first.reason}")
+    set_aside = list(dict.fromkeys([*queries.truth.set_aside.values(), *queries.skipped]))
     index = engine.index.info()
     return Evaluation(
         protocol=options.protocol,
-        **scores(outcomes, with_ns=plan.stored),
-        distractors=len(searched) - len(labelled),
+        **scores(tally.results, with_ns=queries.stored),
+        distractors=search.distractors,
         model=engine.model,
         search={"rerank": options.rerank, "exact": options.exact, "index": index.type},
         seconds=round(time.monotonic() - started, 2),
-        set_aside_count=len(aside),
-        set_aside=aside[:LISTED],
-        unmatched_rows=plan.truth.unmatched_rows,
+        set_aside_count=len(set_aside),
+        set_aside=set_aside[:LISTED],
+        unmatched_rows=queries.truth.unmatched_rows,
+        absent_queries=sum(answers.absent for answers in tally.answers),
+        thresholds=threshold_table(tally.answers, rerank=options.rerank) if options.queries else [],
     )
 
 
-def _plan(engine: Engine, options: EvaluationOptions) -> Plan:
+@dataclass(frozen=True)
+class _Ranking:
+    case: Case
+    hits: list[Hit]
+    hits_without_distractors: list[Hit]
+
+
+def _queries(engine: Engine, options: EvaluationOptions) -> QuerySet:
     if options.protocol == "transforms":
         return edited_queries(engine, options.sample)
     if options.queries:
@@ -83,50 +109,131 @@ def _plan(engine: Engine, options: EvaluationOptions) -> Plan:
     return stored_queries(engine, options.protocol)
 
 
-@dataclass(frozen=True)
-class _Scorer:
-    engine: Engine
-    options: EvaluationOptions
-    plan: Plan
-    among: Ids | None
-    without_distractors: Ids | None
+def _search_options(options: EvaluationOptions) -> SearchOptions:
+    """One more result than the metrics need, since a stored query finds itself."""
+    return SearchOptions(metrics.MAP_DEPTH + 1, rerank=options.rerank, exact=options.exact)
 
-    def score(self, cases: list[Case]) -> list[Outcome]:
-        readable, probes = [], []
+
+def _stored_scenes(
+    engine: Engine,
+    open_scratch: OpenScratch,
+    options: EvaluationOptions,
+    queries: QuerySet,
+    report: Reporter,
+) -> Iterator[_Ranking]:
+    images = engine.shop.store.images
+    photos = list(images.many(list(queries.truth.groups)[:MOST_SCENES]).values())
+    read = partial(read_picture, engine.shop.originals, engine.shop.decoder, queries.skipped)
+    if len(photos) < 2:  # a single scene would come first whatever it showed
+        return
+    with open_scratch() as scratch:
+        scenes = StoredScenes(scratch, read)
+        scenes.add(photos, report)
+        for done, (photo, hits) in enumerate(scenes.rankings(_search_options(options)), start=1):
+            with_a_scene = identical_to(photo, images).intersection(p.id for p in photos)
+            probe = partial(engine.stored_probe, photo)
+            label = STORED_SCENE.label
+            yield _Ranking(
+                Case(photo.name, str(photo.id), with_a_scene, probe, photo.id, label), hits, hits
+            )
+            report(Progress("searching the scenes", done, len(photos)))
+
+
+class _Search:
+    """Runs the queries against the collection."""
+
+    def __init__(
+        self, store: Store, searcher: Searcher, options: EvaluationOptions, queries: QuerySet
+    ) -> None:
+        self._searcher = searcher
+        self._options = _search_options(options)
+        self._queries = queries
+        set_aside = list(queries.truth.set_aside)
+        searched = np.setdiff1d(store.images.ids(Filter()), set_aside).astype(np.int64)
+        self._among = searched if set_aside else None
+        self._labelled = np.array(sorted(queries.truth.groups), np.int64)
+        self.distractors = len(np.setdiff1d(searched, self._labelled))
+
+    def rankings(self, report: Reporter) -> Iterator[_Ranking]:
+        done = 0
+        for batch in in_parallel(self._rank, chunks(self._queries.cases, self._batch_size())):
+            yield from batch
+            done += len(batch)
+            report(Progress("searching", done, self._queries.total))
+
+    def _batch_size(self) -> int:
+        if self._options.rerank or not self._queries.stored:
+            return 1
+        return 256 if self._options.exact else 32  # an exact search may read the whole store
+
+    def _rank(self, cases: list[Case]) -> list[_Ranking]:
+        readable = []
+        probes = []
         for case in cases:
             try:
                 probes.append(case.probe())
                 readable.append(case)
-            except (BadImage, TooLarge, SourceError) as error:
-                self.plan.skipped.append(Problem(case.name, str(error)))
+            except UNREADABLE as error:
+                self._queries.skipped.append(Problem(case.name, str(error)))
         if not probes:
             return []
-        search = partial(self.engine.searcher.search, probes)
-        deep = SearchOptions(
-            metrics.MAP_DEPTH + 1, rerank=self.options.rerank, exact=self.options.exact
-        )
-        clean = whole = search(deep, self.among)
-        if self.without_distractors is not None:
-            clean = search(replace(deep, k=4), self.without_distractors)
-        return list(map(self._outcome, readable, whole, clean))
+        try:
+            hits = self._searcher.search(probes, self._options, self._among)
+            without_distractors = hits
+            if self._queries.stored and self.distractors:
+                top_four = replace(self._options, k=4)
+                without_distractors = self._searcher.search(probes, top_four, self._labelled)
+        except NotFound as error:  # rerank reads a stored query's local features only now
+            self._queries.skipped.extend(Problem(case.name, str(error)) for case in readable)
+            return []
+        return list(map(_Ranking, readable, hits, without_distractors))
 
-    def _outcome(self, case: Case, hits: list[Hit], clean: list[Hit]) -> Outcome:
-        itself = case.id if self.plan.stored else None
+
+class _Tally:
+    """Scores each ranking. An image that is deleted meanwhile does not count as missed."""
+
+    def __init__(self, store: Store, options: EvaluationOptions) -> None:
+        self._store = store
+        self._options = options
+        self._first_sequence = store.state().sequence
+        self.results: list[QueryResult] = []  # of the queries whose object is in the collection
+        self.answers: list[Answers] = []  # of all queries from outside
+
+    def add(self, ranking: _Ranking, queries: QuerySet) -> None:
+        case = ranking.case
+        if case.positives:
+            itself = case.id if queries.stored else None
+            deleted = self._deleted(case.positives - {hit.image.id for hit in ranking.hits})
+            to_find = case.positives - deleted - {itself}
+            if case.id in deleted or not to_find:
+                reason = "It, or all that it should find, was deleted meanwhile."
+                queries.skipped.append(Problem(case.name, reason))
+                return
+            self.results.append(self._result(ranking, itself, len(to_find)))
+        if self._options.queries:
+            rerank = self._options.rerank
+            self.answers.append(Answers.of(ranking.hits, case.positives, rerank=rerank))
+
+    def _deleted(self, ids: frozenset[int]) -> frozenset[int]:
+        if not ids or self._store.state().sequence == self._first_sequence:
+            return frozenset()
+        return ids.difference(self._store.images.many(ids))
+
+    def _result(self, ranking: _Ranking, itself: int | None, to_find: int) -> QueryResult:
+        case = ranking.case
+        hits = ranking.hits
         relevant = [hit.image.id in case.positives for hit in hits]
         others = [hit.image.id in case.positives for hit in hits if hit.image.id != itself]
-        precision = metrics.average_precision(
-            others, len(case.positives - {itself}), trapezoid=self.options.protocol == "holidays"
-        )
-        return Outcome(
+        clean = [hit.image.id in case.positives for hit in ranking.hits_without_distractors]
+        trapezoid = self._options.protocol == "holidays"
+        return QueryResult(
             id=case.id,
             name=case.name,
             group=case.group,
             edit=case.edit,
             ns_score=metrics.ns_score(relevant),
-            ns_score_without_distractors=metrics.ns_score(
-                [h.image.id in case.positives for h in clean]
-            ),
-            average_precision=precision,
+            ns_score_without_distractors=metrics.ns_score(clean),
+            average_precision=metrics.average_precision(others, to_find, trapezoid=trapezoid),
             first_correct=others.index(True) + 1 if any(others) else None,
             results=ranked(hits, relevant),
         )

@@ -62,15 +62,17 @@ class _Numbered:
         self.members: dict[str, dict[int, tuple[int, str]]] = defaultdict(dict)
 
     def add(self, image_id: int, name: str, group: str, place: int) -> None:
-        if (first := self.members[group].setdefault(place, (image_id, name)))[0] != image_id:
-            self.truth.drop(image_id, name, f"It has the same number as {first[1]}.")
+        first_id, first_name = self.members[group].setdefault(place, (image_id, name))
+        if first_id != image_id:
+            self.truth.drop(image_id, name, f"It has the same number as {first_name}.")
 
     def label(self, flaw: Callable[[Collection[int]], str | None]) -> Truth:
         """`flaw` says why a group with only those places is set aside."""
         for group, places in self.members.items():
+            reason = flaw(places)
             for image_id, name in places.values():
                 self.truth.groups[image_id] = group
-                if reason := flaw(places):
+                if reason:
                     self.truth.drop(image_id, name, reason)
         return self.truth
 
@@ -82,7 +84,8 @@ def _ukbench(names: Names, whole_groups: bool) -> Truth:
 
     numbered = _Numbered()
     for image_id, name in names:
-        if (found := _UKBENCH.search(name)) and found[2]:
+        found = _UKBENCH.search(name)
+        if found and found[2]:
             numbered.truth.drop(image_id, name, "It is a thumbnail of a UK-Bench photo.")
         elif found:
             group, place = divmod(int(found[1]), 4)
@@ -99,8 +102,9 @@ def _holidays(names: Names, whole_groups: bool) -> Truth:
 
     numbered = _Numbered()
     for image_id, name in names:
+        found = _HOLIDAYS.search(name)
         # MIRFlickr 1M has such numbers too, in folders named after their first two digits.
-        if (found := _HOLIDAYS.search(name)) and found[1] != found[2][:2]:
+        if found and found[1] != found[2][:2]:
             numbered.add(image_id, name, found[2], int(found[3]))
     truth = numbered.label(flaw)
     truth.queries = [places[0][0] for places in numbered.members.values() if 0 in places]
@@ -109,14 +113,16 @@ def _holidays(names: Names, whole_groups: bool) -> Truth:
 
 def _folders(names: Names, whole_groups: bool) -> Truth:
     """A group is a folder inside a source. For outside queries, so is a file's own stem."""
-    truth, loose = Truth(), {}
+    truth = Truth()
+    loose = {}  # the stems of files that are in no subfolder
     for image_id, name in names:
         folder, _, file = name.partition("/")[2].rpartition("/")
         if folder:
             truth.groups[image_id] = folder
         elif not whole_groups:
             loose[image_id] = Path(file or name).stem
-    stems, folders = Counter(loose.values()), set(truth.groups.values())
+    stems = Counter(loose.values())
+    folders = set(truth.groups.values())
     truth.groups |= {i: stem for i, stem in loose.items() if stem in folders or stems[stem] > 1}
     truth.queries = list(truth.groups)
     return truth

@@ -1,16 +1,27 @@
+from contextlib import closing
+from dataclasses import asdict
+
+import faiss
 import numpy as np
 import pytest
+from PIL import Image
+from pydantic import TypeAdapter
 
 from indexer.collection import Collection
 from indexer.errors import Conflict
-from indexer.evaluation import metrics
+from indexer.evaluation import cases, metrics
+from indexer.evaluation.edits import EDITS
+from indexer.evaluation.result import Evaluation
 from indexer.evaluation.run import EvaluationOptions
+from indexer.evaluation.scenes import in_screenshot, on_clutter, on_page
 from indexer.evaluation.truth import ground_truth
+from indexer.ingest.job import JobOptions
 from indexer.records import Content
+from indexer.search.options import SearchOptions
 from indexer.store.store import Store
 from model.catalogue import load_model
 from model.errors import InvalidInput
-from tests.support.pictures import view, write
+from tests.support.pictures import drawing, encode, view, write
 
 
 def test_metrics_by_hand():
@@ -108,11 +119,97 @@ def test_snapshots_against_one_catalogue_shot_each(collection, tmp_path):
         1,
         None,
     )
-    assert sorted(problem.name for problem in result.set_aside) == [
-        "q/sku0/bad.jpg",
-        "q/sku9/a.jpg",
-    ]
+    assert [problem.name for problem in result.set_aside] == ["q/sku0/bad.jpg"]
+    assert result.absent_queries == 1
     assert result.worst_queries[0].name == "q/sku2/wrong.jpg"
+
+
+@pytest.mark.parametrize("rerank", [False, True])
+def test_each_threshold_is_what_a_search_with_it_gives(collection, tmp_path, rerank):
+    collection.index([write(tmp_path / "shop", {f"sku{n}.jpg": view(n, 0) for n in range(4)})])
+    present = {"sku0/a.jpg": view(0, 1), "sku1/a.jpg": view(1, 5), "sku2/wrong.jpg": view(3, 2)}
+    absent = {"sku9/a.jpg": view(9, 1), "loose.jpg": view(8, 1), "sku7/twin.jpg": view(2, 1)}
+    folder = write(tmp_path / "q", present | absent)
+    result = collection.evaluate(EvaluationOptions("folders", rerank, queries=folder))
+    assert (result.queries, result.absent_queries, result.set_aside) == (3, 3, [])
+    assert {row.measure for row in result.thresholds} == {"confidence" if rerank else "score"}
+    first = result.thresholds[0]
+    assert (first.answered, first.correct, first.absent_answered) == (1, 0.6667, 1)
+    assert result.thresholds[-1].absent_answered < 1
+    for row in result.thresholds[1::3]:
+        options = SearchOptions(1, rerank=rerank, **{f"min_{row.measure}": row.value})
+        answers = {name: collection.search(data, options) for name, data in present.items()}
+        right = [h[0].image.name == f"shop/{name[:4]}.jpg" for name, h in answers.items() if h]
+        assert row.answered == round(len(right) / 3, 4)
+        assert row.correct == (round(np.mean(right), 4) if right else None)
+        wrongly = [bool(collection.search(data, options)) for data in absent.values()]
+        assert row.absent_answered == round(np.mean(wrongly), 4)
+
+
+def test_a_photo_that_a_table_leaves_out_is_not_taken_for_absent(collection, tmp_path):
+    collection.index([write(tmp_path / "shop", {"cup.jpg": view(0, 0)})])
+    folder = write(tmp_path / "q", {"a.jpg": view(0, 1), "b.jpg": 1, "c.jpg": 2})
+    write(tmp_path, {"truth.csv": b"name,group\ncup.jpg,cup\na.jpg,cup\nb.jpg,vase\n"})
+    result = collection.evaluate(EvaluationOptions(str(tmp_path / "truth.csv"), queries=folder))
+    assert (result.queries, result.absent_queries) == (1, 1)
+    assert [problem.name for problem in result.set_aside] == ["q/c.jpg"]
+
+
+def test_a_result_stored_before_there_were_thresholds_loads(place, small_model):
+    angles = {f"ukbench0000{n}.jpg": n for n in range(4)}
+    with on_a_circle(place, small_model, angles) as collection:
+        result = collection.evaluate()
+    stored = asdict(result)
+    del stored["absent_queries"], stored["thresholds"]
+    assert TypeAdapter(Evaluation).validate_python(stored) == result
+
+
+@pytest.mark.parametrize("rerank", [False, True])
+def test_it_carries_on_when_images_are_deleted(either, tmp_path, monkeypatch, rerank):
+    files = {f"g{seed}/{n}.jpg": view(seed, n) for seed in range(3) for n in range(3)}
+    either.index([write(tmp_path / "p", files)])
+    gone = [either.named(f"p/{name}").id for name in ("g0/2.jpg", "g2/0.jpg", "g2/1.jpg")]
+
+    def label_and_then_delete(*arguments):
+        truth = ground_truth(*arguments)
+        for image_id in gone:
+            either.delete(image_id)
+        return truth
+
+    monkeypatch.setattr(cases, "ground_truth", label_and_then_delete)
+    result = either.evaluate(EvaluationOptions("folders", rerank))
+    # The last of g2 has nothing left to find, and g0 is not marked down for its lost member.
+    assert (result.queries, result.map, result.set_aside_count, result.distractors) == (5, 1, 4, 0)
+
+
+def test_edits_carry_on_when_their_original_is_deleted(collection, tmp_path):
+    collection.index([write(tmp_path / "p", {"a.jpg": 0, "b.jpg": 1})])
+
+    def delete_the_first(_):
+        if collection.count() == 2:
+            collection.delete(collection.named("p/a.jpg").id)
+
+    result = collection.evaluate(EvaluationOptions("transforms"), delete_the_first)
+    assert [problem.name for problem in result.set_aside] == ["p/a.jpg"]
+    assert result.edits[-1].queries == 1
+
+
+def test_a_panorama_gets_every_edit(collection):
+    collection.add(encode(drawing(0, (9000, 500))), "wide.jpg")
+    result = collection.evaluate(EvaluationOptions("transforms"))
+    assert [(edit.kind, edit.queries) for edit in result.edits] == [(e.kind, 1) for e in EDITS]
+
+
+@pytest.mark.parametrize("size", [(320, 240), (240, 320), (1, 1), (2000, 3), (3, 2000)])
+@pytest.mark.parametrize("scene", [on_clutter, on_page, in_screenshot])
+def test_a_scene_holds_the_whole_photo_at_the_stated_width(scene, size):
+    green = (0, 255, 0)
+    made = scene(Image.new("RGB", size, green), 1 / 3, np.random.default_rng(sum(size)))
+    assert made.width >= 1200
+    if min(size) > 100:
+        area = (np.abs(np.asarray(made, int) - green).max(axis=2) < 40).sum()
+        width = min(made.width / 3, 0.7 * made.height * size[0] / size[1])
+        assert area == pytest.approx(width**2 * size[1] / size[0], rel=0.02)
 
 
 def test_no_ground_truth_is_explained(collection):
@@ -124,8 +221,17 @@ def test_no_ground_truth_is_explained(collection):
         collection.evaluate(EvaluationOptions("oxford"))
 
 
-def test_the_whole_protocol_from_a_zip(collection, data):
-    assert collection.index([data / "ukbench-64px.zip"]).added == 10_200
+def test_the_whole_protocol_from_a_zip(collection, data, tmp_path):
+    options = JobOptions(local_features=False)
+    assert collection.index([data / "ukbench-64px.zip"], options).added == 10_200
     result = collection.evaluate()
     assert (result.queries, result.groups, result.distractors) == (10_200, 2550, 0)
-    assert 1 < result.ns_score == result.ns_score_without_distractors < 4
+    # The same score by brute force, straight from the stored descriptors.
+    with closing(Store(tmp_path / "collection", load_model)) as store:
+        numbers = {image_id: int(name[-9:-4]) for image_id, name in store.images.names()}
+        ids, descriptors = store.descriptors(store.models.active()).fetch(numbers)
+    groups = np.array([numbers[image_id] // 4 for image_id in ids])
+    nearest = faiss.knn(descriptors, descriptors, 4)[1]
+    expected = (groups[nearest] == groups[:, None]).sum(axis=1).mean()
+    assert result.ns_score == result.ns_score_without_distractors
+    assert result.ns_score == pytest.approx(expected, abs=0.002)  # near ties fall either way
