@@ -11,9 +11,25 @@ export function askForKey(reason) {
       asking = null;
       resolve();
     };
-    const input = h("input", { name: "key", type: "password", required: true, pattern: "[ -~]+", autocomplete: "current-password" });
-    const box = dialog("API key", "", h("h2", "Enter the API key"), h("p.soft", reason),
-      form(save, ".stack", h("label", "API key", input), h(".actions", h("button.primary", "Continue"))));
+    const input = h("input", {
+      name: "key",
+      type: "password",
+      required: true,
+      pattern: "[ -~]+",
+      autocomplete: "current-password",
+    });
+    const box = dialog(
+      "API key",
+      "",
+      h("h2", "Enter the API key"),
+      h("p.soft", reason),
+      form(
+        save,
+        ".stack",
+        h("label", "API key", input),
+        h(".actions", h("button.primary", "Continue")),
+      ),
+    );
     box.addEventListener("close", () => {
       if (asking && !sessionStorage.getItem("ticnn-key")) location.reload();
       asking = null;
@@ -28,15 +44,22 @@ export async function send(path, { params = [], json, ...options } = {}) {
   const query = new URLSearchParams(params).toString();
   for (;;) {
     const key = sessionStorage.getItem("ticnn-key");
-    const headers = { ...(key && { "X-API-Key": key }), ...(json && { "Content-Type": "application/json" }) };
+    const headers = {
+      ...(key && { "X-API-Key": key }),
+      ...(json && { "Content-Type": "application/json" }),
+    };
     const request = { headers, ...(json && { body: JSON.stringify(json) }), ...options };
     const response = await fetch(`.${path}${query && "?"}${query}`, request).catch((error) => {
-      throw error.name === "AbortError" ? error : new Error("The server cannot be reached. Is it running?");
+      throw error.name === "AbortError"
+        ? error
+        : new Error("The server cannot be reached. Is it running?");
     });
     if (response.status !== 401) return response;
     if (key === sessionStorage.getItem("ticnn-key")) {
       sessionStorage.removeItem("ticnn-key");
-      await askForKey(key ? "That key is wrong." : "This server needs one. It is kept until you close this tab.");
+      await askForKey(
+        key ? "That key is wrong." : "This server needs one. It is kept until you close this tab.",
+      );
     }
   }
 }
@@ -98,12 +121,18 @@ export function fullPicture(id) {
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
   if (event.reason.name === "AbortError") return;
-  const notice = h(".panel", h("span.error", event.reason.message), button("Dismiss", () => notice.remove(), ".link"));
+  const notice = h(
+    ".panel",
+    h("span.error", event.reason.message),
+    button("Dismiss", () => notice.remove(), ".link"),
+  );
   const open = [...document.querySelectorAll("dialog")].at(-1);
   if (open) open.firstChild.append(notice);
   else document.querySelector("#notices").replaceChildren(notice);
 });
 
 export function pause(seconds, signal) {
-  return new Promise((resolve) => setTimeout(resolve, 1000 * seconds)).then(() => signal.throwIfAborted());
+  return new Promise((resolve) => setTimeout(resolve, 1000 * seconds)).then(() =>
+    signal.throwIfAborted(),
+  );
 }

@@ -8,9 +8,14 @@ import { droppedFiles } from "./files.js";
 import { searchFor, searchView } from "./search.js";
 import { addFiles } from "./uploads.js";
 
-const views = new Map(Object.entries({
-  search: searchView, collection: collectionView, duplicates: duplicatesView, evaluation: evaluationView,
-}));
+const views = new Map(
+  Object.entries({
+    search: searchView,
+    collection: collectionView,
+    duplicates: duplicatesView,
+    evaluation: evaluationView,
+  }),
+);
 const main = document.querySelector("main");
 const changeKey = document.querySelector("#forget-key");
 let leaving = new AbortController();
@@ -31,7 +36,10 @@ async function route() {
   const show = (...children) => {
     fill(main, children);
     changeKey.hidden = !sessionStorage.getItem("ticnn-key");
-    if (current) ([...main.querySelectorAll("[name]")].find((field) => field.name === focused) ?? main).focus({ preventScroll: true });
+    if (current)
+      ([...main.querySelectorAll("[name]")].find((field) => field.name === focused) ?? main).focus({
+        preventScroll: true,
+      });
     current = name;
   };
   await views.get(name)(show, new URLSearchParams(query), leaving.signal);
@@ -44,7 +52,14 @@ function receive(files) {
 }
 
 addEventListener("hashchange", route);
-addEventListener("paste", (event) => receive([...event.clipboardData.files].map((file) => ({ file, name: `pasted-${Date.now()}-${file.name}` }))));
+addEventListener("paste", (event) =>
+  receive(
+    [...event.clipboardData.files].map((file) => ({
+      file,
+      name: `pasted-${Date.now()}-${file.name}`,
+    })),
+  ),
+);
 addEventListener("dragover", (event) => {
   event.preventDefault();
   document.body.classList.toggle("dragging", event.dataTransfer.types.includes("Files"));
@@ -55,5 +70,7 @@ addEventListener("drop", async (event) => {
   document.body.classList.remove("dragging");
   receive(await droppedFiles(event.dataTransfer));
 });
-changeKey.addEventListener("click", () => askForKey("It takes the place of the present one.").then(route));
+changeKey.addEventListener("click", () =>
+  askForKey("It takes the place of the present one.").then(route),
+);
 route();

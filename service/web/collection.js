@@ -8,7 +8,11 @@ import { failures, isOpen, taskProgress } from "./tasks.js";
 import { addFiles, uploadPanel } from "./uploads.js";
 
 export async function collectionView(show, state, signal) {
-  const params = [["order", "newest"], ["prefix", state.get("prefix") ?? ""], ...filters(state.get("filter"))];
+  const params = [
+    ["order", "newest"],
+    ["prefix", state.get("prefix") ?? ""],
+    ...filters(state.get("filter")),
+  ];
   const title = h("h1.grow", "Collection");
   const jobs = h(".stack", { hidden: true });
   const body = h("div");
@@ -20,23 +24,58 @@ export async function collectionView(show, state, signal) {
     else if (!images.element.isConnected) fill(body, images.element);
     images.draw();
   }
-  const narrow = (values) => (location.hash = `collection?${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`);
-  show(h(".stack",
-    h(".row", title, picker("Add photos", { multiple: true }, addFiles, ".primary"), picker("Add a folder", { webkitdirectory: true }, addFiles),
-      button("Index a server folder", startJob)),
-    form(narrow, ".row.end",
-      h("label.grow", "Name starts with", h("input", { name: "prefix", value: state.get("prefix") })),
-      h("label.grow", "Metadata filters, separated by ;", h("input", { name: "filter", value: state.get("filter"), placeholder: "colour=red|blue; price<=20" })),
-      h("button", "Filter")),
-    uploadPanel, jobs, body));
+  const narrow = (values) =>
+    (location.hash = `collection?${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`);
+  show(
+    h(
+      ".stack",
+      h(
+        ".row",
+        title,
+        picker("Add photos", { multiple: true }, addFiles, ".primary"),
+        picker("Add a folder", { webkitdirectory: true }, addFiles),
+        button("Index a server folder", startJob),
+      ),
+      form(
+        narrow,
+        ".row.end",
+        h(
+          "label.grow",
+          "Name starts with",
+          h("input", { name: "prefix", value: state.get("prefix") }),
+        ),
+        h(
+          "label.grow",
+          "Metadata filters, separated by ;",
+          h("input", {
+            name: "filter",
+            value: state.get("filter"),
+            placeholder: "colour=red|blue; price<=20",
+          }),
+        ),
+        h("button", "Filter"),
+      ),
+      uploadPanel,
+      jobs,
+      body,
+    ),
+  );
   uploadPanel.addEventListener("added", refresh, { signal });
   await refresh();
   await watchJobs(jobs, refresh, signal);
 }
 
 function firstSteps() {
-  return empty("Add your first photos", h("p", "Drop files or a whole folder on this page, or choose Add photos."),
-    h("p", "For a large folder on the server, ", h("code", "ticnn index FOLDER"), " is quicker and leaves the files where they are."));
+  return empty(
+    "Add your first photos",
+    h("p", "Drop files or a whole folder on this page, or choose Add photos."),
+    h(
+      "p",
+      "For a large folder on the server, ",
+      h("code", "ticnn index FOLDER"),
+      " is quicker and leaves the files where they are.",
+    ),
+  );
 }
 
 function startJob() {
@@ -44,9 +83,25 @@ function startJob() {
     await api("/v1/jobs", { method: "POST", json });
     box.close();
   };
-  const box = dialog("Index a server folder", "", h("h2", "Index a server folder"), form(start, ".stack",
-    h("label", "A folder or archive under one of the server's roots", h("input", { name: "path", required: true })),
-    h(".actions", button("Cancel", () => box.close()), h("button.primary", "Start"))));
+  const box = dialog(
+    "Index a server folder",
+    "",
+    h("h2", "Index a server folder"),
+    form(
+      start,
+      ".stack",
+      h(
+        "label",
+        "A folder or archive under one of the server's roots",
+        h("input", { name: "path", required: true }),
+      ),
+      h(
+        ".actions",
+        button("Cancel", () => box.close()),
+        h("button.primary", "Start"),
+      ),
+    ),
+  );
 }
 
 async function watchJobs(element, refresh, signal) {
@@ -61,7 +116,8 @@ async function watchJobs(element, refresh, signal) {
       panels.get(job.id).update(job);
     }
     const wanted = shown.map((job) => panels.get(job.id));
-    if (wanted.length !== element.children.length || wanted.some((panel) => !panel.isConnected)) fill(element, wanted);
+    if (wanted.length !== element.children.length || wanted.some((panel) => !panel.isConnected))
+      fill(element, wanted);
     element.hidden = !shown.length;
     if (before && scrollY < 200) await refresh(); // further down, the pictures would move under the reader
     before = now;
@@ -75,7 +131,15 @@ function jobPanel({ id, request }) {
   const panel = h(".panel", h("h2", request.paths.join(", ")), h(".row", status, cancel), failed);
   panel.update = (job) => {
     const { result } = job;
-    fill(status, result ? h("p.soft", `${count(result.added, "image")} added, ${result.updated} updated, ${result.unchanged} unchanged, ${result.removed} removed.`) : taskProgress(job));
+    fill(
+      status,
+      result
+        ? h(
+            "p.soft",
+            `${count(result.added, "image")} added, ${result.updated} updated, ${result.unchanged} unchanged, ${result.removed} removed.`,
+          )
+        : taskProgress(job),
+    );
     failed.update(result?.failed ?? job.progress?.failed ?? []);
     cancel.hidden = !isOpen(job);
   };

@@ -6,7 +6,9 @@ const tidy = (files) => files.filter(({ name }) => !LITTER.test(name));
 
 export function picker(label, attributes, onfiles, kind) {
   const onchange = () => {
-    const files = tidy([...input.files].map((file) => ({ file, name: file.webkitRelativePath || file.name })));
+    const files = tidy(
+      [...input.files].map((file) => ({ file, name: file.webkitRelativePath || file.name })),
+    );
     if (files.length) onfiles(files);
     input.value = "";
   };
@@ -16,13 +18,18 @@ export function picker(label, attributes, onfiles, kind) {
 
 export async function droppedFiles(transfer) {
   // The items are gone once the event returns, so they are all taken before anything is awaited.
-  const items = [...transfer.items].filter((item) => item.kind === "file").map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
-  const found = await Promise.all(items.map(([entry, file]) => (entry ? walk(entry) : { file, name: file.name })));
+  const items = [...transfer.items]
+    .filter((item) => item.kind === "file")
+    .map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
+  const found = await Promise.all(
+    items.map(([entry, file]) => (entry ? walk(entry) : { file, name: file.name })),
+  );
   return tidy(found.flat());
 }
 
 async function walk(entry) {
-  if (entry.isFile) return [{ file: await new Promise(entry.file.bind(entry)), name: entry.fullPath.slice(1) }];
+  if (entry.isFile)
+    return [{ file: await new Promise(entry.file.bind(entry)), name: entry.fullPath.slice(1) }];
   const reader = entry.createReader();
   const found = [];
   for (;;) {

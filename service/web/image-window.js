@@ -17,7 +17,8 @@ export class ImageWindow {
 
   constructor(params, signal, onopen) {
     Object.assign(this, { params, signal, onopen });
-    for (const event of ["scroll", "resize"]) addEventListener(event, () => this.draw(), { signal, passive: true });
+    for (const event of ["scroll", "resize"])
+      addEventListener(event, () => this.draw(), { signal, passive: true });
   }
 
   async reload() {
@@ -44,19 +45,29 @@ export class ImageWindow {
     const full = Math.ceil(this.#total / columns) * ROW;
     const height = Math.min(full, TALLEST);
     this.element.style.height = `${height}px`;
-    const scrolled = Math.max(0, Math.min(-this.element.getBoundingClientRect().top, height - innerHeight));
-    const top = full > height ? (scrolled * (full - innerHeight)) / (height - innerHeight) : scrolled;
+    const scrolled = Math.max(
+      0,
+      Math.min(-this.element.getBoundingClientRect().top, height - innerHeight),
+    );
+    const top =
+      full > height ? (scrolled * (full - innerHeight)) / (height - innerHeight) : scrolled;
     const firstRow = Math.max(0, Math.floor(top / ROW) - 2);
-    const [start, end] = [firstRow * columns, Math.min(this.#total, (Math.ceil((top + innerHeight) / ROW) + 2) * columns)];
+    const [start, end] = [
+      firstRow * columns,
+      Math.min(this.#total, (Math.ceil((top + innerHeight) / ROW) + 2) * columns),
+    ];
     const numbers = [];
     for (let number = Math.floor(start / PAGE); number * PAGE < end; number++) numbers.push(number);
     // While the scroll bar is being dragged, only the place where it rests is fetched.
-    if (numbers.some((number) => !this.#pages.has(number))) await new Promise((resolve) => setTimeout(resolve, 40));
+    if (numbers.some((number) => !this.#pages.has(number)))
+      await new Promise((resolve) => setTimeout(resolve, 40));
     if (drawing !== this.#drawing) return;
     const pages = await Promise.all(numbers.map((number) => this.#page(number)));
     if (drawing !== this.#drawing) return;
     this.#grid.style.top = `${firstRow * ROW - (top - scrolled)}px`;
-    this.#show(pages.flatMap((page) => page.images).slice(start % PAGE, (start % PAGE) + end - start));
+    this.#show(
+      pages.flatMap((page) => page.images).slice(start % PAGE, (start % PAGE) + end - start),
+    );
   }
 
   /** Cards that stay are not touched, which keeps the keyboard's focus. */
@@ -72,7 +83,14 @@ export class ImageWindow {
     for (const [key, image] of wanted) {
       if (!this.#cards.has(key)) {
         const loading = new AbortController();
-        this.#cards.set(key, { loading, element: card(image, { action: "Open", onclick: () => this.onopen(image), signal: loading.signal }) });
+        this.#cards.set(key, {
+          loading,
+          element: card(image, {
+            action: "Open",
+            onclick: () => this.onopen(image),
+            signal: loading.signal,
+          }),
+        });
       }
       const { element } = this.#cards.get(key);
       if (element === next) next = next.nextSibling;

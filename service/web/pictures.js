@@ -5,16 +5,27 @@ import { h } from "./dom.js";
 const SVG = "http://www.w3.org/2000/svg";
 
 export function card(image, { action, onclick, signal }, ...extra) {
-  const picture = h("button.picture", { type: "button", onclick, "aria-label": `${action} ${image.name}` }, thumbnail(image.id, signal));
+  const picture = h(
+    "button.picture",
+    { type: "button", onclick, "aria-label": `${action} ${image.name}` },
+    thumbnail(image.id, signal),
+  );
   return h("li.card", picture, h(".text", h(".name", { title: image.name }, image.name), extra));
 }
 
 export function fields({ metadata }) {
-  const text = Object.entries(metadata).map(([name, value]) => `${name}: ${value}`).join(" · ");
+  const text = Object.entries(metadata)
+    .map(([name, value]) => `${name}: ${value}`)
+    .join(" · ");
   return text ? h(".fields", { title: text }, text) : null;
 }
 
-export const corners = ([x0, y0, x1, y1]) => [[x0, y0], [x1, y0], [x1, y1], [x0, y1]];
+export const corners = ([x0, y0, x1, y1]) => [
+  [x0, y0],
+  [x1, y0],
+  [x1, y1],
+  [x0, y1],
+];
 
 /** `size` is the upright size in the API's pixels; without it, the picture's own counts. */
 export function framed(image, outline, size) {
@@ -25,7 +36,9 @@ export function framed(image, outline, size) {
   frame.draw = (points) => polygon.setAttribute("points", points?.join(" ") ?? "");
   svg.setAttribute("preserveAspectRatio", "none");
   svg.ariaHidden = "true";
-  image.addEventListener("load", () => svg.setAttribute("viewBox", `0 0 ${frame.size().join(" ")}`));
+  image.addEventListener("load", () =>
+    svg.setAttribute("viewBox", `0 0 ${frame.size().join(" ")}`),
+  );
   frame.draw(outline);
   return frame;
 }
@@ -36,10 +49,17 @@ export function selectable(frame, onbox) {
   const at = (event) => {
     const { left, top, width, height } = frame.getBoundingClientRect();
     const shares = [(event.clientX - left) / width, (event.clientY - top) / height];
-    return shares.map((share, axis) => Math.round(Math.min(1, Math.max(0, share)) * frame.size()[axis]));
+    return shares.map((share, axis) =>
+      Math.round(Math.min(1, Math.max(0, share)) * frame.size()[axis]),
+    );
   };
-  const box = (event) => [Math.min, Math.max].flatMap((pick) => at(event).map((value, axis) => pick(value, at(start)[axis])));
-  const dragged = (event) => start && Math.min(Math.abs(event.clientX - start.clientX), Math.abs(event.clientY - start.clientY)) > 6;
+  const box = (event) =>
+    [Math.min, Math.max].flatMap((pick) =>
+      at(event).map((value, axis) => pick(value, at(start)[axis])),
+    );
+  const dragged = (event) =>
+    start &&
+    Math.min(Math.abs(event.clientX - start.clientX), Math.abs(event.clientY - start.clientY)) > 6;
   frame.classList.add("selectable");
   frame.onpointerdown = (event) => {
     start = event;

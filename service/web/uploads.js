@@ -4,7 +4,11 @@ import { button, count, h } from "./dom.js";
 import { failures } from "./tasks.js";
 
 const AT_ONCE = 3;
-const [bar, status, failedList] = [h("progress", { "aria-label": "Uploading" }), h("p.soft.grow", { role: "status" }), failures()];
+const [bar, status, failedList] = [
+  h("progress", { "aria-label": "Uploading" }),
+  h("p.soft.grow", { role: "status" }),
+  failures(),
+];
 const stop = button("Stop", () => {
   tally.total -= waiting.length;
   waiting = [];
