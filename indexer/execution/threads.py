@@ -15,22 +15,41 @@ from model.runtime import cores
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+CHUNK_BYTES = 32 << 20
+
 
 def thread_count() -> int:
     return min(cores(), 32)
 
 
+def read_ahead_bytes() -> int:
+    """How much of their files the workers of one job may hold: 128 to 512 MiB."""
+    return max(thread_count(), 8) * (16 << 20)
+
+
 def in_parallel(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int | None = None,
+    *,
+    size: Callable[[Item], int] = lambda _: 0,
 ) -> Generator[Result, None, None]:
-    """Results in order. Only a few items are taken ahead, so memory stays flat."""
+    """Results in order. Only a few items are taken ahead, so memory stays flat.
+
+    `size` gives the bytes that an item holds until its result is used. No further item is taken
+    while those under way hold more than `read_ahead_bytes()`.
+    """
     threads = threads or thread_count()
+    max_bytes = read_ahead_bytes()
     pool = ThreadPoolExecutor(threads, thread_name_prefix="ticnn-worker")
     running: deque[Future[Result]] = deque()
+    sizes: deque[int] = deque()
     try:
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) >= 2 * threads:
+            sizes.append(size(item))
+            while len(running) >= 2 * threads or sum(sizes) > max_bytes:
+                sizes.popleft()
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
@@ -40,7 +59,21 @@ def in_parallel(
 
 def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
+def chunks_by_bytes(
+    items: Iterable[Item], count: int, size: Callable[[Item], int], threads: int
+) -> Iterator[list[Item]]:
+    """Chunks of `count` items, or fewer if two for each thread would not fit the read-ahead."""
+    max_bytes = min(read_ahead_bytes() // (2 * threads), CHUNK_BYTES)
+    chunk: list[Item] = []
+    for item in items:
+        chunk.append(item)
+        if len(chunk) == count or sum(map(size, chunk)) >= max_bytes:
+            yield chunk
+            chunk = []
+    if chunk:
         yield chunk
 
 

@@ -1,29 +1,29 @@
 """The workers' part of a job: files in, descriptors and thumbnails out."""
 
 import hashlib
-from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from indexer.errors import SourceError
-from indexer.execution.threads import in_parallel, thread_count
+from indexer.execution.threads import chunks_by_bytes, in_parallel, thread_count
 from indexer.limits import Limits
 from indexer.records import Content
 from indexer.sources import Entry, Unreachable
+from indexer.sources.rereading import FETCHES
 from model.descriptor import Descriptors
 from model.embedder import Embedder
 from model.errors import BadImage, TooLarge
 from model.imaging import Decoder, Picture, Pixels
 
 CHUNK_FILES = 16
-CHUNK_BYTES = 32 << 20
-FETCHES = 4  # requests under way for each thread that decodes
 FETCH_BYTES = 8 << 20  # a larger file is not fetched ahead of its turn
 
 
 @dataclass
 class Reading:
-    """One file's outcome. It carries its own entry, so a bad file cannot shift the names."""
+    """What came of one file. It carries its own entry, so a bad file cannot shift the names."""
 
     entry: Entry
     content: Content | None = None
@@ -31,7 +31,14 @@ class Reading:
     warning: str | None = None
 
 
+class _Decoded(NamedTuple):
+    reading: Reading
+    pixels: Pixels  # (side, side, 3)
+    with_descriptor: Callable[[Descriptors], Content]
+
+
 def content_of(data: bytes, sha256: str, picture: Picture) -> Callable[[Descriptors], Content]:
+    """A function that completes the picture's `Content`, given its descriptor (D,)."""
     size = picture.width, picture.height
     return partial(Content, len(data), sha256, *size, picture.media_type, picture.thumbnail())
 
@@ -50,57 +57,49 @@ class Reader:
     ) -> Generator[list[Reading], None, None]:
         """Each worker decodes a chunk and embeds it, so decoding overlaps the network."""
         if sequential:
-            entries = map(self._preloaded, entries)
+            entries = (entry.prefetched(self.limits) for entry in entries)
         elif distant:
-            entries = in_parallel(self._fetched, entries, FETCHES * self.threads)
-        return in_parallel(self._read_chunk, _chunks(entries), self.threads)
+            entries = in_parallel(self._fetched, entries, FETCHES * self.threads, size=_size)
+        batches = chunks_by_bytes(entries, CHUNK_FILES, _size, self.threads)
+        return in_parallel(self._read_chunk, batches, self.threads, size=_total_size)
 
     def _read_chunk(self, entries: list[Entry]) -> list[Reading]:
         readings = [Reading(entry) for entry in entries]
-        waiting: list[tuple[Reading, Callable[[Descriptors], Content]]] = []
-        pixels: list[Pixels] = []
+        decoded: list[_Decoded] = []
         for reading in readings:
             try:
-                data = reading.entry.load(self.limits)
-                reading.content = self.known(sha256 := hashlib.sha256(data).hexdigest())
-                if reading.content is None:
-                    picture = self.decoder.decode(data, self.side)
-                    reading.warning = picture.warning
-                    waiting.append((reading, content_of(data, sha256, picture)))
-                    pixels.append(picture.pixels(self.side))
+                item = self._decode(reading)
+                if item:
+                    decoded.append(item)
             except Unreachable:
                 raise
             except (BadImage, TooLarge, SourceError) as error:
                 reading.error = str(error)
-        if pixels:
-            descriptors = self.embedder.embed_bulk(pixels)
-            for (reading, finish), descriptor in zip(waiting, descriptors, strict=True):
-                reading.content = finish(descriptor)
+        if decoded:
+            descriptors = self.embedder.embed_bulk([item.pixels for item in decoded])
+            for item, descriptor in zip(decoded, descriptors, strict=True):
+                item.reading.content = item.with_descriptor(descriptor)
         return readings
 
+    def _decode(self, reading: Reading) -> _Decoded | None:
+        """None for a file whose bytes are known, and so need no embedding."""
+        data = reading.entry.load(self.limits)
+        sha256 = hashlib.sha256(data).hexdigest()
+        reading.content = self.known(sha256)
+        if reading.content is not None:
+            return None
+        picture = self.decoder.decode(data, self.side)
+        decoded = _Decoded(reading, picture.pixels(self.side), content_of(data, sha256, picture))
+        reading.warning = picture.warning
+        return decoded
+
     def _fetched(self, entry: Entry) -> Entry:
-        return self._preloaded(entry) if entry.size <= FETCH_BYTES else entry
-
-    def _preloaded(self, entry: Entry) -> Entry:
-        try:
-            data = entry.load(self.limits)
-        except Unreachable:
-            raise
-        except (TooLarge, SourceError) as error:
-            return replace(entry, read=partial(_raise, error))
-        return replace(entry, read=lambda: data)
+        return entry.prefetched(self.limits) if entry.size <= FETCH_BYTES else entry
 
 
-def _raise(error: Exception) -> bytes:
-    raise error
+def _size(entry: Entry) -> int:
+    return entry.size
 
 
-def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    chunk: list[Entry] = []
-    for entry in entries:
-        chunk.append(entry)
-        if len(chunk) == CHUNK_FILES or sum(item.size for item in chunk) >= CHUNK_BYTES:
-            yield chunk
-            chunk = []
-    if chunk:
-        yield chunk
+def _total_size(entries: list[Entry]) -> int:
+    return sum(map(_size, entries))

@@ -1,15 +1,21 @@
 """Moving a collection to another model."""
 
 import time
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 
 from indexer.engine import Engine
 from indexer.errors import Conflict, NotFound
 from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks, in_parallel
 from indexer.records import Ids, Image, Problem
+from indexer.sources.rereading import Original, size_of
+from indexer.store.store import Store
 from model.descriptor import Descriptors
 from model.errors import BadImage, TooLarge
+
+COMMIT_IMAGES = 64
 
 
 @dataclass
@@ -26,7 +32,9 @@ def reindex(new: Engine, report: Reporter, *, use_thumbnails: bool) -> ReindexRe
     Until then the old descriptors answer, and a run that stops can be repeated without
     redoing its work.
     """
-    started, store, table = time.monotonic(), new.shop.store, new.index.table
+    started = time.monotonic()
+    store = new.shop.store
+    table = new.index.table
     result = ReindexResult(new.model.name)
     while store.state().generation != new.model.generation:
         _embed(new, table.missing(), result, report, use_thumbnails)
@@ -42,38 +50,62 @@ def reindex(new: Engine, report: Reporter, *, use_thumbnails: bool) -> ReindexRe
     return result
 
 
+@dataclass(frozen=True)
+class _Described:
+    image: Image
+    descriptor: Descriptors | None  # (D,)
+    reason: str | None = None  # why the original was of no use
+
+
 def _embed(
     new: Engine, ids: Ids, result: ReindexResult, report: Reporter, use_thumbnails: bool
 ) -> None:
-    store, problems = new.shop.store, []
-
-    def read(image: Image) -> tuple[Image, bytes | None]:
-        try:
-            return image, new.shop.originals.read(image)
-        except NotFound as error:
-            problems.append(Problem(image.name, str(error)))
-            return image, store.images.blob("thumbnails", image.id) if use_thumbnails else None
-
-    def describe(item: tuple[Image, bytes | None]) -> tuple[Image, Descriptors | None]:
-        image, data = item
-        try:
-            return image, new.see(data, bulk=True)[1] if data else None
-        except (BadImage, TooLarge) as error:
-            raise Conflict(f"{image.name} cannot be read any more. {error}") from error
-
-    images = (image for page in chunks(ids, 500) for image in store.images.many(page).values())
+    store = new.shop.store
+    describe = partial(_describe, new, use_thumbnails)
+    failed: list[_Described] = []
     done = 0
-    for batch in chunks(in_parallel(describe, map(read, images)), 64):
-        with store.transaction():
-            for image, descriptor in batch:
-                if descriptor is not None:
-                    store.edits.add_descriptor(image, new.model.generation, descriptor)
-                    result.embedded += 1
-        done += len(batch)
-        report(Progress("embedding", done, len(ids)))
-    if problems and not use_thumbnails:
+    with (
+        closing(new.shop.originals.each(ids)) as originals,
+        closing(in_parallel(describe, originals, size=size_of)) as described,
+    ):
+        for batch in chunks(described, COMMIT_IMAGES):
+            with store.transaction():
+                for item in batch:
+                    if item.descriptor is not None:
+                        store.edits.add_descriptor(
+                            item.image, new.model.generation, item.descriptor
+                        )
+                        result.embedded += 1
+                    # One that was deleted meanwhile is done with; one that changed comes again.
+                    if item.reason is None or not _is_current(store, item.image):
+                        continue
+                    if item.descriptor is None:
+                        failed.append(item)
+                    else:
+                        result.from_thumbnails.append(Problem(item.image.name, item.reason))
+            done += len(batch)
+            report(Progress("embedding", done, len(ids)))
+    failed = [item for item in failed if _is_current(store, item.image)]
+    if failed:
+        remedy = "" if use_thumbnails else ", or add --use-thumbnails"
         raise Conflict(
-            f"The collection keeps its model, because {len(problems)} originals cannot be read. "
-            f"{problems[0].reason} Then repeat the reindex, or add --use-thumbnails."
+            f"The collection keeps its model, because {len(failed)} originals cannot be read. "
+            f"{failed[0].reason} Then repeat the reindex{remedy}."
         )
-    result.from_thumbnails += problems
+
+
+def _describe(new: Engine, use_thumbnails: bool, original: Original) -> _Described:
+    image = original.image
+    try:
+        return _Described(image, new.see(original.read(), bulk=True)[1])
+    except NotFound as error:
+        reason = str(error)
+    except (BadImage, TooLarge) as error:
+        reason = f"{image.name} cannot be read any more. {error}"
+    thumbnail = new.shop.store.images.blob("thumbnails", image.id) if use_thumbnails else None
+    return _Described(image, new.see(thumbnail, bulk=True)[1] if thumbnail else None, reason)
+
+
+def _is_current(store: Store, image: Image) -> bool:
+    now = store.images.many([image.id]).get(image.id)
+    return now is not None and now.sha256 == image.sha256 and now.origin == image.origin

@@ -8,6 +8,7 @@ from indexer.errors import Conflict
 from indexer.ingest.reading import content_of
 from indexer.metadata.values import Metadata, check_metadata, check_name
 from indexer.records import Image
+from model.imaging import Decoder
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class Added:
 def add_upload(
     engine: Engine, data: bytes, name: str | None, metadata: Metadata | None, replace: bool
 ) -> Added:
-    store, sha256 = engine.shop.store, hashlib.sha256(data).hexdigest()
+    store = engine.shop.store
+    sha256 = hashlib.sha256(data).hexdigest()
     name = f"upload-{sha256[:16]}" if name is None else check_name(name)
     if metadata is not None:
         metadata = check_metadata(metadata, engine.shop.limits.max_metadata_bytes)
@@ -37,12 +39,15 @@ def add_upload(
         return False
 
     picture, pixels = engine.decode(data)  # a repeat gets the same warning as the first time
-    if (existing := store.images.named(name)) and is_repeat(existing):
+    existing = store.images.named(name)
+    if existing and is_repeat(existing):
         return Added(existing, "unchanged", picture.warning)
     content = content_of(data, sha256, picture)(engine.embed(pixels))
+    features = _local_features(engine.shop.decoder, data) if store.keypoints.wanted() else None
     with engine.shop.stages("store"), store.transaction():
         # Again, now that nobody else can write.
-        if (existing := store.images.named(name)) and is_repeat(existing):
+        existing = store.images.named(name)
+        if existing and is_repeat(existing):
             return Added(existing, "unchanged", picture.warning)
         if existing and existing.sha256 == sha256:
             image_id = existing.id
@@ -50,6 +55,13 @@ def add_upload(
             image_id = store.edits.put(name, content, data, engine.model.generation)
         if metadata is not None:
             store.edits.set_metadata(image_id, metadata)
-        return Added(
-            store.images.get(image_id), "replaced" if existing else "created", picture.warning
-        )
+        image = store.images.get(image_id)
+        if features is not None:
+            store.keypoints.add([(image, features)])
+        return Added(image, "replaced" if existing else "created", picture.warning)
+
+
+def _local_features(decoder: Decoder, data: bytes) -> bytes:
+    from indexer.search.local.stored import stored_features  # loads OpenCV
+
+    return stored_features(decoder, data)

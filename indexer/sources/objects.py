@@ -2,13 +2,19 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import IO
 
 from indexer.errors import SourceError
 from indexer.execution.threads import in_parallel
-from indexer.sources import Archive, Entry, OnError, Source, Tar, Zip, s3
+from indexer.sources import s3
+from indexer.sources.archives import Archive
+from indexer.sources.base import Entry, OnError, Source
 from indexer.sources.locations import Url
+from indexer.sources.tars import Tar
+from indexer.sources.zips import Zip
 from model.files import is_litter
 from model.imaging import has_picture_ending
 
@@ -27,16 +33,18 @@ class Prefix(Source):
 
     def find(self, path: bytes, size: int) -> Entry:
         """Sends no request: the read shows whether the object is there and of this size."""
-        return Entry(path, size, 0, partial(s3.read, self.path / path.decode(), size))
+        url = self.path / path.decode()
+        return Entry(path, size, 0, partial(s3.read, url, size), lambda _: s3.blocks(url, size))
 
     def overlooked(self, paths: Iterable[bytes]) -> set[bytes]:
         """Just after a folder is emptied, SeaweedFS ends a listing early and calls it whole."""
-        checked = in_parallel(lambda p: (p, s3.exists(self.path / p.decode())), paths, CHECKS)
-        return {path for path, exists in checked if exists}
+        paths = list(paths)
+        exists = in_parallel(s3.exists, (self.path / path.decode() for path in paths), CHECKS)
+        return set(compress(paths, exists))
 
     def _entry(self, facts: s3.Facts) -> Entry:
         path = facts["Key"].removeprefix(self.path.key).encode()
-        return Entry(path, facts["Size"], _stamp(facts), self.find(path, facts["Size"]).read)
+        return replace(self.find(path, facts["Size"]), mtime_ns=_stamp(facts))
 
 
 class OneObject(Prefix):
@@ -54,6 +62,7 @@ class OneObject(Prefix):
 
 class _ArchiveObject(Archive):
     path: Url
+    distant = True
 
     def version(self) -> object:
         return _stamp(s3.facts(self.path))

@@ -2,92 +2,210 @@
 
 import hashlib
 import os
-import threading
 import time
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from tempfile import SpooledTemporaryFile, gettempdir
+from typing import BinaryIO, NamedTuple, cast
 
-from indexer.errors import NotFound, SourceError
-from indexer.records import Image, Origin
-from indexer.sources import Archive, Source, Tar, Unreachable, reopen
-from indexer.sources.locations import Location, locate
+import numpy as np
+
+from indexer.errors import SourceError, StorageError
+from indexer.execution.threads import chunks
+from indexer.records import Ids, Image
+from indexer.sources.archives import Archive
+from indexer.sources.base import BLOCK_BYTES, Source, Unreachable, failing
+from indexer.sources.folders import Folder
+from indexer.sources.locations import Location, Url, locate
+from indexer.sources.open_archives import OpenArchives
+from indexer.sources.opening import reopen
+from indexer.sources.rereading import (
+    Original,
+    SourceLost,
+    changed,
+    find_file,
+    out_of_reach,
+    reread,
+)
+from indexer.store.origins import ids_by_source
 from indexer.store.store import Store
+from model.budget import MemoryBudget
 
-OPEN_ZIPS = 16  # each holds its whole listing
-OPEN_TARS = 64  # each holds its place; a cluster's job interleaves the ids of one for each actor
-OUTAGE_SECONDS = 10
+OUTAGE_SECONDS = 10  # for which a server that failed is not asked again
+UPLOAD_MEMORY = 64 << 20  # for uploads on their way from the store to a temporary file
+PAGE = 500
+
+_MOUNT_IT = "Mount its source, or index it at its new place with --source-name."
 
 
-@dataclass
-class _OpenArchive:
-    source: Source
-    version: object
-    closing: ExitStack = field(default_factory=ExitStack)
+class _Outage(NamedTuple):
+    until: float
+    reason: str
 
 
 class Originals:
-    """Keeps archives open between reads: listing a large zip takes far longer than a read."""
+    """Reading an original that is gone, or has other bytes now, raises `NotFound`.
+
+    Comparing the hash also means that a link put in a file's place discloses nothing.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._archives: dict[Location, _OpenArchive] = {}  # the last one used comes last
-        self._outages: dict[Location, tuple[float, str]] = {}
-        self._turn = threading.Lock()
+        self._archives = OpenArchives()
+        self._outages: dict[Location, _Outage] = {}
+        self._upload_memory = MemoryBudget(UPLOAD_MEMORY)
 
     def read(self, image: Image) -> bytes:
-        if image.origin is None:
-            data = self._store.images.blob("originals", image.id) or b""
-        else:
-            data = self._from_source(image, image.origin)
-        # This also means that a link put in the file's place discloses nothing.
-        if hashlib.sha256(data).hexdigest() != image.sha256:
-            raise NotFound(f"The original of {image.name} has changed. Index it again.")
-        return data
+        return Original(image, partial(self._fetch, image)).read()
+
+    def open(self, image: Image) -> BinaryIO:
+        """The original as a seekable file, which the caller closes. It holds little memory.
+
+        That is the file itself if it lies in a folder, and otherwise a temporary copy.
+        """
+        with ExitStack() as on_failure:
+            file = self._unverified(image, on_failure)
+            file.seek(0)
+            digest = hashlib.sha256()
+            for block in iter(partial(file.read, BLOCK_BYTES), b""):
+                digest.update(block)
+            if digest.hexdigest() != image.sha256:
+                raise changed(image)
+            file.seek(0)
+            on_failure.pop_all()
+        return file
+
+    def each(self, ids: Ids) -> Generator[Original, None, None]:
+        """The originals of many images, a source at a time and in the order that suits it.
+
+        An image that is deleted or moved meanwhile may be left out.
+        """
+        for source_id, group in self.by_source(ids).items():
+            if source_id is None:
+                for image in self.images(None, group):
+                    yield Original(image, partial(self._upload, image))
+            else:
+                yield from self._of_source(source_id, group)
+
+    def by_source(self, ids: Ids) -> dict[int | None, Ids]:
+        """`ids` by the id of their source, which is None for uploads."""
+        return ids_by_source(self._store.database, ids)
+
+    def images(self, source_id: int | None, ids: Ids) -> Iterator[Image]:
+        """Those of `ids` that are still in that source, without their metadata to save memory."""
+        for page in chunks(ids, PAGE):
+            for image in self._store.images.many(page).values():
+                if _source_id(image) == source_id:
+                    yield replace(image, metadata={})
+
+    def location(self, source_id: int) -> Location:
+        record = self._store.sources.all().get(source_id)
+        if record is None:
+            raise SourceError("Its source has been removed from the collection.")
+        return locate(os.fsdecode(record.location))
+
+    def version(self, source_id: int) -> str | None:
+        """What changes when an archive is replaced, or None for any other source.
+
+        Raises `SourceError` or `OSError` if the source is out of reach.
+        """
+        source = _reachable(self.location(source_id))
+        return str(source.version()) if isinstance(source, Archive) else None
 
     def close(self) -> None:
-        for location in list(self._archives):
-            self._close(location)
+        self._archives.close()
 
-    def _from_source(self, image: Image, origin: Origin) -> bytes:
-        location = locate(os.fsdecode(self._store.sources.all()[origin.source_id].location))
-        lost = f"The original of {image.name} is out of reach."
-        # Else each candidate of a rerank would wait for a dead server in turn.
-        until, reason = self._outages.get(location, (0.0, ""))
-        if time.monotonic() < until:
-            raise NotFound(f"{lost} {reason}")
+    def _fetch(self, image: Image) -> bytes:
+        if image.origin is None:
+            return self._upload(image)
+        with self._source_of(image) as source:
+            return find_file(source, image).read()
+
+    def _upload(self, image: Image) -> bytes:
+        return self._store.images.blob("originals", image.id) or b""
+
+    def _unverified(self, image: Image, closing: ExitStack) -> BinaryIO:
+        if image.origin is None:
+            with self._upload_memory.claim(image.size):
+                return _temporary_copy([self._upload(image)], closing)
+        with self._source_of(image) as source:
+            entry = find_file(source, image)
+            if isinstance(source, Folder):
+                return closing.enter_context((source.path / os.fsdecode(entry.path)).open("rb"))
+            return _temporary_copy(entry.blocks(), closing)
+
+    @contextmanager
+    def _source_of(self, image: Image) -> Iterator[Source]:
+        assert image.origin is not None
+        location = None
         try:
-            if isinstance(source := reopen(location), Archive):
-                return self._from_archive(source, origin.path, image.size)
-            return _read(source, origin.path, image.size)
-        except Unreachable as error:
-            self._outages[location] = time.monotonic() + OUTAGE_SECONDS, str(error)
-            raise NotFound(f"{lost} {error}") from error
+            location = self.location(image.origin.source_id)
+            with self._noting_outage(location):
+                source = reopen(location)
+                if isinstance(source, Archive):
+                    with self._archives.reading(source) as archive:
+                        yield archive
+                else:
+                    yield source
         except (SourceError, OSError) as error:
-            remedy = "Mount its source, or index it at its new place with --source-name."
-            raise NotFound(f"{lost} {remedy if isinstance(location, Path) else error}") from error
+            raise out_of_reach(image, _advice(location, error)) from error
 
-    def _from_archive(self, source: Archive, path: bytes, size: int) -> bytes:
-        location, version = source.path, source.version()
-        with self._turn:
-            if location in self._archives and self._archives[location].version != version:
-                self._close(location)
-            archive = self._archives.pop(location, None) or self._open(source, version)
-            self._archives[location] = archive
-            return _read(archive.source, path, size)
+    def _of_source(self, source_id: int, ids: Ids) -> Iterator[Original]:
+        """The archive is opened anew, so that a long pass keeps no other reader waiting."""
+        location = None
+        left = set(ids.tolist())
+        try:
+            location = self.location(source_id)
+            with _reachable(location) as source:
+                for original in reread(source, self.images(source_id, ids)):
+                    left.discard(original.image.id)
+                    yield original
+        except (SourceError, OSError) as error:
+            advice = _advice(location, error)
+            for image in self.images(source_id, np.array(sorted(left), np.int64)):
+                yield Original(image, failing(out_of_reach(image, advice, SourceLost)))
 
-    def _open(self, source: Source, version: object) -> _OpenArchive:
-        archive, is_tar = _OpenArchive(source, version), isinstance(source, Tar)
-        alike = [at for at, a in self._archives.items() if isinstance(a.source, Tar) == is_tar]
-        if len(alike) >= (OPEN_TARS if is_tar else OPEN_ZIPS):
-            self._close(alike[0])
-        archive.closing.enter_context(source)
-        return archive
+    @contextmanager
+    def _noting_outage(self, location: Location) -> Iterator[None]:
+        """Without this, each of many reads would wait for a dead server in turn."""
+        outage = self._outages.get(location)
+        if outage and time.monotonic() < outage.until:
+            raise Unreachable(outage.reason)
+        try:
+            yield
+        except Unreachable as error:
+            self._outages[location] = _Outage(time.monotonic() + OUTAGE_SECONDS, str(error))
+            raise
 
-    def _close(self, location: Location) -> None:
-        self._archives.pop(location).closing.close()
+
+def _reachable(location: Location) -> Source:
+    source = reopen(location)
+    if isinstance(source, Folder) and not any(source.path.iterdir()):
+        raise SourceError(f"{location} is empty, so it looks unmounted.")
+    return source
 
 
-def _read(source: Source, path: bytes, size: int) -> bytes:
-    entry = source.find(path, size)
-    return entry.read() if entry.size == size else b""
+def _source_id(image: Image) -> int | None:
+    return image.origin.source_id if image.origin else None
+
+
+def _advice(location: Location | None, error: Exception) -> str:
+    return str(error) if location is None or isinstance(location, Url) else _MOUNT_IT
+
+
+def _temporary_copy(blocks: Iterable[bytes], closing: ExitStack) -> BinaryIO:
+    file = closing.enter_context(SpooledTemporaryFile(BLOCK_BYTES))  # noqa: SIM115
+    try:
+        for block in blocks:
+            # In slices: the file takes each write into memory before it moves to the disk.
+            for start in range(0, len(block), BLOCK_BYTES):
+                file.write(block[start : start + BLOCK_BYTES])
+        file.flush()
+    except OSError as error:
+        raise StorageError(
+            f"The original cannot be copied to {gettempdir()}: {error.strerror}. "
+            "Free some space there, or name another folder in TMPDIR."
+        ) from error
+    return cast(BinaryIO, file)

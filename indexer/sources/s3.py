@@ -13,7 +13,7 @@ from s3fs import S3FileSystem
 from s3fs.utils import FileExpired
 
 from indexer.errors import SourceError
-from indexer.sources import Unreachable
+from indexer.sources.base import Unreachable
 from indexer.sources.locations import Url
 
 PAGE = 1000
@@ -69,6 +69,16 @@ def read(url: Url, size: int) -> bytes:
     if len(data) != size:
         raise SourceError(CHANGED)
     return data
+
+
+def blocks(url: Url, size: int) -> Iterator[bytes]:
+    """The same as `read`, a little at a time."""
+    if size <= READ_AHEAD:
+        yield read(url, size)
+        return
+    for start in range(0, size, READ_AHEAD):
+        with _explained(url, OF_ONE_OBJECT):
+            yield _client().cat_file(str(url), start=start, end=min(start + READ_AHEAD, size))
 
 
 def open_object(url: Url) -> IO[bytes]:

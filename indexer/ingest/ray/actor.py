@@ -34,6 +34,21 @@ def unpack(table: pyarrow.Table) -> Iterator[object]:
     return map(pickle.loads, table["pickle"].to_pylist())
 
 
+class LastSource:
+    """Keeps the last source open, so that a zip is not listed again for each of its units."""
+
+    def __init__(self) -> None:
+        self._source: Source | None = None
+        self._closing = ExitStack()
+
+    def open(self, location: Location) -> Source:
+        if self._source is None or self._source.path != location:
+            self._source = None
+            self._closing.close()
+            self._source = self._closing.enter_context(reopen(location))
+        return self._source
+
+
 class Actor:
     def __init__(self, shared: list["ray.ObjectRef[Kit]"]) -> None:
         kit: Kit = ray.get(shared[0])
@@ -44,8 +59,7 @@ class Actor:
             decoder, embedder, checkpoint.input_size, limits, self._known, kit.threads
         )
         self._digests, self._node = kit.known, socket.gethostname()
-        self._source: Source | None = None
-        self._closing = ExitStack()
+        self._sources = LastSource()
 
     def __call__(self, units: pyarrow.Table) -> Iterator[pyarrow.Table]:
         """An error for the user goes back as a value, since Ray would wrap it in tracebacks."""
@@ -93,17 +107,12 @@ class Actor:
                 yield list(map(_outcome, readings))
 
     def _open(self, location: Location) -> Source:
-        """The last source stays open, so that a zip is not listed again for each of its units."""
-        if self._source is None or self._source.path != location:
-            self._source = None
-            self._closing.close()
-            try:
-                self._source = self._closing.enter_context(reopen(location))
-            except Unreachable:
-                raise
-            except (SourceError, OSError) as error:
-                raise out_of_sight(location, self._node) from error
-        return self._source
+        try:
+            return self._sources.open(location)
+        except Unreachable:
+            raise
+        except (SourceError, OSError) as error:
+            raise out_of_sight(location, self._node) from error
 
     def _known(self, sha256: str) -> Content | None:
         wanted = np.uint64(digest(sha256))

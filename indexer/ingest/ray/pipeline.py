@@ -28,16 +28,28 @@ def cluster_shape(compute: Compute) -> Shape:
 
 
 def deliveries(units: Iterable[Unit], kit: Kit, shape: Shape) -> Generator[Delivery, None, None]:
-    """In the order in which they are ready. Actors wait when the caller falls behind."""
-    shared = ray.put(kit)
+    """Read and embed the files of `units`."""
+    with closing(results(Actor, kit, units, shape)) as answers:
+        for answer in answers:
+            assert isinstance(answer, Delivery)
+            yield answer
+
+
+def results(
+    actor: type, setup: object, units: Iterable[object], shape: Shape
+) -> Generator[object, None, None]:
+    """What actors of the class `actor`, each made from `setup`, answer to `units`.
+
+    Answers come in the order in which they are ready. Actors wait when the caller falls behind.
+    """
+    shared = ray.put(setup)
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     try:
         for tables in _rounds(units):
-            with closing(_run(tables, shared, shape)) as answers:
+            with closing(_run(actor, tables, shared, shape)) as answers:
                 for answer in answers:
                     if isinstance(answer, TicnnError):
                         raise answer
-                    assert isinstance(answer, Delivery)
                     yield answer
     except ExecutionTimeoutError as error:
         raise ClusterError(
@@ -53,28 +65,31 @@ def deliveries(units: Iterable[Unit], kit: Kit, shape: Shape) -> Generator[Deliv
         ) from error
 
 
-def _rounds(units: Iterable[Unit]) -> Iterator[list[pyarrow.Table]]:
-    tables, size = [], 0
+def _rounds(units: Iterable[object]) -> Iterator[list[pyarrow.Table]]:
+    tables = []
+    size = 0
     for table in map(pack, units):
         tables.append(table)
         size += table.nbytes
         if size >= ROUND_BYTES or len(tables) >= ROUND_UNITS:
             yield tables
-            tables, size = [], 0
+            tables = []
+            size = 0
     if tables:
         yield tables
 
 
 def _run(
-    tables: list[pyarrow.Table], shared: "ray.ObjectRef[Kit]", shape: Shape
+    actor: type, tables: list[pyarrow.Table], shared: "ray.ObjectRef[object]", shape: Shape
 ) -> Generator[object, None, None]:
     units = ray.data.from_blocks(tables)  # a block each, and so a task each
     context = units.context
     context.target_max_block_size = BLOCK_BYTES
-    context.enable_progress_bars = context.print_on_execution_start = False
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
     actors = min(shape.actors, len(tables))
-    results = units.map_batches(
-        Actor,
+    answers = units.map_batches(
+        actor,
         batch_size=None,
         batch_format="pyarrow",
         fn_constructor_args=[[shared]],  # in a list, which Ray passes on without fetching it
@@ -84,7 +99,7 @@ def _run(
         num_gpus=shape.gpus,
     )
     with closing(
-        iter(results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
+        iter(answers.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
     ) as blocks:
         for block in blocks:
             yield from unpack(block) if block.num_rows else ()

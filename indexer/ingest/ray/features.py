@@ -1,0 +1,87 @@
+"""Making local features on a cluster. The actors read the originals; the driver commits."""
+
+import logging
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+
+import pyarrow
+import ray
+
+from indexer.errors import SourceError
+from indexer.execution.threads import chunks
+from indexer.ingest.extraction import Extraction, Extractor
+from indexer.ingest.ray import pipeline, session
+from indexer.ingest.ray.actor import LastSource, pack, unpack
+from indexer.ingest.ray.shape import Shape
+from indexer.limits import Limits
+from indexer.records import Ids, Image
+from indexer.sources import Tar, reopen
+from indexer.sources.locations import Location
+from indexer.sources.originals import Originals
+from indexer.sources.rereading import IMAGES_PER_PASS, reread
+from model.imaging import Decoder
+from model.runtime import Compute
+
+log = logging.getLogger(__name__)
+
+IMAGES_FOR_A_CPU = 256  # in one unit
+UNITS_FOR_AN_ACTOR = 4  # at least, so that the actors of a small job end together
+IMAGES_IN_A_MESSAGE = 16
+
+
+@dataclass(frozen=True)
+class FeatureUnit:
+    location: Location
+    images: list[Image]
+
+
+class FeatureActor:
+    def __init__(self, shared: list["ray.ObjectRef[tuple[Limits, int]]"]) -> None:
+        limits, threads = ray.get(shared[0])
+        decoder = Decoder(limits.max_pixels, limits.decode_memory)
+        self._extractor = Extractor(decoder, limits, threads)
+        self._sources = LastSource()
+
+    def __call__(self, units: pyarrow.Table) -> Iterator[pyarrow.Table]:
+        for unit in unpack(units):
+            assert isinstance(unit, FeatureUnit)
+            with suppress(SourceError, OSError):  # the driver tries what is left, and says why
+                yield from map(pack, chunks(self._extract(unit), IMAGES_IN_A_MESSAGE))
+
+    def _extract(self, unit: FeatureUnit) -> Iterator[Extraction]:
+        originals = reread(self._sources.open(unit.location), unit.images)
+        return (made for made in self._extractor.extract(originals) if made.features is not None)
+
+
+def extract_on_cluster(
+    address: str, originals: Originals, by_source: Mapping[int, Ids], limits: Limits
+) -> Generator[Extraction, None, None]:
+    """The features that the actors could make, in the order in which they are ready."""
+    total = sum(map(len, by_source.values()))
+    made = 0
+    with session.connected(address):
+        shape = pipeline.cluster_shape(Compute(device="cpu"))
+        units = _units(originals, by_source, _unit_size(total, shape))
+        with closing(pipeline.results(FeatureActor, (limits, shape.cpus), units, shape)) as results:
+            for extractions in results:
+                assert isinstance(extractions, list)
+                made += len(extractions)
+                yield from extractions
+    if made < total:
+        log.warning("The workers could not read %d originals. The driver tries them.", total - made)
+
+
+def _unit_size(total: int, shape: Shape) -> int:
+    share = total // (UNITS_FOR_AN_ACTOR * shape.actors)
+    return min(max(share, IMAGES_IN_A_MESSAGE * shape.cpus), IMAGES_FOR_A_CPU * shape.cpus)
+
+
+def _units(originals: Originals, by_source: Mapping[int, Ids], size: int) -> Iterator[FeatureUnit]:
+    """A tar's units are large, since each takes a pass over the archive."""
+    for source_id, ids in by_source.items():
+        with suppress(SourceError, OSError):
+            location = originals.location(source_id)
+            count = IMAGES_PER_PASS if isinstance(reopen(location), Tar) else size
+            for images in chunks(originals.images(source_id, ids), count):
+                yield FeatureUnit(location, images)

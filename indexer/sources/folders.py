@@ -1,0 +1,63 @@
+"""A folder on this machine as a source."""
+
+import os
+import stat
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from indexer.errors import SourceError
+from indexer.sources.base import Allowed, Entry, OnError, Source, anywhere, read_errors, reason_for
+from model.files import walk
+from model.imaging import has_picture_ending
+
+
+class Folder(Source):
+    path: Path
+
+    def entries(self, on_error: OnError) -> Iterator[Entry]:
+        def report(path: Path, error: OSError) -> None:
+            on_error(self._inside(path), reason_for(error))
+
+        for path in walk(self.path, report, self.allowed):
+            if has_picture_ending(path.name):
+                try:
+                    yield self._entry(path)
+                except SourceError as error:
+                    on_error(self._inside(path), str(error))
+            elif os.path.islink(path) and not os.path.exists(path):
+                on_error(self._inside(path), "The link leads nowhere. Is its target mounted?")
+
+    def find(self, path: bytes, size: int) -> Entry:
+        return self._entry(self.path / os.fsdecode(path))
+
+    def _inside(self, path: Path) -> bytes:
+        return os.fsencode(path.relative_to(self.path).as_posix())
+
+    def _entry(self, path: Path) -> Entry:
+        with read_errors():
+            status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise SourceError("It is a pipe or a device, not a file.")
+        read = partial(self._read, path)
+        return Entry(self._inside(path), status.st_size, status.st_mtime_ns, read)
+
+    def _read(self, path: Path) -> bytes:
+        with read_errors():
+            # Checked at each read: a file can have become a link since the scan.
+            if self.allowed is not anywhere and not self.allowed(Path(os.path.realpath(path))):
+                raise SourceError("It links outside the configured roots.")
+            return path.read_bytes()
+
+
+class OneFile(Folder):
+    """A picture given by itself belongs to its folder's source."""
+
+    complete = False
+
+    def __init__(self, path: Path, allowed: Allowed = anywhere) -> None:
+        super().__init__(path.parent, allowed)
+        self._file = path
+
+    def entries(self, on_error: OnError) -> Iterator[Entry]:
+        yield self._entry(self._file)

@@ -1,0 +1,66 @@
+"""From a path or a URL to the right kind of source."""
+
+import os
+import tarfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from indexer.errors import Forbidden, SourceError
+from indexer.sources.base import Allowed, Source, Unreachable, anywhere, printable
+from indexer.sources.folders import Folder, OneFile
+from indexer.sources.locations import ARCHIVE_ENDING, Location, Url, absolute, locate
+from indexer.sources.tars import Tar
+from indexer.sources.zips import Zip
+from model.imaging import has_picture_ending
+
+
+def open_source(path: Location | str, allowed: Allowed = anywhere) -> Source:
+    path = locate(path)
+    if isinstance(path, Url):
+        if allowed is not anywhere:
+            raise Forbidden(f"{path} is outside the configured roots. Use `ticnn index` for it.")
+        return _in_object_storage(path, check=True)
+    if os.path.isdir(path):
+        return Folder(Path(os.path.realpath(path)), allowed)
+    if not os.path.isfile(path):
+        raise SourceError(
+            f"{path} does not exist. Give a folder, a zip or tar archive, or a picture."
+        )
+    ending = ARCHIVE_ENDING.search(path.name)
+    if ending:
+        kind = Zip if ending[1].lower() == "zip" else Tar
+        return kind(Path(os.path.realpath(path)), allowed)
+    if has_picture_ending(path.name):
+        return OneFile(Path(os.path.realpath(path.parent), path.name), allowed)
+    raise SourceError(f"{path} is not a folder, a zip or tar archive, or a picture.")
+
+
+def reopen(location: Location) -> Source:
+    """The source whose `path` this was."""
+    if isinstance(location, Url):
+        return _in_object_storage(location, check=False)
+    # An archive that was given by a link may have no ending of its own.
+    if location.is_file() and not ARCHIVE_ENDING.search(location.name):
+        return Tar(location) if tarfile.is_tarfile(location) else Zip(location)
+    return open_source(location)
+
+
+def natural_name(path: Location | str) -> str:
+    """A source is named after its folder, or its archive without the ending."""
+    path = absolute(locate(path))
+    if path.is_dir():
+        name = path.name
+    else:
+        stem, found = ARCHIVE_ENDING.subn("", path.name)
+        name = stem if found else path.parent.name
+    return printable(os.fsencode(name)) or "root"
+
+
+def _in_object_storage(url: Url, *, check: bool) -> Source:
+    if not find_spec("s3fs"):
+        raise Unreachable(f'{url} needs s3fs. Install it with `pip install ".[s3]"`.')
+    from indexer.sources import objects
+
+    if check:
+        objects.check_exists(url)
+    return objects.source_at(url)
