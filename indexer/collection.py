@@ -1,11 +1,15 @@
-"""The one door to a collection."""
+"""A collection, and everything that can be done with it."""
 
+import hashlib
+import io
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Self, TypeVar
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, Self, TypeVar
 
 import numpy as np
 
@@ -17,15 +21,18 @@ from indexer.evaluation.result import Evaluation
 from indexer.evaluation.run import EvaluationOptions, evaluate
 from indexer.execution.progress import Reporter, silent
 from indexer.ingest.job import JobOptions, JobResult
+from indexer.ingest.reading import content_of
 from indexer.ingest.reindex import ReindexResult, reindex
+from indexer.ingest.restore import RestoreResult, restore_images
 from indexer.ingest.run import index_sources
 from indexer.ingest.uploads import Added, add_upload
 from indexer.limits import Limits
 from indexer.maintenance import check as upkeep
-from indexer.maintenance.description import Description, describe
+from indexer.maintenance.description import Description, SourceInfo, describe, list_sources
+from indexer.maintenance.removal import exclude_images, forget_source
 from indexer.metadata.filters import Filter
-from indexer.metadata.values import Metadata, check_metadata
-from indexer.records import Image, ModelInfo
+from indexer.metadata.values import check_metadata
+from indexer.records import Content, Image, Metadata, ModelInfo, RemovedImage
 from indexer.search.options import SearchOptions
 from indexer.search.types import Detection, Hit, Probe
 from indexer.store.place import Place, place_of
@@ -58,9 +65,12 @@ class Collection:
         index: IndexOptions = IndexOptions(),
     ) -> None:
         wanted = cache(partial(_checkpoint, DEFAULT if model is None else model))
-        self._store = store = Store(directory, wanted)
+        store = Store(directory, wanted)
+        self._store = store
         self._shop = Workshop(store, compute, limits, index)
-        self.limits, self.stages, self.tasks = limits, self._shop.stages, self._shop.new_tasks()
+        self.limits = limits
+        self.stages = self._shop.stages
+        self.tasks = self._shop.new_tasks()
         self._switching = threading.Lock()
         try:
             self._latest = Engine(self._shop, store.models.active())
@@ -138,10 +148,36 @@ class Collection:
             self._store.edits.set_metadata(image_id, check_metadata(kept, limit))
             return self.get(image_id)
 
-    def delete(self, image_id: int) -> None:
-        """Forget an image. A file in a source is not touched."""
+    def unknown_fields(self, fields: Iterable[str]) -> list[str]:
+        """Those of `fields` that no image's metadata has."""
+        return [name for name in dict.fromkeys(fields) if not self._store.images.has_field(name)]
+
+    def delete(self, image_id: int, *, exclude: bool = False) -> None:
+        """Forget an image. A file in a source is not touched, so the next scan adds it again.
+
+        With `exclude`, scans pass over the file, and `restore` can undo the removal.
+        """
         with self._store.transaction():
-            self._store.edits.delete([self.get(image_id).id])
+            image = self.get(image_id)
+            if exclude:
+                self._store.removals.forget_expired()
+                self._store.removals.exclude(image)
+            else:
+                self._store.edits.delete([image.id])
+
+    def remove(self, keep: Filter, *, dry_run: bool = False) -> list[str]:
+        """Exclude the images that a filter selects, and return their names."""
+        return exclude_images(self._store, keep, dry_run=dry_run)
+
+    def excluded(self, keep: Filter = Filter()) -> list[RemovedImage]:
+        """The images that `restore` would bring back, in the order of their ids."""
+        images = self._store.removals.excluded()
+        return [image for image in images if keep.matches(image.name, image.metadata)]
+
+    def restore(self, keep: Filter = Filter(), report: Reporter = silent) -> RestoreResult:
+        """Bring excluded images back, with their ids and metadata."""
+        images = self.excluded(keep)
+        return restore_images(self._store, self._shop.originals, self._content, images, report)
 
     def thumbnail(self, image_id: int) -> bytes:
         with self._store.snapshot():
@@ -153,6 +189,10 @@ class Collection:
     def original(self, image_id: int) -> bytes:
         with self._store.snapshot():
             return self._shop.originals.read(self.get(image_id))
+
+    def open_original(self, image_id: int) -> BinaryIO:
+        """The same bytes as a seekable file, which the caller closes."""
+        return io.BytesIO(self.original(image_id))
 
     # Search
 
@@ -200,7 +240,7 @@ class Collection:
     def evaluate(
         self, options: EvaluationOptions = EvaluationOptions(), report: Reporter = silent
     ) -> Evaluation:
-        return self._with_engine(lambda engine: evaluate(engine, options, report))
+        return self._with_engine(lambda engine: evaluate(engine, options, report, self._scratch))
 
     # Batch work and upkeep
 
@@ -212,6 +252,17 @@ class Collection:
     ) -> JobResult:
         """Bring the collection up to date with folders, archives and single pictures."""
         return index_sources(self._engine(), sources, options, report)
+
+    def rescan(self, options: JobOptions = JobOptions(), report: Reporter = silent) -> JobResult:
+        """The same for every source of the collection."""
+        return self.index([source.location for source in self.sources()], options, report)
+
+    def sources(self) -> list[SourceInfo]:
+        return list_sources(self._store)
+
+    def remove_source(self, name: str) -> int:
+        """Forget a source, prune its images, and return their number. No file is touched."""
+        return forget_source(self._store, name)
 
     def reindex(
         self, model: Model, report: Reporter = silent, *, use_thumbnails: bool = False
@@ -228,7 +279,8 @@ class Collection:
 
     def backup(self, directory: Path | str) -> int:
         """Write a consistent copy, itself a collection, and return its count of images."""
-        if not isinstance(target := place_of(directory), Path):
+        target = place_of(directory)
+        if not isinstance(target, Path):
             raise InvalidInput("A backup goes into a directory. For a database, use `ticnn copy`.")
         with self._store.snapshot():
             images = self.count()
@@ -237,13 +289,31 @@ class Collection:
 
     def warm_up(self, check: Callable[[], None] = lambda: None) -> None:
         """Load the model and the index now, so that the first query need not."""
-        engine, side = self._engine(), self.model.input_size
+        engine = self._engine()
+        side = engine.model.input_size
         engine.embedder.embed(np.zeros((side, side, 3), np.uint8))
         engine.warm_up(check)
 
     def maintain(self, check: Callable[[], None] = lambda: None, *, unsaved: int = 0) -> None:
         """Retrain the index if it is outgrown, and save it. `check` may raise to stop that."""
         self._with_engine(lambda engine: engine.maintain(check, unsaved=unsaved))
+
+    @contextmanager
+    def _scratch(self) -> Iterator["Collection"]:
+        """An empty collection with the same model, which is deleted afterwards."""
+        with (
+            TemporaryDirectory(prefix="ticnn-") as folder,
+            Collection(
+                folder, model=self.checkpoint(), compute=self._shop.compute, limits=self.limits
+            ) as scratch,
+        ):
+            yield scratch
+
+    def _content(self, data: bytes) -> tuple[Content, int]:
+        engine = self._engine()
+        picture, descriptor = engine.see(data)
+        content = content_of(data, hashlib.sha256(data).hexdigest(), picture)(descriptor)
+        return content, engine.model.generation
 
     def _search(self, probe: Callable[[Engine], Probe], options: SearchOptions) -> list[Hit]:
         self.limits.check_k(options.k)
@@ -259,7 +329,8 @@ class Collection:
         # The store is asked outside the lock, or every request would wait for the one before.
         if self._store.state().generation != self._latest.model.generation:
             with self._switching:
-                if (active := self._store.models.active()) != self._latest.model:
+                active = self._store.models.active()
+                if active != self._latest.model:
                     self._latest = Engine(self._shop, active)
         return self._latest
 

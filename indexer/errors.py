@@ -40,5 +40,9 @@ class ModelChanged(Busy):
         super().__init__("The collection has just switched to another model. Try again.")
 
 
+class SourceChanged(Busy):
+    """Another job has moved a source, or made it part of a larger one."""
+
+
 class Cancelled(TicnnError):
     """A job was asked to stop. What it had committed stays."""

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indexer.metadata.values import Metadata
 from model.descriptor import Descriptors
 
 Ids = NDArray[np.int64]
+Value = str | int | float | bool | None
+Metadata = dict[str, Value]
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class SourceRecord:
     id: int
     name: str
     location: bytes
+    whole: bool = True  # False for a folder from which only single pictures were indexed
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,14 @@ class Image:
     added_at: float
     metadata: Metadata
     origin: Origin | None  # None for an upload
+
+
+@dataclass(frozen=True)
+class RemovedImage(Image):
+    """One that was pruned or excluded, and may come back with its id and metadata."""
+
+    excluded: bool
+    pruned_at: float | None  # since when it has had no file; None while it holds its name
 
 
 @dataclass(frozen=True)

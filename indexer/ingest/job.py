@@ -5,67 +5,31 @@ import os
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks
-from indexer.ingest.ray.address import check_address
+from indexer.ingest.options import JobOptions as JobOptions
 from indexer.ingest.reading import Reader, Reading
+from indexer.ingest.result import JobResult as JobResult
 from indexer.ingest.survey import Survey
-from indexer.metadata.values import check_name
 from indexer.records import Content, ModelInfo, Origin, Problem, SourceRecord
 from indexer.sources import (
-    Allowed,
     Entry,
     Source,
-    anywhere,
     natural_name,
     open_source,
     printable,
 )
 from indexer.sources.locations import locate
 from indexer.store.store import Store
-from model.errors import InvalidInput
 
 log = logging.getLogger(__name__)
 
 COMMIT_FILES = 512
 COMMIT_SECONDS = 0.5
-
-
-@dataclass(frozen=True)
-class JobOptions:
-    source_name: str | None = None
-    prune: bool = False
-    force: bool = False  # prune even if the source looks unmounted
-    metadata: Path | None = None  # a CSV file
-    local_features: bool = False
-    allowed: Allowed = anywhere  # which real paths the job may read
-    ray: str | None = None  # the cluster that reads and embeds: HOST:PORT, or "local"
-
-    def check(self, sources: int) -> None:
-        if self.ray is not None:
-            check_address(self.ray)
-        if self.source_name is not None:
-            if "/" in check_name(self.source_name):
-                raise InvalidInput(f"The source name {self.source_name!r} may not hold a slash.")
-            if sources != 1:
-                raise InvalidInput("A source name names one source. Index them one at a time.")
-
-
-@dataclass
-class JobResult:
-    added: int = 0
-    updated: int = 0  # a file that changed or moved
-    unchanged: int = 0
-    removed: int = 0
-    failed: list[Problem] = field(default_factory=list)
-    warnings: list[Problem] = field(default_factory=list)
-    metadata_updated: int = 0
-    unmatched_rows: list[Problem] = field(default_factory=list)
-    seconds: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import logging
 import re
 
 from indexer.execution.threads import chunks
-from indexer.ingest.job import JobResult
+from indexer.ingest.result import JobResult
 from indexer.metadata.tables import Row, match_rows
 from indexer.metadata.values import as_number, check_metadata, is_ambiguous_number
 from indexer.records import Problem
@@ -21,7 +21,8 @@ def apply_metadata(store: Store, rows: list[Row], max_bytes: int, result: JobRes
     matched, problems = match_rows(rows, store.images.names())
     first: dict[int, Row] = {}
     for image_id, row in matched:
-        if (earlier := first.setdefault(image_id, row)).cells != row.cells:
+        earlier = first.setdefault(image_id, row)
+        if earlier.cells != row.cells:
             reason = f"Line {row.line} contradicts line {earlier.line}, which was used."
             problems.append(Problem(row.name, reason))
     for ids in chunks(first, 1000):

@@ -22,7 +22,9 @@ class CheckResult:
 
 def check(engine: Engine, report: Reporter, *, originals: bool) -> CheckResult:
     """`originals` also reads every indexed file. Uploads, which live in the store, always are."""
-    store, problems, warnings = engine.shop.store, list[str](), list[str]()
+    store = engine.shop.store
+    problems: list[str] = []
+    warnings: list[str] = []
     total = store.state().images
     try:
         problems += store.faults()
@@ -38,7 +40,7 @@ def check(engine: Engine, report: Reporter, *, originals: bool) -> CheckResult:
             if done % 100 == 0:
                 report(Progress("checking", done, total))
         if not problems:
-            engine.index.maintain()  # replaces a damaged index
+            engine.maintain()  # replaces a damaged index
     except Outage:  # which says nothing about the collection
         raise
     except TicnnError as error:
@@ -57,15 +59,16 @@ def _upload_faults(store: Store, image_id: int) -> list[str]:
 
 
 def _model_faults(engine: Engine) -> list[str]:
-    faults, table = [], engine.index.table
-    if (
-        engine.shop.store.models.checkpoint(engine.model.generation).fingerprint
-        != engine.model.fingerprint
-    ):
+    faults = []
+    table = engine.index.table
+    stored = engine.shop.store.models.checkpoint(engine.model.generation)
+    if stored.fingerprint != engine.model.fingerprint:
         faults.append("The stored model is damaged.")
-    if missing := len(table.missing()):
+    missing = len(table.missing())
+    if missing:
         faults.append(f"{missing} images have no descriptor.")
     lengths = (np.linalg.norm(descriptors, axis=1) for _, descriptors in table.pages())
-    if broken := sum(int((~np.isclose(page, 1, atol=1e-3)).sum()) for page in lengths):
+    broken = sum(int((~np.isclose(page, 1, atol=1e-3)).sum()) for page in lengths)
+    if broken:
         faults.append(f"{broken} descriptors are damaged.")
     return faults

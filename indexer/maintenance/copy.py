@@ -18,16 +18,21 @@ from indexer.store.tasks import OPEN
 PAGE = 500
 UNFINISHED = "It had not finished when the collection was copied. Start it again."
 
-# Each table's key comes first. `fields` is derived from the metadata.
+# Each table's key comes first. `fields` is derived from the metadata, and uploads' bytes go singly.
 COLUMNS = {
     "models": "generation, name, architecture, input_size, dimensions, fingerprint, checkpoint",
     "state": "generation, images",
-    "sources": "id, name, location",
+    "sources": "id, name, location, whole",
     "images": "id, name, size, sha256, width, height, media_type, added_at, source_id, path, "
     "mtime_ns, metadata",
     "descriptors": "image_id, generation, vector",
     "thumbnails": "image_id, data",
     "local_features": "image_id, data",
+    "keypoints": "image_id, batch, data",
+    "keypoint_batches": "batch, stamp",
+    "preferences": "name, value",
+    "removed": "id, name, size, sha256, width, height, media_type, added_at, source_id, path, "
+    "mtime_ns, metadata, excluded, pruned_at",
     "originals": "image_id, data",
     "changes": "sequence, image_id, kind, stamp",
     "tasks": "id, kind, status, request, progress, result, error, created_at, finished_at, "
@@ -43,7 +48,8 @@ def copy_rows(source: Backend, place: Place, report: Reporter) -> int:
 
 class _Copy:
     def __init__(self, source: Backend, target: Backend) -> None:
-        self._source, self._target = source, target
+        self._source = source
+        self._target = target
         # A server that runs on an unused target sees a new generation, and so loads its model.
         self._shift = target.last_ids().get("models", 0)
 
@@ -53,9 +59,11 @@ class _Copy:
             self._insert("models", [(generation + self._shift, *model)])
         ((generation, total),) = self._select("state")
         self._insert("state", [(generation + self._shift, total)])
-        for table in ("sources", "changes", "tasks"):
+        self._insert("preferences", self._select("preferences"))
+        for table in ("sources", "changes", "tasks", "keypoint_batches", "removed"):
             for rows in self._pages(table):
                 self._insert(table, rows)
+        self._removed_uploads()
         done = 0
         for images in self._pages("images"):
             self._images(images)
@@ -78,20 +86,29 @@ class _Copy:
                         f"{self._target.place} already holds a collection that has been used, "
                         "and was not changed. Choose a new or empty folder or database."
                     )
-            db.execute("DELETE FROM state")
-            db.execute("DELETE FROM models")
+            for table in ("state", "models", "preferences"):
+                db.execute(f"DELETE FROM {table}")
+
+    def _removed_uploads(self) -> None:
+        with self._source.read() as source, self._target.write() as target:
+            uploads = source.execute("SELECT id FROM removed WHERE source_id IS NULL").fetchall()
+            for (image_id,) in uploads:
+                query = "SELECT original FROM removed WHERE id = ?"
+                (data,) = source.execute(query, [image_id]).fetchone()
+                target.execute("UPDATE removed SET original = ? WHERE id = ?", [data, image_id])
 
     def _images(self, images: list[Any]) -> None:
         self._insert("images", images)
         index_fields(self._target, {row[0]: json.loads(row[-1]) for row in images})
-        within, ends = "image_id BETWEEN ? AND ?", (images[0][0], images[-1][0])
+        within = "image_id BETWEEN ? AND ?"
+        ends = images[0][0], images[-1][0]
         of_a_model = f"{within} AND generation IN (SELECT generation FROM models)"
         descriptors = [
             (image_id, generation + self._shift, Packed(vector))
             for image_id, generation, vector in self._select("descriptors", of_a_model, *ends)
         ]
         self._insert("descriptors", descriptors)
-        for table in ("thumbnails", "local_features"):
+        for table in ("thumbnails", "local_features", "keypoints"):
             self._insert(table, self._select(table, within, *ends))
         with self._source.read() as db:
             uploads = db.execute(f"SELECT image_id FROM originals WHERE {within}", ends).fetchall()
@@ -99,8 +116,12 @@ class _Copy:
             self._insert("originals", self._select("originals", "image_id = ?", image_id))
 
     def _pages(self, table: str) -> Iterator[list[Any]]:
-        key, last = COLUMNS[table].partition(",")[0], 0
-        while rows := self._select(table, f"{key} > ? ORDER BY {key} LIMIT ?", last, PAGE):
+        key = COLUMNS[table].partition(",")[0]
+        last = 0
+        while True:
+            rows = self._select(table, f"{key} > ? ORDER BY {key} LIMIT ?", last, PAGE)
+            if not rows:
+                return
             yield rows
             last = rows[-1][0]
 

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from indexer.backends.index import IndexInfo
-from indexer.backends.local.schema import FORMAT
 from indexer.engine import Engine
 from indexer.records import ModelInfo
 from indexer.sources import printable
+from indexer.store.format import FORMAT
+from indexer.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,13 @@ class SourceInfo:
     name: str
     location: str
     images: int
+    excluded: int = 0  # files that scans pass over
+
+
+@dataclass(frozen=True)
+class LocalFeatureInfo:
+    wanted: bool  # whether jobs and uploads make them
+    images: int  # that have them
 
 
 @dataclass(frozen=True)
@@ -28,17 +36,36 @@ class Description:
     format: int
     sequence: int
     bytes_on_disk: int
+    local_features: LocalFeatureInfo = LocalFeatureInfo(wanted=False, images=0)
+
+
+def list_sources(store: Store) -> list[SourceInfo]:
+    with store.snapshot():
+        sizes = store.sources.sizes()
+        excluded = store.removals.excluded_by_source()
+        return [
+            SourceInfo(
+                source.name,
+                printable(source.location),
+                sizes.get(source.id, 0),
+                excluded.get(source.id, 0),
+            )
+            for source in store.sources.all().values()
+        ]
 
 
 def describe(engine: Engine) -> Description:
-    store, index = engine.shop.store, engine.index.info()
+    store = engine.shop.store
+    index = engine.index.info()
     with store.snapshot():
-        state, sizes = store.state(), store.sources.sizes()
-        sources, models = store.sources.all().values(), store.models.all()
+        state = store.state()
+        sources = list_sources(store)
+        models = store.models.all()
+        features = LocalFeatureInfo(store.keypoints.wanted(), store.images.count_with_keypoints())
     return Description(
         images=state.images,
-        uploads=sizes.get(None, 0),
-        sources=[SourceInfo(s.name, printable(s.location), sizes.get(s.id, 0)) for s in sources],
+        uploads=state.images - sum(source.images for source in sources),
+        sources=sources,
         model=engine.model,
         reindexing_to=[model.name for model in models if model.generation != state.generation],
         index=index,
@@ -46,4 +73,5 @@ def describe(engine: Engine) -> Description:
         format=FORMAT,
         sequence=state.sequence,
         bytes_on_disk=store.database.bytes_on_disk(),
+        local_features=features,
     )

@@ -28,7 +28,9 @@ def copy_collection(
     index: IndexOptions = IndexOptions(),
 ) -> CopyResult:
     """Copy the state that `source` has now into a new or unused `target`, whole or not at all."""
-    started, source, target = time.monotonic(), place_of(source), place_of(target)
+    started = time.monotonic()
+    source = place_of(source)
+    target = place_of(target)
     require_collection(source)
     with closing(Store(source, load_model)) as store:
         images = copy_rows(store.database, target, report)

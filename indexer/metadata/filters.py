@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from indexer.metadata.values import as_number
+from indexer.metadata.values import as_number, as_text
+from indexer.records import Metadata
 from model.errors import InvalidInput
 
 MAX_CONDITIONS = 32
@@ -16,6 +17,20 @@ class Condition:
     field: str
     operator: str  # "=", ">=" or "<="
     values: tuple[str, ...]
+
+    def holds(self, metadata: Metadata) -> bool:
+        if self.field not in metadata:
+            return False
+        value = metadata[self.field]
+        number = as_number(value)
+        if self.operator == "=":
+            if isinstance(value, float):  # 9.5 equals 9.50, while text must match to the letter
+                return number in map(as_number, self.values)
+            return as_text(value) in self.values
+        bound = as_number(self.values[0])
+        if number is None or bound is None:
+            return False
+        return number >= bound if self.operator == ">=" else number <= bound
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,12 @@ class Filter:
 
     def named(self, name: str | None) -> "Filter":
         return replace(self, name=name)
+
+    def matches(self, name: str, metadata: Metadata) -> bool:
+        """The verdict of the store's query, for an image that is at hand."""
+        if (self.name and name != self.name) or not name.startswith(self.prefix):
+            return False
+        return all(condition.holds(metadata) for condition in self.conditions)
 
     @classmethod
     def parse(cls, texts: Iterable[str] = (), prefix: str = "") -> "Filter":

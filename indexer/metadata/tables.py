@@ -62,7 +62,7 @@ def _find_header(path: Path, lines: list[str], keys: tuple[str, ...]) -> tuple[i
 
 
 def _columns(path: Path, cells: list[str], keys: tuple[str, ...]) -> list[str]:
-    names = [name.lower() if (name := cell.strip()).lower() in keys else name for cell in cells]
+    names = [name.lower() if name.lower() in keys else name for name in map(str.strip, cells)]
     for name in filter(None, names):
         if names.count(name) > 1:
             raise InvalidInput(f"{path} has two columns called {name!r}. Rename one.")
@@ -92,11 +92,11 @@ def match_rows(
         for level, form in enumerate(_forms(_key(name))):
             if form in wanted:
                 found[level, form].append(image_id)
-    matched, problems = [], []
+    matched = []
+    problems = []
     for row in rows:
-        ids = next(
-            (found[key] for level in range(3) if (key := (level, _key(row.name))) in found), []
-        )
+        keys = [(level, _key(row.name)) for level in range(3)]  # the fullest form first
+        ids = next((found[key] for key in keys if key in found), [])
         if len(ids) == 1:
             matched.append((ids[0], row))
         elif ids:

@@ -7,10 +7,9 @@ import unicodedata
 from collections.abc import Container, Mapping
 from itertools import chain, count
 
+from indexer.records import Metadata as Metadata
+from indexer.records import Value as Value
 from model.errors import InvalidInput, TooLarge
-
-Value = str | int | float | bool | None
-Metadata = dict[str, Value]
 
 MAX_METADATA_BYTES = 64 * 1024
 MAX_NAME_LENGTH = 1024
@@ -75,10 +74,12 @@ def as_number(value: Value) -> float | None:
     if is_ambiguous_number(text):
         return None
     if not _PLAIN_NUMBER.fullmatch(text):
-        if grouped := _GROUPED_NUMBER.fullmatch(text):
+        grouped = _GROUPED_NUMBER.fullmatch(text)
+        if grouped:
             text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
         elif _DECIMAL_COMMA.fullmatch(text):
             text = text.replace(",", ".")
         else:
             return None
-    return number if math.isfinite(number := float(text)) else None
+    number = float(text)
+    return number if math.isfinite(number) else None

@@ -6,13 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 
 from indexer.errors import ModelChanged
-from indexer.metadata.values import Metadata, as_number, as_text
-from indexer.records import Content, Image, Origin
+from indexer.metadata.values import as_number, as_text
+from indexer.records import Content, Image, Metadata, Origin
 from indexer.store.backend import Backend, Connection
 from indexer.store.descriptors import pack
 from model.descriptor import Descriptors
 
 _UNCHANGED = "FROM images WHERE id = ? AND sha256 = ?"
+_CONTENT = "size, sha256, width, height, media_type, source_id, path, mtime_ns"
+_CONTENT_MARKS = "?, ?, ?, ?, ?, ?, ?, ?"
+_MADE_FROM_BYTES = ("descriptors", "thumbnails", "originals", "local_features", "keypoints")
 
 
 class Edits:
@@ -24,43 +27,45 @@ class Edits:
 
         `origin` is where the file is, or an upload's own bytes.
         """
-        place = astuple(origin) if isinstance(origin, Origin) else (None, None, None)
-        values = [content.size, content.sha256, content.width, content.height, content.media_type]
-        columns = "size, sha256, width, height, media_type, source_id, path, mtime_ns"
+        values = _content_values(content, origin)
         with self._database.write() as db:
-            if db.execute("SELECT generation FROM state").fetchone()[0] != generation:
-                raise ModelChanged
+            _check_generation(db, generation)
             replaced = db.execute(
-                f"UPDATE images SET ({columns}) = (?, ?, ?, ?, ?, ?, ?, ?) "
-                "WHERE name = ? RETURNING id",
-                [*values, *place, name],
+                f"UPDATE images SET ({_CONTENT}) = ({_CONTENT_MARKS}) WHERE name = ? RETURNING id",
+                [*values, name],
             ).fetchone()
             if replaced:
-                for table in (
-                    "descriptors",
-                    "thumbnails",
-                    "originals",
-                    "local_features",
-                    "keypoints",
-                ):
-                    db.execute(f"DELETE FROM {table} WHERE image_id = ?", replaced)
+                (image_id,) = replaced
+                for table in _MADE_FROM_BYTES:
+                    db.execute(f"DELETE FROM {table} WHERE image_id = ?", [image_id])
             else:
                 db.execute("UPDATE state SET images = images + 1")
-            (image_id,) = (
-                replaced
-                or db.execute(
-                    f"INSERT INTO images ({columns}, name, added_at) "
-                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                    [*values, *place, name, time.time()],
+                (image_id,) = db.execute(
+                    f"INSERT INTO images ({_CONTENT}, name, added_at) "
+                    f"VALUES ({_CONTENT_MARKS}, ?, ?) RETURNING id",
+                    [*values, name, time.time()],
                 ).fetchone()
-            )
-            vector = pack(content.descriptor)
-            db.execute("INSERT INTO descriptors VALUES (?, ?, ?)", [image_id, generation, vector])
-            db.execute("INSERT INTO thumbnails VALUES (?, ?)", [image_id, content.thumbnail])
-            if isinstance(origin, bytes):
-                db.execute("INSERT INTO originals VALUES (?, ?)", [image_id, origin])
+            _attach(db, image_id, content, origin, generation)
             _log(db, image_id, "replaced" if replaced else "added")
             return int(image_id)
+
+    def put_back(
+        self, image: Image, content: Content, origin: Origin | bytes, generation: int
+    ) -> None:
+        """Add a removed image again under its id, name and metadata. The name must be free."""
+        with self._database.write() as db:
+            _check_generation(db, generation)
+            db.execute("DELETE FROM removed WHERE id = ?", [image.id])
+            db.execute("UPDATE state SET images = images + 1")
+            db.execute(
+                f"INSERT INTO images ({_CONTENT}, id, name, added_at) "
+                f"VALUES ({_CONTENT_MARKS}, ?, ?, ?)",
+                [*_content_values(content, origin), image.id, image.name, image.added_at],
+            )
+            _attach(db, image.id, content, origin, generation)
+            _log(db, image.id, "added")
+            if image.metadata:
+                self.set_metadata(image.id, image.metadata)
 
     def relocate(self, image_id: int, name: str, origin: Origin) -> None:
         """The same bytes are now at another path, or have another time."""
@@ -122,6 +127,26 @@ def index_fields(database: Backend, by_image: Mapping[int, Metadata]) -> None:
     ]
     with database.write() as db:
         db.executemany("INSERT INTO fields VALUES (?, ?, ?, ?)", rows)
+
+
+def _check_generation(db: Connection, generation: int) -> None:
+    if db.execute("SELECT generation FROM state").fetchone()[0] != generation:
+        raise ModelChanged
+
+
+def _content_values(content: Content, origin: Origin | bytes) -> list[object]:
+    place = astuple(origin) if isinstance(origin, Origin) else (None, None, None)
+    return [content.size, content.sha256, content.width, content.height, content.media_type, *place]
+
+
+def _attach(
+    db: Connection, image_id: int, content: Content, origin: Origin | bytes, generation: int
+) -> None:
+    vector = pack(content.descriptor)
+    db.execute("INSERT INTO descriptors VALUES (?, ?, ?)", [image_id, generation, vector])
+    db.execute("INSERT INTO thumbnails VALUES (?, ?)", [image_id, content.thumbnail])
+    if isinstance(origin, bytes):
+        db.execute("INSERT INTO originals VALUES (?, ?)", [image_id, origin])
 
 
 def _log(db: Connection, image_id: int, kind: str) -> None:

@@ -1,7 +1,7 @@
 """Reading images."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -16,8 +16,8 @@ Blob = Literal["thumbnails", "originals", "local_features"]
 PAGE = 2000
 LAST_ID = 2**63 - 1
 
-_SELECT = """SELECT id, name, size, sha256, width, height, media_type, added_at, metadata,
-    source_id, path, mtime_ns FROM images"""
+_PLAIN = ("id", "name", "size", "sha256", "width", "height", "media_type", "added_at")
+COLUMNS = f"{', '.join(_PLAIN)}, metadata, source_id, path, mtime_ns"
 
 
 class Images:
@@ -25,9 +25,10 @@ class Images:
         self._database = database
 
     def get(self, image_id: int) -> Image:
-        if 0 < image_id <= LAST_ID and (found := self._select("id = ?", [image_id])):
-            return found[0]
-        raise NotFound(f"There is no image {image_id}. It may have been deleted.")
+        found = self._select("id = ?", [int(image_id)]) if 0 < image_id <= LAST_ID else []
+        if not found:
+            raise NotFound(f"There is no image {image_id}. It may have been deleted.")
+        return found[0]
 
     def many(self, ids: Iterable[int]) -> dict[int, Image]:
         clause, value = self._database.among("id", id_list(ids))
@@ -50,20 +51,26 @@ class Images:
     ) -> list[Image]:
         clause, values = where(self._database, keep)
         if newest_first:
-            order, after = "id < ? ORDER BY id DESC", after or LAST_ID
+            order = "id < ? ORDER BY id DESC"
+            after = after or LAST_ID
         else:
-            order, after = "id > ? ORDER BY id", after or 0
+            order = "id > ? ORDER BY id"
+            after = after or 0
         return self._select(
             f"{clause} AND {order} LIMIT ? OFFSET ?", [*values, after, limit, offset]
         )
 
-    def each(self, source_id: int | None = None) -> Iterator[Image]:
-        """Every image, or every image of one source, a page at a time."""
-        clause, values = ("source_id = ?", [source_id]) if source_id else ("TRUE", [])
+    def each(self, source_id: int | None = None, prefix: str = "") -> Iterator[Image]:
+        """Every image, or those of one source whose names start with `prefix`, page by page."""
+        clause, values = name_starts_with(prefix)
+        if source_id:
+            clause += " AND source_id = ?"
+            values.append(source_id)
         last = 0
-        while page := self._select(
-            f"{clause} AND id > ? ORDER BY id LIMIT ?", [*values, last, PAGE]
-        ):
+        while True:
+            page = self._select(f"{clause} AND id > ? ORDER BY id LIMIT ?", [*values, last, PAGE])
+            if not page:
+                return
             yield from page
             last = page[-1].id
 
@@ -85,6 +92,15 @@ class Images:
         )
         with self._database.read() as db:
             return int(db.execute(query, values).fetchone()[0])
+
+    def count_with_keypoints(self) -> int:
+        with self._database.read() as db:
+            return int(db.execute("SELECT count(*) FROM keypoints").fetchone()[0])
+
+    def has_field(self, field: str) -> bool:
+        with self._database.read() as db:
+            query = "SELECT 1 FROM fields WHERE field = ? LIMIT 1"
+            return db.execute(query, [self._database.key(field)]).fetchone() is not None
 
     def ids(self, keep: Filter) -> Ids:
         """The ids that a filter keeps, ascending."""
@@ -109,8 +125,8 @@ class Images:
 
     def _select(self, clause: str, values: list[Any]) -> list[Image]:
         with self._database.read() as db:
-            rows = db.execute(f"{_SELECT} WHERE {clause}", values).fetchall()
-        return [_image(*row) for row in rows]
+            rows = db.execute(f"SELECT {COLUMNS} FROM images WHERE {clause}", values).fetchall()
+        return [Image(**image_fields(row)) for row in rows]
 
 
 def id_list(ids: Iterable[int]) -> str:
@@ -118,21 +134,27 @@ def id_list(ids: Iterable[int]) -> str:
     return json.dumps(ids.tolist() if isinstance(ids, np.ndarray) else [int(i) for i in ids])
 
 
-def _image(*row: Any) -> Image:
+def image_fields(row: Sequence[Any]) -> dict[str, Any]:
+    """A row of `COLUMNS` as the arguments of `Image`."""
     *plain, metadata, source_id, path, mtime_ns = row
-    plain += [json.loads(metadata), Origin(source_id, path, mtime_ns) if source_id else None]
-    return Image(*plain)
+    origin = Origin(source_id, path, mtime_ns) if source_id else None
+    return dict(zip(_PLAIN, plain, strict=True), metadata=json.loads(metadata), origin=origin)
+
+
+def name_starts_with(prefix: str) -> tuple[str, list[Any]]:
+    """A clause that an index on names can answer, and its values."""
+    if not prefix:
+        return "TRUE", []
+    return "name >= ? AND name < ?", [prefix, prefix + "\U0010ffff"]
 
 
 def where(database: Backend, keep: Filter) -> tuple[str, list[Any]]:
     """A filter as a clause on the table of images, and its values."""
-    clauses, values = ["TRUE"], []
+    clause, values = name_starts_with(keep.prefix)
+    clauses = [clause]
     if keep.name:
         clauses.append("name = ?")
         values.append(keep.name)
-    if keep.prefix:
-        clauses.append("name >= ? AND name < ?")
-        values += [keep.prefix, keep.prefix + "\U0010ffff"]
     for condition in keep.conditions:
         query, operands = _matching(database, condition)
         clauses.append(f"id IN ({query})")
@@ -142,15 +164,15 @@ def where(database: Backend, keep: Filter) -> tuple[str, list[Any]]:
 
 def _matching(database: Backend, condition: Condition) -> tuple[str, list[Any]]:
     select = "SELECT image_id FROM fields WHERE field = ? AND"
-    field, numbers = database.key(condition.field), list(map(as_number, condition.values))
+    field = database.key(condition.field)
+    numbers = list(map(as_number, condition.values))
     if condition.operator != "=":
-        return f"{select} number {'>=' if condition.operator == '>=' else '<='} ?", [
-            field,
-            *numbers,
-        ]
+        operator = ">=" if condition.operator == ">=" else "<="
+        return f"{select} number {operator} ?", [field, *numbers]
     # Text must match to the letter, so 00123 is not 123. A JSON fraction has no text.
     # The || keeps SQLite from choosing the index of texts, in which every fraction is alike.
-    marks, fraction = ", ".join("?" * len(numbers)), "(text || '') IS NULL"
+    fraction = "(text || '') IS NULL"
+    marks = ", ".join("?" * len(numbers))
     return (
         f"{select} text IN ({marks}) UNION ALL {select} number IN ({marks}) AND {fraction}",
         [field, *map(database.key, condition.values), field, *numbers],

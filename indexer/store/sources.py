@@ -11,8 +11,11 @@ class Sources:
 
     def all(self) -> dict[int, SourceRecord]:
         with self._database.read() as db:
-            rows = db.execute("SELECT id, name, location FROM sources ORDER BY id")
-            return {row[0]: SourceRecord(*row) for row in rows}
+            rows = db.execute("SELECT id, name, location, whole FROM sources ORDER BY id")
+            return {
+                number: SourceRecord(number, name, location, bool(whole))
+                for number, name, location, whole in rows
+            }
 
     def sizes(self) -> dict[int | None, int]:
         """Images by source; None counts the uploads."""
@@ -21,15 +24,25 @@ class Sources:
 
     def register(self, location: bytes, natural_name: str, given_name: str | None) -> SourceRecord:
         """Find a source by the name given for it, else by its location, else add it."""
-        with self._database.write() as db:
+        with self._database.write():
             known = self.all().values()
             if given_name is None:
                 for source in known:
                     if source.location == location:
                         return source
                 given_name = free_name(natural_name, {source.name for source in known})
-            moved = "UPDATE sources SET location = ? WHERE name = ? RETURNING id"
-            added = "INSERT INTO sources (location, name) VALUES (?, ?) RETURNING id"
-            values = location, given_name
-            (number,) = db.execute(moved, values).fetchone() or db.execute(added, values).fetchone()
-            return SourceRecord(number, given_name, location)
+            return self.save(given_name, location, whole=True)
+
+    def save(self, name: str, location: bytes, *, whole: bool) -> SourceRecord:
+        """Change the source of this name, or add it."""
+        changed = "UPDATE sources SET (location, whole) = (?, ?) WHERE name = ? RETURNING id"
+        added = "INSERT INTO sources (location, whole, name) VALUES (?, ?, ?) RETURNING id"
+        values = [location, int(whole), name]
+        with self._database.write() as db:
+            row = db.execute(changed, values).fetchone() or db.execute(added, values).fetchone()
+        return SourceRecord(row[0], name, location, whole)
+
+    def delete(self, source_id: int) -> None:
+        """It must have no images left."""
+        with self._database.write() as db:
+            db.execute("DELETE FROM sources WHERE id = ?", [source_id])

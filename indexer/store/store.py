@@ -6,17 +6,18 @@ from pathlib import Path
 
 from indexer.backends.connecting import connect
 from indexer.backends.local.database import FILE_NAME, Database, require_empty
-from indexer.backends.local.schema import FORMAT
 from indexer.errors import StorageError
 from indexer.execution.progress import silent
 from indexer.maintenance.copy import copy_rows
-from indexer.records import ModelInfo, State
+from indexer.records import Image, ModelInfo, State
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.edits import Edits
+from indexer.store.format import FORMAT
 from indexer.store.images import Images
 from indexer.store.keypoints import Keypoints
 from indexer.store.models import Models
 from indexer.store.place import Place, place_of
+from indexer.store.removals import Removals
 from indexer.store.sources import Sources
 from indexer.store.tasks import TaskTable
 from model.checkpoint import Checkpoint
@@ -26,9 +27,13 @@ class Store:
     def __init__(self, directory: Place | str, first_model: Callable[[], Checkpoint]) -> None:
         """Open the store in a directory or at a URL. `first_model` is called only to create one."""
         self.place = place_of(directory)
-        self.database = database = connect(self.place)
-        self.images, self.edits = Images(database), Edits(database)
-        self.models, self.sources = Models(database), Sources(database)
+        database = connect(self.place)
+        self.database = database
+        self.images = Images(database)
+        self.edits = Edits(database)
+        self.removals = Removals(database)
+        self.models = Models(database)
+        self.sources = Sources(database)
         self.tasks = TaskTable(database)
         self.keypoints = Keypoints(database)
         try:
@@ -38,7 +43,8 @@ class Store:
             raise
 
     def _open(self, first_model: Callable[[], Checkpoint]) -> None:
-        if (version := self.database.version()) == 0:
+        version = self.database.version()
+        if version == 0:
             model = first_model()  # beforehand: a wrong model must leave nothing behind
             self.database.migrate(lambda: self.models.activate(self.models.add(model).generation))
         elif version < FORMAT:
@@ -65,6 +71,10 @@ class Store:
                 *db.execute(f"SELECT generation, ({sequence}), images FROM state").fetchone()
             )
 
+    def holder(self, name: str) -> Image | None:
+        """Whatever has this name: an image, or a removed one whose file scans still follow."""
+        return self.images.named(name) or self.removals.named(name)
+
     def descriptors(self, model: ModelInfo) -> DescriptorTable:
         return DescriptorTable(self.database, model)
 
@@ -84,11 +94,20 @@ class Store:
                 source_id IS NULL AND NOT EXISTS (SELECT 1 FROM originals WHERE image_id = id)""",
             "images are miscounted": """SELECT abs(images - (SELECT count(*) FROM images))
                 FROM state""",
+            "images are both present and removed": """SELECT count(*) FROM removed
+                JOIN images USING (id)""",
+            "removed uploads have lost their original": """SELECT count(*) FROM removed
+                WHERE source_id IS NULL AND original IS NULL""",
+            "exclusions belong to no source": """SELECT count(*) FROM removed
+                WHERE pruned_at IS NULL AND source_id NOT IN (SELECT id FROM sources)""",
+            "images have local features of an unknown batch": """SELECT count(*) FROM keypoints
+                WHERE batch NOT IN (SELECT batch FROM keypoint_batches)""",
         }
         with self.database.read() as db:
             found = self.database.faults()
             for fault, query in counts.items():
-                if count := db.execute(query).fetchone()[0]:
+                (count,) = db.execute(query).fetchone()
+                if count:
                     found.append(f"{count} {fault}.")
         return found
 

@@ -86,6 +86,7 @@ CREATE TABLE tasks (
 """
 
 # `local_features` keeps its format 1 rows until a job has turned them into `keypoints`.
+# `removed` is explained in indexer/store/removals.py. Its rows may outlive their source.
 FORMAT_2 = """
 CREATE TABLE preferences (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE keypoint_batches (
@@ -97,8 +98,29 @@ CREATE TABLE keypoints (
     batch INTEGER NOT NULL,
     data BLOB NOT NULL
 );
-CREATE INDEX keypoints_by_batch ON keypoints (batch, image_id)
+CREATE INDEX keypoints_by_batch ON keypoints (batch, image_id);
+ALTER TABLE sources ADD COLUMN whole INTEGER NOT NULL DEFAULT 1;
+CREATE TABLE removed (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    sha256 TEXT NOT NULL,
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    media_type TEXT NOT NULL,
+    added_at REAL NOT NULL,
+    metadata TEXT NOT NULL,
+    source_id INTEGER,
+    path BLOB,
+    mtime_ns INTEGER,
+    excluded INTEGER NOT NULL,
+    pruned_at REAL,
+    original BLOB
+);
+CREATE INDEX removed_by_name ON removed (name) WHERE pruned_at IS NULL;
+CREATE INDEX removed_by_content ON removed (sha256);
+CREATE INDEX removed_by_source ON removed (source_id, id);
+CREATE INDEX removed_by_age ON removed (pruned_at) WHERE pruned_at IS NOT NULL
 """
 
 MIGRATIONS = (FORMAT_1, FORMAT_2)
-FORMAT = len(MIGRATIONS)

@@ -124,7 +124,29 @@ CREATE TABLE keypoints (
     data bytea NOT NULL
 );
 ALTER TABLE keypoints ALTER data SET STORAGE EXTERNAL;
-CREATE INDEX keypoints_by_batch ON keypoints (batch, image_id)
+CREATE INDEX keypoints_by_batch ON keypoints (batch, image_id);
+ALTER TABLE sources ADD COLUMN whole integer NOT NULL DEFAULT 1;
+CREATE TABLE removed (
+    id bigint PRIMARY KEY,
+    name text COLLATE "C" NOT NULL,
+    size bigint NOT NULL,
+    sha256 text COLLATE "C" NOT NULL,
+    width integer NOT NULL,
+    height integer NOT NULL,
+    media_type text NOT NULL,
+    added_at double precision NOT NULL,
+    metadata text NOT NULL,
+    source_id bigint,
+    path bytea,
+    mtime_ns bigint,
+    excluded integer NOT NULL,
+    pruned_at double precision,
+    original bytea
+);
+CREATE INDEX removed_by_name ON removed USING spgist (name) WHERE pruned_at IS NULL;
+CREATE INDEX removed_by_content ON removed (sha256);
+CREATE INDEX removed_by_source ON removed (source_id, id);
+CREATE INDEX removed_by_age ON removed (pruned_at) WHERE pruned_at IS NOT NULL
 """
 
 MIGRATIONS = (FORMAT_1, FORMAT_2)

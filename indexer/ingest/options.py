@@ -1,0 +1,31 @@
+"""What a batch job can be asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from indexer.ingest.ray.address import check_address
+from indexer.metadata.values import check_name
+from indexer.sources import Allowed, anywhere
+from model.errors import InvalidInput
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    source_name: str | None = None
+    prune: bool = False
+    force: bool = False  # prune even if the source looks unmounted
+    metadata: Path | None = None  # a CSV file
+    local_features: bool | None = None  # the collection remembers it; None keeps its choice
+    allowed: Allowed = anywhere  # which real paths the job may read
+    ray: str | None = None  # the cluster that reads and embeds: HOST:PORT, or "local"
+    rehash: bool = False  # compare every file's bytes, whatever its size and time
+    dry_run: bool = False  # say what would happen, and change nothing
+
+    def check(self, sources: int) -> None:
+        if self.ray is not None:
+            check_address(self.ray)
+        if self.source_name is not None:
+            if "/" in check_name(self.source_name):
+                raise InvalidInput(f"The source name {self.source_name!r} may not hold a slash.")
+            if sources != 1:
+                raise InvalidInput("A source name names one source. Index them one at a time.")

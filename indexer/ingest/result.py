@@ -1,0 +1,73 @@
+"""What a batch job did."""
+
+import logging
+from dataclasses import dataclass, field
+
+from indexer.records import Problem
+
+log = logging.getLogger(__name__)
+
+LISTED = 1000  # moves and removals are all counted, and this many of each are named
+
+
+@dataclass(frozen=True)
+class Move:
+    old_name: str
+    new_name: str
+
+
+@dataclass
+class JobResult:
+    added: int = 0
+    updated: int = 0  # a file that changed or moved
+    unchanged: int = 0
+    removed: int = 0
+    failed: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    metadata_updated: int = 0
+    unmatched_rows: list[Problem] = field(default_factory=list)
+    seconds: float = 0.0
+    moved: int = 0  # of the updated: the same bytes under another name
+    restored: int = 0  # of the added: back with their former id and metadata
+    excluded: int = 0  # files that were passed over because their images were excluded
+    moves: list[Move] = field(default_factory=list)
+    removed_names: list[str] = field(default_factory=list)
+    dry_run: bool = False
+
+    def fail(self, name: str, reason: str) -> None:
+        log.warning("Skipped %s: %s", name, reason)
+        self.failed.append(Problem(name, reason))
+
+    def warn(self, name: str, reason: str) -> None:
+        log.warning("%s: %s", name, reason)
+        self.warnings.append(Problem(name, reason))
+
+    def count_move(self, old_name: str, new_name: str) -> None:
+        self.updated += 1
+        self.moved += 1
+        if len(self.moves) < LISTED:
+            self.moves.append(Move(old_name, new_name))
+
+    def count_removal(self, name: str) -> None:
+        self.removed += 1
+        if len(self.removed_names) < LISTED:
+            self.removed_names.append(name)
+
+    def include(self, earlier: "JobResult") -> None:
+        """Count in the commits of an interrupted attempt, whose files this one found unchanged."""
+        self.unchanged = max(0, self.unchanged - earlier.added - earlier.updated)
+        self.added += earlier.added
+        self.updated += earlier.updated
+        self.removed += earlier.removed
+        self.moved += earlier.moved
+        self.restored += earlier.restored
+        self.moves = (earlier.moves + self.moves)[:LISTED]
+        self.removed_names = (earlier.removed_names + self.removed_names)[:LISTED]
+        self.warnings = list(dict.fromkeys(earlier.warnings + self.warnings))
+
+    def sort(self) -> None:
+        """A cluster finds things in any order."""
+        self.failed.sort(key=lambda problem: problem.name)
+        self.warnings.sort(key=lambda problem: problem.name)
+        self.moves.sort(key=lambda move: move.new_name)
+        self.removed_names.sort()

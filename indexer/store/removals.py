@@ -1,0 +1,138 @@
+"""Images that have left the collection and may come back with their id and metadata.
+
+| `excluded` | `pruned_at` | The image |
+|---|---|---|
+| yes | empty | was excluded. It holds its name, and scans pass over its file |
+| no | empty | was restored while its file was out of reach. It holds its name until a scan |
+| either | set | has no file. It is forgotten after `KEEP_DAYS`, unless its bytes come back |
+
+An excluded upload never has a file, so its bytes are kept here for the same time.
+"""
+
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import astuple
+from typing import Any
+
+from indexer.records import Image, RemovedImage
+from indexer.store.backend import Backend
+from indexer.store.edits import Edits
+from indexer.store.images import COLUMNS, PAGE, image_fields, name_starts_with
+
+KEEP_DAYS = 30
+
+
+class Removals:
+    def __init__(self, database: Backend) -> None:
+        self._database = database
+        self._edits = Edits(database)
+
+    def get(self, image_id: int) -> RemovedImage | None:
+        return next(iter(self._select("id = ?", [image_id])), None)
+
+    def named(self, name: str) -> RemovedImage | None:
+        """The one that still holds this name."""
+        return next(iter(self._select("name = ? AND pruned_at IS NULL", [name])), None)
+
+    def holding_names(self, source_id: int, prefix: str = "") -> Iterator[RemovedImage]:
+        clause, values = name_starts_with(prefix)
+        clause += " AND source_id = ? AND pruned_at IS NULL"
+        return self._each(clause, [*values, source_id])
+
+    def pruned_with(self, sha256: str) -> list[RemovedImage]:
+        """Those that had a file with these bytes."""
+        clause = "sha256 = ? AND pruned_at IS NOT NULL AND source_id IS NOT NULL ORDER BY id"
+        return self._select(clause, [sha256])
+
+    def excluded(self) -> Iterator[RemovedImage]:
+        return self._each("excluded = 1", [])
+
+    def excluded_by_source(self) -> dict[int, int]:
+        with self._database.read() as db:
+            rows = db.execute(
+                "SELECT source_id, count(*) FROM removed "
+                "WHERE excluded = 1 AND pruned_at IS NULL GROUP BY source_id"
+            )
+            return dict(rows)
+
+    def original(self, image_id: int) -> bytes | None:
+        """An excluded upload's bytes."""
+        with self._database.read() as db:
+            row = db.execute("SELECT original FROM removed WHERE id = ?", [image_id]).fetchone()
+        return row[0] if row else None
+
+    def exclude(self, image: Image) -> None:
+        self._take_out(image.id, excluded=True, pruned_at=None if image.origin else time.time())
+
+    def prune(self, image: Image) -> None:
+        """Take an image's name away, whether it is in the collection or already removed."""
+        if isinstance(image, RemovedImage):
+            with self._database.write() as db:
+                db.execute("UPDATE removed SET pruned_at = ? WHERE id = ?", [time.time(), image.id])
+        else:
+            self._take_out(image.id, excluded=False, pruned_at=time.time())
+
+    def update(self, image: RemovedImage) -> None:
+        """Record which file it stands for, and whether it is excluded."""
+        origin = astuple(image.origin) if image.origin else (None, None, None)
+        state = [int(image.excluded), image.pruned_at]
+        with self._database.write() as db:
+            db.execute(
+                "UPDATE removed SET (name, size, sha256, source_id, path, mtime_ns, excluded, "
+                "pruned_at) = (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
+                [image.name, image.size, image.sha256, *origin, *state, image.id],
+            )
+
+    def set_metadata(self, image: Image) -> None:
+        with self._database.write() as db:
+            text = json.dumps(image.metadata, ensure_ascii=False)
+            db.execute("UPDATE removed SET metadata = ? WHERE id = ?", [text, image.id])
+
+    def release_source(self, source_id: int) -> None:
+        """For a source that is being forgotten: its removed images count as pruned from now."""
+        with self._database.write() as db:
+            db.execute(
+                "UPDATE removed SET excluded = 0, pruned_at = coalesce(pruned_at, ?) "
+                "WHERE source_id = ?",
+                [time.time(), source_id],
+            )
+
+    def forget_expired(self) -> None:
+        with self._database.write() as db:
+            db.execute("DELETE FROM removed WHERE pruned_at < ?", [_oldest_kept()])
+
+    def _take_out(self, image_id: int, *, excluded: bool, pruned_at: float | None) -> None:
+        with self._database.write() as db:
+            db.execute(
+                f"INSERT INTO removed ({COLUMNS}, excluded, pruned_at, original) "
+                f"SELECT {COLUMNS}, ?, ?, (SELECT data FROM originals WHERE image_id = id) "
+                "FROM images WHERE id = ?",
+                [int(excluded), pruned_at, image_id],
+            )
+            self._edits.delete([image_id])
+
+    def _each(self, clause: str, values: list[Any]) -> Iterator[RemovedImage]:
+        last = 0
+        while True:
+            page = self._select(f"{clause} AND id > ? ORDER BY id LIMIT ?", [*values, last, PAGE])
+            if not page:
+                return
+            yield from page
+            last = page[-1].id
+
+    def _select(self, clause: str, values: list[Any]) -> list[RemovedImage]:
+        with self._database.read() as db:
+            rows = db.execute(
+                f"SELECT excluded, pruned_at, {COLUMNS} FROM removed "
+                f"WHERE (pruned_at IS NULL OR pruned_at >= ?) AND {clause}",
+                [_oldest_kept(), *values],
+            ).fetchall()
+        return [
+            RemovedImage(**image_fields(row), excluded=bool(excluded), pruned_at=pruned_at)
+            for excluded, pruned_at, *row in rows
+        ]
+
+
+def _oldest_kept() -> float:
+    return time.time() - KEEP_DAYS * 24 * 3600
