@@ -57,6 +57,18 @@ class ImagePage(BaseModel):
     images: list[StoredImage]
     total: int = Field(description="Images that match, on all pages")
     next: int | None = Field(description="Pass it as `after` for the next page")
+    warning: str | None = Field(None, description=WARNING_HELP)
+
+
+class ExcludedImage(BaseModel):
+    id: int = Field(examples=[17])
+    name: str = Field(examples=["photos/2024/mug.jpg"])
+    metadata: Metadata = Field(examples=[{"sku": "00123"}])
+
+
+class RemovedSource(BaseModel):
+    name: str = Field(examples=["photos"])
+    removed: int = Field(description="Images that were removed with it")
 
 
 class Result(BaseModel):

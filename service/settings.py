@@ -62,8 +62,11 @@ class Settings(BaseSettings):
     max_batch: int = _limit(64, "Pictures in one batch query")
     max_metadata_bytes: int = _limit(Limits.max_metadata_bytes, "One image's metadata as JSON")
     max_queue: int = _limit(128, "Searches and uploads under way; also waiting jobs")
+    max_downloads: int = _limit(128, "Originals being sent at once")
     decode_memory: int = _limit(Limits.decode_memory, "Bytes shared by pictures being decoded")
     upload_timeout: float = Field(60, gt=0, description="Seconds that an upload may stall")
+    min_upload_rate: int = _limit(8 << 10, "Bytes a second that an upload must average")
+    download_timeout: float = Field(60, gt=0, description="Seconds that a client may read nothing")
 
     @classmethod
     def load(cls, **flags: Any) -> "Settings":

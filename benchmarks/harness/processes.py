@@ -39,10 +39,12 @@ def ticnn_json(*arguments, **settings):
 
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
+    while True:
+        value = condition()
+        if value:
+            return value
         assert time.monotonic() < deadline, "Gave up waiting"
         time.sleep(0.02)
-    return value
 
 
 class Server(httpx.Client):
@@ -79,7 +81,8 @@ def serving(collection, *arguments, **settings):
 
     try:
         with Server(base_url=wait_for(address)[0], timeout=120, trust_env=False) as client:
-            client.process, client.log = process, log
+            client.process = process
+            client.log = log
             wait_for(lambda: client.get("/readyz").status_code == 200)
             yield client
     finally:

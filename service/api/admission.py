@@ -1,4 +1,6 @@
-"""Limits on a request's body and on how many requests may wait."""
+"""Limits on a request's body, and on how many requests may be under way."""
+
+import math
 
 import anyio
 from starlette.datastructures import Headers
@@ -10,60 +12,125 @@ from service.api.problems import problem
 from service.settings import Settings
 
 UPLOADS = (*SEARCHES, "/v1/images")
+TOLERATED_LAG = 5  # seconds: an upload that is further behind loses its place in a full queue
+
+
+class Body:
+    """Receives one request's body, within a size limit and a deadline.
+
+    The deadline starts `upload_timeout` seconds away. Each `min_upload_rate` bytes put it off by a
+    second, but never to more than `upload_timeout` from now. So a body may neither stall for
+    longer than that, nor take longer in all than that plus its size over the rate.
+    """
+
+    def __init__(self, receive: Receive, settings: Settings, *, is_upload: bool) -> None:
+        self._receive = receive
+        self._settings = settings
+        self._is_upload = is_upload
+        self._received = 0
+        self._complete = False
+        self._deadline = anyio.current_time() + settings.upload_timeout
+        self._waiting = anyio.CancelScope()
+
+    @property
+    def lag(self) -> float:
+        """Seconds by which an unfinished upload is behind the lowest rate."""
+        if self._complete or not self._is_upload:
+            return 0
+        return anyio.current_time() + self._settings.upload_timeout - self._deadline
+
+    def expire(self) -> None:
+        self._deadline = -math.inf
+        self._waiting.cancel()
+
+    def check_size(self, size: int) -> None:
+        limit = self._settings.max_body_bytes
+        setting = "TICNN_MAX_BODY_BYTES"
+        # JSON is parsed in memory, and its escapes take up to six bytes a character.
+        json_limit = 16 * max(self._settings.max_metadata_bytes, 1 << 16)
+        if not self._is_upload and json_limit < limit:
+            limit = json_limit
+            setting = "TICNN_MAX_METADATA_BYTES"
+        if size > limit:
+            raise HTTPException(
+                413,
+                f"The request is over the limit of {limit:,} bytes. Send less or raise {setting}.",
+            )
+
+    async def receive(self) -> Message:
+        if self._complete:  # only a disconnection can follow
+            return await self._receive()
+        self._waiting = anyio.CancelScope(deadline=self._deadline)
+        with self._waiting:
+            message = await self._receive()
+            self._count(message)
+            return message
+        raise HTTPException(
+            408,
+            f"The upload stalled, or came at under {self._settings.min_upload_rate:,} bytes a "
+            "second. Send it again, or lower TICNN_MIN_UPLOAD_RATE.",
+            {"Connection": "close"},
+        )
+
+    def _count(self, message: Message) -> None:
+        size = len(message.get("body", b""))
+        self._received += size
+        self.check_size(self._received)  # a chunked body declares no length
+        self._complete = not message.get("more_body")
+        self._deadline = min(
+            self._deadline + size / self._settings.min_upload_rate,
+            anyio.current_time() + self._settings.upload_timeout,
+        )
+
+
+class Places:
+    """The requests of one kind that are under way."""
+
+    def __init__(self, kind: str, limit: float) -> None:
+        self._kind = kind
+        self._limit = limit
+        self._holders: set[Body] = set()
+
+    def take(self, body: Body) -> None:
+        if len(self._holders) >= self._limit:
+            slowest = max(self._holders, key=lambda holder: holder.lag)
+            if slowest.lag <= TOLERATED_LAG:
+                under_way = f"{len(self._holders)} {self._kind} are under way"
+                raise HTTPException(503, f"{under_way}, which is the limit. Try again shortly.")
+            slowest.expire()
+            self.leave(slowest)
+        self._holders.add(body)
+
+    def leave(self, body: Body) -> None:
+        self._holders.discard(body)
 
 
 class Admission:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings
-        self._under_way = 0
+        self._app = app
+        self._settings = settings
+        self._queue = Places("requests", settings.max_queue)
+        # A download lasts as long as its client likes, so it takes no search's place.
+        self._downloads = Places("downloads", settings.max_downloads)
+        self._others = Places("light requests", math.inf)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        upload = scope["method"] == "POST" and scope["path"] in UPLOADS
-        heavy = upload or scope["path"].endswith(("/similar", "/duplicates", "/file"))
-        limit, too_large = self._body_limit(upload)
-        if int(Headers(scope=scope).get("content-length", 0)) > limit:
-            return await problem(413, too_large)(scope, receive, send)
-        if heavy and self._under_way >= self._settings.max_queue:
-            detail = (
-                f"{self._under_way} requests are under way, which is the limit. Try again shortly."
-            )
-            return await problem(503, detail)(scope, receive, send)
-        self._under_way += heavy
+        is_upload = scope["method"] == "POST" and scope["path"] in UPLOADS
+        body = Body(receive, self._settings, is_upload=is_upload)
+        places = self._queue if is_upload else self._places_for(scope["path"])
         try:
-            return await self._app(scope, self._counting(receive, limit, too_large), send)
+            body.check_size(int(Headers(scope=scope).get("content-length", 0)))
+            places.take(body)
+        except HTTPException as refusal:
+            return await problem(refusal.status_code, refusal.detail)(scope, receive, send)
+        try:
+            return await self._app(scope, body.receive, send)
         finally:
-            self._under_way -= heavy
+            places.leave(body)
 
-    def _body_limit(self, upload: bool) -> tuple[int, str]:
-        limit, setting = self._settings.max_body_bytes, "TICNN_MAX_BODY_BYTES"
-        # JSON is parsed in memory, and its escapes take up to six bytes a character.
-        if (
-            not upload
-            and (for_json := 16 * max(self._settings.max_metadata_bytes, 1 << 16)) < limit
-        ):
-            limit, setting = for_json, "TICNN_MAX_METADATA_BYTES"
-        return (
-            limit,
-            f"The request is over the limit of {limit:,} bytes. Send less or raise {setting}.",
-        )
-
-    def _counting(self, receive: Receive, limit: int, too_large: str) -> Receive:
-        """A chunked body declares no length, so it is counted as it arrives."""
-        received, complete = 0, False
-
-        async def counted() -> Message:
-            nonlocal received, complete
-            try:
-                with anyio.fail_after(None if complete else self._settings.upload_timeout):
-                    message = await receive()
-            except TimeoutError:
-                raise HTTPException(408, "The upload stalled. Send it again.") from None
-            received += len(message.get("body", b""))
-            complete = not message.get("more_body")
-            if received > limit:
-                raise HTTPException(413, too_large)
-            return message
-
-        return counted
+    def _places_for(self, path: str) -> Places:
+        if path.endswith(("/similar", "/duplicates", "/remove", "/restore")):
+            return self._queue
+        return self._downloads if path.endswith("/file") else self._others

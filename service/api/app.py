@@ -11,7 +11,15 @@ from fastapi.middleware.cors import CORSMiddleware
 
 from indexer.collection import Collection
 from indexer.ingest.job import JobOptions
-from service.api import image_routes, pages, problems, search_routes, status_routes, task_routes
+from service.api import (
+    image_routes,
+    pages,
+    problems,
+    search_routes,
+    source_routes,
+    status_routes,
+    task_routes,
+)
 from service.api.access import Access
 from service.api.admission import Admission
 from service.api.context import Context
@@ -19,7 +27,8 @@ from service.api.ignored import accepted_by_route
 from service.api.observation import Metrics, Observation
 from service.settings import Settings
 
-SPARE_THREADS = 16  # for the light routes, while searches fill the queue
+SPARE_THREADS = 16  # for the light routes, while searches and downloads are at their limits
+EXPOSED_HEADERS = ("Content-Range", "ETag", "Location", "Retry-After", "X-Request-ID")
 
 
 def create_app(
@@ -35,7 +44,7 @@ def create_app(
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         limiter = anyio.to_thread.current_default_thread_limiter()
-        limiter.total_tokens = settings.max_queue + SPARE_THREADS
+        limiter.total_tokens = settings.max_queue + settings.max_downloads + SPARE_THREADS
         context.start(job)
         try:
             yield
@@ -58,6 +67,7 @@ def create_app(
     for router in (
         search_routes.router,
         image_routes.router,
+        source_routes.router,
         task_routes.jobs,
         task_routes.evaluations,
         status_routes.router,
@@ -76,7 +86,7 @@ def create_app(
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["Location", "Retry-After", "X-Request-ID"],
+            expose_headers=EXPOSED_HEADERS,
         )
     app.add_middleware(Observation, metrics=metrics)
     return app

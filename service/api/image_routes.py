@@ -11,8 +11,10 @@ from indexer.metadata.values import Metadata, check_metadata
 from indexer.store.images import LAST_ID
 from model.errors import InvalidInput
 from service.api.context import Shared
+from service.api.downloads import Download, requested_range
 from service.api.ignored import WarningRoute
 from service.api.search_parameters import Keep
+from service.queries import unknown_field_warnings
 from service.schemas import AddedImage, ImagePage, StoredImage
 
 router = APIRouter(prefix="/v1/images", tags=["Images"], route_class=WarningRoute)
@@ -64,7 +66,7 @@ def add_image(
     return AddedImage.of(added.image, warning=added.warning)
 
 
-@router.get("")
+@router.get("", response_model_exclude_unset=True)
 def list_images(
     context: Shared,
     keep: Keep,
@@ -82,11 +84,15 @@ def list_images(
     page = collection.images(
         keep, after=after, offset=offset, limit=limit + 1, newest_first=order == "newest"
     )
-    return ImagePage(
+    listing = ImagePage(
         images=list(map(StoredImage.of, page[:limit])),
         total=collection.count(keep),
         next=page[limit - 1].id if len(page) > limit else None,
     )
+    warnings = unknown_field_warnings(collection, [each.field for each in keep.conditions])
+    if warnings:
+        listing.warning = " ".join(warnings)
+    return listing
 
 
 @router.get("/{id}")
@@ -102,9 +108,13 @@ def edit_image(context: Shared, id: int, changes: ImageChanges) -> StoredImage:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_image(context: Shared, id: int) -> None:
+def delete_image(
+    context: Shared,
+    id: int,
+    exclude: Annotated[bool, Query(description="Keep it out of scans until restored")] = False,
+) -> None:
     """Remove an image from the collection. A file in a source is not touched."""
-    context.collection.delete(id)
+    context.collection.delete(id, exclude=exclude)
 
 
 @router.get(
@@ -122,13 +132,27 @@ def thumbnail(context: Shared, id: int, if_none_match: Annotated[str, Header()] 
     return Response(context.collection.thumbnail(id), media_type="image/jpeg", headers=headers)
 
 
-@router.get("/{id}/file", response_class=Response, responses={200: {"content": {"*/*": {}}}})
-def original_file(context: Shared, id: int) -> Response:
-    """The original bytes."""
+@router.get(
+    "/{id}/file",
+    response_class=Response,
+    responses={
+        200: {"content": {"*/*": {}}},
+        206: {"content": {"*/*": {}}, "description": "The range that was asked for"},
+    },
+)
+def original_file(
+    context: Shared,
+    id: int,
+    byte_range: Annotated[str, Header(alias="Range", examples=["bytes=0-1023"])] = "",
+    if_range: Annotated[str, Header(description="The whole file unless this is its ETag")] = "",
+) -> Response:
+    """The original bytes, or one range of them."""
     image = context.collection.get(id)
     filename = quote(image.name.rpartition("/")[2], safe="")
     headers = {
         "Content-Disposition": f"inline; filename*=UTF-8''{filename}",
         "Cache-Control": "no-store",
+        "ETag": f'"{image.sha256}"',
     }
-    return Response(context.collection.original(id), media_type=image.media_type, headers=headers)
+    part = requested_range(byte_range, image.size) if if_range in ("", headers["ETag"]) else None
+    return Download(context.collection.open_original(id), part, image.media_type, headers)

@@ -30,7 +30,8 @@ SAFETY_HEADERS = {
 
 class Metrics:
     def __init__(self, collection: Collection) -> None:
-        self.registry = registry = CollectorRegistry()
+        registry = CollectorRegistry()
+        self.registry = registry
         ProcessCollector(registry=registry)
         self.requests = Counter(
             "ticnn_requests", "Requests answered", ["method", "route", "status"], registry=registry
@@ -56,14 +57,17 @@ def _count(collection: Collection) -> float:
 
 class Observation:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
+        self._app = app
+        self._metrics = metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         given = Headers(scope=scope).get("x-request-id", "")
         current = given if re.fullmatch(r"[\w.-]{1,64}", given, re.ASCII) else uuid.uuid4().hex[:16]
-        token, started, status = request_id.set(current), time.perf_counter(), 0
+        token = request_id.set(current)
+        started = time.perf_counter()
+        status = 0
 
         async def marked(message: Message) -> None:
             nonlocal status

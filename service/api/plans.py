@@ -21,4 +21,7 @@ def plan_of(options: JobOptions | EvaluationOptions) -> dict[str, Any]:
 
 def arguments_of(plan: dict[str, Any], find: Callable[[str], Path]) -> dict[str, Any]:
     """The options as the arguments of their class, but for `allowed`."""
-    return {**plan["options"], **{name: find(path) for name, path in plan["paths"].items()}}
+    arguments = {**plan["options"], **{name: find(path) for name, path in plan["paths"].items()}}
+    if arguments.get("local_features") is False and "rehash" not in arguments:
+        arguments["local_features"] = None  # queued in format 1, where false was only the default
+    return arguments

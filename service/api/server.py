@@ -15,6 +15,7 @@ from indexer.sources import open_source
 from model.errors import InvalidInput
 from service import logs
 from service.api.app import create_app
+from service.api.connections import dropping_stalled_readers
 from service.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ def serve(settings: Settings, sources: Sequence[Path | str], job: JobOptions) ->
     with _listen(settings) as listener, settings.open_collection() as collection:
         config = uvicorn.Config(
             create_app(collection, settings, sources, job),
+            http=dropping_stalled_readers(settings.download_timeout),
             log_config=None,
             access_log=False,
             server_header=False,

@@ -18,19 +18,28 @@ jobs = APIRouter(prefix="/v1/jobs", tags=["Jobs"], route_class=WarningRoute)
 evaluations = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"], route_class=WarningRoute)
 
 Limit = Annotated[int, Query(ge=1, le=500, description="How many of the latest")]
+ClientPath = Annotated[str, Field(max_length=4096)]
 
 
 class JobRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    path: str = Field(
-        max_length=4096, description="A folder or archive under a root", examples=["/photos/2024"]
+    path: ClientPath | None = Field(
+        None,
+        description="A folder or archive under a root. Without it or `paths`, the job rescans "
+        "every source that lies under a root",
+        examples=["/photos/2024"],
     )
+    paths: list[ClientPath] | None = Field(None, max_length=1000, description="Several of them")
     source_name: str | None = Field(None, description="By default, the folder's name")
-    metadata: str | None = Field(None, max_length=4096, description="A CSV file under a root")
+    metadata: ClientPath | None = Field(None, description="A CSV file under a root")
     prune: bool = Field(False, description="Remove the images whose files are gone")
     force: bool = Field(False, description="Prune even if the source looks unmounted")
-    local_features: bool = Field(False, description="Make the features for rerank now")
+    local_features: bool | None = Field(
+        None, description="Make local features. The choice is remembered; null leaves it as it is"
+    )
+    rehash: bool = Field(False, description="Compare the files' bytes, not their size and time")
+    dry_run: bool = Field(False, description="Say what would change, and change nothing")
 
 
 class EvaluationRequest(BaseModel):
@@ -44,18 +53,25 @@ class EvaluationRequest(BaseModel):
     )
     rerank: bool = False
     exact: bool = Field(False, description="Bypass an approximate index")
-    queries: str | None = Field(None, max_length=4096, description="A folder of outside photos")
+    queries: ClientPath | None = Field(None, description="A folder of outside photos")
     sample: int = Field(100, ge=1, le=100_000, description="Images that `transforms` edits")
 
 
 @jobs.post("", status_code=202)
 def start_job(context: Shared, response: Response, request: JobRequest) -> JobState:
-    """Index a folder or an archive in the background."""
+    """Index folders or archives in the background."""
     metadata = context.under_roots(request.metadata) if request.metadata else None
     options = JobOptions(
-        request.source_name, request.prune, request.force, metadata, request.local_features
+        source_name=request.source_name,
+        prune=request.prune,
+        force=request.force,
+        metadata=metadata,
+        local_features=request.local_features,
+        rehash=request.rehash,
+        dry_run=request.dry_run,
     )
-    task = context.submit_client_job(request.path, options)
+    paths = request.paths if request.path is None else [request.path, *(request.paths or ())]
+    task = context.submit_client_job(paths, options)
     response.headers["Location"] = f"/v1/jobs/{task.id}"
     return JobState.of(task)
 

@@ -10,7 +10,7 @@ from service.cli import options
 from service.cli.output import print_json, print_table, progress
 
 if TYPE_CHECKING:
-    from indexer.evaluation.result import Evaluation
+    from indexer.evaluation.result import Evaluation, Threshold
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def evaluate(
         protocol or ("folders" if queries else "ukbench"), rerank, exact, queries, sample
     )
     settings = options.settings(collection=collection, runtime=runtime, device=device, index=index)
-    with settings.open_collection() as opened:
+    with options.existing_or_empty(settings) as opened:
         with progress("queries") as on_progress:
             result = opened.evaluate(asked, on_progress)
         request = {"protocol": asked.protocol, "rerank": rerank, "exact": exact}
@@ -63,15 +63,16 @@ def evaluate(
         print_json(result)
     else:
         print_table(_summary(result))
+        if result.thresholds:
+            print()
+            print_table(_thresholds(result.thresholds))
 
 
 def _summary(result: "Evaluation") -> list[tuple[str, str]]:
-    rows = [
-        (
-            "Protocol",
-            f"{result.protocol}, {result.queries:,} queries, {result.distractors:,} distractors",
-        )
-    ]
+    counts = f"{result.queries:,} queries, {result.distractors:,} distractors"
+    rows = [("Protocol", f"{result.protocol}, {counts}")]
+    if result.absent_queries:
+        rows.append(("Absent", f"{result.absent_queries:,} more queries show no stored object"))
     rows.append(("Model", result.model.name + (", reranked" if result.search["rerank"] else "")))
     if result.ns_score_interval:
         low, high = result.ns_score_interval
@@ -83,5 +84,17 @@ def _summary(result: "Evaluation") -> list[tuple[str, str]]:
         ("Recall at 1, 5, 10", ", ".join(f"{r:.3f}" for r in recalls)),
     ]
     return rows + [
-        (f"  {e.kind}, {e.strength}", f"{e.recall_at_1:.3f} found first") for e in result.edits
+        (f"  {edit.kind}, {edit.strength}", f"{edit.recall_at_1:.3f} found first")
+        for edit in result.edits
     ]
+
+
+def _thresholds(thresholds: list["Threshold"]) -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = [
+        (f"min_{thresholds[0].measure}", "answered", "answers right", "absent answered")
+    ]
+    for row in thresholds:
+        shares = (row.answered, row.correct, row.absent_answered)
+        cells = ["-" if share is None else f"{share:.1%}" for share in shares]
+        rows.append((f"{row.value:g}", *cells))
+    return rows

@@ -1,19 +1,26 @@
 """`ticnn index`, `embed` and `fetch`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from model.errors import InvalidInput
 from service.cli import options
 from service.cli.output import print_json, progress
+from service.logs import plain
+
+if TYPE_CHECKING:
+    from indexer.ingest.job import JobResult
 
 SOURCES_HELP = "Folders, zip or tar archives, or single pictures; here or at s3://BUCKET/KEY."
 
 
 def index(
-    sources: Annotated[list[str] | None, Argument(metavar="SOURCE...", help=SOURCES_HELP)] = None,
+    sources: Annotated[
+        list[str] | None,
+        Argument(metavar="[SOURCE]...", help=f"{SOURCES_HELP} Default: every known source."),
+    ] = None,
     metadata: Annotated[
         Path | None, Option(metavar="CSV", help="Metadata, by a name column.")
     ] = None,
@@ -22,9 +29,7 @@ def index(
         bool, Option("--prune", help="Remove the images whose files are gone.")
     ] = False,
     force: Annotated[bool, Option("--force", help="Prune a source that looks unmounted.")] = False,
-    local_features: Annotated[
-        bool, Option("--local-features", help="Make the features for --rerank now.")
-    ] = False,
+    local_features: options.LocalFeatures = None,
     model: options.Model = None,
     runtime: options.Runtime = None,
     device: options.Device = None,
@@ -34,34 +39,63 @@ def index(
     ray: Annotated[
         str | None, Option(metavar="HOST:PORT|local", help="Decode and embed on a Ray cluster.")
     ] = None,
+    rehash: Annotated[
+        bool, Option("--rehash", help="Compare the files' bytes, not their size and time.")
+    ] = False,
+    dry_run: options.DryRun = False,
 ) -> None:
     """Add new and changed pictures to the collection."""
+    from indexer.backends.connecting import holds_collection
     from indexer.ingest.job import JobOptions
     from indexer.sources import open_source
 
-    if not sources and not metadata:
-        raise InvalidInput("Give a folder or an archive to index, or --metadata.")
-    job = JobOptions(source_name, prune, force, metadata, local_features, ray=ray)
+    job = JobOptions(
+        source_name, prune, force, metadata, local_features, ray=ray, rehash=rehash, dry_run=dry_run
+    )
     job.check(len(sources or ()))
     for source in sources or ():
         open_source(source)  # a mistyped path must not leave a new collection behind
     settings = options.settings(
         collection=collection, model=model, runtime=runtime, device=device, index=index
     )
-    with settings.open_collection() as opened, progress() as report:
-        result = opened.index(sources or [], job, report)
+    rescans = not sources and (rehash or not metadata)  # --metadata by itself scans nothing
+    if rescans and not holds_collection(settings.collection):
+        raise InvalidInput(
+            f"There is no collection in {settings.collection} to rescan. "
+            "Give a folder or an archive to index."
+        )
+    opening = options.existing_or_empty(settings) if dry_run else settings.open_collection()
+    with opening as opened, progress() as report:
+        result = opened.rescan(job, report) if rescans else opened.index(sources or [], job, report)
     if as_json:
-        return print_json(result)
+        print_json(result)
+    else:
+        _print_result(result, with_metadata=metadata is not None)
+
+
+def _print_result(result: "JobResult", *, with_metadata: bool) -> None:
+    if result.dry_run:
+        for move in result.moves:
+            print(plain(f"Would move {move.old_name} to {move.new_name}"))
+        for name in result.removed_names:
+            print(plain(f"Would remove {name}"))
     print(
         f"{result.added:,} added, {result.updated:,} updated, {result.unchanged:,} unchanged, "
         f"{result.removed:,} removed, {len(result.failed):,} failed, in {result.seconds:.1f} s"
     )
-    if metadata:
+    if result.restored:
+        print(f"Of the added, {result.restored:,} got their earlier id and metadata back")
+    if result.moved:
+        print(f"Of the updated, {result.moved:,} moved and took their id and metadata along")
+    if result.excluded:
+        print(f"{result.excluded:,} excluded, until `ticnn restore` brings them back")
+    if with_metadata:
         print(
             f"Metadata: {result.metadata_updated:,} images changed, "
             f"{len(result.unmatched_rows):,} rows not used"
         )
-    return None
+    if result.dry_run:
+        print("This was a dry run: nothing has changed")
 
 
 def embed(

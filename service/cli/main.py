@@ -3,35 +3,51 @@
 import logging
 import os
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
 from model.errors import InvalidInput, TicnnError
-from service.cli import evaluating, experimenting, indexing, searching, serving, training, upkeep
+from service.cli import (
+    duplicates,
+    evaluating,
+    experimenting,
+    indexing,
+    removing,
+    searching,
+    serving,
+    training,
+    upkeep,
+)
 from service.cli.output import Warnings
 from service.logs import plain
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-for command in (
-    serving.serve,
-    indexing.index,
-    searching.query,
-    searching.duplicates,
-    evaluating.evaluate,
-    indexing.embed,
-    training.train,
-    experimenting.experiment,
-    indexing.fetch,
-    upkeep.info,
-    upkeep.check,
-    upkeep.backup,
-    upkeep.copy,
-    upkeep.reindex,
-):
-    app.command()(command)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "serve": serving.serve,
+    "index": indexing.index,
+    "query": searching.query_pictures,
+    "detect": searching.detect,
+    "duplicates": duplicates.duplicates,
+    "remove": removing.remove,
+    "restore": removing.restore,
+    "sources": removing.sources,
+    "evaluate": evaluating.evaluate,
+    "embed": indexing.embed,
+    "train": training.train,
+    "experiment": experimenting.experiment,
+    "fetch": indexing.fetch,
+    "info": upkeep.info,
+    "check": upkeep.check,
+    "backup": upkeep.backup,
+    "copy": upkeep.copy,
+    "reindex": upkeep.reindex,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
 
 
 def _print_version(asked: bool) -> None:

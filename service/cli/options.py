@@ -1,5 +1,10 @@
-"""Flags that several commands take."""
+"""Flags that several commands take, and opening the collection that they name."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -7,6 +12,8 @@ from typer import Option
 if TYPE_CHECKING:
     from indexer.collection import Collection
     from service.settings import Settings
+
+log = logging.getLogger(__name__)
 
 CollectionDir = Annotated[
     str | None,
@@ -29,7 +36,17 @@ Index = Annotated[
     str | None,
     Option(metavar="FACTORY", help="A FAISS factory string, in place of the automatic one."),
 ]
-Rerank = Annotated[bool, Option("--rerank", help="Verify the best candidates by their geometry.")]
+Rerank = Annotated[bool, Option("--rerank", help="Also search by local features, and verify.")]
+LocalFeatures = Annotated[
+    bool | None,
+    Option(
+        "--local-features/--no-local-features",
+        help="Make the local features that --rerank and detect search. "
+        "The collection remembers the choice, and starts with yes.",
+        show_default=False,
+    ),
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")]
 SourceName = Annotated[
     str | None, Option(metavar="NAME", help="Name the source; also recognises one that moved.")
 ]
@@ -47,3 +64,24 @@ def existing(**flags: Any) -> "Collection":
     given = settings(**flags)
     require_collection(given.collection)
     return given.model_copy(update={"model": None}).open_collection()
+
+
+@contextmanager
+def existing_or_empty(given: "Settings") -> Iterator["Collection"]:
+    """For a command that only reads. Where there is no collection, a temporary one stands in."""
+    from indexer.backends.connecting import holds_collection
+
+    place = given.collection
+    shown = place.absolute() if isinstance(place, Path) else place
+    remedy = "Name another with --collection or TICNN_COLLECTION."
+    if holds_collection(place):
+        with given.open_collection() as opened:
+            if not opened.count():
+                log.warning("The collection in %s is empty. %s", shown, remedy)
+            yield opened
+        return
+    log.warning("There is no collection in %s. %s", shown, remedy)
+    with TemporaryDirectory(prefix="ticnn-") as scratch:
+        stand_in = given.model_copy(update={"collection": Path(scratch)})
+        with stand_in.open_collection() as opened:
+            yield opened

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from service.logs import plain
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from indexer.execution.progress import Progress, Reporter
 
 LINE_SECONDS = 10  # between progress lines, where there is no terminal to redraw
+FIRST_LINE_SECONDS = 2
 
 
 def print_json(value: object, *, indent: int | None = 2) -> None:
@@ -35,11 +37,25 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+@contextmanager
+def destination(out: Path | None) -> Iterator[TextIO]:
+    """Standard output, or a file that appears only once it is whole."""
+    from model.files import replacing
+
+    if out is None:
+        yield sys.stdout
+        return
+    # Excel reads a CSV file as UTF-8 only if it starts with the byte order mark.
+    encoding = "utf-8-sig" if out.suffix.lower() == ".csv" else "utf-8"
+    with replacing(out) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
+        yield file
+
+
 def write_csv(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
-    csv.writer(file).writerows([_inert(cell) for cell in row] for row in rows)
+    csv.writer(file).writerows([_without_formula(cell) for cell in row] for row in rows)
 
 
-def _inert(cell: object) -> object:
+def _without_formula(cell: object) -> object:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     is_formula = isinstance(cell, str) and re.match(r"\s*[=+@-]|[\t\r]", cell)
     return f"'{cell}" if is_formula and not re.fullmatch(r"[+-][\d.]+", str(cell)) else cell
@@ -55,13 +71,20 @@ class _Pace:
     """The rate and the time left, measured from the start of each stage."""
 
     def __init__(self, unit: str, size: int) -> None:
-        self._unit, self._size = unit, size
-        self._stage, self._started, self._first = "", 0.0, 0
+        self._unit = unit
+        self._size = size
+        self._stage = ""
+        self._started = 0.0
+        self._first = 0  # the count at the stage's start
 
     def describe(self, progress: "Progress") -> str:
-        now, done, total = time.monotonic(), progress.done, progress.total
+        now = time.monotonic()
+        done = progress.done
+        total = progress.total
         if progress.stage != self._stage:
-            self._stage, self._started, self._first = progress.stage, now, done
+            self._stage = progress.stage
+            self._started = now
+            self._first = done
         text = f"{done // self._size:,}" + (f"/{total // self._size:,}" if total else "")
         if done > self._first and now > self._started:
             rate = (done - self._first) / (now - self._started)
@@ -74,7 +97,8 @@ class _Pace:
 @contextmanager
 def progress(unit: str = "images", size: int = 1) -> Iterator["Reporter"]:
     """Counts are shown in `unit`s of `size`."""
-    pace, printed = _Pace(unit, size), time.monotonic() - LINE_SECONDS + 2
+    pace = _Pace(unit, size)
+    printed = time.monotonic() - LINE_SECONDS + FIRST_LINE_SECONDS
 
     def as_lines(update: "Progress") -> None:
         nonlocal printed
@@ -90,13 +114,10 @@ def progress(unit: str = "images", size: int = 1) -> Iterator["Reporter"]:
     from rich import progress as bars
     from rich.console import Console
 
-    stage, figures = (
-        bars.TextColumn(f"{{task.fields[{n}]}}", markup=False) for n in ("stage", "figures")
-    )
     with bars.Progress(
-        stage,
+        bars.TextColumn("{task.fields[stage]}", markup=False),
         bars.BarColumn(),
-        figures,
+        bars.TextColumn("{task.fields[figures]}", markup=False),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,

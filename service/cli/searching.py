@@ -1,45 +1,35 @@
-"""`ticnn query` and `duplicates`."""
+"""`ticnn query` and `detect`."""
 
-import json
 import logging
-import os
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
+from indexer.search.options import SearchOptions
 from model.errors import BadImage, InvalidInput, TooLarge, unknown_choice
-from service.cli import options
-from service.cli.output import print_json, print_table, progress, write_csv
+from service.cli import answers, options
+from service.cli.output import print_json, progress
+from service.cli.search_flags import with_search_flags
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from indexer.collection import Collection
-    from service.schemas import Answer, NamedAnswer, Result
+    from indexer.limits import Limits
+    from service.schemas import Answer, Detections, NamedAnswer
 
 log = logging.getLogger(__name__)
 
+# Below this cosine, the default model's nearest image is often another object.
+WEAK_SCORE = 0.95
+RERANK_HINT = "Try --rerank, which also finds an object that is small or among clutter."
 
-def query(
+Found = TypeVar("Found", "Answer", "Detections")
+
+
+@with_search_flags("query")
+def query_pictures(
     image: Annotated[Path, Argument(help="A picture, or a folder of them.")],
-    k: Annotated[int, Option("-k", "--k", help="How many results.")] = 10,
-    rerank: options.Rerank = False,
-    verified_only: Annotated[
-        bool, Option("--verified-only", help="Rerank and drop the unverified.")
-    ] = False,
-    box: Annotated[str | None, Option(metavar="X0,Y0,X1,Y1", help="Search for one region.")] = None,
-    conditions: Annotated[
-        list[str] | None,
-        Option("--filter", help="field=value, field=a|b, field>=n or field<=n. Repeatable."),
-    ] = None,
-    prefix: Annotated[str, Option(help="Only names that start with this.")] = "",
-    group_by: Annotated[str | None, Option(metavar="FIELD", help="One hit per value.")] = None,
-    min_score: Annotated[float | None, Option(help="The lowest cosine to show.")] = None,
     output_format: Annotated[
         str | None,
         Option("--format", metavar="csv|jsonl", help="Default: by --out's ending, else csv."),
@@ -51,58 +41,82 @@ def query(
     device: options.Device = None,
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
+    **search: Any,
 ) -> None:
     """Find the images that show the same object or scene."""
-    from indexer.metadata.filters import Filter
-    from indexer.search.options import SearchOptions
-    from indexer.sources import Entry
     from model.imaging import Box
     from service.queries import answer
 
     if not image.exists():
         raise InvalidInput(f"{image} does not exist. Give a picture or a folder of pictures.")
-    if output_format not in (None, "csv", "jsonl"):
-        raise unknown_choice("format", output_format, ("csv", "jsonl"))
-    search = SearchOptions(
-        k, min_score, Filter.parse(conditions or (), prefix), group_by, rerank, verified_only
+    write = answers.WRITERS[_format_of(output_format, out, as_json=as_json)]
+    settings = options.settings(
+        collection=collection, runtime=runtime, device=device, rerank=search.pop("rerank", None)
     )
-    with options.settings(
-        collection=collection, runtime=runtime, device=device
-    ).open_collection() as opened:
-        ask = partial(answer, opened, options=search, box=Box.parse(box) if box else None)
+    box = search.pop("box", None)
+    region = Box.parse(box) if box else None
+    asked = SearchOptions.of(**search, rerank=settings.rerank)
+    with options.existing_or_empty(settings) as opened:
+        ask = partial(answer, opened, options=asked, box=region)
         if image.is_dir() or output_format or out:
-            as_lines = as_json or (out is not None and out.suffix.lower() in (".jsonl", ".json"))
-            with _destination(out) as file:
-                write = (
-                    _write_lines
-                    if (output_format or ("csv", "jsonl")[as_lines]) == "jsonl"
-                    else _write_rows
-                )
-                write(file, _answers(opened, image, ask))
+            write(out, _with_rerank_hint(_ask_for_each(image, ask, opened.limits)))
             return
-        try:
-            entry = Entry(bytes(image), image.stat().st_size, 0, image.read_bytes)  # or a pipe
-            found = ask(entry.load(opened.limits))
-        except (BadImage, TooLarge) as error:
-            raise type(error)(f"{image}: {error}") from error
-    if found.warning:
-        log.warning("%s: %s", image, found.warning)
+        found = _ask_for_file(image, ask, opened.limits)
     if as_json:
         print_json(found)
-    elif found.results:
-        print_table([("score", "id", "name", ""), *map(_line, found.results)])
     else:
-        print("No match.")
+        answers.print_results(found)
+    if _is_weak(found):
+        log.warning("The best score, %.3f, is weak. %s", found.results[0].score, RERANK_HINT)
 
 
-def _line(result: "Result") -> tuple[object, ...]:
-    notes = [f"verified, {result.inliers} points"] if result.verified else []
-    notes += [json.dumps(result.metadata, ensure_ascii=False)] if result.metadata else []
-    return f"{result.score:.4f}", result.id, result.name, "  ".join(notes)
+@with_search_flags("detect")
+def detect(
+    image: Annotated[Path, Argument(help="A photo, such as of a shelf or a wall of paintings.")],
+    runtime: options.Runtime = None,
+    device: options.Device = None,
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+    **search: Any,
+) -> None:
+    """Name every object of the collection that a photo shows, with its outline."""
+    from service.queries import detections
+
+    if not image.exists() or image.is_dir():
+        raise InvalidInput(f"There is no file {image}. Give one photo.")
+    asked = SearchOptions.of(**search)
+    settings = options.settings(collection=collection, runtime=runtime, device=device)
+    with options.existing_or_empty(settings) as opened:
+        found = _ask_for_file(image, partial(detections, opened, options=asked), opened.limits)
+    if as_json:
+        print_json(found)
+    else:
+        answers.print_objects(found)
 
 
-def _answers(
-    opened: "Collection", path: Path, ask: "Callable[[bytes], Answer]"
+def _format_of(given: str | None, out: Path | None, *, as_json: bool) -> str:
+    if given is not None:
+        if given not in answers.WRITERS:
+            raise unknown_choice("format", given, answers.WRITERS)
+        return given
+    named_as_json = out is not None and out.suffix.lower() in (".jsonl", ".json")
+    return "jsonl" if as_json or named_as_json else "csv"
+
+
+def _ask_for_file(path: Path, ask: Callable[[bytes], Found], limits: "Limits") -> Found:
+    """`path` may be a pipe."""
+    try:
+        limits.check_file_size(path.stat().st_size)
+        found = ask(path.read_bytes())
+    except (BadImage, TooLarge) as error:
+        raise type(error)(f"{path}: {error}") from error
+    if found.warning:
+        log.warning("%s: %s", path, found.warning)
+    return found
+
+
+def _ask_for_each(
+    path: Path, ask: Callable[[bytes], "Answer"], limits: "Limits"
 ) -> Iterator["NamedAnswer"]:
     from indexer.execution.progress import Progress
     from indexer.execution.threads import in_parallel
@@ -110,9 +124,9 @@ def _answers(
     from service.queries import named_answer
 
     def one(entry: Entry) -> "NamedAnswer":
-        return named_answer(printable(entry.path), lambda: ask(entry.load(opened.limits)))
+        return named_answer(printable(entry.path), lambda: ask(entry.load(limits)))
 
-    source = Folder(path) if os.path.isdir(path) else OneFile(path)
+    source = Folder(path) if path.is_dir() else OneFile(path)
     entries = list(
         source.entries(lambda name, why: log.warning("Skipped %s: %s", printable(name), why))
     )
@@ -126,77 +140,17 @@ def _answers(
             yield found
 
 
-def _write_lines(file: TextIO, answers: Iterable["NamedAnswer"]) -> None:
-    file.writelines(found.model_dump_json(exclude_unset=True) + "\n" for found in answers)
+def _is_weak(found: "Answer") -> bool:
+    """Whether a plain search found only distant images."""
+    if not found.results or found.results[0].confidence is not None:
+        return False
+    return found.results[0].score < WEAK_SCORE
 
 
-def _write_rows(file: TextIO, answers: Iterable["NamedAnswer"]) -> None:
-    fields = ("id", "name", "score", "distance", "verified", "inliers")
-    write_csv(file, [("query", "rank", *fields, "metadata", "error")])
-    for found in answers:
-        rows: list[tuple[object, ...]] = [
-            (
-                found.query,
-                rank,
-                *(getattr(r, f) for f in fields),
-                json.dumps(r.metadata, ensure_ascii=False),
-                "",
-            )
-            for rank, r in enumerate(found.results, start=1)
-        ]
-        write_csv(file, rows or [(found.query, *[""] * (len(fields) + 2), found.error)])
-
-
-@contextmanager
-def _destination(out: Path | None) -> Iterator[TextIO]:
-    from model.files import replacing
-
-    if out is None:
-        yield sys.stdout
-        return
-    # Excel reads a CSV file as UTF-8 only if it starts with the byte order mark.
-    encoding = "utf-8-sig" if out.suffix.lower() == ".csv" else "utf-8"
-    with replacing(out) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
-        yield file
-
-
-def duplicates(
-    min_score: Annotated[float | None, Option(help="The lowest cosine of a near-copy.")] = None,
-    out: Annotated[
-        Path | None, Option(metavar="FILE.csv", help="Also write the groups here.")
-    ] = None,
-    collection: options.CollectionDir = None,
-    as_json: options.Json = False,
-) -> None:
-    """List groups of identical files and near-copies. Nothing is deleted."""
-    from indexer.duplicates.finder import NEAR_COPY
-    from service.schemas import DuplicateGroups
-
-    with options.settings(collection=collection).open_collection() as opened, progress() as report:
-        found = opened.duplicates(NEAR_COPY if min_score is None else min_score, report)
-    rows: list[tuple[object, ...]] = [
-        ("group", "kind", "score", "id", "name", "width", "height", "bytes")
-    ]
-    rows += [
-        (
-            number,
-            group.kind,
-            round(group.score, 4),
-            image.id,
-            image.name,
-            image.width,
-            image.height,
-            image.size,
-        )
-        for number, group in enumerate(found.groups, start=1)
-        for image in group.images
-    ]
-    if out:
-        with _destination(out) as file:
-            write_csv(file, rows)
-    if as_json:
-        print_json(DuplicateGroups.of(found))
-    elif found.groups:
-        print_table(rows)
-    else:
-        print("No duplicates.")
+def _with_rerank_hint(found: Iterable["NamedAnswer"]) -> Iterator["NamedAnswer"]:
+    weak = 0
+    for each in found:
+        weak += _is_weak(each)
+        yield each
+    if weak:
+        log.warning("The best score is weak for %d of the queries. %s", weak, RERANK_HINT)

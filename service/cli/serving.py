@@ -29,6 +29,7 @@ def serve(
     device: options.Device = None,
     index: options.Index = None,
     collection: options.CollectionDir = None,
+    local_features: options.LocalFeatures = None,
 ) -> None:
     """Serve the API and the web page, and index the sources in the background."""
     from indexer.ingest.job import JobOptions
@@ -45,4 +46,4 @@ def serve(
         device=device,
         index=index,
     )
-    server.serve(settings, sources or [], JobOptions(source_name))
+    server.serve(settings, sources or [], JobOptions(source_name, local_features=local_features))

@@ -1,6 +1,7 @@
 """`ticnn info`, `check`, `backup`, `copy` and `reindex`."""
 
-from typing import Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -8,21 +9,39 @@ from service.cli import options
 from service.cli.output import print_json, print_table, progress
 from service.logs import plain
 
+if TYPE_CHECKING:
+    from indexer.maintenance.description import Description
+
 
 def info(
     index: options.Index = None,
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
 ) -> None:
-    """Describe the collection: images, sources, model and index."""
-    with options.settings(collection=collection, index=index).open_collection() as opened:
+    """Describe the collection: images, sources, model and indexes."""
+    from indexer.backends.connecting import holds_collection
+
+    settings = options.settings(collection=collection, index=index)
+    with options.existing_or_empty(settings) as opened:
         facts = opened.describe()
+    if not holds_collection(settings.collection):
+        facts = replace(facts, bytes_on_disk=0)
     if as_json:
-        return print_json(facts)
+        print_json(facts)
+    else:
+        print_table(_summary(facts))
+
+
+def _summary(facts: "Description") -> list[tuple[str, str]]:
     model = facts.model
-    rows = [
+    local_features = f"{facts.local_features.images:,} of {facts.images:,} images"
+    if not facts.local_features.wanted:
+        local_features += "; turned off until `ticnn index --local-features`"
+    elif facts.local_features.images < facts.images:
+        local_features += "; `ticnn index` makes the rest"
+    return [
         ("Images", f"{facts.images:,} ({facts.uploads:,} uploaded)"),
-        *((f"  {s.name}", f"{s.images:,} in {s.location}") for s in facts.sources),
+        *((f"  {each.name}", f"{each.images:,} in {each.location}") for each in facts.sources),
         (
             "Model",
             f"{model.name}: {model.architecture}, {model.input_size} px, "
@@ -30,10 +49,10 @@ def info(
         ),
         *(("  unfinished reindex", name) for name in facts.reindexing_to),
         ("Index", f"{facts.index.type}, recall at 10 of {facts.index.recall_at_10:.3f}"),
+        ("Local features", local_features),
         ("Device", facts.device),
         ("On disk", f"{facts.bytes_on_disk / 1e6:,.0f} MB, format {facts.format}"),
     ]
-    return print_table(rows)
 
 
 def check(

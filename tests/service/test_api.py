@@ -1,6 +1,8 @@
 """A real server, over HTTP."""
 
 import json
+import struct
+import zlib
 
 import pytest
 from PIL import Image
@@ -35,7 +37,8 @@ def test_the_evaluation_route_reports_the_score(server):
 def test_the_life_of_an_image(server):
     name = '<b>"é"</b> 100%.jpg'
     created = server.upload(jpeg(30), "file.jpg", name=name, metadata='{"sku": "007", "old": 1}')
-    url, image = created.headers["location"], created.json()
+    url = created.headers["location"]
+    image = created.json()
     assert (created.status_code, image["name"]) == (201, name)
     assert server.query(jpeg(30), filter="sku=007").json()["results"][0]["id"] == image["id"]
     assert server.upload(jpeg(30), "file.jpg", name=name).status_code == 200
@@ -61,7 +64,8 @@ def test_the_life_of_an_image(server):
 
 @pytest.mark.parametrize("order", ["oldest", "newest"])
 def test_paging(server, order):
-    ids, params = [], {"prefix": "photos/", "limit": 7, "order": order}
+    ids = []
+    params = {"prefix": "photos/", "limit": 7, "order": order}
     for _ in range(2):
         page = server.get("/v1/images", params=params).json()
         ids += [image["id"] for image in page["images"]]
@@ -102,6 +106,7 @@ def test_wrong_parameters(server, params, cause):
 
 def test_wrong_requests(server):
     assert refused(server.query(b"text"), 422, "not an image")
+    assert server.query(b"text").json()["error"] == "BadImage"
     assert refused(server.upload(b"", "a.jpg"), 422, "empty")
     assert refused(
         server.query(encode(Image.new("1", (20_000, 20_000)), "PNG")), 413, "300,000,000"
@@ -123,9 +128,20 @@ def test_wrong_requests(server):
     for body, cause in (
         ("{", "not valid JSON"),
         ("[" * 50_000, "flat"),
-        ('{"metadata": {"\\ud800": 1}}', ""),
+        ('{"metadata": {"\\ud800": 1}}', "valid Unicode"),
     ):
         assert refused(server.patch("/v1/images/1", content=body, headers=as_json), 422, cause)
+
+
+def test_a_picture_of_one_very_long_row_is_refused_on_every_route(server):
+    # A PNG's size is in its first chunk, whose checksum covers it.
+    small = encode(Image.new("1", (8, 1)), "PNG")
+    header = b"IHDR" + struct.pack(">II", 140_000_000, 1) + small[24:29]
+    png = small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:]
+    for route in "/v1/query", "/v1/query?rerank=true", "/v1/detect", "/v1/images":
+        assert refused(server.post(route, files={"image": png}), 413, "1,000,000")
+    (answer,) = server.post("/v1/query/batch", files={"image": png}).json()["answers"]
+    assert "1,000,000" in answer["error"]
 
 
 def test_jobs_list_bad_files_and_can_be_cancelled(server, home):

@@ -30,9 +30,10 @@ def imports(*arguments, **settings):
 
 
 def test_heavy_libraries_load_only_when_needed(home, tmp_path):
-    assert not imports("--help") & {"torch", "faiss", "onnxruntime"}
+    assert not imports("--help") & {"torch", "faiss", "onnxruntime", "numpy", "pydantic"}
     first, again = (
-        imports("index", home / "photos", collection=tmp_path, device="cpu") for _ in "ab"
+        imports("index", home / "photos", "--no-local-features", collection=tmp_path, device="cpu")
+        for _ in "ab"
     )
     assert first & {"torch", "onnxruntime", "cv2"} == {"onnxruntime"}
     assert not again & {"torch", "onnxruntime"}
@@ -70,6 +71,63 @@ def test_a_folder_of_queries(indexed, tmp_path):
     ]
 
 
+def test_rerank_adds_a_confidence_and_is_suggested_for_a_weak_score(indexed, home, tmp_path):
+    photo = home / "photos/im1.jpg"
+    assert ticnn("query", photo, collection=indexed).stderr == ""
+    weak = ["query", photo, "--prefix", "photos/ukbench"]
+    plain = ticnn(*weak, "--no-rerank", collection=indexed, rerank="true")
+    assert ("--rerank" in plain.stderr, "confidence" in plain.stdout) == (True, False)
+    reranked = ticnn(*weak, collection=indexed, rerank="true")
+    assert ("--rerank" in reranked.stderr, "confidence" in reranked.stdout) == (False, True)
+
+    sure = ticnn("query", photo, "--min-confidence", 0.5, "--format", "csv", collection=indexed)
+    header, row = csv.reader(sure.stdout.splitlines())
+    released = "query,rank,id,name,score,distance,verified,inliers,metadata,error"
+    assert ",".join(header) == f"{released},confidence"
+    assert (row[3], 0.5 <= float(row[-1]) <= 1) == ("photos/im1.jpg", True)
+
+
+def test_detect(indexed, home):
+    (only,) = ticnn_json("detect", home / "photos/im1.jpg", collection=indexed)["objects"]
+    assert only["results"][0]["name"] == "photos/im1.jpg"
+    assert "photos/im1.jpg" in ticnn("detect", home / "photos/im1.jpg", collection=indexed).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "said"),
+    [
+        (["query", "{photos}/im1.jpg"], 0, "No match."),
+        (["detect", "{photos}/im1.jpg"], 0, "No object"),
+        (["duplicates"], 0, "No duplicates."),
+        (["info"], 0, "0 (0 uploaded)"),
+        (["sources"], 0, "No sources."),
+        (["index", "{photos}", "--dry-run"], 0, "14 added"),
+        (["index"], 2, ""),
+        (["evaluate"], 1, ""),
+        (["remove", "photos/im1.jpg"], 1, ""),
+    ],
+)
+def test_a_wrong_directory_is_named_and_not_created(
+    home, tmp_path, small_model, arguments, status, said
+):
+    given = [part.format(photos=home / "photos") for part in arguments]
+    done = ticnn(*given, status=status, collection=tmp_path / "typo", model=small_model)
+    assert said in done.stdout
+    assert f"no collection in {tmp_path / 'typo'}" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_evaluate_counts_absent_queries_and_gives_thresholds(tmp_path, small_model):
+    photos = write(tmp_path / "p", {"mug/a.jpg": 0, "vase/a.jpg": 1})
+    queries = write(tmp_path / "q", {"mug/b.jpg": view(0, 1), "lamp/b.jpg": 2})
+    ticnn("index", photos, model=small_model, collection=tmp_path / "c")
+    printed = ticnn("evaluate", "--queries", queries, "--rerank", collection=tmp_path / "c").stdout
+    lines = [" ".join(line.split()) for line in printed.splitlines()]
+    assert "Absent 1 more queries show no stored object" in lines
+    assert "min_confidence answered answers right absent answered" in lines
+    assert "0.5 100.0% 100.0% 0.0%" in lines
+
+
 def test_evaluate_info_and_backup(indexed, tmp_path):
     assert ticnn_json("evaluate", "--exact", collection=indexed)["ns_score"] == 4
     assert "4.000" in ticnn("evaluate", collection=indexed).stdout
@@ -82,7 +140,8 @@ def test_evaluate_info_and_backup(indexed, tmp_path):
 def test_embed(home, tmp_path):
     assert ticnn_json("embed", home / "photos", "--out", tmp_path / "d.npz")["embedded"] == 14
     with np.load(tmp_path / "d.npz", allow_pickle=False) as arrays:
-        names, descriptors = arrays["names"], arrays["descriptors"]
+        names = arrays["names"]
+        descriptors = arrays["descriptors"]
     assert (names[0], descriptors.shape, descriptors.dtype) == (
         "photos/im1.jpg",
         (14, 512),

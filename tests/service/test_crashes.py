@@ -29,7 +29,10 @@ def many(tmp_path_factory):
 
 
 def test_every_acknowledged_write_survives_a_kill(tmp_path, small_model):
-    rng, numbers, stored, deleted = random.Random(0), count(), {}, set()
+    rng = random.Random(0)
+    numbers = count()
+    stored = {}
+    deleted = set()
 
     def write_until_killed(server):
         with suppress(httpx.TransportError):
@@ -157,7 +160,8 @@ def test_a_write_past_the_disks_quota_fails_clearly(tmp_path, small_model):
 
 @pytest.fixture
 def small_disk(tmp_path):
-    (disk := tmp_path / "disk").mkdir()
+    disk = tmp_path / "disk"
+    disk.mkdir()
     mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk]
     if os.geteuid() != 0 or subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("needs the right to mount a small file system")

@@ -1,23 +1,12 @@
 """Keys, origins, roots and limits, against servers that these tests start on loopback."""
 
-import socket
 from contextlib import ExitStack
 
 import pytest
 
 from benchmarks.harness.processes import serving, ticnn, wait_for
-from tests.support.http import refused
+from tests.support.http import begin_upload, refused
 from tests.support.pictures import jpeg, write
-
-
-def begin_upload(server, length=1000, extra=""):
-    """Send an upload's headers and none of its body."""
-    connection = socket.create_connection(("127.0.0.1", server.base_url.port), timeout=30)
-    connection.sendall(
-        f"POST /v1/images HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n{extra}"
-        "Content-Type: multipart/form-data; boundary=x\r\n\r\n".encode()
-    )
-    return connection
 
 
 def status_without_a_body(server, **request):

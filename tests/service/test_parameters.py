@@ -52,6 +52,16 @@ def test_an_unknown_parameter_is_named(server):
         assert not server.get(route).json().get("warning")
 
 
+def test_a_field_that_no_image_has_is_named(server):
+    server.patch("/v1/images/3", json={"metadata": {"colour": "red"}})
+    for route in "/v1/query", "/v1/detect":
+        assert "'color'" in post(server, route, filter="color=red").json()["warning"]
+        assert "'color'" in post(server, route, group_by="color").json()["warning"]
+        assert "warning" not in post(server, route, filter="colour=blue").json()
+    for route in "/v1/images", "/v1/images/1/similar":
+        assert "'color'" in server.get(route, params={"filter": "color>=1"}).json()["warning"]
+
+
 def test_similar_can_leave_the_image_out(server):
     copies = [server.upload(jpeg(60), f"copy{n}").json()["id"] for n in range(3)]
     for image_id in copies:

@@ -27,7 +27,8 @@ def root(tmp_path_factory):
 def test_two_replicas_serve_one_collection_and_one_finishes_the_others_job(
     postgres, small_model, root
 ):
-    url, settings = postgres.database(), {"model": small_model, "roots": root}
+    url = postgres.database()
+    settings = {"model": small_model, "roots": root}
     with serving(url, **settings) as a, serving(url, **settings) as b:
         mine = a.upload(jpeg(100), "mine").json()["id"]
         assert b.query(jpeg(100), rerank=True).json()["results"][0]["verified"]
@@ -59,7 +60,8 @@ def test_two_replicas_serve_one_collection_and_one_finishes_the_others_job(
 
 
 def test_a_database_restart_gives_503_and_loses_nothing(postgres, small_model, root):
-    url, stored = postgres.database(), {}
+    url = postgres.database()
+    stored = {}
 
     def upload_until_refused(writer):
         for number in count():

@@ -1,0 +1,76 @@
+"""Search results as a table, as CSV and as JSON Lines."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from service.cli.output import destination, print_table, write_csv
+
+if TYPE_CHECKING:
+    from service.schemas import Answer, Detections, NamedAnswer, Result
+
+# Scripts read these by position, so a new one goes last.
+CSV_COLUMNS = (
+    *("query", "rank", "id", "name", "score", "distance", "verified", "inliers"),
+    *("metadata", "error", "confidence"),
+)
+
+
+def print_results(found: "Answer") -> None:
+    if not found.results:
+        print("No match.")
+        return
+    reranked = found.results[0].confidence is not None
+    rows: list[list[object]] = [["score", "id", "name", *["confidence"] * reranked, ""]]
+    for result in found.results:
+        confidence = [_confidence(result)] if reranked else []
+        rows.append([f"{result.score:.4f}", result.id, result.name, *confidence, _notes(result)])
+    print_table(rows)
+
+
+def print_objects(found: "Detections") -> None:
+    if not found.objects:
+        print("No object of the collection was found.")
+        return
+    rows: list[list[object]] = [["object", "outline", "confidence", "id", "name", ""]]
+    for number, each in enumerate(found.objects, start=1):
+        heading = [str(number), " ".join(f"{round(x)},{round(y)}" for x, y in each.outline)]
+        for result in each.results:
+            rows.append([*heading, _confidence(result), result.id, result.name, _notes(result)])
+            heading = ["", ""]
+    print_table(rows)
+
+
+def _confidence(result: "Result") -> str:
+    return "" if result.confidence is None else f"{result.confidence:.3f}"
+
+
+def _notes(result: "Result") -> str:
+    notes = [f"verified, {result.inliers} points"] if result.verified else []
+    if result.metadata:
+        notes.append(json.dumps(result.metadata, ensure_ascii=False))
+    return "  ".join(notes)
+
+
+def write_lines(out: Path | None, answers: Iterable["NamedAnswer"]) -> None:
+    with destination(out) as file:
+        file.writelines(found.model_dump_json(exclude_unset=True) + "\n" for found in answers)
+
+
+def write_rows(out: Path | None, answers: Iterable["NamedAnswer"]) -> None:
+    with destination(out) as file:
+        write_csv(file, [CSV_COLUMNS])
+        for found in answers:
+            rows = [_row(result, rank) for rank, result in enumerate(found.results, start=1)]
+            for row in rows or [{"error": found.error}]:  # a query without results has a row too
+                row["query"] = found.query
+                write_csv(file, [[row.get(column) for column in CSV_COLUMNS]])
+
+
+def _row(result: "Result", rank: int) -> dict[str, object]:
+    metadata = json.dumps(result.metadata, ensure_ascii=False)
+    return {**dict(result), "rank": rank, "metadata": metadata}
+
+
+WRITERS = {"csv": write_rows, "jsonl": write_lines}

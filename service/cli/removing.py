@@ -1,0 +1,137 @@
+"""`ticnn remove`, `restore` and `sources`."""
+
+import logging
+from collections.abc import Iterable
+from typing import Annotated
+
+from typer import Argument, Option
+
+from indexer.errors import NotFound
+from indexer.search.options import FILTER, PREFIX
+from model.errors import InvalidInput
+from service.cli import options
+from service.cli.output import print_json, print_table, progress
+from service.logs import plain
+
+log = logging.getLogger(__name__)
+
+Names = Annotated[
+    list[str] | None, Argument(metavar="[NAME]...", help="Full names, such as photos/mug.jpg.")
+]
+Prefix = Annotated[str, Option(help=f"{PREFIX.help}.")]
+Conditions = Annotated[list[str] | None, Option("--filter", help=f"{FILTER.help}.")]
+
+
+def remove(
+    names: Names = None,
+    prefix: Prefix = "",
+    conditions: Conditions = None,
+    dry_run: options.DryRun = False,
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove images, and keep them out of later scans. Their files are not touched."""
+    from service import removals
+
+    if not (names or prefix or conditions):
+        raise InvalidInput("Say which images to remove: by name, --prefix or --filter.")
+    selection = removals.Selection(names=names or None, prefix=prefix, filter=conditions or [])
+    with options.existing(collection=collection) as opened:
+        result = removals.remove(opened, selection, dry_run=dry_run)
+    if result.warning:
+        log.warning("%s", result.warning)
+    if as_json:
+        print_json(result)
+    else:
+        _print_names(result.names, "would be removed" if dry_run else "removed")
+    if result.unmatched:
+        raise NotFound(
+            f"No image was selected by {_listed(result.unmatched)}. "
+            "A full name starts with its source's, as in photos/mug.jpg."
+        )
+
+
+def restore(
+    names: Names = None,
+    prefix: Prefix = "",
+    conditions: Conditions = None,
+    everything: Annotated[bool, Option("--all", help="Every image that was removed.")] = False,
+    dry_run: options.DryRun = False,
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """Undo `remove`. The images return with their ids and metadata."""
+    from service import removals
+
+    if not (names or prefix or conditions or everything or dry_run):
+        raise InvalidInput(
+            "Say which images to restore: by name, --prefix, --filter or --all. "
+            "--dry-run lists those that were removed."
+        )
+    selection = removals.Selection(names=names or None, prefix=prefix, filter=conditions or [])
+    with options.existing(collection=collection) as opened, progress() as report:
+        if dry_run:
+            result = removals.restorable(opened, selection)
+        else:
+            result = removals.restore(opened, selection, report)
+    for problem in result.waiting:
+        log.warning("%s: %s", problem.name, problem.reason)
+    if as_json:
+        print_json(result)
+    else:
+        _print_names(result.names, "can be restored" if dry_run else "restored")
+    if result.unmatched:
+        raise NotFound(
+            f"No removed image was selected by {_listed(result.unmatched)}. "
+            "`ticnn restore --dry-run` lists them."
+        )
+
+
+def sources(
+    action: Annotated[
+        str | None, Argument(metavar="[remove]", help="Forget a source and its images.")
+    ] = None,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="The source to forget.")] = None,
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the sources, or forget one. No file is touched."""
+    if action is None:
+        _list_sources(collection, as_json=as_json)
+    elif action == "remove" and name is not None:
+        _remove_source(name, collection, as_json=as_json)
+    else:
+        raise InvalidInput("Write `ticnn sources` or `ticnn sources remove NAME`.")
+
+
+def _list_sources(collection: str | None, *, as_json: bool) -> None:
+    with options.existing_or_empty(options.settings(collection=collection)) as opened:
+        found = opened.sources()
+    if as_json:
+        print_json({"sources": found})
+    elif found:
+        rows = [(each.name, each.images, each.excluded, each.location) for each in found]
+        print_table([("name", "images", "excluded", "location"), *rows])
+    else:
+        print("No sources.")
+
+
+def _remove_source(name: str, collection: str | None, *, as_json: bool) -> None:
+    from service.schemas import RemovedSource
+
+    with options.existing(collection=collection) as opened:
+        result = RemovedSource(name=name, removed=opened.remove_source(name))
+    if as_json:
+        print_json(result)
+    else:
+        print(f"The source {plain(name)} is forgotten, with its {result.removed:,} images")
+
+
+def _print_names(names: list[str], what_happened: str) -> None:
+    for name in names:
+        print(plain(name))
+    print(f"{len(names):,} {what_happened}")
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, names))

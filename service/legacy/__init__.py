@@ -1,0 +1,1 @@
+"""Functions of earlier releases, kept for the programs that call them."""
