@@ -37,7 +37,7 @@ def test_every_route_needs_the_right_key(keyed):
     assert len(routes) > 15
     for method, path in routes:
         statuses = [
-            keyed.request(method, path.format(id=1), headers=headers).status_code
+            keyed.request(method, path.format(id=1, name="photos"), headers=headers).status_code
             for headers in ({}, {"X-API-Key": "reader"}, {"Authorization": "Bearer new-key"})
         ]
         writes = method != "get" and not path.startswith(("/v1/query", "/v1/detect"))
