@@ -29,15 +29,13 @@ class Body:
         self._is_upload = is_upload
         self._received = 0
         self._complete = False
-        self._deadline = anyio.current_time() + settings.upload_timeout
+        self._deadline = math.inf  # until the route asks for the body
         self._waiting = anyio.CancelScope()
 
     @property
     def lag(self) -> float:
-        """Seconds by which an unfinished upload is behind the lowest rate."""
-        if self._complete or not self._is_upload:
-            return 0
-        return anyio.current_time() + self._settings.upload_timeout - self._deadline
+        """Seconds by which a body that is on its way is behind the lowest rate."""
+        return 0 if self._complete else max(0, self._latest_deadline() - self._deadline)
 
     def expire(self) -> None:
         self._deadline = -math.inf
@@ -60,6 +58,7 @@ class Body:
     async def receive(self) -> Message:
         if self._complete:  # only a disconnection can follow
             return await self._receive()
+        self._deadline = min(self._deadline, self._latest_deadline())
         self._waiting = anyio.CancelScope(deadline=self._deadline)
         with self._waiting:
             message = await self._receive()
@@ -77,10 +76,10 @@ class Body:
         self._received += size
         self.check_size(self._received)  # a chunked body declares no length
         self._complete = not message.get("more_body")
-        self._deadline = min(
-            self._deadline + size / self._settings.min_upload_rate,
-            anyio.current_time() + self._settings.upload_timeout,
-        )
+        self._deadline += size / self._settings.min_upload_rate
+
+    def _latest_deadline(self) -> float:
+        return anyio.current_time() + self._settings.upload_timeout
 
 
 class Places:

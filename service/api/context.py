@@ -47,6 +47,10 @@ class Context:
         """Why the server cannot answer searches yet, if so."""
         return self._maintenance.not_ready
 
+    @not_ready.setter
+    def not_ready(self, reason: str | None) -> None:
+        self._maintenance.not_ready = reason
+
     def start(self, options: JobOptions) -> None:
         self.collection.tasks.take_over(self._revive)
         if self._sources or options.local_features is not None:

@@ -19,7 +19,7 @@ SOURCES_HELP = "Folders, zip or tar archives, or single pictures; here or at s3:
 def index(
     sources: Annotated[
         list[str] | None,
-        Argument(metavar="[SOURCE]...", help=f"{SOURCES_HELP} Default: every known source."),
+        Argument(metavar="SOURCE", help=f"{SOURCES_HELP} Default: every known source."),
     ] = None,
     metadata: Annotated[
         Path | None, Option(metavar="CSV", help="Metadata, by a name column.")
@@ -99,7 +99,7 @@ def _print_result(result: "JobResult", *, with_metadata: bool) -> None:
 
 
 def embed(
-    sources: Annotated[list[str], Argument(metavar="SOURCE...", help=SOURCES_HELP)],
+    sources: Annotated[list[str], Argument(metavar="SOURCE", help=SOURCES_HELP)],
     out: Annotated[Path, Option(metavar="FILE.npz", help="Gets the arrays names and descriptors.")],
     model: options.Model = None,
     runtime: options.Runtime = None,

@@ -16,7 +16,7 @@ from service.logs import plain
 log = logging.getLogger(__name__)
 
 Names = Annotated[
-    list[str] | None, Argument(metavar="[NAME]...", help="Full names, such as photos/mug.jpg.")
+    list[str] | None, Argument(metavar="NAME", help="Full names, such as photos/mug.jpg.")
 ]
 Prefix = Annotated[str, Option(help=f"{PREFIX.help}.")]
 Conditions = Annotated[list[str] | None, Option("--filter", help=f"{FILTER.help}.")]
@@ -89,9 +89,9 @@ def restore(
 
 def sources(
     action: Annotated[
-        str | None, Argument(metavar="[remove]", help="Forget a source and its images.")
+        str | None, Argument(metavar="remove", help="Forget a source and its images.")
     ] = None,
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="The source to forget.")] = None,
+    name: Annotated[str | None, Argument(metavar="NAME", help="The source to forget.")] = None,
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
 ) -> None:

@@ -12,7 +12,7 @@ def serve(
     sources: Annotated[
         list[str] | None,
         Argument(
-            metavar="[SOURCE]...", help="Folders or archives to index; here or at s3://BUCKET/KEY."
+            metavar="SOURCE", help="Folders or archives to index; here or at s3://BUCKET/KEY."
         ),
     ] = None,
     host: Annotated[str | None, Option(help="Default: 127.0.0.1.")] = None,

@@ -21,7 +21,9 @@ def root(tmp_path_factory):
     files = {f"many/{n}.jpg": jpeg(10 + n % 20) + str(n).encode() for n in range(FILES)}
     files |= {f"many/ukbench{n:05}.jpg": view(n // 4, n % 4) for n in range(8)}
     files |= {"few/a.jpg": 0, "few/b.jpg": 1}
-    return write(tmp_path_factory.mktemp("root"), files | {"meta.csv": b"name,sku\n7.jpg,007\n"})
+    return write(
+        tmp_path_factory.mktemp("root"), files | {"meta.csv": b"name,sku\n7.jpg,007\na.jpg,008\n"}
+    )
 
 
 def test_two_replicas_serve_one_collection_and_one_finishes_the_others_job(
@@ -74,9 +76,9 @@ def test_a_database_restart_gives_503_and_loses_nothing(postgres, small_model, r
     with (
         serving(url, model=small_model, roots=root) as server,
         ThreadPoolExecutor(2) as pool,
-        locked(url, "local_features"),  # until the crash, which so finds the job unfinished
+        locked(url, "fields"),  # until the crash, so that the job cannot finish its metadata
     ):
-        server.post("/v1/jobs", json={"path": "few", "local_features": True})
+        server.post("/v1/jobs", json={"path": "few", "metadata": "meta.csv"})
         wait_for(lambda: server.get("/v1/images").json()["total"])
         writers = [pool.submit(upload_until_refused, writer) for writer in range(2)]
         wait_for(lambda: len(stored) >= 5)
