@@ -1,1 +1,133 @@
-"""What a program imports."""
+"""Find the same object or scene among your photos.
+
+    import ticnn
+
+    with ticnn.Collection("collection") as collection:  # or ticnn.Client("http://localhost:8000")
+        collection.index("photos")
+        best = collection.search("snapshot.jpg", rerank=True)[0]
+        print(best.name, best.confidence)
+
+The names in `__all__` are the public API. Each is imported at its first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ticnn.errors import (
+    BadImage,
+    Busy,
+    Cancelled,
+    Conflict,
+    DiskFull,
+    Forbidden,
+    InvalidInput,
+    JobFailed,
+    ModelError,
+    NameClash,
+    NotFound,
+    Outage,
+    SourceError,
+    StorageError,
+    TicnnError,
+    TicnnWarning,
+    TooLarge,
+    Unauthorized,
+    Unreachable,
+)
+
+_MODULES = {
+    "Client": "ticnn.client",
+    "Collection": "ticnn.collection",
+    "Description": "indexer.maintenance.description",
+    "Detection": "ticnn.results",
+    "Detections": "ticnn.results",
+    "DuplicateGroup": "ticnn.results",
+    "Evaluation": "indexer.evaluation.result",
+    "ExcludedImage": "ticnn.results",
+    "Image": "ticnn.results",
+    "IndexOptions": "indexer.backends.index_options",
+    "Job": "ticnn.jobs",
+    "JobResult": "indexer.ingest.job",
+    "Limits": "indexer.limits",
+    "Progress": "indexer.execution.progress",
+    "Record": "ticnn.results",
+    "Result": "ticnn.results",
+    "Results": "ticnn.results",
+}
+
+if TYPE_CHECKING:
+    from indexer.backends.index_options import IndexOptions
+    from indexer.evaluation.result import Evaluation
+    from indexer.execution.progress import Progress
+    from indexer.ingest.job import JobResult
+    from indexer.limits import Limits
+    from indexer.maintenance.description import Description
+    from ticnn.client import Client
+    from ticnn.collection import Collection
+    from ticnn.jobs import Job
+    from ticnn.results import (
+        Detection,
+        Detections,
+        DuplicateGroup,
+        ExcludedImage,
+        Image,
+        Record,
+        Result,
+        Results,
+    )
+else:  # hidden from type checkers, which would otherwise accept any name
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("ticnn")
+        if name not in _MODULES:
+            raise AttributeError(f"module 'ticnn' has no attribute {name!r}")
+        if name == "Collection" or _MODULES[name].startswith("indexer."):
+            import_module("ticnn.clashes").refuse_clashes("model", "indexer")
+        globals()[name] = getattr(import_module(_MODULES[name]), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+__version__: str
+__all__ = [
+    "BadImage",
+    "Busy",
+    "Cancelled",
+    "Client",
+    "Collection",
+    "Conflict",
+    "Description",
+    "Detection",
+    "Detections",
+    "DiskFull",
+    "DuplicateGroup",
+    "Evaluation",
+    "ExcludedImage",
+    "Forbidden",
+    "Image",
+    "IndexOptions",
+    "InvalidInput",
+    "Job",
+    "JobFailed",
+    "JobResult",
+    "Limits",
+    "ModelError",
+    "NameClash",
+    "NotFound",
+    "Outage",
+    "Progress",
+    "Record",
+    "Result",
+    "Results",
+    "SourceError",
+    "StorageError",
+    "TicnnError",
+    "TicnnWarning",
+    "TooLarge",
+    "Unauthorized",
+    "Unreachable",
+]

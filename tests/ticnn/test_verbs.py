@@ -1,0 +1,229 @@
+"""`Collection` and `Client` behave alike."""
+
+import base64
+import inspect
+import io
+import pickle
+import re
+from dataclasses import asdict, fields
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import indexer.errors
+import model.errors
+import ticnn
+from indexer.search.options import parameters
+from service import schemas
+from tests.support.pictures import drawing, jpeg, write
+from tests.support.scenes import side_by_side
+from tests.ticnn.conftest import KEY
+from ticnn.errors import BY_NAME
+
+pytestmark = pytest.mark.filterwarnings("error::ticnn.TicnnWarning")
+
+MUG = "photos/mug.jpg"
+HAT = "photos/hat.jpg"
+
+
+def names(images):
+    return [image.name for image in images]
+
+
+def test_a_query_in_any_form(photos, home):
+    path = home / MUG
+    with path.open("rb") as file, Image.open(path) as image:
+        forms = path, str(path), jpeg(21), bytearray(jpeg(21)), file, image, np.asarray(image)
+        for query in forms:
+            (best,) = photos.search(query, 1)
+            assert (best.name, best.metadata["colour"], best.confidence) == (MUG, "red", None)
+            assert best.score > 0.99
+
+
+def test_numpy_scalars_and_boxes(photos):
+    mug = photos.named(MUG)
+    assert photos.get(np.int64(mug.id)) == mug
+    options = {"k": np.int32(2), "rerank": np.True_, "min_score": np.float32(0.1)}
+    assert names(photos.similar(np.uint16(mug.id), **options))[0] == MUG
+    for box in (320, 0, 640, 240), [np.float32(320), 0, 640, 240], np.array([320, 0, 640, 240]):
+        assert names(photos.search(side_by_side(21, 22), 1, box=box)) == [HAT]
+    edited = photos.update_metadata(mug, {"stock": np.int64(3), "sold": np.False_})
+    assert repr([edited.metadata["stock"], edited.metadata["sold"]]) == "[3, False]"
+    assert photos.update_metadata(mug, {"stock": None, "sold": None}) == mug
+
+
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [
+        ("price<=20", [MUG]),
+        (["price>=10", "price>=20"], [HAT]),
+        ({"colour": "a|b"}, [HAT]),
+        ({"price": np.array([12, 30])}, [HAT, MUG]),
+    ],
+)
+def test_filters(photos, wanted, expected):
+    assert sorted(names(photos.search(jpeg(21), filter=wanted))) == expected
+    assert sorted(names(photos.images(filter=wanted))) == expected
+    assert photos.count(filter=wanted) == len(expected)
+
+
+def test_both_give_the_same_answers(local, remote):
+    query = drawing(21).crop((60, 40, 260, 200))
+    for options in {}, {"rerank": True}:
+        here = local.search(query, 3, **options)
+        there = remote.search(query, 3, **options)
+        assert list(map(asdict, here)) == list(map(asdict, there))
+    assert np.array(here[0].outline) == pytest.approx(
+        np.array([(60, 40), (260, 40), (260, 200), (60, 200)]), abs=3
+    )
+    assert list(local) == list(remote)
+    assert local.describe().model.name == remote.describe().model.name
+
+
+def test_results_have_the_fields_of_the_api():
+    assert {field.name for field in fields(ticnn.Result)} == set(schemas.Result.model_fields)
+    assert {field.name for field in fields(ticnn.Image)} == set(schemas.StoredImage.model_fields)
+
+
+def test_the_client_has_every_verb_but_those_of_maintenance():
+    missing = {name for name in dir(ticnn.Collection) if not hasattr(ticnn.Client, name)}
+    assert {name for name in missing if name[0] != "_"} == {"backup", "check", "reindex"}
+
+
+def test_help_lists_every_declared_option():
+    listed = inspect.signature(ticnn.Collection.search).parameters
+    for option in parameters("query"):
+        assert option.name in listed
+        assert option.help in ticnn.Collection.search.__doc__
+
+
+def test_detect(photos):
+    found = photos.detect(side_by_side(21, 22), k=1)
+    centres = {each.results[0].name: np.mean(each.outline, axis=0) for each in found}
+    assert centres.keys() == {MUG, HAT}
+    assert centres[HAT] == pytest.approx([480, 120], abs=10)
+    assert found._repr_html_().count("<img") == 2
+
+
+def test_similar_can_leave_out_the_image_itself(photos):
+    first = photos.named("photos/ukbench00000.jpg")
+    assert names(photos.similar(first, 1)) == [first.name]
+    others = photos.similar(first, 3, exclude_self=True)
+    assert sorted(names(others)) == [f"photos/ukbench0000{n}.jpg" for n in (1, 2, 3)]
+
+
+def test_add_and_delete(photos, tmp_path):
+    path = write(tmp_path, {'é "1".jpg': 21}) / 'é "1".jpg'
+    copy = photos.add(path, metadata={"sku": "007"})
+    assert (copy.name, copy.uploaded, copy.metadata) == (path.name, True, {"sku": "007"})
+    assert photos.original(copy) == jpeg(21)
+    assert {MUG, copy.name} in [set(names(group.images)) for group in photos.duplicates(0.999)]
+    with pytest.raises(ticnn.Conflict, match="other content"):
+        photos.add(jpeg(23), copy.name)
+    assert photos.add(drawing(23), copy.name, replace=True).id == copy.id
+    unnamed = photos.add(np.asarray(drawing(24)))
+    assert unnamed.name == f"upload-{unnamed.sha256[:16]}"
+    for image in copy, unnamed:
+        photos.delete(image)
+    assert len(photos) == 10
+
+
+def test_a_filter_on_a_field_that_no_image_has(photos):
+    with pytest.warns(ticnn.TicnnWarning, match="'color'"):
+        assert photos.search(jpeg(21), filter="color=red") == []
+
+
+def test_paging(photos, monkeypatch):
+    monkeypatch.setattr(f"{type(photos).__module__}.PAGE_SIZE", 3)
+    ids = [image.id for image in photos.images()]
+    assert len(ids) == 10
+    assert ids == sorted(set(ids))
+    assert [image.id for image in photos.images(newest_first=True)] == ids[::-1]
+
+
+def test_evaluate(photos):
+    assert photos.evaluate("ukbench").ns_score == 4
+
+
+def test_results_show_as_thumbnails_and_names_stay_text(photos):
+    hostile = photos.add(jpeg(25), "<script>&.jpg")
+    results = photos.search(jpeg(25), 3)
+    html = results[:2]._repr_html_()
+    sources = re.findall(r"base64,([^\"]+)", html)
+    assert list(map(base64.b64decode, sources)) == list(map(photos.thumbnail, results[:2]))
+    assert Image.open(io.BytesIO(photos.thumbnail(hostile))).size == (256, 192)
+    assert "&lt;script&gt;&amp;.jpg" in html
+    assert pickle.loads(pickle.dumps(results)) == results
+    photos.delete(hostile)
+    assert results._repr_html_().count("<img") == 2
+
+
+def test_results_still_show_after_the_with_block(home, url):
+    for opened in ticnn.Collection(home / "collection"), ticnn.Client(url, KEY):
+        with opened:
+            results = opened.search(jpeg(21), 2)
+        assert results._repr_html_().count("<img") == 2
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "cause"),
+    [
+        (lambda photos: photos.search(b"words"), ticnn.BadImage, "not an image"),
+        (lambda photos: photos.search("missing.jpg"), FileNotFoundError, "missing.jpg"),
+        (lambda photos: photos.search(jpeg(1), 0), ticnn.InvalidInput, "k"),
+        (lambda photos: photos.search(jpeg(1), 2.5), ticnn.InvalidInput, "k"),
+        (lambda photos: photos.search(jpeg(1), box=(1, 2)), ticnn.InvalidInput, "four numbers"),
+        (lambda photos: photos.search(jpeg(1), box=(0, 0, 9, 999)), ticnn.InvalidInput, "outside"),
+        (lambda photos: photos.count(filter="price"), ticnn.InvalidInput, "field=value"),
+        (lambda photos: list(photos.images(filter="a")), ticnn.InvalidInput, "field=value"),
+        (lambda photos: photos.get(999), ticnn.NotFound, "999"),
+        (lambda photos: photos.get(MUG), ticnn.InvalidInput, "named"),
+        (lambda photos: photos.add(jpeg(1), "a", {"b": [1]}), ticnn.InvalidInput, "'b' is a list"),
+        (lambda photos: photos.add(jpeg(1), "a", {"b": np.nan}), ticnn.InvalidInput, "None"),
+        (lambda photos: photos.add(jpeg(1), "a", {"b": "c" * 70_000}), ticnn.TooLarge, "limit"),
+        (lambda photos: photos.index([jpeg(1), None]), ticnn.InvalidInput, "add()"),
+        (lambda photos: photos.index("photos", purne=True), ticnn.InvalidInput, "purne"),
+    ],
+)
+def test_errors(photos, call, kind, cause):
+    with pytest.raises(kind, match=cause) as caught:
+        call(photos)
+    assert isinstance(pickle.loads(pickle.dumps(caught.value)), kind)
+
+
+def test_the_errors_of_the_indexer_still_catch_those_of_a_collection(local):
+    with pytest.raises(indexer.errors.NotFound):
+        local.get(999)
+
+
+def test_every_error_of_the_indexer_has_a_public_class_with_the_same_parents():
+    internal = vars(model.errors) | vars(indexer.errors)
+    for name, kind in internal.items():
+        if isinstance(kind, type) and model.errors.TicnnError in kind.__bases__:
+            assert name in ticnn.__all__
+    for name in BY_NAME.keys() & internal.keys():
+        parents = [[base.__name__ for base in side[name].__bases__] for side in (BY_NAME, internal)]
+        assert parents[0] == parents[1]
+
+
+def test_a_warning_points_at_the_caller(photos):
+    with pytest.warns(ticnn.TicnnWarning, match="cut short") as caught:
+        results = photos.search(jpeg(21)[:-3000])
+    assert caught[0].filename == __file__
+    assert "cut short" in results.warning
+
+
+def test_a_misspelt_option_does_not_pass_in_silence(local, remote):
+    with pytest.raises(ticnn.InvalidInput, match=r"'minscore'.* min_score"):
+        local.search(jpeg(21), minscore=0.5)
+    with pytest.warns(ticnn.TicnnWarning, match="minscore"):
+        remote.search(jpeg(21), minscore=0.5)
+
+
+def test_an_empty_collection_says_where_it_is(tmp_path, small_model):
+    with (
+        ticnn.Collection(tmp_path / "typo", model=small_model) as collection,
+        pytest.warns(ticnn.TicnnWarning, match="typo is empty"),
+    ):
+        assert collection.search(jpeg(1)) == []

@@ -1,0 +1,100 @@
+"""What callers pass, turned into plain values. Pictures are in `pictures.py`."""
+
+import json
+import math
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, SupportsFloat, SupportsIndex
+
+from ticnn.errors import InvalidInput
+
+PathLike = str | os.PathLike[str]
+Sources = PathLike | Iterable[PathLike]
+Names = str | Iterable[str]
+Filters = str | Iterable[str] | Mapping[str, Any]
+Metadata = dict[str, str | int | float | bool | None]
+
+
+def plain(value: Any) -> Any:
+    """A NumPy or PyTorch scalar as Python's own, and an array as a list. Others pass unchanged."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def whole_number(value: SupportsIndex, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise InvalidInput(f"{name} must be a whole number, not {value!r}.") from None
+
+
+def corners(box: Iterable[SupportsFloat]) -> tuple[float, float, float, float]:
+    try:
+        x0, y0, x1, y1 = map(float, box.split(",") if isinstance(box, str) else box)
+    except (TypeError, ValueError):
+        raise InvalidInput(f"The box {box!r} is not four numbers (x0, y0, x1, y1).") from None
+    return x0, y0, x1, y1
+
+
+def source_list(sources: Sources) -> list[str]:
+    several = isinstance(sources, Iterable) and not isinstance(sources, str | bytes)
+    given: list[Any] = list(sources) if several else [sources]  # type: ignore[arg-type]
+    try:
+        return [os.fsdecode(source) for source in given]
+    except TypeError:
+        raise InvalidInput(
+            "A source is the path of a folder, an archive or a picture. "
+            "To store a picture that is in memory, use add()."
+        ) from None
+
+
+def name_list(names: Names) -> list[str]:
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    given = list(names) if several else [names]
+    if not all(isinstance(name, str) and name for name in given):
+        raise InvalidInput("Give full names, such as 'photos/a.jpg'. For an id, use delete().")
+    return list(dict.fromkeys(map(str, given)))
+
+
+def unmatched_notes(names: list[str] | None, matched: Iterable[str]) -> list[str]:
+    """The text of a warning about the names that selected no image, if there are any."""
+    unmatched = sorted(set(names or ()).difference(matched))
+    if not unmatched:
+        return []
+    return [f"{len(unmatched)} of the names selected no image, such as {unmatched[0]!r}."]
+
+
+def plain_metadata(metadata: Mapping[str, Any]) -> Metadata:
+    if not isinstance(metadata, Mapping):
+        raise InvalidInput("Metadata must be a dict, such as {'sku': '00123'}.")
+    fields = {field: plain(value) for field, value in metadata.items()}
+    for field, value in fields.items():
+        if not isinstance(value, str | int | float | None):
+            raise InvalidInput(
+                f"The metadata field {field!r} is a {type(value).__name__}. "
+                "Use text, a number, True, False or None."
+            )
+        if isinstance(value, float) and not math.isfinite(value):
+            raise InvalidInput(f"The metadata field {field!r} is {value}. Use None for no value.")
+    return fields
+
+
+def filter_texts(filters: Filters | None) -> list[str]:
+    """One filter, several, or a dict of the wanted values, as texts such as `colour=red|blue`."""
+    if filters is None:
+        return []
+    if isinstance(filters, Mapping):
+        return [f"{field}={_alternatives(plain(wanted))}" for field, wanted in filters.items()]
+    several = isinstance(filters, Iterable) and not isinstance(filters, str)
+    texts = list(filters) if several else [filters]
+    if not all(isinstance(text, str) for text in texts):
+        raise InvalidInput(
+            f"A filter is text such as 'price<=20', a list of such, or a dict, not {filters!r}."
+        )
+    return list(map(str, texts))
+
+
+def _alternatives(wanted: Any) -> str:
+    values = wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
+    texts = [value if isinstance(value, str) else json.dumps(value) for value in map(plain, values)]
+    return "|".join(text.replace("|", "\\|") for text in texts)

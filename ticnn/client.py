@@ -1,0 +1,356 @@
+"""A collection behind `ticnn serve`. Nothing here may import `model`, `indexer` or `service`."""
+
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from typing import Any, Self, SupportsFloat, SupportsIndex
+from urllib.parse import quote
+
+from ticnn.arguments import (
+    Filters,
+    Names,
+    PathLike,
+    Sources,
+    corners,
+    filter_texts,
+    name_list,
+    plain,
+    plain_metadata,
+    source_list,
+    unmatched_notes,
+    whole_number,
+)
+from ticnn.connection import Connection
+from ticnn.errors import TicnnWarning
+from ticnn.jobs import Job
+from ticnn.pictures import Picture, file_bytes, upload_name
+from ticnn.results import (
+    Detection,
+    Detections,
+    DuplicateGroup,
+    ExcludedImage,
+    Image,
+    ImageOrId,
+    Outline,
+    Record,
+    Result,
+    Results,
+    id_of,
+)
+
+PAGE_SIZE = 1000  # the most that the API gives
+JOBS = "/v1/jobs"
+EVALUATIONS = "/v1/evaluations"
+
+Reporter = Callable[[Record], None]
+
+
+class Client:
+    """The verbs of `Collection`, on a server. Several threads may share one.
+
+    `key` is the server's API key. `timeout` is the seconds to wait for an answer. A request that
+    gets 503 is sent again up to `retries` times, after the pause that the server asks for.
+    """
+
+    def __init__(
+        self, url: str, key: str | None = None, *, timeout: float | None = 120, retries: int = 5
+    ) -> None:
+        seconds = None if timeout is None else float(timeout)
+        self._connection = Connection(url, key, seconds, whole_number(retries, "retries"))
+
+    def __repr__(self) -> str:
+        return f"ticnn.Client({str(self._connection)!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return self.count()
+
+    def __bool__(self) -> bool:
+        return True  # without asking the server for its length
+
+    def __iter__(self) -> Iterator[Image]:
+        return self.images()
+
+    def close(self) -> None:
+        """Release the connections."""
+        self._connection.close()
+
+    # Searching
+
+    def search(
+        self, query: Picture, k: SupportsIndex = 10, rerank: bool | None = None, **options: Any
+    ) -> Results:
+        """Find the images that show the same object or scene as `query`, best first.
+
+        `query` is a path, bytes, a binary file, a Pillow image or an RGB array. `rerank` defaults
+        to the server's setting. The options are those of `Collection.search`.
+        """
+        params = _parameters(k=k, rerank=rerank, **options)
+        answer = self._ask("POST", "/v1/query", params=params, files=_upload(query))
+        return self._results(answer.results, answer.get("warning"))
+
+    def similar(
+        self, image: ImageOrId, k: SupportsIndex = 10, rerank: bool | None = None, **options: Any
+    ) -> Results:
+        """Search from a stored image, which is among the results unless `exclude_self` is set."""
+        params = _parameters(k=k, rerank=rerank, **options)
+        answer = self._ask("GET", f"{_route(image)}/similar", params=params)
+        return self._results(answer.results, answer.get("warning"))
+
+    def detect(self, query: Picture, k: SupportsIndex = 10, **options: Any) -> Detections:
+        """Find every object of the collection that `query` shows, once each, with its outline."""
+        params = _parameters(k=k, **options)
+        answer = self._ask("POST", "/v1/detect", params=params, files=_upload(query))
+        return Detections(
+            Detection(_outline(each.outline), self._results(each.results))
+            for each in answer.objects
+        )
+
+    def duplicates(self, min_score: SupportsFloat | None = None) -> list[DuplicateGroup]:
+        """Group the identical files, and the near-copies whose cosine reaches `min_score`."""
+        groups: list[Record] = []
+        while True:
+            params = _parameters(min_score=min_score, offset=len(groups), limit=PAGE_SIZE)
+            page = self._ask("GET", "/v1/duplicates", params=params)
+            if not page.complete:  # the server carries on comparing at the next request
+                groups.clear()
+                continue
+            groups += page.groups
+            if len(groups) >= page.total:
+                return [
+                    DuplicateGroup(group.kind, group.score, list(map(self._image, group.images)))
+                    for group in groups
+                ]
+
+    def evaluate(
+        self, protocol: PathLike = "ukbench", *, progress: Reporter | None = None, **options: Any
+    ) -> Record:
+        """Score the search, and wait for the result. The options are `Collection.evaluate`'s."""
+        return self.start_evaluation(protocol, **options).wait(progress=progress)
+
+    # Adding and removing
+
+    def index(
+        self, sources: Sources | None = None, *, progress: Reporter | None = None, **options: Any
+    ) -> Record:
+        """Index folders or archives under the server's roots, and wait for the result.
+
+        Without `sources` the server rescans all that it knows. The options are those of
+        `Collection.index`, but for `ray`. To send a file from this machine, use `add`.
+        """
+        return self.start_index(sources, **options).wait(progress=progress)
+
+    def add(
+        self,
+        picture: Picture,
+        name: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        *,
+        replace: bool = False,
+    ) -> Image:
+        """Upload a picture. It is searchable when this returns.
+
+        The name defaults to the file's. If another picture has it, this raises `Conflict`, unless
+        `replace` is set, which keeps the id.
+        """
+        data = file_bytes(picture)
+        fields = {"name": upload_name(name, picture, data)}
+        if metadata is not None:
+            fields["metadata"] = json.dumps(plain_metadata(metadata))
+        params = {"replace": bool(replace)}
+        added = self._ask("POST", "/v1/images", params=params, data=fields, files=_upload(data))
+        return self._image(added)
+
+    def update_metadata(self, image: ImageOrId, changes: Mapping[str, Any]) -> Image:
+        """Merge `changes` into an image's metadata. A None removes its field."""
+        body = {"metadata": plain_metadata(changes)}
+        return self._image(self._ask("PATCH", _route(image), json=body))
+
+    def delete(self, image: ImageOrId, *, exclude: bool = False) -> None:
+        """Forget one image. Its file stays, so a rescan adds it again unless `exclude` is set."""
+        self._connection.send("DELETE", _route(image), params={"exclude": bool(exclude)})
+
+    def remove(
+        self,
+        names: Names | None = None,
+        *,
+        prefix: str = "",
+        filter: Filters | None = None,
+        dry_run: bool = False,
+    ) -> list[str]:
+        """Remove the images that meet all that is given, and return their names.
+
+        Later scans leave their files out, until `restore`. With `dry_run` nothing changes.
+        """
+        body = _selection(names, prefix, filter)
+        answer = self._ask("POST", "/v1/remove", json=body | {"dry_run": bool(dry_run)})
+        _warn(unmatched_notes(body["names"], answer.names))
+        return list(answer.names)
+
+    def restore(
+        self, names: Names | None = None, *, prefix: str = "", filter: Filters | None = None
+    ) -> list[str]:
+        """Bring removed images back with their ids and metadata, and return their names.
+
+        Without arguments it restores all.
+        """
+        body = _selection(names, prefix, filter)
+        answer = self._ask("POST", "/v1/restore", json=body)
+        waiting = {each.name: each.reason for each in answer.waiting}
+        notes = [f"{name}: {reason}" for name, reason in waiting.items()]
+        _warn(notes + unmatched_notes(body["names"], [*answer.names, *waiting]))
+        return list(answer.names)
+
+    def excluded(self, *, prefix: str = "", filter: Filters | None = None) -> list[ExcludedImage]:
+        """The images that `restore` can bring back."""
+        images: list[ExcludedImage] = []
+        while True:
+            params = _parameters(prefix=prefix, filter=filter, offset=len(images), limit=PAGE_SIZE)
+            page = self._ask("GET", "/v1/excluded", params=params)
+            images += [ExcludedImage(e.id, e.name, dict(e.metadata)) for e in page.excluded]
+            if len(images) >= page.total:
+                return images
+
+    def sources(self) -> list[Record]:
+        """The folders and archives that have been indexed: `name`, `location` and `images`."""
+        return list(self._ask("GET", "/v1/sources").sources)
+
+    def remove_source(self, name: str) -> int:
+        """Forget a source and its images, and return their number. No file is touched."""
+        return int(self._ask("DELETE", f"/v1/sources/{quote(name, safe='')}").removed)
+
+    # Reading
+
+    def get(self, image: ImageOrId) -> Image:
+        """The image with this id. Raises `NotFound` if there is none."""
+        return self._image(self._ask("GET", _route(image)))
+
+    def named(self, name: str) -> Image | None:
+        """The image with this full name, or None."""
+        page = self._ask("GET", "/v1/images", params={"name": name, "limit": 1})
+        return next((self._image(image) for image in page.images if image.name == name), None)
+
+    def count(self, *, prefix: str = "", filter: Filters | None = None) -> int:
+        """The number of images whose name starts with `prefix` and that pass `filter`."""
+        params = _parameters(prefix=prefix, filter=filter, limit=1)
+        return int(self._ask("GET", "/v1/images", params=params).total)
+
+    def images(
+        self, *, prefix: str = "", filter: Filters | None = None, newest_first: bool = False
+    ) -> Iterator[Image]:
+        """Iterate over those images in the order of their ids, fetching a page at a time."""
+        order = "newest" if newest_first else "oldest"
+        params = _parameters(prefix=prefix, filter=filter, order=order, limit=PAGE_SIZE)
+        while True:
+            page = self._ask("GET", "/v1/images", params=params)
+            yield from map(self._image, page.images)
+            if page.next is None:
+                return
+            params["after"] = page.next
+
+    def thumbnail(self, image: ImageOrId) -> bytes:
+        """An upright JPEG of at most 256 pixels a side."""
+        return self._connection.send("GET", f"{_route(image)}/thumbnail").content
+
+    def original(self, image: ImageOrId) -> bytes:
+        """The bytes of the image's file."""
+        return self._connection.send("GET", f"{_route(image)}/file").content
+
+    def describe(self) -> Record:
+        """The count of images, the sources, the model, the indexes and the device."""
+        return self._ask("GET", "/v1/collection")
+
+    # Background work
+
+    def start_index(self, sources: Sources | None = None, **options: Any) -> Job:
+        """As `index`, but return at once."""
+        body = _body(options)
+        if sources is not None:
+            body["paths"] = source_list(sources)
+        return Job(self._connection, JOBS, self._ask("POST", JOBS, json=body))
+
+    def start_evaluation(self, protocol: PathLike = "ukbench", **options: Any) -> Job:
+        """As `evaluate`, but return at once."""
+        body = _body(options | {"protocol": protocol})
+        return Job(self._connection, EVALUATIONS, self._ask("POST", EVALUATIONS, json=body))
+
+    def job(self, job_id: SupportsIndex) -> Job:
+        """The indexing job with this id."""
+        state = self._ask("GET", f"{JOBS}/{whole_number(job_id, 'job_id')}")
+        return Job(self._connection, JOBS, state)
+
+    def jobs(self, limit: SupportsIndex = 20) -> list[Job]:
+        """The latest indexing jobs, newest first."""
+        listed = self._ask("GET", JOBS, params=_parameters(limit=limit))
+        return [Job(self._connection, JOBS, state) for state in listed.jobs]
+
+    def _ask(self, method: str, path: str, **request: Any) -> Record:
+        answer = self._connection.json(method, path, **request)
+        if answer.get("warning"):
+            warnings.warn(answer.warning, TicnnWarning, stacklevel=3)
+        return answer
+
+    def _image(self, image: Record) -> Image:
+        added_at = datetime.fromisoformat(image.added_at)
+        converted = {"added_at": added_at, "metadata": dict(image.metadata)}
+        return Image._of(image | converted, self.thumbnail)
+
+    def _result(self, result: Record) -> Result:
+        converted: dict[str, object] = {"metadata": dict(result.metadata)}
+        for name in ("outline", "query_outline"):
+            if result.get(name):
+                converted[name] = _outline(result[name])
+        return Result._of(result | converted, self.thumbnail)
+
+    def _results(self, results: list[Record], warning: str | None = None) -> Results:
+        return Results(map(self._result, results), warning)
+
+
+def _route(image: ImageOrId) -> str:
+    return f"/v1/images/{id_of(image)}"
+
+
+def _upload(picture: Picture) -> dict[str, tuple[str, bytes]]:
+    return {"image": ("picture", file_bytes(picture))}
+
+
+def _outline(points: list[list[float]]) -> Outline:
+    return [(x, y) for x, y in points]
+
+
+def _parameters(**options: Any) -> dict[str, Any]:
+    """The server checks them against its own declaration, so a new option needs nothing here."""
+    params = {name: plain(value) for name, value in options.items() if value is not None}
+    if "filter" in params:
+        params["filter"] = filter_texts(params["filter"])
+    if "box" in params:
+        params["box"] = ",".join(map(str, corners(params["box"])))
+    return params
+
+
+def _selection(names: Names | None, prefix: str, filter: Filters | None) -> dict[str, Any]:
+    return {
+        "names": None if names is None else name_list(names),
+        "prefix": prefix or "",
+        "filter": filter_texts(filter),
+    }
+
+
+def _warn(notes: list[str]) -> None:
+    if notes:
+        warnings.warn(" ".join(notes), TicnnWarning, stacklevel=3)
+
+
+def _body(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else plain(value)
+        for name, value in options.items()
+        if value is not None
+    }

@@ -1,0 +1,398 @@
+"""A collection that this process opens itself."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sized
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, Self, SupportsFloat, SupportsIndex
+
+from indexer import collection as internal
+from indexer.backends.index_options import IndexOptions
+from indexer.duplicates.finder import NEAR_COPY
+from indexer.evaluation.result import Evaluation
+from indexer.evaluation.run import EvaluationOptions
+from indexer.execution.progress import Reporter, silent
+from indexer.ingest.job import JobResult
+from indexer.ingest.reindex import ReindexResult
+from indexer.limits import Limits
+from indexer.maintenance.check import CheckResult
+from indexer.maintenance.description import Description, SourceInfo
+from indexer.metadata.filters import Filter
+from indexer.search.options import SearchOptions
+from indexer.store.place import place_of
+from model.runtime import Compute
+from ticnn.arguments import (
+    Filters,
+    Names,
+    PathLike,
+    Sources,
+    filter_texts,
+    name_list,
+    plain_metadata,
+    source_list,
+    unmatched_notes,
+    whole_number,
+)
+from ticnn.errors import TicnnWarning
+from ticnn.keywords import job_options, lists_options, read_options
+from ticnn.pictures import Picture, file_bytes, upload_name
+from ticnn.results import (
+    Detection,
+    Detections,
+    DuplicateGroup,
+    ExcludedImage,
+    Image,
+    ImageOrId,
+    Results,
+    id_of,
+)
+from ticnn.translation import public_errors, public_image, public_results
+
+PAGE_SIZE = 1000
+
+
+class Collection:
+    """Images to search among, kept in a directory or in a PostgreSQL database.
+
+    A missing or empty place becomes a new collection, with `model` or the default one. Several
+    threads may share a `Collection`, and several processes may open the same place.
+    """
+
+    @public_errors()
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        model: PathLike | None = None,
+        device: Literal["auto", "cpu", "cuda"] = "auto",
+        runtime: Literal["auto", "torch", "onnx"] = "auto",
+        limits: Limits = Limits(),
+        index: IndexOptions = IndexOptions(),
+    ) -> None:
+        self._place = place_of(_expanded(path))
+        self._inner = internal.Collection(
+            self._place,
+            model=None if model is None else _expanded(model),
+            compute=Compute(runtime, device),
+            limits=limits,
+            index=index,
+        )
+
+    def __repr__(self) -> str:
+        return f"ticnn.Collection({str(self._place)!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return self.count()
+
+    def __bool__(self) -> bool:
+        return True  # even when it is empty
+
+    def __iter__(self) -> Iterator[Image]:
+        return self.images()
+
+    @public_errors()
+    def close(self) -> None:
+        """Release the files and connections. Every change is on the disk already."""
+        self._inner.close()
+
+    # Searching
+
+    @lists_options("query")
+    @public_errors()
+    def search(
+        self, query: Picture, k: SupportsIndex = 10, rerank: bool = False, **options: Any
+    ) -> Results:
+        """Find the images that show the same object or scene as `query`, best first.
+
+        `query` is a path, bytes, a binary file, a Pillow image or an RGB array.
+        """
+        chosen, box = read_options("query", k=k, rerank=rerank, **options)
+        notes: list[str] = []
+        hits = self._inner.search(self._bytes(query), chosen, box=box, warn=notes.append)
+        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
+
+    @lists_options("similar")
+    @public_errors()
+    def similar(
+        self, image: ImageOrId, k: SupportsIndex = 10, rerank: bool = False, **options: Any
+    ) -> Results:
+        """Search from a stored image, which is among the results unless `exclude_self` is set."""
+        chosen, box = read_options("similar", k=k, rerank=rerank, **options)
+        hits = self._inner.similar(id_of(image), chosen, box=box)
+        return public_results(hits, self.thumbnail, _warn(self._doubts(chosen, hits)))
+
+    @lists_options("detect")
+    @public_errors()
+    def detect(self, query: Picture, k: SupportsIndex = 10, **options: Any) -> Detections:
+        """Find every object of the collection that `query` shows, once each, with its outline."""
+        chosen, _ = read_options("detect", k=k, **options)
+        notes: list[str] = []
+        found = self._inner.detect(self._bytes(query), chosen, warn=notes.append)
+        _warn(notes + self._doubts(chosen, found))
+        return Detections(
+            Detection(each.outline, public_results(each.hits, self.thumbnail)) for each in found
+        )
+
+    @public_errors()
+    def duplicates(
+        self, min_score: SupportsFloat = NEAR_COPY, *, progress: Reporter | None = None
+    ) -> list[DuplicateGroup]:
+        """Group the identical files, and the near-copies whose cosine reaches `min_score`."""
+        found = self._inner.duplicates(float(min_score), progress or silent)
+        return [
+            DuplicateGroup(
+                group.kind,
+                round(group.score, 6),
+                [public_image(image, self.thumbnail) for image in group.images],
+            )
+            for group in found.groups
+        ]
+
+    @public_errors()
+    def evaluate(
+        self,
+        protocol: PathLike = "ukbench",
+        *,
+        rerank: bool = False,
+        exact: bool = False,
+        queries: PathLike | None = None,
+        sample: SupportsIndex = EvaluationOptions.sample,
+        progress: Reporter | None = None,
+    ) -> Evaluation:
+        """Score the search by `ukbench`, `holidays`, `folders`, `transforms` or a CSV file.
+
+        `queries` is a folder of photos from outside the collection. `sample` is the number of
+        images that `transforms` edits.
+        """
+        options = EvaluationOptions(
+            protocol=_expanded(protocol),
+            rerank=bool(rerank),
+            exact=bool(exact),
+            queries=None if queries is None else Path(_expanded(queries)),
+            sample=whole_number(sample, "sample"),
+        )
+        return self._inner.evaluate(options, progress or silent)
+
+    # Adding and removing
+
+    @public_errors()
+    def index(
+        self, sources: Sources | None = None, *, progress: Reporter | None = None, **options: Any
+    ) -> JobResult:
+        """Bring the collection up to date with a folder, an archive or a picture, or several.
+
+        Without `sources` it rescans all that it knows. The files stay where they are. One that
+        cannot be read is listed in the result's `failed`, and raises nothing.
+
+        Options:
+            source_name: What the images' names start with. By default the folder's name
+            metadata: The path of a CSV file of metadata
+            prune: Remove the images whose files are gone
+            force: Prune even if the source looks unmounted
+            rehash: Compare the files' bytes, not their size and time
+            dry_run: Say what would change, and change nothing
+            local_features: False makes descriptors only. The collection remembers the choice
+            ray: The cluster that reads and embeds: HOST:PORT, or "local"
+        """
+        job = job_options(options)
+        if sources is None:
+            return self._inner.rescan(job, progress or silent)
+        paths = [_expanded(source) for source in source_list(sources)]
+        return self._inner.index(paths, job, progress or silent)
+
+    @public_errors()
+    def add(
+        self,
+        picture: Picture,
+        name: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        *,
+        replace: bool = False,
+    ) -> Image:
+        """Store a picture in the collection itself. It is searchable when this returns.
+
+        The name defaults to the file's. If another picture has it, this raises `Conflict`, unless
+        `replace` is set, which keeps the id.
+        """
+        data = self._bytes(picture)
+        added = self._inner.add(
+            data,
+            upload_name(name, picture, data),
+            None if metadata is None else plain_metadata(metadata),
+            replace=bool(replace),
+        )
+        _warn([added.warning] if added.warning else [])
+        return public_image(added.image, self.thumbnail)
+
+    @public_errors()
+    def update_metadata(self, image: ImageOrId, changes: Mapping[str, Any]) -> Image:
+        """Merge `changes` into an image's metadata. A None removes its field."""
+        updated = self._inner.update_metadata(id_of(image), plain_metadata(changes))
+        return public_image(updated, self.thumbnail)
+
+    @public_errors()
+    def delete(self, image: ImageOrId, *, exclude: bool = False) -> None:
+        """Forget one image. Its file stays, so a rescan adds it again unless `exclude` is set."""
+        self._inner.delete(id_of(image), exclude=bool(exclude))
+
+    @public_errors()
+    def remove(
+        self,
+        names: Names | None = None,
+        *,
+        prefix: str = "",
+        filter: Filters | None = None,
+        dry_run: bool = False,
+    ) -> list[str]:
+        """Remove the images that meet all that is given, and return their names.
+
+        Later scans leave their files out, until `restore`. With `dry_run` nothing changes.
+        """
+        keep = _filter(prefix, filter)
+        notes = self._doubts(SearchOptions(filter=keep))
+        wanted = None if names is None else name_list(names)
+        removed: list[str] = []
+        for each in _per_name(keep, wanted):
+            removed += self._inner.remove(each, dry_run=bool(dry_run))
+        _warn(notes + unmatched_notes(wanted, removed))
+        return removed
+
+    @public_errors()
+    def restore(
+        self, names: Names | None = None, *, prefix: str = "", filter: Filters | None = None
+    ) -> list[str]:
+        """Bring removed images back with their ids and metadata, and return their names.
+
+        Without arguments it restores all.
+        """
+        wanted = None if names is None else name_list(names)
+        results = list(map(self._inner.restore, _per_name(_filter(prefix, filter), wanted)))
+        restored = [name for result in results for name in result.restored]
+        waiting = {each.name: each.reason for result in results for each in result.waiting}
+        notes = [f"{name}: {reason}" for name, reason in waiting.items()]
+        _warn(notes + unmatched_notes(wanted, [*restored, *waiting]))
+        return restored
+
+    @public_errors()
+    def excluded(self, *, prefix: str = "", filter: Filters | None = None) -> list[ExcludedImage]:
+        """The images that `restore` can bring back."""
+        images = self._inner.excluded(_filter(prefix, filter))
+        return [ExcludedImage(image.id, image.name, image.metadata) for image in images]
+
+    @public_errors()
+    def sources(self) -> list[SourceInfo]:
+        """The folders and archives that have been indexed: `name`, `location` and `images`."""
+        return self._inner.sources()
+
+    @public_errors()
+    def remove_source(self, name: str) -> int:
+        """Forget a source and its images, and return their number. No file is touched."""
+        return self._inner.remove_source(str(name))
+
+    # Reading
+
+    @public_errors()
+    def get(self, image: ImageOrId) -> Image:
+        """The image with this id. Raises `NotFound` if there is none."""
+        return public_image(self._inner.get(id_of(image)), self.thumbnail)
+
+    @public_errors()
+    def named(self, name: str) -> Image | None:
+        """The image with this full name, or None."""
+        image = self._inner.named(str(name))
+        return None if image is None else public_image(image, self.thumbnail)
+
+    @public_errors()
+    def count(self, *, prefix: str = "", filter: Filters | None = None) -> int:
+        """The number of images whose name starts with `prefix` and that pass `filter`."""
+        keep = _filter(prefix, filter)
+        _warn(self._doubts(SearchOptions(filter=keep)))
+        return self._inner.count(keep)
+
+    def images(
+        self, *, prefix: str = "", filter: Filters | None = None, newest_first: bool = False
+    ) -> Iterator[Image]:
+        """Iterate over those images in the order of their ids, fetching a page at a time."""
+        with public_errors():
+            keep = _filter(prefix, filter)
+            _warn(self._doubts(SearchOptions(filter=keep)), frames=1)
+            fetch = partial(self._inner.images, keep, limit=PAGE_SIZE, newest_first=newest_first)
+            page = fetch()
+            while page:
+                yield from (public_image(image, self.thumbnail) for image in page)
+                page = fetch(after=page[-1].id)
+
+    @public_errors()
+    def thumbnail(self, image: ImageOrId) -> bytes:
+        """An upright JPEG of at most 256 pixels a side."""
+        return self._inner.thumbnail(id_of(image))
+
+    @public_errors()
+    def original(self, image: ImageOrId) -> bytes:
+        """The bytes of the image's file."""
+        return self._inner.original(id_of(image))
+
+    @public_errors()
+    def describe(self) -> Description:
+        """The count of images, the sources, the model, the indexes and the device."""
+        return self._inner.describe()
+
+    # Maintenance, which a server does not offer
+
+    @public_errors()
+    def reindex(
+        self, model: PathLike, *, use_thumbnails: bool = False, progress: Reporter | None = None
+    ) -> ReindexResult:
+        """Change to another model. `use_thumbnails` stands in for originals that are gone."""
+        report = progress or silent
+        return self._inner.reindex(_expanded(model), report, use_thumbnails=use_thumbnails)
+
+    @public_errors()
+    def check(self, *, originals: bool = False, progress: Reporter | None = None) -> CheckResult:
+        """Verify the store and the indexes, and with `originals` every image's file."""
+        return self._inner.check(progress or silent, originals=originals)
+
+    @public_errors()
+    def backup(self, directory: PathLike) -> int:
+        """Write a consistent copy, itself a collection, and return its count of images."""
+        return self._inner.backup(_expanded(directory))
+
+    def _bytes(self, picture: Picture) -> bytes:
+        return file_bytes(picture, self._inner.limits.check_file_size)
+
+    def _doubts(self, options: SearchOptions, found: Sized | None = None) -> list[str]:
+        """Why an answer may not mean what it seems to."""
+        if found is not None and not len(found) and not self._inner.count():
+            return [f"The collection in {self._place} is empty. Fill it with index() or add()."]
+        unknown = self._inner.unknown_fields(options.metadata_fields)
+        return [
+            f"No image has the metadata field {name!r}. Check its spelling." for name in unknown
+        ]
+
+
+def _filter(prefix: str, conditions: Filters | None) -> Filter:
+    return Filter.parse(filter_texts(conditions), str(prefix or ""))
+
+
+def _per_name(keep: Filter, names: list[str] | None) -> list[Filter]:
+    return [keep] if names is None else [keep.named(name) for name in names]
+
+
+def _expanded(path: PathLike) -> str:
+    """No shell stands between the caller and us to expand a ~."""
+    return os.path.expanduser(os.fsdecode(path))
+
+
+def _warn(notes: list[str], frames: int = 2) -> str | None:
+    """`frames` counts those between here and the caller: a method's, and its decorator's."""
+    if not notes:
+        return None
+    warnings.warn(" ".join(notes), TicnnWarning, stacklevel=frames + 2)
+    return " ".join(notes)
