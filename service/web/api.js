@@ -1,69 +1,37 @@
-// The public API, with the key when the server wants one.
-import { button, dialog, form, h } from "./dom.js";
+// Requests to the public API, with the key when the server wants one.
+import { h } from "./dom.js";
+import { askForKey, forgetKey, storedKey } from "./key.js";
 
-let asking = null;
-
-export function askForKey(reason) {
-  asking ??= new Promise((resolve) => {
-    const save = ({ key }) => {
-      sessionStorage.setItem("ticnn-key", key.trim());
-      box.close();
-      asking = null;
-      resolve();
-    };
-    const input = h("input", {
-      name: "key",
-      type: "password",
-      required: true,
-      pattern: "[ -~]+",
-      autocomplete: "current-password",
-    });
-    const box = dialog(
-      "API key",
-      "",
-      h("h2", "Enter the API key"),
-      h("p.soft", reason),
-      form(
-        save,
-        ".stack",
-        h("label", "API key", input),
-        h(".actions", h("button.primary", "Continue")),
-      ),
-    );
-    box.addEventListener("close", () => {
-      if (asking && !sessionStorage.getItem("ticnn-key")) location.reload();
-      asking = null;
-      resolve();
-    });
-  });
-  return asking;
-}
-
-/** Any answer but a 401, for which it asks for the key and tries again. */
-export async function send(path, { params = [], json, ...options } = {}) {
+async function fetchOnce(path, key, { params = [], json, ...options }) {
   const query = new URLSearchParams(params).toString();
-  for (;;) {
-    const key = sessionStorage.getItem("ticnn-key");
-    const headers = {
-      ...(key && { "X-API-Key": key }),
-      ...(json && { "Content-Type": "application/json" }),
-    };
-    const request = { headers, ...(json && { body: JSON.stringify(json) }), ...options };
-    const response = await fetch(`.${path}${query && "?"}${query}`, request).catch((error) => {
-      throw error.name === "AbortError"
-        ? error
-        : new Error("The server cannot be reached. Is it running?");
-    });
-    if (response.status !== 401) return response;
-    if (key === sessionStorage.getItem("ticnn-key")) {
-      sessionStorage.removeItem("ticnn-key");
-      await askForKey(
-        key ? "That key is wrong." : "This server needs one. It is kept until you close this tab.",
-      );
-    }
+  const headers = key ? { "X-API-Key": key } : {};
+  if (json) {
+    headers["Content-Type"] = "application/json";
+    options.body = JSON.stringify(json);
+  }
+  try {
+    return await fetch(query ? `.${path}?${query}` : `.${path}`, { headers, ...options });
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+    throw new Error("The server cannot be reached. Is it running?");
   }
 }
 
+/** Gives any response but a 401, for which it asks for the key and tries again. */
+export async function send(path, options = {}) {
+  while (true) {
+    const key = storedKey();
+    const response = await fetchOnce(path, key, options);
+    if (response.status !== 401) return response;
+    if (key !== storedKey()) continue; // another request has dealt with this key meanwhile
+    forgetKey();
+    await askForKey(
+      key ? "That key is wrong." : "This server needs one. It is kept until you close this tab.",
+    );
+  }
+}
+
+/** Gives a successful response, and throws the server's explanation of any other. */
 export async function request(path, options) {
   const response = await send(path, options);
   if (response.ok) return response;
@@ -71,6 +39,7 @@ export async function request(path, options) {
   throw new Error(problem.detail ?? `The server answered ${response.status}.`);
 }
 
+/** Gives the JSON of a successful response. */
 export async function api(path, options) {
   const response = await request(path, options);
   return response.status === 204 ? null : response.json();
@@ -83,14 +52,16 @@ export function upload(path, file, fields = {}, options = {}) {
   return request(path, { method: "POST", body, ...options });
 }
 
-/** Resolves to whether the browser can draw the file. */
-export function show(image, blob) {
+/** Puts a file into an <img>, and resolves to whether the browser can draw it. */
+export function showBlob(image, blob) {
   const address = URL.createObjectURL(blob);
   return new Promise((resolve) => {
-    image.onload = image.onerror = (event) => {
+    const finish = (event) => {
       URL.revokeObjectURL(address);
       resolve(event.type === "load");
     };
+    image.onload = finish;
+    image.onerror = finish;
     image.src = address;
   });
 }
@@ -99,40 +70,29 @@ export function show(image, blob) {
 export function thumbnail(id, signal) {
   const image = h("img", { alt: "" });
   request(`/v1/images/${id}/thumbnail`, { signal })
-    .then(async (response) => show(image, await response.blob()))
-    .catch(() => (image.alt = "No picture"));
+    .then(async (response) => showBlob(image, await response.blob()))
+    .catch(() => {
+      image.alt = "No picture";
+    });
   return image;
 }
 
 /** The original where it is in reach and the browser can draw it, else the thumbnail. */
 export function fullPicture(id) {
   const image = h("img", { alt: "", draggable: "false" });
-  (async () => {
+  async function load() {
     for (const kind of ["file", "thumbnail"]) {
       const response = await send(`/v1/images/${id}/${kind}`);
-      if (response.ok && (await show(image, await response.blob()))) return;
+      if (response.ok && (await showBlob(image, await response.blob()))) return;
     }
     image.alt = "No picture";
-  })();
+  }
+  load();
   return image;
 }
 
-/** Every error that nothing else shows ends up here, in the server's own words. */
-addEventListener("unhandledrejection", (event) => {
-  event.preventDefault();
-  if (event.reason.name === "AbortError") return;
-  const notice = h(
-    ".panel",
-    h("span.error", event.reason.message),
-    button("Dismiss", () => notice.remove(), ".link"),
-  );
-  const open = [...document.querySelectorAll("dialog")].at(-1);
-  if (open) open.firstChild.append(notice);
-  else document.querySelector("#notices").replaceChildren(notice);
-});
-
-export function pause(seconds, signal) {
-  return new Promise((resolve) => setTimeout(resolve, 1000 * seconds)).then(() =>
-    signal.throwIfAborted(),
-  );
+/** Waits between two polls, and throws if the view has been left meanwhile. */
+export async function pause(seconds, signal) {
+  await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+  signal.throwIfAborted();
 }

@@ -1,101 +1,93 @@
 // One image: its facts, its metadata, and deleting it.
 import { api, fullPicture } from "./api.js";
-import { button, dialog, form, h } from "./dom.js";
+import { button, dialog, digits, form, h } from "./dom.js";
+import { restore } from "./excluded.js";
+import { notify } from "./notices.js";
 import { framed } from "./pictures.js";
-import { searchFrom } from "./search.js";
+import { searchFrom } from "./search-state.js";
 
-export const facts = (image) =>
-  `${image.width} × ${image.height} · ${Math.ceil(image.size / 1000).toLocaleString("en")} kB`;
+export function facts({ width, height, size }) {
+  return `${width} × ${height} · ${digits(Math.ceil(size / 1000))} kB`;
+}
 
+/** Opens the image's dialog. `onchange` is called after an edit, a deletion or its undoing. */
 export function details(image, onchange) {
   const rows = h(".stack", Object.entries(image.metadata).map(fieldRow));
-  const finish = () => {
+  const addField = () => rows.appendChild(fieldRow(["", ""])).firstChild.focus();
+
+  async function save() {
+    const json = { metadata: changes(image.metadata, rows) };
+    await api(`/v1/images/${image.id}`, { method: "PATCH", json });
     box.close();
-    return onchange();
-  };
-  const save = async () => {
-    await api(`/v1/images/${image.id}`, {
-      method: "PATCH",
-      json: { metadata: changes(image.metadata, rows) },
-    });
-    await finish();
-  };
-  const box = dialog(
-    image.name,
-    ".wide",
+    await onchange();
+  }
+
+  async function ondeleted() {
+    box.close();
+    const undo = async () => {
+      await restore(image.name);
+      await onchange();
+    };
+    notify(`Deleted ${image.name}.`, { action: { label: "Restore", run: undo } });
+    await onchange();
+  }
+
+  const editor = form(
+    save,
+    ".stack",
+    h("h2", image.name),
+    h("p.soft", `${facts(image)} · added ${new Date(image.added_at).toLocaleDateString()}`),
+    rows,
+    h("div", button("Add a field", addField, ".link")),
     h(
-      ".columns",
-      h(".stage", framed(fullPicture(image.id), null, image)),
-      form(
-        save,
-        ".stack",
-        h("h2", image.name),
-        h("p.soft", `${facts(image)} · added ${new Date(image.added_at).toLocaleDateString()}`),
-        rows,
-        h(
-          "div",
-          button(
-            "Add a field",
-            () => rows.appendChild(fieldRow(["", ""])).firstChild.focus(),
-            ".link",
-          ),
-        ),
-        h(
-          ".actions",
-          button("Find similar", () => searchFrom(image.id)),
-          button("Delete", () => confirmDelete(image, finish), ".danger"),
-          button("Close", () => box.close()),
-          h("button.primary", "Save"),
-        ),
-      ),
+      ".actions",
+      button("Find similar", () => searchFrom(image.id)),
+      button("Delete", () => confirmDelete(image, ondeleted), ".danger"),
+      button("Close", () => box.close()),
+      h("button.primary", "Save"),
     ),
   );
+  const picture = h(".stage", framed(fullPicture(image.id), null, image));
+  const box = dialog(image.name, ".wide", h(".columns", picture, editor));
 }
 
 function fieldRow([name, value]) {
+  const remove = () => row.remove();
   const row = h(
     ".field",
     h("input", { "aria-label": "Field", placeholder: "Field", value: name, required: true }),
     h("input", { "aria-label": "Value", placeholder: "Value", value: String(value) }),
-    h(
-      "button",
-      { type: "button", "aria-label": `Remove the field ${name}`, onclick: () => row.remove() },
-      "×",
-    ),
+    h("button", { type: "button", "aria-label": `Remove the field ${name}`, onclick: remove }, "×"),
   );
   return row;
 }
 
-/** Only what was edited is sent, so untouched values keep their type. */
+/** Only what was edited is sent, so untouched values keep their type. A null removes a field. */
 function changes(before, rows) {
   const changed = new Map(Object.keys(before).map((name) => [name, null]));
-  for (const {
-    children: [name, value],
-  } of rows.children) {
-    const same =
-      name.value === name.defaultValue && value.value === value.defaultValue.replace(/[\r\n]/g, "");
-    if (same) changed.delete(name.value);
+  for (const row of rows.children) {
+    const [name, value] = row.children;
+    const shown = value.defaultValue.replace(/[\r\n]/g, ""); // an <input> drops line breaks
+    if (name.value === name.defaultValue && value.value === shown) changed.delete(name.value);
     else changed.set(name.value, value.value);
   }
   return Object.fromEntries(changed);
 }
 
 function confirmDelete(image, ondeleted) {
-  const remove = async () => {
-    await api(`/v1/images/${image.id}`, { method: "DELETE" });
+  async function remove() {
+    await api(`/v1/images/${image.id}`, { method: "DELETE", params: { exclude: true } });
     box.close();
     await ondeleted();
-  };
+  }
+  const consequence = image.uploaded
+    ? "The uploaded file is kept for 30 days, and is then erased."
+    : "Its file stays where it is, and later scans of its folder leave it out.";
   const box = dialog(
     "Confirm",
     "",
     h("h2", `Delete ${image.name}?`),
-    h(
-      "p",
-      image.uploaded
-        ? "The collection holds the uploaded file, and it goes too."
-        : "Its file stays where it is, and comes back if its folder is indexed again.",
-    ),
+    h("p", consequence, " You can restore it from the collection's Deleted images."),
     h(
       ".actions",
       button("Keep it", () => box.close()),

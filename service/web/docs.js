@@ -1,138 +1,145 @@
 // The API reference, drawn from the OpenAPI schema. Every route can be tried.
-import { send, show } from "./api.js";
+import { send, showBlob } from "./api.js";
 import { fill, form, h } from "./dom.js";
+import { showUncaughtErrors } from "./notices.js";
 
+const JSON_TYPE = "application/json";
+const BLANKS = { string: "", boolean: false, object: {} };
 const schema = await (await fetch("openapi.json")).json();
-const resolve = (node) =>
-  node.$ref
-    ? schema.components.schemas[node.$ref.split("/").at(-1)]
-    : node.anyOf
-      ? { ...resolve(node.anyOf[0]), ...node, anyOf: null }
-      : node;
-const prose = (text = "") =>
-  text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
+
+const pretty = (value) => JSON.stringify(value, null, 2);
+const listing = (text) => h("pre", { tabindex: 0 }, text);
+
+/** Text in which `backticks` mark code. */
+function prose(text = "") {
+  return text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+}
+
+/** Follows a reference, and takes the first of several alternatives. */
+function resolve(node) {
+  if (node.$ref) return schema.components.schemas[node.$ref.split("/").at(-1)];
+  if (node.anyOf) return { ...resolve(node.anyOf[0]), ...node, anyOf: null };
+  return node;
+}
 
 /** A value of the schema's shape, from its examples. A request gets only what it needs. */
 function example(reference, isRequest) {
   const node = resolve(reference);
   if (node.examples) return node.examples[0];
   if (node.default !== undefined) return node.default;
-  if (node.type === "array")
-    return node.prefixItems?.map((item) => example(item)) ?? [example(node.items)];
-  if (!node.properties)
-    return node.enum?.[0] ?? { string: "", boolean: false, object: {} }[node.type] ?? 0;
+  if (node.type === "array") return (node.prefixItems ?? [node.items]).map((item) => example(item));
+  if (!node.properties) return node.enum?.[0] ?? BLANKS[node.type] ?? 0;
   const kept = Object.entries(node.properties).filter(
     ([, value]) => !isRequest || value.examples || value.default != null,
   );
   return Object.fromEntries(kept.map(([name, value]) => [name, example(value)]));
 }
 
-function input(place, name, node, required, description) {
+/** `parameter` is as in OpenAPI. A multipart field is one whose `in` is "field". */
+function input(parameter) {
+  const { in: place, name, required, description } = parameter;
+  const node = resolve(parameter.schema);
   const isFile = node.contentMediaType || node.items?.contentMediaType || node.format === "binary";
-  const hint = node.examples?.[0] ?? node.default;
   const attributes = isFile
     ? { type: "file", multiple: node.type === "array" }
-    : { placeholder: hint == null ? null : String(hint) };
+    : { placeholder: (node.examples?.[0] ?? node.default)?.toString() };
+  const note = required ? ` (${place}, required) ` : ` (${place}) `;
   return h(
     "label",
-    h("span", h("b", name), ` (${place}${required ? ", required" : ""}) `, prose(description)),
+    h("span", h("b", name), note, prose(description)),
     h("input", { name: `${place} ${name}`, required, ...attributes }),
   );
 }
 
-function operation(
-  path,
-  method,
-  { summary, description, parameters = [], requestBody, responses },
-) {
-  const [json, multipart] = ["application/json", "multipart/form-data"].map(
-    (type) => requestBody?.content[type] && resolve(requestBody.content[type].schema),
+function multipartInputs({ properties, required }) {
+  return Object.entries(properties).map(([name, node]) => {
+    const { description } = node;
+    return input({
+      in: "field",
+      name,
+      schema: node,
+      description,
+      required: required.includes(name),
+    });
+  });
+}
+
+function jsonInput(body) {
+  const fields = Object.entries(body.properties).map(([name, node]) =>
+    h("p.soft", h("b", name), " ", prose(node.description)),
   );
-  const answer = Object.values(responses).find((response) => response.content?.["application/json"])
-    ?.content["application/json"].schema;
-  const output = h(
-    "div",
-    answer && h("pre", { tabindex: 0 }, JSON.stringify(example(answer), null, 2)),
-  );
+  const text = h("textarea", { name: "json", rows: 7 }, pretty(example(body, true)));
+  return [fields, h("label", "JSON body", text)];
+}
+
+function routePanel(path, method, operation) {
+  const { summary, description, parameters = [], requestBody, responses } = operation;
+  const json = requestBody?.content[JSON_TYPE]?.schema;
+  const multipart = requestBody?.content["multipart/form-data"]?.schema;
+  const answer = Object.values(responses).find(({ content }) => content?.[JSON_TYPE]);
+  const output = h("div", answer && listing(pretty(example(answer.content[JSON_TYPE].schema))));
+  const submit = async (values) => {
+    const response = await send(...requestOf(path, method, values));
+    fill(output, await responseView(response));
+  };
   const attempt = form(
-    async (values) =>
-      fill(output, await run(path, method, new FormData(attempt), json && values.json, multipart)),
+    () => submit(new FormData(attempt)), // which, unlike an object, holds several files
     ".stack",
     h("p", prose(description)),
-    parameters
-      .filter((p) => p.in !== "header")
-      .map((p) => input(p.in, p.name, resolve(p.schema), p.required, p.description)),
-    Object.entries(multipart?.properties ?? {}).map(([name, node]) =>
-      input("field", name, resolve(node), multipart.required.includes(name), node.description),
-    ),
-    Object.entries(json?.properties ?? {}).map(([name, node]) =>
-      h("p.soft", h("b", name), " ", prose(node.description)),
-    ),
-    json &&
-      h(
-        "label",
-        "JSON body",
-        h("textarea", { name: "json", rows: 7 }, JSON.stringify(example(json, true), null, 2)),
-      ),
+    parameters.filter((parameter) => parameter.in !== "header").map(input),
+    multipart && multipartInputs(resolve(multipart)),
+    json && jsonInput(resolve(json)),
     h("div", h("button.primary", "Send")),
     output,
   );
-  return h(
-    "details.panel",
-    h("summary", h("b.method", method.toUpperCase()), h("code", path), h("span.soft", summary)),
-    attempt,
-  );
+  const title = h("summary", h("b.method", method), h("code", path), h("span.soft", summary));
+  return h("details.panel", title, attempt);
 }
 
-async function run(path, method, values, json, multipart) {
-  const [params, body] = [[], multipart && new FormData()];
+/** The arguments of `send`, from the values of a route's form. */
+function requestOf(template, method, values) {
+  let path = template;
+  const options = { method, params: [] };
   for (const [key, value] of values) {
     const [place, name] = key.split(" ");
     if (value === "") continue;
     if (place === "path") path = path.replace(`{${name}}`, encodeURIComponent(value));
-    if (place === "query") params.push([name, value]);
-    if (place === "field") body.append(name, value);
+    if (place === "query") options.params.push([name, value]);
+    if (place === "json") options.json = JSON.parse(value);
+    if (place === "field") {
+      options.body ??= new FormData();
+      options.body.append(name, value);
+    }
   }
-  const response = await send(path, {
-    method: method.toUpperCase(),
-    params,
-    ...(json ? { json: JSON.parse(json) } : { body }),
-  });
-  const [type, status] = [
-    response.headers.get("content-type") ?? "",
-    h("p", h("b", `${response.status} ${response.statusText}`)),
-  ];
+  return [path, options];
+}
+
+async function responseView(response) {
+  const type = response.headers.get("content-type") ?? "";
+  const status = h("p", h("b", `${response.status} ${response.statusText}`));
   if (type.startsWith("image/")) {
     const image = h("img", { alt: "The answer" });
-    show(image, await response.blob());
+    showBlob(image, await response.blob());
     return [status, h(".frame", image)];
   }
   const text = await response.text();
-  return [
-    status,
-    h(
-      "pre",
-      { tabindex: 0 },
-      text && type.includes("json") ? JSON.stringify(JSON.parse(text), null, 2) : text,
-    ),
-  ];
+  return [status, listing(text && type.includes("json") ? pretty(JSON.parse(text)) : text)];
 }
 
-const sections = new Map();
-for (const [path, methods] of Object.entries(schema.paths)) {
-  for (const [method, details] of Object.entries(methods)) {
-    sections.set(details.tags[0], [
-      ...(sections.get(details.tags[0]) ?? []),
-      operation(path, method, details),
-    ]);
+function sections() {
+  const byTag = new Map();
+  for (const [path, methods] of Object.entries(schema.paths)) {
+    for (const [method, operation] of Object.entries(methods)) {
+      const [tag] = operation.tags;
+      if (!byTag.has(tag)) byTag.set(tag, []);
+      byTag.get(tag).push(routePanel(path, method.toUpperCase(), operation));
+    }
   }
+  return [...byTag].map(([tag, panels]) => [h("h2", tag), panels]);
 }
+
+showUncaughtErrors();
 fill(
   document.querySelector("main"),
-  h(
-    ".stack",
-    h("h1", `API ${schema.info.version}`),
-    h("p.soft", schema.info.summary),
-    [...sections].map(([tag, operations]) => [h("h2", tag), operations]),
-  ),
+  h(".stack", h("h1", `API ${schema.info.version}`), h("p.soft", schema.info.summary), sections()),
 );

@@ -1,4 +1,5 @@
 // Elements are built here and never from markup, so names and metadata stay text.
+// A `kind` is a list of classes as in a selector: ".primary", or ".row.end".
 
 /** h("button.primary", { onclick }, "Save"). Null and false children are left out. */
 export function h(selector, ...rest) {
@@ -8,48 +9,42 @@ export function h(selector, ...rest) {
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value != null && value !== false)
-      element.setAttribute(name, value === true ? "" : value);
+    else if (isGiven(value)) element.setAttribute(name, value === true ? "" : value);
   }
   return fill(element, rest);
 }
 
+const isGiven = (value) => value != null && value !== false;
+
 export function fill(element, ...children) {
-  element.replaceChildren(
-    ...children.flat(Infinity).filter((child) => child != null && child !== false),
-  );
+  element.replaceChildren(...children.flat(Infinity).filter(isGiven));
   return element;
 }
 
-export const button = (label, onclick, kind = "") =>
-  h(`button${kind}`, { type: "button", onclick }, label);
-export const count = (number, noun) =>
-  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const digits = (number) => number.toLocaleString("en");
+export const count = (number, noun) => `${digits(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** What a view shows when it has nothing to list. */
 export const empty = (title, ...rest) => h(".empty.panel", h("h2", title), rest);
+
+export function button(label, onclick, kind = "") {
+  return h(`button${kind}`, { type: "button", onclick }, label);
+}
 
 export function checkbox(label, name, checked) {
   return h("label.check", h("input", { type: "checkbox", name, checked }), label);
 }
 
 export function table(head, rows, kind = "") {
-  const line = (cells, tag) =>
-    h(
-      "tr",
-      cells.map((cell) => h(tag, cell)),
-    );
-  return h(
-    ".scroll",
-    h(
-      `table${kind}`,
-      h("thead", line(head, "th")),
-      h(
-        "tbody",
-        rows.map((row) => line(row, "td")),
-      ),
-    ),
-  );
+  const line = (cells, tag) => {
+    const elements = cells.map((cell) => h(tag, cell));
+    return h("tr", elements);
+  };
+  const body = rows.map((row) => line(row, "td"));
+  return h(".scroll", h(`table${kind}`, h("thead", line(head, "th")), h("tbody", body)));
 }
 
+/** `onsubmit` gets the values of the named fields, as an object. */
 export function form(onsubmit, kind, ...children) {
   const submit = (event) => {
     event.preventDefault();
@@ -58,12 +53,10 @@ export function form(onsubmit, kind, ...children) {
   return h(`form${kind}`, { onsubmit: submit }, children);
 }
 
+/** Opens at once, and leaves the page when it is closed. */
 export function dialog(label, kind, ...children) {
-  const element = h(
-    `dialog${kind}`,
-    { "aria-label": label, onclose: () => element.remove() },
-    h(".stack", children),
-  );
+  const attributes = { "aria-label": label, onclose: () => element.remove() };
+  const element = h(`dialog${kind}`, attributes, h(".stack", children));
   document.body.append(element);
   element.showModal();
   return element;

@@ -1,13 +1,15 @@
+// The duplicates view: groups of identical files and near-copies.
 import { api } from "./api.js";
 import { details, facts } from "./details.js";
-import { count, empty, fill, form, h } from "./dom.js";
+import { count, digits, empty, fill, form, h } from "./dom.js";
 import { card } from "./pictures.js";
 
-const PAGE = 20;
-const SHOWN = 24; // of one group
+const GROUPS_A_PAGE = 20;
+const IMAGES_A_GROUP = 24;
 
 export async function duplicatesView(show, state, signal) {
-  const [title, body] = [h("h1.grow", "Duplicates"), h(".stack", h("p.soft", "Comparing…"))];
+  const title = h("h1.grow", "Duplicates");
+  const body = h(".stack", h("p.soft", "Comparing…"));
   const threshold = h("input", {
     name: "min_score",
     type: "number",
@@ -16,89 +18,67 @@ export async function duplicatesView(show, state, signal) {
     step: "any",
     required: true,
   });
-  const address = (changes) =>
-    `#duplicates?${new URLSearchParams({ ...Object.fromEntries(state), ...changes })}`;
+  const apply = (values) => {
+    location.hash = address(state, { ...values, offset: 0 });
+  };
+  const label = h("label", "Lowest score of a near-copy", threshold);
   show(
-    h(
-      ".stack",
-      h(
-        ".row.end",
-        title,
-        form(
-          (values) => (location.hash = address({ ...values, offset: 0 })),
-          ".row.end",
-          h("label", "Lowest score of a near-copy", threshold),
-          h("button", "Apply"),
-        ),
-      ),
-      body,
-    ),
+    h(".stack", h(".row.end", title, form(apply, ".row.end", label, h("button", "Apply"))), body),
   );
-  const offset = Number(state.get("offset"));
 
+  // The server compares for some seconds a request, and carries on at the next.
   async function load() {
-    for (let found; !found?.complete; ) {
-      found = await api("/v1/duplicates", { params: [...state, ["limit", PAGE]], signal });
+    let found;
+    do {
+      found = await api("/v1/duplicates", { params: [...state, ["limit", GROUPS_A_PAGE]], signal });
       threshold.value ||= found.min_score;
       title.textContent = found.total
         ? `${count(found.total, "group")} of duplicates`
         : "Duplicates";
-      fill(
-        body,
-        !found.complete &&
-          h(
-            ".panel",
-            h("progress", { max: found.images, value: found.checked }),
-            h(
-              "p.soft",
-              `Compared ${found.checked.toLocaleString("en")} of ${count(found.images, "image")}.`,
-            ),
-          ),
-        found.complete &&
-          !found.total &&
-          empty(
-            "No duplicates",
-            h(
-              "p",
-              `None of the ${count(found.images, "image")} is a copy of another at this score.`,
-            ),
-          ),
-        h(".groups", found.groups.map(group)),
-        h(
-          ".row",
-          offset > 0 &&
-            h("a", { href: address({ offset: Math.max(0, offset - PAGE) }) }, "← Previous"),
-          offset + PAGE < found.total &&
-            h("a", { href: address({ offset: offset + PAGE }) }, "Next →"),
-        ),
-      );
-    }
+      const groups = found.groups.map((group) => groupPanel(group, load, signal));
+      fill(body, status(found), h(".groups", groups), pageLinks(state, found.total));
+    } while (!found.complete);
   }
-
-  function group({ kind, score, images }) {
-    return h(
-      "section.panel.stack",
-      h(
-        "h2",
-        kind === "identical"
-          ? `${images.length} identical files`
-          : `${images.length} near-copies · score ${score.toFixed(3)}`,
-      ),
-      h(
-        "ul.grid",
-        images
-          .slice(0, SHOWN)
-          .map((image) =>
-            card(
-              image,
-              { action: "Open", onclick: () => details(image, load), signal },
-              h(".fields", facts(image)),
-            ),
-          ),
-      ),
-      images.length > SHOWN && h("p.soft", `The first ${SHOWN} are shown.`),
-    );
-  }
-
   await load();
+}
+
+function address(state, changes) {
+  return `#duplicates?${new URLSearchParams({ ...Object.fromEntries(state), ...changes })}`;
+}
+
+function status({ complete, checked, images, total }) {
+  const all = count(images, "image");
+  if (!complete) {
+    const bar = h("progress", { max: images, value: checked });
+    return h(".panel", bar, h("p.soft", `Compared ${digits(checked)} of ${all}.`));
+  }
+  if (total) return null;
+  return empty("No duplicates", h("p", `None of the ${all} is a copy of another at this score.`));
+}
+
+function pageLinks(state, total) {
+  const offset = Number(state.get("offset"));
+  const link = (label, to) => h("a", { href: address(state, { offset: to }) }, label);
+  return h(
+    ".row",
+    offset > 0 && link("← Previous", Math.max(0, offset - GROUPS_A_PAGE)),
+    offset + GROUPS_A_PAGE < total && link("Next →", offset + GROUPS_A_PAGE),
+  );
+}
+
+function groupPanel({ kind, score, images }, onchange, signal) {
+  const title =
+    kind === "identical"
+      ? `${images.length} identical files`
+      : `${images.length} near-copies · score ${score.toFixed(3)}`;
+  const imageCard = (image) => {
+    const onclick = () => details(image, onchange);
+    return card(image, { action: "Open", onclick, signal }, h(".fields", facts(image)));
+  };
+  return h(
+    "section.panel.stack",
+    h("h2", title),
+    h("ul.grid", images.slice(0, IMAGES_A_GROUP).map(imageCard)),
+    images.length > IMAGES_A_GROUP && h("p.soft", `The first ${IMAGES_A_GROUP} are shown.`),
+  );
 }

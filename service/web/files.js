@@ -1,12 +1,14 @@
 // Files from a picker or a drop, as { file, name }. A file in a folder is named by its path.
 import { button, h } from "./dom.js";
 
+// Hidden files, and what file managers leave behind.
 const LITTER = /(^|\/)(\.|@eaDir\/|__MACOSX\/|Thumbs\.db$|desktop\.ini$)/i;
-const tidy = (files) => files.filter(({ name }) => !LITTER.test(name));
+const withoutLitter = (files) => files.filter(({ name }) => !LITTER.test(name));
 
+/** A button that opens the file chooser. `attributes` are those of its <input>. */
 export function picker(label, attributes, onfiles, kind) {
   const onchange = () => {
-    const files = tidy(
+    const files = withoutLitter(
       [...input.files].map((file) => ({ file, name: file.webkitRelativePath || file.name })),
     );
     if (files.length) onfiles(files);
@@ -24,7 +26,7 @@ export async function droppedFiles(transfer) {
   const found = await Promise.all(
     items.map(([entry, file]) => (entry ? walk(entry) : { file, name: file.name })),
   );
-  return tidy(found.flat());
+  return withoutLitter(found.flat());
 }
 
 async function walk(entry) {
@@ -32,7 +34,7 @@ async function walk(entry) {
     return [{ file: await new Promise(entry.file.bind(entry)), name: entry.fullPath.slice(1) }];
   const reader = entry.createReader();
   const found = [];
-  for (;;) {
+  while (true) {
     const batch = await new Promise(reader.readEntries.bind(reader)); // at most 100 at a time
     if (!batch.length) return found.flat();
     found.push(...(await Promise.all(batch.map(walk))));

@@ -1,11 +1,14 @@
 // A grid that holds only the rows near the screen, so any number of images scrolls alike.
-import { api } from "./api.js";
+import { api, pause } from "./api.js";
 import { h } from "./dom.js";
 import { card } from "./pictures.js";
 
-const PAGE = 120;
+const PAGE = 120; // images a request
+const CACHED_PAGES = 50;
+const SPARE_ROWS = 2; // above and below the screen
 const ROW = 202; // a card and the gap below it, as in app.css
-const TALLEST = 15e6; // browsers lay out nothing much taller; beyond it the scroll bar is compressed
+// Browsers lay out nothing much taller. Beyond it, a pixel of scrolling moves the grid by more.
+const TALLEST = 15e6;
 
 export class ImageWindow {
   #pages = new Map();
@@ -21,10 +24,12 @@ export class ImageWindow {
       addEventListener(event, () => this.draw(), { signal, passive: true });
   }
 
+  /** Forgets what was fetched, and gives the API's first page. */
   async reload() {
     this.#pages.clear();
-    this.#total = (await this.#page(0)).total;
-    return this.#total;
+    const first = await this.#page(0);
+    this.#total = first.total;
+    return first;
   }
 
   #page(number) {
@@ -33,41 +38,44 @@ export class ImageWindow {
       const page = api("/v1/images", { params, signal: this.signal });
       this.#pages.set(number, page);
       page.catch(() => this.#pages.delete(number));
-      if (this.#pages.size > 50) this.#pages.delete(this.#pages.keys().next().value);
+      if (this.#pages.size > CACHED_PAGES) this.#pages.delete(this.#pages.keys().next().value);
     }
     return this.#pages.get(number);
   }
 
   async draw() {
     if (!this.element.isConnected) return;
-    const drawing = ++this.#drawing;
-    const columns = getComputedStyle(this.#grid).gridTemplateColumns.split(" ").length;
-    const full = Math.ceil(this.#total / columns) * ROW;
-    const height = Math.min(full, TALLEST);
-    this.element.style.height = `${height}px`;
-    const scrolled = Math.max(
-      0,
-      Math.min(-this.element.getBoundingClientRect().top, height - innerHeight),
-    );
-    const top =
-      full > height ? (scrolled * (full - innerHeight)) / (height - innerHeight) : scrolled;
-    const firstRow = Math.max(0, Math.floor(top / ROW) - 2);
-    const [start, end] = [
-      firstRow * columns,
-      Math.min(this.#total, (Math.ceil((top + innerHeight) / ROW) + 2) * columns),
-    ];
+    const drawing = ++this.#drawing; // a later call makes this one obsolete
+    const { start, end, offset } = this.#layOut();
     const numbers = [];
     for (let number = Math.floor(start / PAGE); number * PAGE < end; number++) numbers.push(number);
     // While the scroll bar is being dragged, only the place where it rests is fetched.
-    if (numbers.some((number) => !this.#pages.has(number)))
-      await new Promise((resolve) => setTimeout(resolve, 40));
+    if (numbers.some((number) => !this.#pages.has(number))) await pause(0.04, this.signal);
     if (drawing !== this.#drawing) return;
     const pages = await Promise.all(numbers.map((number) => this.#page(number)));
     if (drawing !== this.#drawing) return;
-    this.#grid.style.top = `${firstRow * ROW - (top - scrolled)}px`;
-    this.#show(
-      pages.flatMap((page) => page.images).slice(start % PAGE, (start % PAGE) + end - start),
-    );
+    const skipped = start % PAGE;
+    this.#grid.style.top = `${offset}px`;
+    this.#show(pages.flatMap((page) => page.images).slice(skipped, skipped + end - start));
+  }
+
+  /** Sets the height, and gives the range of images to show and their offset from the top. */
+  #layOut() {
+    const columns = getComputedStyle(this.#grid).gridTemplateColumns.split(" ").length;
+    const fullHeight = Math.ceil(this.#total / columns) * ROW;
+    const height = Math.min(fullHeight, TALLEST);
+    this.element.style.height = `${height}px`;
+    const above = -this.element.getBoundingClientRect().top;
+    const scrolled = Math.max(0, Math.min(above, height - innerHeight));
+    const stretch = fullHeight > height ? (fullHeight - innerHeight) / (height - innerHeight) : 1;
+    const top = scrolled * stretch; // the screen's place in a grid of the full height
+    const firstRow = Math.max(0, Math.floor(top / ROW) - SPARE_ROWS);
+    const endRow = Math.ceil((top + innerHeight) / ROW) + SPARE_ROWS;
+    return {
+      start: firstRow * columns,
+      end: Math.min(this.#total, endRow * columns),
+      offset: firstRow * ROW - (top - scrolled),
+    };
   }
 
   /** Cards that stay are not touched, which keeps the keyboard's focus. */

@@ -1,7 +1,8 @@
-// An evaluation's result. The report file holds this module too, so it needs only dom.js.
-import { count, h, table } from "./dom.js";
+// An evaluation's result. The report file holds this module too, so it may import only dom.js.
+import { count, digits, h, table } from "./dom.js";
 
-const TABLE_4 = [
+// The NS-scores that Shen et al. (2016) report: alone, and among a million distractors.
+const PUBLISHED = [
   ["TICNN R", 3.572, 3.483],
   ["TICNN RTS", 3.561, 3.479],
   ["TICNN S", 3.551, 3.461],
@@ -9,104 +10,126 @@ const TABLE_4 = [
   ["Plain CNN", 3.518, 3.35],
   ["SIFT", 3.35, 3.295],
 ];
+const UKBENCH_PHOTOS = 10200;
+const NEARLY_ALL_MIRFLICKR = 990000;
+
 const fixed = (value) => value.toFixed(3);
+const share = (value) => (value == null ? "–" : `${(100 * value).toFixed(1)}%`);
 const section = (title, ...children) => h("section.panel.stack", h("h2", title), children);
 const bar = (value, max) => h("progress", { value, max, "aria-hidden": "true" });
 
 /** `picture` gives the <img> of an image id. `more` goes above the worst queries. */
 export function resultView(result, picture, more) {
-  const about = [
-    result.protocol,
-    `${result.queries.toLocaleString("en")} queries`,
-    count(result.distractors, "distractor"),
-    `model ${result.model.name}`,
-    `index ${result.search.index}`,
-    result.search.rerank ? "reranked" : "plain search",
-  ];
-  const [aside] = result.set_aside;
+  const hasNsScore = result.ns_score != null;
+  const worst = result.worst_queries.map((query) => ranking(query, hasNsScore, picture));
   return [
-    h("p.soft", about.join(" · ")),
-    h(
-      ".figures",
-      figures(result).map(([label, value, note]) =>
-        h(".panel.figure", h("span.soft", label), h("strong", fixed(value)), h("span.soft", note)),
-      ),
-    ),
-    aside &&
-      h(
-        "p.soft",
-        `${count(result.set_aside_count, "image")} set aside, such as ${aside.name}: ${aside.reason}`,
-      ),
+    h("p.soft", about(result)),
+    h(".figures", figures(result)),
+    setAside(result),
     h(
       ".columns",
-      result.ns_histogram && histogram(result),
-      result.protocol === "ukbench" && result.ns_histogram && paper(result),
+      hasNsScore && histogram(result),
+      hasNsScore && result.protocol === "ukbench" && published(result),
       result.edits.length > 0 && edits(result),
+      result.thresholds?.length > 0 && thresholds(result),
     ),
     more,
     section(
       "The worst queries",
-      result.worst_queries.length
-        ? result.worst_queries.map((query) => ranking(query, result, picture))
-        : h("p.soft", "Every query ranked all its matches first."),
+      worst.length ? worst : h("p.soft", "Every query ranked all its matches first."),
     ),
   ];
 }
 
-function figures(result) {
-  const interval = (ends) => `95% interval ${ends.map(fixed).join(" to ")}`;
-  const always = [
-    [
-      "Recall at 1",
-      result.recall_at_1,
-      `${fixed(result.recall_at_5)} at 5, ${fixed(result.recall_at_10)} at 10`,
-    ],
-    ["mAP", result.map, interval(result.map_interval)],
+function about({ protocol, queries, absent_queries, distractors, model, search }) {
+  const parts = [
+    protocol,
+    `${digits(queries)} queries`,
+    absent_queries && `${digits(absent_queries)} more whose object is absent`,
+    count(distractors, "distractor"),
+    `model ${model.name}`,
+    `index ${search.index}`,
+    search.rerank ? "reranked" : "plain search",
   ];
-  if (result.ns_score == null) return always;
+  return parts.filter(Boolean).join(" · ");
+}
+
+function setAside({ set_aside: [first], set_aside_count }) {
+  if (!first) return null;
+  const images = count(set_aside_count, "image");
+  return h("p.soft", `${images} set aside, such as ${first.name}: ${first.reason}`);
+}
+
+function figures(result) {
+  const figure = (label, value, note) =>
+    h(".panel.figure", h("span.soft", label), h("strong", fixed(value)), h("span.soft", note));
+  const interval = (ends) => `95% interval ${ends.map(fixed).join(" to ")}`;
+  const deeper = `${fixed(result.recall_at_5)} at 5, ${fixed(result.recall_at_10)} at 10`;
   return [
-    ["NS-score", result.ns_score, interval(result.ns_score_interval)],
-    ["Without distractors", result.ns_score_without_distractors, "The best possible is 4"],
-    ...always,
+    result.ns_score != null && [
+      figure("NS-score", result.ns_score, interval(result.ns_score_interval)),
+      figure("Without distractors", result.ns_score_without_distractors, "The best possible is 4"),
+    ],
+    figure("Recall at 1", result.recall_at_1, deeper),
+    figure("mAP", result.map, interval(result.map_interval)),
   ];
 }
 
 function histogram({ ns_histogram: counts, queries }) {
-  const rows = [4, 3, 2, 1, 0]
-    .filter((score) => score || counts[0])
-    .map((score) => [score, counts[score].toLocaleString("en"), bar(counts[score], queries)]);
+  const scores = counts[0] ? [4, 3, 2, 1, 0] : [4, 3, 2, 1];
+  const rows = scores.map((score) => [score, digits(counts[score]), bar(counts[score], queries)]);
   return section("Right results in the top four", table(["Score", "Queries", ""], rows, ".bars"));
 }
 
-function paper({ queries, distractors }) {
-  const note =
-    queries !== 10200
-      ? `Not comparable: this run has ${queries.toLocaleString("en")} of UK-Bench's 10,200 photos, and a subset scores higher.`
-      : `All 10,200 photos were used. At full resolution the score without distractors is comparable${distractors > 990000 ? ", and so is the other" : "; the other needs all of MIRFlickr 1M"}.`;
+function published(result) {
+  const rows = PUBLISHED.map(([name, ...scores]) => [name, ...scores.map(fixed)]);
   return section(
     "Shen et al. (2016), Table 4",
-    h("p.soft", note),
-    table(
-      ["Method", "UK-Bench", "With MIRFlickr 1M"],
-      TABLE_4.map(([name, ...scores]) => [name, ...scores.map(fixed)]),
-    ),
+    h("p.soft", comparability(result)),
+    table(["Method", "UK-Bench", "With MIRFlickr 1M"], rows),
   );
+}
+
+function comparability({ queries, distractors }) {
+  const all = `${digits(UKBENCH_PHOTOS)} photos`;
+  if (queries !== UKBENCH_PHOTOS) {
+    const size = `this run has ${digits(queries)} of UK-Bench's ${all}`;
+    return `Not comparable: ${size}, and a subset scores higher.`;
+  }
+  const first = "At full resolution the score without distractors is comparable";
+  return distractors > NEARLY_ALL_MIRFLICKR
+    ? `All ${all} were used. ${first}, and so is the other.`
+    : `All ${all} were used. ${first}; the other needs all of MIRFlickr 1M.`;
 }
 
 function edits(result) {
-  const rows = result.edits.map((edit) => [
-    edit.kind,
-    edit.strength,
-    fixed(edit.recall_at_1),
-    bar(edit.recall_at_1, 1),
+  const rows = result.edits.map(({ kind, strength, recall_at_1 }) => [
+    kind,
+    strength,
+    fixed(recall_at_1),
+    bar(recall_at_1, 1),
   ]);
-  return section(
-    "Copies that found their original first",
-    table(["Edit", "Strength", "Share", ""], rows, ".bars"),
-  );
+  const head = ["Edit", "Strength", "Share", ""];
+  return section("Copies that found their original first", table(head, rows, ".bars"));
 }
 
-function ranking(query, result, picture) {
+function thresholds(result) {
+  const { measure } = result.thresholds[0];
+  const head = [`Minimum ${measure}`, "Answered", "Right answers", "Absent, yet answered"];
+  const rows = result.thresholds.map(({ value, answered, correct, absent_answered }) => [
+    value,
+    ...[answered, correct, absent_answered].map(share),
+  ]);
+  const explanation =
+    `A query is answered if its first result reaches the minimum ${measure}. ` +
+    (result.absent_queries
+      ? "A query whose object is absent from the collection should get no answer."
+      : "Add photos of things that are not in the collection to fill the last column.");
+  return section("Choosing a threshold", h("p.soft", explanation), table(head, rows));
+}
+
+/** One query beside its first results. */
+function ranking(query, hasNsScore, picture) {
   const figure = (kind, { id, name }, label) =>
     h(
       `figure${kind}`,
@@ -114,24 +137,12 @@ function ranking(query, result, picture) {
       id == null ? h(".absent") : picture(id),
       h("figcaption", h("b", label), h("br"), name.split("/").at(-1)),
     );
-  const label = query.edit
-    ? `Query: ${query.edit}`
-    : result.ns_score == null
-      ? "Query"
-      : `Query · scored ${query.ns_score}`;
-  return h(
-    ".scroll",
-    { tabindex: 0 },
-    h(
-      ".ranking",
-      figure("", query, label),
-      query.results.map((found) =>
-        figure(
-          found.correct ? ".right" : ".wrong",
-          found,
-          `${found.correct ? "✓ Right" : "✗ Wrong"} · ${fixed(found.score)}`,
-        ),
-      ),
-    ),
+  const results = query.results.map((found) =>
+    found.correct
+      ? figure(".right", found, `✓ Right · ${fixed(found.score)}`)
+      : figure(".wrong", found, `✗ Wrong · ${fixed(found.score)}`),
   );
+  let label = hasNsScore ? `Query · scored ${query.ns_score}` : "Query";
+  if (query.edit) label = `Query: ${query.edit}`;
+  return h(".scroll", { tabindex: 0 }, h(".ranking", figure("", query, label), results));
 }

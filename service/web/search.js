@@ -1,253 +1,161 @@
-import { api, fullPicture, show as showFile, upload } from "./api.js";
-import { button, checkbox, count, dialog, empty, fill, form, h } from "./dom.js";
+// The search view: the query and its options on one side, the answer on the other.
+import { api, fullPicture, showBlob, upload } from "./api.js";
+import { detections } from "./detect.js";
+import { button, count, empty, fill, h } from "./dom.js";
+import { featuresNote } from "./features-note.js";
 import { picker } from "./files.js";
-import { card, corners, fields, framed, selectable } from "./pictures.js";
-
-const files = new Map(); // by the token in the address; they last as long as the page
-let settings = new URLSearchParams({ rerank: "on" });
-
-function go(changes) {
-  const next = new URLSearchParams(settings);
-  for (const [name, value] of Object.entries(changes))
-    value ? next.set(name, value) : next.delete(name);
-  location.hash = `search?${next}`;
-}
-
-export const searchFrom = (id) => go({ id, file: null, box: null });
-
-export function searchFor(file) {
-  const token = Math.random().toString(36).slice(2);
-  files.set(token, file);
-  go({ file: token, id: null, box: null });
-}
-
-function pickers(label, kind) {
-  const take = ([{ file }]) => searchFor(file);
-  return h(
-    ".row",
-    picker(label, { accept: "image/*,.heic,.heif" }, take, kind),
-    matchMedia("(pointer: coarse)").matches &&
-      picker("Take a photo", { accept: "image/*", capture: "environment" }, take),
-  );
-}
+import { answerHeading, matches } from "./matches.js";
+import { card, corners, framed, selectable } from "./pictures.js";
+import { optionsForm, requestParameters } from "./search-options.js";
+import { changeSearch, queryFile, rememberSearch, searchFor, searchFrom } from "./search-state.js";
 
 export async function searchView(show, state, signal) {
-  const file = files.get(state.get("file"));
+  const file = queryFile(state);
   const id = Number(state.get("id"));
   if (!file && !id) return landing(show, signal);
-  settings = state;
-  const stored = file
-    ? null
-    : await api(`/v1/images/${id}`, { signal }).catch(async (error) => {
-        await landing(show, signal);
-        throw error;
-      });
-  const query = (outline) => framed(file ? preview(file) : fullPicture(id), outline, stored);
+  rememberSearch(state);
+
+  const stored = file ? null : await storedQuery(id, show, signal);
+  const drawQuery = (outline) => framed(file ? preview(file) : fullPicture(id), outline, stored);
+  const detecting = Boolean(file) && state.get("mode") === "detect";
   const box = state.get("box");
+  const frame = detecting
+    ? drawQuery()
+    : selectable(drawQuery(box && corners(box.split(",").map(Number))), (drawn) =>
+        changeSearch({ box: drawn.join() }),
+      );
   const results = h(
     "section.stack",
     { "aria-label": "Results", "aria-live": "polite" },
     h("p.soft", "Searching…"),
   );
-  show(
-    h(
-      ".search",
-      h(
-        "section.panel.stack",
-        { "aria-label": "Query" },
-        h(
-          ".stage",
-          selectable(query(box && corners(box.split(",").map(Number))), (drawn) =>
-            go({ box: drawn.join() }),
-          ),
-        ),
-        h(
-          "p.soft",
-          stored?.name ?? file.name,
-          h("br"),
-          box
-            ? button("Search the whole picture", () => go({ box: null }), ".link")
-            : "Drag a box to search one region.",
-        ),
-        pickers("Choose another photo"),
-        options(state),
-      ),
-      results,
-    ),
+  const query = h(
+    "section.panel.stack",
+    { "aria-label": "Query" },
+    file && modes(detecting),
+    h(".stage", frame),
+    h("p.soft", stored?.name ?? file.name, h("br"), hint(detecting, box)),
+    pickers("Choose another photo"),
+    optionsForm(state, detecting),
   );
+  show(h(detecting ? ".search.detecting" : ".search", query, results));
+
   try {
-    const request = { params: parameters(state), signal };
-    const answer = await (file
-      ? (await upload("/v1/query", file, {}, request)).json()
-      : api(`/v1/images/${id}/similar`, request));
-    fill(results, listing(answer, box ? null : id, query, signal));
+    const answer = await ask(file, id, detecting, state, signal);
+    const context = { drawQuery, signal };
+    fill(results, detecting ? detections(answer, frame, context) : listing(answer, context));
+    const usesFeatures = detecting || state.get("rerank") !== "off";
+    if (usesFeatures) results.prepend(featuresNote(signal, true));
   } catch (error) {
     fill(results, empty("The search failed", h("p", h("span.error", error.message))));
   }
 }
 
-async function landing(show, signal) {
-  const { images, total } = await api("/v1/images", {
-    params: { limit: 12, order: "newest" },
-    signal,
-  });
-  if (!total)
-    return show(
-      empty(
-        "The collection is empty",
-        h(
-          "p",
-          "Add some photos first. Then show one here to find the same object or scene among them.",
-        ),
-        h("a", { href: "#collection" }, "Add photos"),
-      ),
+/** A link to an image that is gone leads to the first screen, with the error. */
+async function storedQuery(id, show, signal) {
+  try {
+    return await api(`/v1/images/${id}`, { signal });
+  } catch (error) {
+    await landing(show, signal);
+    throw error;
+  }
+}
+
+async function ask(file, id, detecting, state, signal) {
+  const params = requestParameters(state, detecting);
+  if (file) {
+    const response = await upload(
+      detecting ? "/v1/detect" : "/v1/query",
+      file,
+      {},
+      { params, signal },
     );
-  show(
+    return response.json();
+  }
+  return api(`/v1/images/${id}/similar`, { params: [...params, ["exclude_self", true]], signal });
+}
+
+function listing(answer, context) {
+  if (answer.results.length) {
+    const { title, lists } = matches(answer.results, context);
+    return [answerHeading(title, answer), lists];
+  }
+  const reason = "Nothing in the collection passes the thresholds and the filters.";
+  return empty("No match", h("p", answer.warning ?? reason));
+}
+
+function modes(detecting) {
+  const choice = (label, mode, pressed) =>
     h(
-      ".stack",
-      h(
-        ".empty.drop",
-        h("h1", "Find the same object or scene"),
-        h(
-          "p",
-          `Drop or paste a photo to search ${count(total, "image")}, however it was turned, scaled or cropped.`,
-        ),
-        pickers("Choose a photo", ".primary"),
-      ),
-      h("h2", "Or start from a recent image"),
-      h(
-        "ul.grid",
-        images.map((image) =>
-          card(image, { action: "Search from", onclick: () => searchFrom(image.id), signal }),
-        ),
-      ),
-    ),
+      "button",
+      {
+        type: "button",
+        name: `mode-${mode}`,
+        "aria-pressed": String(pressed),
+        onclick: () => changeSearch({ mode, box: null }),
+      },
+      label,
+    );
+  return h(
+    ".modes",
+    choice("Best matches", null, !detecting),
+    choice("Detect objects", "detect", detecting),
+  );
+}
+
+function hint(detecting, box) {
+  if (detecting) return "Choose an outline to see that object's matches.";
+  if (box) return button("Search the whole picture", () => changeSearch({ box: null }), ".link");
+  return "Drag a box to search one region.";
+}
+
+function pickers(label, kind) {
+  const take = ([{ file }]) => searchFor(file);
+  const isTouchScreen = matchMedia("(pointer: coarse)").matches;
+  return h(
+    ".row",
+    picker(label, { accept: "image/*,.heic,.heif" }, take, kind),
+    isTouchScreen && picker("Take a photo", { accept: "image/*", capture: "environment" }, take),
   );
 }
 
 function preview(file) {
   const image = h("img", { alt: "The query", draggable: "false" });
-  showFile(image, file).then(
-    (drawn) =>
-      drawn || image.parentNode.replaceWith(h("p.soft", "This browser cannot show the file.")),
-  );
+  showBlob(image, file).then((drawn) => {
+    if (!drawn) image.parentNode.replaceWith(h("p.soft", "This browser cannot show the file."));
+  });
   return image;
 }
 
-function options(state) {
-  const input = (label, name, attributes) =>
-    h("label", label, h("input", { name, value: state.get(name), ...attributes }));
-  const apply = (values) => go({ rerank: null, verified_only: null, ...values });
-  const element = form(
-    apply,
-    ".stack",
-    checkbox("Verify the best matches", "rerank", state.has("rerank")),
-    checkbox("Only verified matches", "verified_only", state.has("verified_only")),
+async function landing(show, signal) {
+  const params = { limit: 12, order: "newest" };
+  const { images, total } = await api("/v1/images", { params, signal });
+  if (!total) {
+    const advice =
+      "Add some photos first. Then show one here to find the same object or scene among them.";
+    const link = h("a", { href: "#collection" }, "Add photos");
+    return show(empty("The collection is empty", h("p", advice), link));
+  }
+  const invitation = h(
+    ".empty.drop",
+    h("h1", "Find the same object or scene"),
     h(
-      "details",
-      { open: ["filter", "min_score", "k", "prefix", "group_by"].some((name) => state.has(name)) },
-      h("summary", "Filters and threshold"),
-      h(
-        ".stack",
-        h("span"),
-        input("Metadata filters, separated by ;", "filter", {
-          placeholder: "colour=red|blue; price<=20",
-        }),
-        h(
-          ".pair",
-          input("Lowest score", "min_score", {
-            type: "number",
-            min: 0,
-            max: 1,
-            step: "any",
-            placeholder: "Any",
-          }),
-          input("Results", "k", { type: "number", min: 1, placeholder: 24 }),
-          input("Name starts with", "prefix"),
-          input("One result per", "group_by", { placeholder: "Field" }),
-          input("Region", "box", { placeholder: "x0,y0,x1,y1" }),
-        ),
-        h("button", "Apply"),
-      ),
+      "p",
+      `Drop or paste a photo to search ${count(total, "image")}, `,
+      "however it was turned, scaled or cropped.",
     ),
+    pickers("Choose a photo", ".primary"),
   );
-  element.addEventListener(
-    "change",
-    (event) => event.target.type === "checkbox" && element.requestSubmit(),
+  const recent = images.map((image) =>
+    card(image, { action: "Search from", onclick: () => searchFrom(image.id), signal }),
   );
-  return element;
-}
-
-export const filters = (text) =>
-  (text ?? "")
-    .split(";")
-    .map((part) => part.trim())
-    .filter(Boolean)
-    .map((part) => ["filter", part]);
-
-function parameters(state) {
-  const plain = [...state].filter(([name]) => !["id", "file", "filter", "k"].includes(name));
-  return [["k", state.get("k") ?? 24], ...plain, ...filters(state.get("filter"))];
-}
-
-function listing({ results, took_ms, warning }, itself, query, signal) {
-  const others = results.filter((result) => result.id !== itself);
-  if (!others.length)
-    return empty(
-      "No match",
-      h("p", warning ?? "Nothing in the collection passes the threshold and the filters."),
-    );
-  const grid = (shown) =>
+  show(
     h(
-      "ul.grid",
-      shown.map((result) =>
-        card(
-          result,
-          { action: "Search from", onclick: () => searchFrom(result.id), signal },
-          fields(result),
-          result.verified && h("span.badge", "✓ Verified"),
-          h(
-            ".row",
-            h("span.score", result.score.toFixed(3)),
-            button("Compare", () => compare(query, result), ".link"),
-          ),
-        ),
-      ),
-    );
-  const [verified, rest] = [true, false].map((wanted) =>
-    others.filter((result) => Boolean(result.verified) === wanted),
-  );
-  const checked = others.some((result) => result.verified != null);
-  const summary = !checked
-    ? count(others.length, "result")
-    : `${verified.length || "No"} verified match${verified.length > 1 ? "es" : ""}`;
-  return [
-    h(".row", h("h1.grow", summary), h("span.soft", `${Math.round(took_ms)} ms`)),
-    warning && h("p.error", warning),
-    verified.length > 0 && grid(verified),
-    rest.length > 0 && [checked && h("h2", "The most alike, but not verified"), grid(rest)],
-  ];
-}
-
-function compare(query, result) {
-  const side = (frame, ...caption) =>
-    h("figure", h(".stage", frame), h("figcaption.soft", caption));
-  const verdict = result.verified
-    ? `Verified: ${result.inliers} points agree`
-    : (result.unchecked ?? (result.verified === false ? "Not verified" : "Not checked"));
-  const box = dialog(
-    "Comparison",
-    ".wide",
-    h("h2", `Score ${result.score.toFixed(3)} · ${verdict}`),
-    h(
-      ".columns",
-      side(query(result.query_outline), "The query"),
-      side(framed(fullPicture(result.id), result.outline, result), result.name, fields(result)),
-    ),
-    h(
-      ".actions",
-      button("Search from this", () => searchFrom(result.id)),
-      button("Close", () => box.close(), ".primary"),
+      ".stack",
+      featuresNote(signal),
+      invitation,
+      h("h2", "Or start from a recent image"),
+      h("ul.grid", recent),
     ),
   );
 }

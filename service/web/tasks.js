@@ -1,18 +1,20 @@
 // The progress of jobs, evaluations and uploads.
-import { count, fill, h } from "./dom.js";
+import { count, digits, fill, h } from "./dom.js";
+
+const LISTED = 500;
 
 export const isOpen = (task) => ["queued", "running"].includes(task.status);
 
+/** For a task that has no result. */
 export function taskProgress({ status, error, progress }) {
   if (status === "queued") return h("p.soft", "Waiting for earlier work to finish.");
   if (status !== "running") return h("p.error", error ?? "It was cancelled.");
-  const { stage, done, total, per_second, seconds_left: left } = progress;
+  const { stage, done, total, per_second, seconds_left } = progress;
   const parts = [
-    `${stage[0].toUpperCase()}${stage.slice(1)}`,
-    total && `${done.toLocaleString("en")} of ${total.toLocaleString("en")}`,
+    stage[0].toUpperCase() + stage.slice(1),
+    total && `${digits(done)} of ${digits(total)}`,
     per_second && `${Math.round(per_second)} a second`,
-    left &&
-      `${left < 90 ? count(Math.ceil(left), "second") : count(Math.round(left / 60), "minute")} left`,
+    seconds_left && `${duration(seconds_left)} left`,
   ];
   return [
     h("progress", { max: total, value: total && done, "aria-label": stage }),
@@ -20,16 +22,21 @@ export function taskProgress({ status, error, progress }) {
   ];
 }
 
-export function failures() {
-  const [summary, list] = [h("summary.error"), h("ul.failures")];
+function duration(seconds) {
+  if (seconds < 90) return count(Math.ceil(seconds), "second");
+  return count(Math.round(seconds / 60), "minute");
+}
+
+/** A folded list of { name, reason }, filled through `update`. `title` gets their number. */
+export function problemList(title) {
+  const summary = h("summary.error");
+  const list = h("ul.failures");
   const element = h("details", { hidden: true }, summary, list);
-  element.update = (failed) => {
-    element.hidden = !failed.length;
-    summary.textContent = `${count(failed.length, "file")} failed`;
-    fill(
-      list,
-      failed.slice(0, 500).map(({ name, reason }) => h("li", h("b", name), " ", reason)),
-    );
+  element.update = (problems) => {
+    element.hidden = !problems.length;
+    summary.textContent = title(problems.length);
+    const item = ({ name, reason }) => h("li", h("b", name), " ", reason);
+    fill(list, problems.slice(0, LISTED).map(item));
   };
   return element;
 }

@@ -4,15 +4,17 @@ import base64
 import re
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.harness.processes import serving, ticnn
 from indexer.records import Content
+from indexer.store.removals import KEEP_DAYS
 from indexer.store.store import Store
 from model.catalogue import load_model
-from tests.indexer.test_index import VECTORS
 from tests.support.pictures import drawing, encode, jpeg, view, write
+from tests.support.scenes import side_by_side
 
 HOSTILE = '<img src=x onerror="document.title=1"><script>alert(1)<\\script>.jpg'
 expect.set_options(timeout=60_000)
@@ -29,7 +31,8 @@ def browser():
 @pytest.fixture
 def page(browser):
     """Fails the test on a script error, a breach of the policy, an alert or an outside request."""
-    page, faults = browser.new_page(), []
+    page = browser.new_page()
+    faults = []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: faults.append(dialog.message))
     page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
@@ -104,10 +107,7 @@ def test_drop_paste_and_drag_a_box(page, server):
     expect(page.get_by_text("Drop or paste")).to_be_visible()
     hand_over(page, "paste", "a.jpg", b"words")
     expect(page.get_by_text("not an image in a known format")).to_be_visible()
-    both = drawing(21).resize((640, 240))
-    both.paste(drawing(21))
-    both.paste(drawing(22), (320, 0))
-    hand_over(page, "drop", "both.jpg", encode(both))
+    hand_over(page, "drop", "both.jpg", encode(side_by_side(21, 22)))
     for start, end, name in (0.01, 0.49, "im1"), (0.99, 0.51, "im2"):
         expect(first_name(page)).to_be_visible()
         expect_drawn(page.get_by_alt_text("The query"))
@@ -119,6 +119,135 @@ def test_drop_paste_and_drag_a_box(page, server):
         expect(page.get_by_label("Results").locator(".card:has(.badge) .name")).to_have_text(
             [f"photos/{name}.jpg"]
         )
+
+
+def test_confidence_and_its_minimum(page, server):
+    query = encode(drawing(21).crop((60, 40, 260, 200)))
+    best = server.query(query, rerank=True, k=24).json()["results"][0]
+    page.goto(str(server.base_url))
+    choose(page, "Choose a photo", query=query)
+    cards = page.get_by_label("Results").locator(".card")
+    expect(cards.first).to_contain_text(f"{int(100 * best['confidence'])}% confidence")
+    expect(page.get_by_role("heading", name="1 likely match")).to_be_visible()
+    expect(page.locator(".card.weak")).to_have_count(13)
+    expect(cards.first).to_have_css("border-top-style", "solid")
+    expect(cards.last).to_have_css("border-top-style", "dashed")
+
+    page.get_by_label("Minimum confidence").select_option("0.5")
+    expect(cards).to_have_count(1)
+    page.get_by_label("Minimum confidence").select_option("")
+    expect(cards).to_have_count(14)
+    page.get_by_label("Verify the best matches").uncheck()
+    expect(page.get_by_role("heading", name="14 results")).to_be_visible()
+    expect(page.locator(".confidence")).to_have_count(0)
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_detect_by_mouse_and_keyboard(page, server, width):
+    page.set_viewport_size({"width": width, "height": 740})
+    photo = encode(side_by_side(21, 22))
+    objects = server.post("/v1/detect", files={"image": photo}).json()["objects"]
+    names = [each["results"][0]["name"] for each in objects]
+    page.goto(str(server.base_url))
+    choose(page, "Choose a photo", query=photo)
+    press(page, "Detect objects")
+    expect(page.get_by_role("heading", name="2 objects")).to_be_visible()
+    expect(first_name(page)).to_have_text(names[0])
+    expect(page.get_by_label("Object 2", exact=True)).to_be_visible()
+
+    # The drawing of im1.jpg is on the left. Each click is inside an outline, away from its number.
+    picture = page.get_by_label("Query").locator(".frame")
+    box = picture.bounding_box()
+    for across, name in (0.85, "im2"), (0.15, "im1"), (0.85, "im2"):
+        picture.click(position={"x": across * box["width"], "y": 0.3 * box["height"]})
+        expect(first_name(page)).to_have_text(f"photos/{name}.jpg")
+    for number, name in enumerate(names, start=1):
+        marker = page.get_by_label(f"Object {number}", exact=True)
+        marker.press("Enter")
+        expect(first_name(page)).to_have_text(name)
+        expect(marker).to_have_attribute("aria-pressed", "true")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+    hand_over(page, "drop", "other.jpg", jpeg(77))
+    expect(page.get_by_role("heading", name="No object found")).to_be_visible()
+
+
+def test_warnings_are_shown(page, server):
+    for view_name in "search?id=1&", "collection?":
+        page.goto(f"{server.base_url}/#{view_name}filter=color%3Dred")
+        expect(page.get_by_text("No image has the metadata field 'color'")).to_be_visible()
+    page.goto(f"{server.base_url}/")
+    choose(page, "Choose a photo", query=jpeg(21)[:-3000])
+    expect(page.locator(".warning")).to_contain_text("cut short")
+
+
+def test_delete_restore_and_a_job_that_moves(page, tmp_path):
+    album = write(tmp_path / "album", {"a.jpg": 1, "b.jpg": 1, "c.jpg": 1, "d.jpg": 2, "e.jpg": 3})
+    with serving(tmp_path / "c", album) as server:
+        server.finished("/v1/jobs/1")
+        last_copy = server.get("/v1/images", params={"name": "album/c.jpg"}).json()["images"][0]
+        page.goto(f"{server.base_url}/#search?id={last_copy['id']}&k=2")
+        copies = page.get_by_label("Results").locator(".card .name")
+        expect(copies).to_have_count(2)
+        assert sorted(copies.all_inner_texts()) == ["album/a.jpg", "album/b.jpg"]
+
+        def delete():
+            page.get_by_label("Open album/d.jpg").click()
+            press(page, "Delete")
+            expect(page.get_by_label("Confirm")).to_contain_text("later scans of its folder leave")
+            press(page, "Delete it")
+            expect(page.get_by_role("heading", name="4 images")).to_be_visible()
+
+        page.get_by_role("link", name="Collection").click()
+        delete()
+        press(page, "Restore")
+        expect(page.get_by_role("heading", name="5 images")).to_be_visible()
+        delete()
+        assert server.run("/v1/jobs", path=str(album))["result"]["added"] == 0
+        page.get_by_role("link", name="Deleted images").click()
+        press(page, "Restore album/d.jpg")
+        expect(page.get_by_role("heading", name="Nothing to restore")).to_be_visible()
+
+        (album / "e.jpg").unlink()
+        assert server.run("/v1/jobs", path=str(album), prune=True)["result"]["removed"] == 1
+        write(album, {"e.jpg": 3})
+        (album / "d.jpg").rename(album / "renamed.jpg")
+        server.run("/v1/jobs", prune=True)
+        page.get_by_role("link", name="Back to the collection").click()
+        expect(page.get_by_text(re.compile("1 moved or renamed.* 1 restored"))).to_be_visible()
+
+
+def test_a_note_until_the_local_features_are_made(page, tmp_path):
+    album = write(tmp_path / "album", {"a.jpg": 1, "b.jpg": 2})
+    ticnn("index", album, "--no-local-features", collection=tmp_path / "c")
+    with serving(tmp_path / "c", roots=album) as server:
+        page.goto(f"{server.base_url}/#search?id=1")
+        note = page.get_by_role("status")
+        expect(note).to_contain_text("2 of 2 images lack local features")
+        # The server runs one task at a time, so the job waits for this one.
+        evaluation = server.post("/v1/evaluations", json={"protocol": "transforms", "rerank": True})
+        press(page, "Make them")
+        expect(note).to_contain_text("still being made: 0 of 2 images")
+        server.delete(evaluation.headers["location"])
+        press(page, "Search again")
+        expect(first_name(page)).to_have_text("album/b.jpg")
+        expect(page.locator(".note:visible")).to_have_count(0)
+
+
+def test_an_evaluation_with_absent_queries(page, tmp_path):
+    write(tmp_path / "shop", {"mug/1.jpg": 1, "hat/1.jpg": 2})
+    write(tmp_path / "snapshots", {"mug/a.jpg": view(1, 1), "vase/a.jpg": 3})
+    with serving(tmp_path / "c", tmp_path / "shop", roots=tmp_path) as server:
+        page.goto(f"{server.base_url}/#evaluation")
+        page.get_by_label("Protocol").select_option("folders")
+        page.get_by_label("Server folder of query photos").fill("snapshots")
+        page.get_by_label("Rerank").check()
+        press(page, "Start")
+        expect(page.get_by_text("1 more whose object is absent")).to_be_visible()
+        thresholds = page.locator("section", has_text="Choosing a threshold")
+        expect(thresholds.locator("th").first).to_have_text("Minimum confidence")
+        row = thresholds.locator("tr", has=page.get_by_role("cell", name="0.5", exact=True))
+        expect(row.locator("td")).to_have_text(["0.5", "100.0%", "100.0%", "0.0%"])
 
 
 def test_from_an_empty_collection_behind_a_key(page, tmp_path):
@@ -143,6 +272,9 @@ def test_from_an_empty_collection_behind_a_key(page, tmp_path):
         expect_drawn(page.locator(".card img").first)
 
         page.locator(".card button").first.click()
+        press(page, "Delete")
+        expect(page.get_by_label("Confirm")).to_contain_text(f"kept for {KEEP_DAYS} days")
+        press(page, "Keep it")
         press(page, "Add a field")
         page.keyboard.type("note")
         page.keyboard.press("Tab")
@@ -171,10 +303,8 @@ def test_from_an_empty_collection_behind_a_key(page, tmp_path):
 
 
 def test_a_long_collection_keeps_few_cards(page, tmp_path, small_model):
-    store, content = (
-        Store(tmp_path / "c", lambda: load_model(small_model)),
-        Content(1, "", 4, 3, "", jpeg(0)[:2000], VECTORS[0]),
-    )
+    store = Store(tmp_path / "c", lambda: load_model(small_model))
+    content = Content(1, "", 4, 3, "", jpeg(0)[:2000], np.eye(1, 256, dtype=np.float32)[0])
     with store.transaction():
         for number in range(5000):
             store.edits.put(f"{number}.jpg", content, b"x", 1)

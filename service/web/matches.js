@@ -1,0 +1,93 @@
+// A search's results as cards, and the comparison of one with the query.
+import { fullPicture } from "./api.js";
+import { button, dialog, h } from "./dom.js";
+import { card, fields, framed } from "./pictures.js";
+import { searchFrom } from "./search-state.js";
+
+const LIKELY = 0.5; // below this confidence, a result is more often wrong than right
+
+export const isWeak = ({ confidence }) => confidence != null && confidence < LIKELY;
+
+/** Rounded down, so that a result never shows more than the minimum that would drop it. */
+export const percent = (confidence) => `${Math.floor(100 * confidence + 1e-9)}%`;
+
+export function answerHeading(title, { took_ms, warning }) {
+  return [
+    h(".row", h("h1.grow", title), h("span.soft", `${Math.round(took_ms)} ms`)),
+    warning && h("p.note.warning", warning),
+  ];
+}
+
+/** `context` holds `drawQuery(outline)`, which gives the query's picture, and an abort `signal`. */
+export function matches(results, context) {
+  const weak = results.filter(isWeak);
+  const others = results.filter((result) => !isWeak(result));
+  const grid = (shown) =>
+    h(
+      "ul.grid",
+      shown.map((result) => resultCard(result, context)),
+    );
+  return {
+    title: summary(others.length, results[0].confidence != null),
+    lists: [
+      others.length > 0 && grid(others),
+      weak.length > 0 && [h("h2", "Alike, but probably not the same thing"), grid(weak)],
+    ],
+  };
+}
+
+function summary(number, reranked) {
+  if (!reranked) return number === 1 ? "1 result" : `${number} results`;
+  return number > 1 ? `${number} likely matches` : `${number || "No"} likely match`;
+}
+
+function resultCard(result, { drawQuery, signal }) {
+  const { confidence, score } = result;
+  const measure =
+    confidence == null
+      ? h("span.score", score.toFixed(3))
+      : h("span.confidence", h("span.score", percent(confidence)), " confidence");
+  const element = card(
+    result,
+    { action: "Search from", onclick: () => searchFrom(result.id), signal },
+    fields(result),
+    result.verified && !isWeak(result) && h("span.badge", "✓ Verified"),
+    h(
+      ".row",
+      measure,
+      button("Compare", () => compare(drawQuery, result), ".link"),
+    ),
+  );
+  element.classList.toggle("weak", isWeak(result));
+  return element;
+}
+
+function verdict({ verified, inliers, unchecked }) {
+  if (verified) return `Verified: ${inliers} points agree`;
+  return unchecked ?? (verified === false ? "Not verified" : "Not checked");
+}
+
+function compare(drawQuery, result) {
+  const side = (frame, ...caption) =>
+    h("figure", h(".stage", frame), h("figcaption.soft", caption));
+  const facts = [
+    result.confidence != null && `Confidence ${percent(result.confidence)}`,
+    `Score ${result.score.toFixed(3)}`,
+    verdict(result),
+  ];
+  const box = dialog(
+    "Comparison",
+    ".wide",
+    h("h2", facts.filter(Boolean).join(" · ")),
+    h(
+      ".columns",
+      side(drawQuery(result.query_outline), "The query"),
+      side(framed(fullPicture(result.id), result.outline, result), result.name, fields(result)),
+    ),
+    h(
+      ".actions",
+      button("Search from this", () => searchFrom(result.id)),
+      button("Close", () => box.close(), ".primary"),
+    ),
+  );
+}

@@ -1,0 +1,76 @@
+// The form of search options, and the API's parameters that follow from it.
+import { checkbox, form, h } from "./dom.js";
+import { changeSearch } from "./search-state.js";
+
+const DEFAULT_RESULTS = 24;
+const FOLDED = ["filter", "min_score", "k", "prefix", "group_by"];
+const CONFIDENCES = { "": "Any", 0.5: "50%", 0.75: "75%", 0.9: "90%", 0.99: "99%" };
+
+/** The parameters for text such as "colour=red; price<=20". */
+export function filterParameters(text) {
+  const conditions = (text ?? "").split(";").map((part) => part.trim());
+  return conditions.filter(Boolean).map((condition) => ["filter", condition]);
+}
+
+export function requestParameters(state, detecting) {
+  const names = ["min_confidence", "prefix", "group_by"];
+  if (!detecting) names.push("min_score", "verified_only", "box");
+  const parameters = [
+    ["k", state.get("k") ?? DEFAULT_RESULTS],
+    ...names.filter((name) => state.has(name)).map((name) => [name, state.get(name)]),
+    ...filterParameters(state.get("filter")),
+  ];
+  if (!detecting) parameters.push(["rerank", state.get("rerank") !== "off"]);
+  return parameters;
+}
+
+export function optionsForm(state, detecting) {
+  const input = (label, name, attributes) =>
+    h("label", label, h("input", { name, value: state.get(name), ...attributes }));
+  const share = { type: "number", min: 0, max: 1, step: "any", placeholder: "Any" };
+  const folded = h(
+    ".stack",
+    input("Metadata filters, separated by ;", "filter", {
+      placeholder: "colour=red|blue; price<=20",
+    }),
+    h(
+      ".pair",
+      !detecting && input("Lowest score", "min_score", share),
+      input("Results", "k", { type: "number", min: 1, placeholder: DEFAULT_RESULTS }),
+      input("Name starts with", "prefix"),
+      input("One result per", "group_by", { placeholder: "Field" }),
+      !detecting && input("Region", "box", { placeholder: "x0,y0,x1,y1" }),
+    ),
+    h("button", "Apply"),
+  );
+  // A form leaves out the boxes that are not ticked.
+  const apply = (values) =>
+    changeSearch(detecting ? values : { rerank: "off", verified_only: null, ...values });
+  const element = form(
+    apply,
+    ".stack",
+    !detecting && [
+      checkbox("Verify the best matches", "rerank", state.get("rerank") !== "off"),
+      checkbox("Only verified matches", "verified_only", state.has("verified_only")),
+    ],
+    confidenceChoice(state.get("min_confidence") ?? ""),
+    h(
+      "details.options",
+      { open: FOLDED.some((name) => state.has(name)) },
+      h("summary", "Filters and threshold"),
+      folded,
+    ),
+  );
+  element.addEventListener("change", ({ target }) => {
+    if (target.matches("select, [type=checkbox]")) element.requestSubmit();
+  });
+  return element;
+}
+
+function confidenceChoice(chosen) {
+  const labels = { [chosen]: `${Math.round(100 * chosen)}%`, ...CONFIDENCES };
+  const options = Object.keys(labels)
+    .sort((first, second) => first - second)
+    .map((value) => h("option", { value, selected: value === chosen }, labels[value]));
+  return h("label.inline", "Minimum confidence", h("select", { name: "min_confidence" }, options));
+}
