@@ -21,7 +21,7 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     from ray.scripts.scripts import start
 
-    from indexer.ingest.ray.session import confined
+    from indexer.ingest.ray.confinement import confined
 
     with confined(given.node_ip_address):
         start(["--node-ip-address", given.node_ip_address, *others], parser.prog)

@@ -20,16 +20,11 @@ import psutil
 import pytest
 
 from benchmarks.harness.processes import wait_for
-from tests.support.pictures import jpeg
 
 HOST = "127.0.0.1"
-KEY, SECRET = "test-key-id", "test-secret-never-shown"
+KEY = "test-key-id"
+SECRET = "test-secret-never-shown"
 HAS_S3 = bool(find_spec("s3fs") and shutil.which("weed"))
-
-needs_s3 = pytest.mark.skipif(not HAS_S3, reason="needs the extra s3, and seaweedfs's weed on PATH")
-needs_ray = pytest.mark.skipif(
-    not find_spec("ray") or sys.platform != "linux", reason="needs the extra ray, and Linux"
-)
 
 
 def free_ports(count):
@@ -65,16 +60,17 @@ def running(command, log, **options):
 
 
 class Bucket:
-    name, url = "media", "s3://media"
+    name = "media"
+    url = "s3://media"
 
     def __init__(self, client):
-        self.client, self._keys = client, set()
+        self.client = client
+        self._keys = set()
         client.create_bucket(Bucket=self.name)
 
     def write(self, files):
-        """Write {key: seed or bytes}."""
-        for key, content in files.items():
-            body = jpeg(content) if isinstance(content, int) else content
+        """Write {key: bytes}."""
+        for key, body in files.items():
             self.client.put_object(Bucket=self.name, Key=key, Body=body)
             self._keys.add(key)
 
@@ -128,7 +124,8 @@ def object_store():
     ]
     ports = dict(zip(parts, free_ports(len(parts)), strict=True))
     with TemporaryDirectory() as scratch:
-        config, log = Path(scratch, "s3.json"), Path(scratch, "weed.log")
+        config = Path(scratch, "s3.json")
+        log = Path(scratch, "weed.log")
         user = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}]}
         config.write_text(json.dumps({"identities": [user | {"actions": ["Admin"]}]}))
         flags = ports | {
@@ -166,8 +163,11 @@ class Relay(socketserver.ThreadingTCPServer):
 
     def __init__(self, port):
         super().__init__((HOST, 0), None)
-        self.target, self.url = port, f"http://{HOST}:{self.server_address[1]}"
-        self.connections, self.sent, self.allowance = 0, 0, float("inf")
+        self.target = port
+        self.url = f"http://{HOST}:{self.server_address[1]}"
+        self.connections = 0
+        self.sent = 0
+        self.allowance = float("inf")
         threading.Thread(target=self.serve_forever, args=[0.02]).start()
 
     def __exit__(self, *_):
@@ -191,7 +191,8 @@ class Cluster:
 
     def __init__(self, scratch, stack):
         self.address = f"{HOST}:{free_ports(1)[0]}"
-        self._scratch, self._stack = scratch, stack
+        self._scratch = scratch
+        self._stack = stack
 
     def add_node(self, *, head=False):
         log = Path(self._scratch, f"{uuid.uuid4().hex}.log")

@@ -2,18 +2,22 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import IO
 
 import numpy as np
 
 from indexer.execution.progress import Progress, Reporter, silent
-from indexer.ingest.reading import Reader
+from indexer.ingest.reading import Reader, Reading
 from indexer.limits import Limits
 from indexer.metadata.values import free_name
 from indexer.records import Problem
-from indexer.sources import natural_name, open_source, printable
+from indexer.sources import Source, natural_name, open_source, printable
+from indexer.sources.base import ignore_errors
 from indexer.sources.locations import Location
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
@@ -45,38 +49,75 @@ def export_descriptors(
         raise InvalidInput(f"{out} is a folder. Name a file, such as {out}/descriptors.npz.")
     decoder = Decoder(limits.max_pixels, limits.decode_memory)
     reader = Reader(decoder, Embedder(lambda: checkpoint, compute), checkpoint.input_size, limits)
-    sources = [(natural_name(path), open_source(path)) for path in paths]
-    labels: dict[Location, str] = {}
-    result, names = ExportResult(), []
-
-    def fail(path: bytes, reason: str) -> None:
-        result.failed.append(Problem(f"{label}/{printable(path)}", reason))
-        log.warning("Skipped %s: %s", result.failed[-1].name, reason)
-
+    labelled = _labelled_sources(paths)
     with replacing(out) as scratch, TemporaryFile(dir=out.parent) as rows:
-        for natural, source in sources:
-            label = labels.setdefault(source.path, free_name(natural, labels.values()))
+        export = _Export(reader, rows, report)
+        for label, source in labelled:
             with source:
-                total, done = sum(1 for _ in source.entries(lambda *_: None)), 0
-                for readings in reader.read(
-                    source.entries(fail), sequential=source.sequential, distant=source.distant
-                ):
-                    for reading in readings:
-                        if reading.content is None:
-                            fail(reading.entry.path, str(reading.error))
-                            continue
-                        names.append(f"{label}/{printable(reading.entry.path)}")
-                        rows.write(reading.content.descriptor.tobytes())
-                        if reading.warning:
-                            log.warning("%s: %s", names[-1], reading.warning)
-                    done += len(readings)
-                    report(Progress(label, done, total))
-        rows.flush()
-        shape = len(names), checkpoint.dimensions
+                export.add(label, source)
+        export.save(scratch, checkpoint.dimensions)
+    return ExportResult(len(export.names), export.failed)
+
+
+def _labelled_sources(paths: Sequence[Path | str]) -> list[tuple[str, Source]]:
+    """Each source, with the name that it would have in a collection."""
+    labels: dict[Location, str] = {}
+    labelled = []
+    for path in paths:
+        source = open_source(path)
+        label = labels.setdefault(source.path, free_name(natural_name(path), labels.values()))
+        labelled.append((label, source))
+    return labelled
+
+
+class _Export:
+    """Descriptors go to the scratch file `rows` as they come, so they take no memory."""
+
+    def __init__(self, reader: Reader, rows: IO[bytes], report: Reporter) -> None:
+        self._reader = reader
+        self._rows = rows
+        self._report = report
+        self.names: list[str] = []
+        self.failed: list[Problem] = []
+
+    def add(self, label: str, source: Source) -> None:
+        total = sum(1 for _ in source.entries(ignore_errors))
+        done = 0
+        entries = source.entries(partial(self._fail, label))
+        chunks = self._reader.read(entries, sequential=source.sequential, distant=source.distant)
+        with closing(chunks):
+            for readings in chunks:
+                for reading in readings:
+                    self._keep(label, reading)
+                done += len(readings)
+                self._report(Progress(label, done, total))
+
+    def save(self, path: Path, dimensions: int) -> None:
+        self._rows.flush()
+        shape = len(self.names), dimensions
         descriptors = (
-            np.memmap(rows, np.float32, "r", shape=shape) if names else np.empty(shape, "f4")
+            np.memmap(self._rows, np.float32, "r", shape=shape)
+            if self.names
+            else np.empty(shape, np.float32)  # an empty file cannot be mapped
         )
-        with scratch.open("wb") as file:
-            np.savez(file, names=np.array(names, dtype=str), descriptors=descriptors)
-    result.embedded = len(names)
-    return result
+        with path.open("wb") as file:
+            np.savez(file, names=np.array(self.names, dtype=str), descriptors=descriptors)
+
+    def _keep(self, label: str, reading: Reading) -> None:
+        if reading.content is None:
+            self._fail(label, reading.entry.path, str(reading.error))
+            return
+        name = _name(label, reading.entry.path)
+        self.names.append(name)
+        self._rows.write(reading.content.descriptor.tobytes())
+        if reading.warning:
+            log.warning("%s: %s", name, reading.warning)
+
+    def _fail(self, label: str, path: bytes, reason: str) -> None:
+        name = _name(label, path)
+        self.failed.append(Problem(name, reason))
+        log.warning("Skipped %s: %s", name, reason)
+
+
+def _name(label: str, path: bytes) -> str:
+    return label if path == b"." else f"{label}/{printable(path)}"

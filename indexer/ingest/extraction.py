@@ -8,6 +8,7 @@ from indexer.errors import NotFound
 from indexer.execution.threads import chunks_by_bytes, in_parallel, thread_count
 from indexer.limits import Limits
 from indexer.records import Image
+from indexer.search.local.blas import single_threaded
 from indexer.sources.rereading import Original, SourceLost, size_of
 from model.errors import BadImage, TooLarge
 from model.imaging import Decoder
@@ -34,7 +35,7 @@ class Extractor:
     def extract(self, originals: Iterable[Original]) -> Generator[Extraction, None, None]:
         batches = chunks_by_bytes(originals, CHUNK_IMAGES, size_of, self.threads)
         results = in_parallel(self._extract_chunk, batches, self.threads, size=_total_size)
-        with closing(results):
+        with single_threaded(), closing(results):
             for extractions in results:
                 yield from extractions
 

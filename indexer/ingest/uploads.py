@@ -8,6 +8,7 @@ from indexer.errors import Conflict
 from indexer.ingest.reading import content_of
 from indexer.metadata.values import Metadata, check_metadata, check_name
 from indexer.records import Image
+from indexer.search.local.blas import single_threaded
 from model.imaging import Decoder
 
 
@@ -64,4 +65,5 @@ def add_upload(
 def _local_features(decoder: Decoder, data: bytes) -> bytes:
     from indexer.search.local.stored import stored_features  # loads OpenCV
 
-    return stored_features(decoder, data)
+    with single_threaded():
+        return stored_features(decoder, data)

@@ -43,25 +43,28 @@ def fetch(
         raise unknown_choice("data set", name, DATASETS)
     downloads = DATASETS[name]
     if mirror:
-        downloads = [Download(f"{mirror.rstrip('/')}/{d.name}", d.md5) for d in downloads]
+        downloads = [Download(f"{mirror.rstrip('/')}/{item.name}", item.md5) for item in downloads]
     return [download(item, folder, report) for item in downloads]
 
 
 def download(item: Download, folder: Path, report: Reporter = silent) -> Path:
     """The file gets its real name only once it is whole and checked."""
-    target, partial = folder / item.name, folder / f"{item.name}.part"
+    target = folder / item.name
+    partial = folder / f"{item.name}.part"
     if target.exists():
         return target
     folder.mkdir(parents=True, exist_ok=True)
     partial.touch()
-    failures, furthest = 0, 0
+    failures = 0
+    furthest = 0
     while True:
         try:
             _continue(item, partial, report)
             break
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             size = partial.stat().st_size
-            failures, furthest = (0, size) if size > furthest else (failures + 1, furthest)
+            failures = 0 if size > furthest else failures + 1
+            furthest = max(furthest, size)
             if failures >= ATTEMPTS or not isinstance(error, httpx.TransportError):
                 reason = str(error).partition("\n")[0]
                 raise SourceError(

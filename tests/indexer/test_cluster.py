@@ -18,8 +18,6 @@ from benchmarks.harness.servers import (
     Relay,
     free_ports,
     kill_tree,
-    needs_ray,
-    needs_s3,
     ray_cluster,
     ray_settings,
 )
@@ -35,8 +33,8 @@ from indexer.sources import Entry, Folder, Tar
 from model.errors import InvalidInput
 from model.runtime import Compute
 from tests.indexer.test_ingest import archive, counts, failures
-from tests.indexer.test_objects import padded
 from tests.support.pictures import jpeg, write
+from tests.support.servers import needs_ray, needs_s3, padded, put
 
 pytestmark = needs_ray
 
@@ -244,7 +242,7 @@ def test_workers_read_from_s3(cluster, s3_server, relay, collection, tmp_path, e
     members = [(f"{n}.jpg", padded(n, 10**6)) for n in range(12)]
     tar = archive(tmp_path / "t.tar.gz", members).read_bytes()
     zipped = archive(tmp_path / "z.zip", [("a.jpg", jpeg(20))]).read_bytes()
-    bucket.write({"t.tar.gz": tar, "z.zip": zipped, "p/a b?.jpg": 21, "q/one.jpg": 22})
+    put(bucket, {"t.tar.gz": tar, "z.zip": zipped, "p/a b?.jpg": 21, "q/one.jpg": 22})
     sources = [f"{bucket.url}/{key}" for key in ("t.tar.gz", "z.zip", "p", "q/one.jpg")]
     result = collection.index(sources, JobOptions(ray=cluster.address))
     assert (result.added, result.failed, embedded) == (15, [], [])

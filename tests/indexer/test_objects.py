@@ -12,7 +12,6 @@ from benchmarks.harness.servers import (
     SECRET,
     Relay,
     free_ports,
-    needs_s3,
 )
 from indexer.collection import Collection
 from indexer.errors import Conflict, Forbidden, NotFound, SourceError
@@ -26,6 +25,7 @@ from service.api.app import create_app
 from service.settings import Settings
 from tests.indexer.test_ingest import PRUNE, archive, counts, failures, names
 from tests.support.pictures import jpeg, view, write
+from tests.support.servers import needs_s3, padded, put
 
 pytestmark = needs_s3
 
@@ -41,11 +41,6 @@ def relay(s3_server, bucket, monkeypatch):
     with Relay(s3_server.port) as started:
         monkeypatch.setenv("AWS_ENDPOINT_URL", started.url)
         yield started
-
-
-def padded(seed, size):
-    """Bytes after a JPEG's end make it large, and these do not compress."""
-    return jpeg(seed) + np.random.default_rng(seed).bytes(size)
 
 
 @pytest.mark.parametrize(
@@ -66,10 +61,10 @@ def test_urls_and_their_names(given, stored, name):
 def test_odd_keys_are_taken_to_the_letter(collection, bucket):
     odd = ["a b.jpg", "*.jpg", "[ab].jpg", "a.jpg", "#1.jpg", "why?.jpg", "é/猫.JPG", "a+%20.jpg"]
     root = "my [set]* #?"
-    bucket.write({f"{root}/{key}": seed for seed, key in enumerate(odd)})
+    put(bucket, {f"{root}/{key}": seed for seed, key in enumerate(odd)})
     passed_over = ["/marker.jpg/", "/@eaDir/a.jpg", "/._a.jpg", "/notes.txt", "-2/a.jpg"]
-    bucket.write({root + key: b"" for key in passed_over})
-    bucket.write({f"{root}/empty.jpg": b"", f"{root}/a.jpg?versionId=1.jpg": 3})
+    put(bucket, {root + key: b"" for key in passed_over})
+    put(bucket, {f"{root}/empty.jpg": b"", f"{root}/a.jpg?versionId=1.jpg": 3})
     result = collection.index([f"{bucket.url}/{root}"])
     assert names(collection) == sorted(f"{root}/{key}" for key in odd)
     assert list(failures(result)) == [f"{root}/a.jpg?versionId=1.jpg", f"{root}/empty.jpg"]
@@ -80,11 +75,11 @@ def test_odd_keys_are_taken_to_the_letter(collection, bucket):
 def test_a_rescan_sees_every_change_and_fetches_nothing_else(collection, bucket, relay, embedded):
     size = 100_000
     first, second = (padded(seed, size - len(jpeg(seed))) for seed in (1, 5))
-    bucket.write({"p/same.jpg": padded(0, size), "p/moved.jpg": 2, "p/gone.jpg": 3})
-    bucket.write({"p/edited.jpg": first})
+    put(bucket, {"p/same.jpg": padded(0, size), "p/moved.jpg": 2, "p/gone.jpg": 3})
+    put(bucket, {"p/edited.jpg": first})
     collection.index([url := f"{bucket.url}/p"])
     moved = collection.named("p/moved.jpg").id
-    bucket.write({"p/edited.jpg": second, "p/sub/renamed.jpg": 2, "p/new.jpg": 4})
+    put(bucket, {"p/edited.jpg": second, "p/sub/renamed.jpg": 2, "p/new.jpg": 4})
     bucket.delete("p/moved.jpg", "p/gone.jpg")
     embedded.clear()
     assert counts(collection.index([f"{url}/"], PRUNE)) == (1, 2, 1, 1)
@@ -99,14 +94,14 @@ def test_a_listing_of_several_pages(bucket):
     from indexer.sources import s3
 
     keys = [f"pages/{n // 3}/é {n}+.jpg" for n in range(8)]
-    bucket.write(dict.fromkeys(keys, b"x"))
+    put(bucket, dict.fromkeys(keys, b"x"))
     assert (
         sorted(facts["Key"] for facts in s3.listing(locate(f"{bucket.url}/pages"), page=3)) == keys
     )
 
 
 def test_prune_refuses_a_prefix_that_lost_everything(collection, bucket):
-    bucket.write({"a.jpg": 0, "b.jpg": 1})
+    put(bucket, {"a.jpg": 0, "b.jpg": 1})
     collection.index([bucket.url])
     bucket.delete("a.jpg", "b.jpg")
     with pytest.raises(Conflict, match="none of its images"):
@@ -115,19 +110,19 @@ def test_prune_refuses_a_prefix_that_lost_everything(collection, bucket):
 
 
 def test_prune_keeps_an_object_that_the_listing_left_out(collection, bucket):
-    bucket.write({"p/a.jpg": 0, "p/back.jpg": 1, "p/gone.jpg": 2})
+    put(bucket, {"p/a.jpg": 0, "p/back.jpg": 1, "p/gone.jpg": 2})
     collection.index([f"{bucket.url}/p"])
     bucket.delete("p/back.jpg", "p/gone.jpg")
-    result = collection.index([f"{bucket.url}/p"], PRUNE, lambda _: bucket.write({"p/back.jpg": 1}))
+    result = collection.index([f"{bucket.url}/p"], PRUNE, lambda _: put(bucket, {"p/back.jpg": 1}))
     assert names(collection) == ["p/a.jpg", "p/back.jpg"]
     assert [problem.name for problem in result.warnings] == ["p/back.jpg"]
 
 
 def test_objects_that_change_during_a_job_or_are_too_large(tmp_path, small_model, bucket):
-    bucket.write({"p/a.jpg": 0, "p/huge.jpg": bytes(200_000)})
+    put(bucket, {"p/a.jpg": 0, "p/huge.jpg": bytes(200_000)})
     with Collection(tmp_path / "c", model=small_model, limits=Limits(max_file_bytes=10**5)) as c:
         assert "100,000" in failures(c.index([f"{bucket.url}/p"]))["p/huge.jpg"]
-        bucket.write({"p/a.jpg": jpeg(0) + b"more"})
+        put(bucket, {"p/a.jpg": jpeg(0) + b"more"})
         with pytest.raises(NotFound, match="changed"):
             c.original(1)
         bucket.delete("p/a.jpg")
@@ -140,7 +135,7 @@ def test_archives(collection, bucket, relay, tmp_path, ending):
     def upload(seeds):
         members = [(f"{n}.jpg", padded(seed, 10**6)) for n, seed in enumerate(seeds)]
         data = archive(tmp_path / f"set.{ending}", [*members, ("bad.jpg", b"x")]).read_bytes()
-        bucket.write({f"x/set.{ending}": data})
+        put(bucket, {f"x/set.{ending}": data})
         return len(data)
 
     size, url = upload(range(6)), f"{bucket.url}/x/set.{ending}"
@@ -154,7 +149,7 @@ def test_archives(collection, bucket, relay, tmp_path, ending):
 
 
 def test_originals_serve_rerank_check_and_reindex(collection, bucket, other_model, tmp_path):
-    bucket.write({f"p/{n}.jpg": n for n in range(3)})
+    put(bucket, {f"p/{n}.jpg": n for n in range(3)})
     collection.index([f"{bucket.url}/p"])
     best = collection.search(view(1, 2), SearchOptions(verified_only=True))[0]
     assert best.image.name == "p/1.jpg"
@@ -163,7 +158,7 @@ def test_originals_serve_rerank_check_and_reindex(collection, bucket, other_mode
 
 
 def test_the_api_serves_originals_but_indexes_no_bucket(collection, bucket, relay, tmp_path):
-    bucket.write({"p/a.jpg": 0, "private/b.jpg": 1})
+    put(bucket, {"p/a.jpg": 0, "private/b.jpg": 1})
     collection.index([f"{bucket.url}/p"])
     app = create_app(collection, Settings(roots=[write(tmp_path / "root", {"c.jpg": 2})]))
     with TestClient(app, base_url=f"http://{HOST}") as client:
@@ -183,8 +178,8 @@ def test_a_server_that_dies_mid_job_loses_nothing(collection, bucket, relay, tmp
         members = [(f"{seed}.jpg", padded(seed, 500_000)) for seed in seeds]
         if kind == "prefix":
             bucket.delete("p/0.jpg")
-            return bucket.write({f"p/{name}": data for name, data in members})
-        return bucket.write({f"p.{kind}": archive(tmp_path / f"p.{kind}", members).read_bytes()})
+            return put(bucket, {f"p/{name}": data for name, data in members})
+        return put(bucket, {f"p.{kind}": archive(tmp_path / f"p.{kind}", members).read_bytes()})
 
     def die_soon(progress):
         if progress.stage == "scanning":
@@ -206,7 +201,7 @@ def test_a_dead_server_is_not_asked_for_each_original(collection, bucket, relay,
     from indexer.sources import originals
 
     monkeypatch.setattr(originals, "OUTAGE_SECONDS", 3600)
-    bucket.write({f"p/{n}.jpg": n for n in range(3)})
+    put(bucket, {f"p/{n}.jpg": n for n in range(3)})
     collection.index([f"{bucket.url}/p"])
     relay.allowance = 0
     with pytest.raises(NotFound, match="cannot be reached"):
@@ -217,7 +212,7 @@ def test_a_dead_server_is_not_asked_for_each_original(collection, bucket, relay,
 
 
 def test_mistakes_are_named_and_show_no_secret(collection, bucket, monkeypatch):
-    bucket.write({"p/a.jpg": 0, "broken.zip": b"x", "broken.tar": b"x"})
+    put(bucket, {"p/a.jpg": 0, "broken.zip": b"x", "broken.tar": b"x"})
     dead = f"http://user:{SECRET}@{HOST}:{free_ports(1)[0]}"
     for url, settings, cause in (
         (f"{bucket.url}/q", {}, "does not exist"),
@@ -266,7 +261,7 @@ def test_instance_metadata_is_asked_only_on_request(collection, bucket, monkeypa
 
 
 def test_the_commands(bucket, tmp_path, small_model):
-    bucket.write({"p/a.jpg": 0, "p/b.jpg": 1})
+    put(bucket, {"p/a.jpg": 0, "p/b.jpg": 1})
     url, directory, out = f"{bucket.url}/p", tmp_path / "c", tmp_path / "out.npz"
     assert ticnn_json("index", url, collection=directory, model=small_model)["added"] == 2
     ticnn("embed", url, write(tmp_path / "q", {"b.jpg": 1}), "--out", out, model=small_model)

@@ -13,7 +13,17 @@ import ray
 
 from indexer.errors import SourceError
 from indexer.ingest.ray.address import out_of_sight
-from indexer.ingest.ray.units import Delivery, File, Files, Kit, Members, Outcome, Unit, digest
+from indexer.ingest.ray.units import (
+    ActorSetup,
+    Delivery,
+    File,
+    FileResult,
+    Files,
+    KnownHash,
+    Members,
+    Unit,
+    digest,
+)
 from indexer.ingest.reading import Reader, Reading
 from indexer.records import Content
 from indexer.sources import Entry, Source, Unreachable, anywhere, reopen
@@ -27,6 +37,7 @@ KNOWN = "known"  # in place of a media type: only the hash of this content is fi
 
 
 def pack(value: object) -> pyarrow.Table:
+    """Any object as a table of one row, which is what Ray Data passes around."""
     return pyarrow.table({"pickle": pyarrow.array([pickle.dumps(value)], pyarrow.large_binary())})
 
 
@@ -50,15 +61,16 @@ class LastSource:
 
 
 class Actor:
-    def __init__(self, shared: list["ray.ObjectRef[Kit]"]) -> None:
-        kit: Kit = ray.get(shared[0])
-        checkpoint, limits = Checkpoint.from_bytes(kit.checkpoint), kit.limits
-        decoder = Decoder(limits.max_pixels, limits.decode_memory)
-        embedder = Embedder(lambda: checkpoint, kit.compute)
+    def __init__(self, shared: list["ray.ObjectRef[ActorSetup]"]) -> None:
+        setup: ActorSetup = ray.get(shared[0])
+        checkpoint = Checkpoint.from_bytes(setup.checkpoint)
+        decoder = Decoder(setup.limits.max_pixels, setup.limits.decode_memory)
+        embedder = Embedder(lambda: checkpoint, setup.compute)
         self._reader = Reader(
-            decoder, embedder, checkpoint.input_size, limits, self._known, kit.threads
+            decoder, embedder, checkpoint.input_size, setup.limits, self._known, setup.threads
         )
-        self._digests, self._node = kit.known, socket.gethostname()
+        self._digests = setup.known
+        self._node = socket.gethostname()
         self._sources = LastSource()
 
     def __call__(self, units: pyarrow.Table) -> Iterator[pyarrow.Table]:
@@ -66,15 +78,16 @@ class Actor:
         try:
             for unit in unpack(units):
                 assert isinstance(unit, Unit)
-                work = self._files(unit) if isinstance(unit, Files) else self._members(unit)
-                yield from map(pack, work)
+                answers = self._files(unit) if isinstance(unit, Files) else self._members(unit)
+                yield from map(pack, answers)
         except Unreachable as error:
             yield pack(Unreachable(f"On the worker {self._node}: {error}"))
         except TicnnError as error:
             yield pack(error)
 
     def _files(self, unit: Files) -> Iterator[Delivery]:
-        source, unseen = self._open(unit.location), set[File]()
+        source = self._open(unit.location)
+        unseen: set[File] = set()
         source.allowed = anywhere if unit.approved is None else unit.approved.__contains__
 
         def read(file: File) -> bytes:
@@ -85,26 +98,28 @@ class Actor:
                 raise
             return found.load(self._reader.limits)
 
-        for outcomes in self._read(source, (Entry(*f, partial(read, f)) for f in unit.files)):
-            seen = [outcome for outcome in outcomes if outcome.file not in unseen]
-            lost = tuple(outcome.file for outcome in outcomes if outcome.file in unseen)
+        entries = (Entry(*file, partial(read, file)) for file in unit.files)
+        for results in self._read(source, entries):
+            seen = [result for result in results if result.file not in unseen]
+            lost = tuple(result.file for result in results if result.file in unseen)
             yield Delivery(unit.work, seen, self._node, unseen=lost)
 
     def _members(self, unit: Members) -> Iterator[Delivery]:
-        source, damage = self._open(unit.location), list[str]()
+        source = self._open(unit.location)
+        damage: list[str] = []
         entries = source.entries(lambda _, reason: damage.append(reason))
         if unit.wanted is not None:
             entries = compress(entries, unit.wanted)
-        for outcomes in self._read(source, entries):
-            yield Delivery(unit.work, outcomes, self._node)
+        for results in self._read(source, entries):
+            yield Delivery(unit.work, results, self._node)
         for reason in damage:
             yield Delivery(unit.work, [], self._node, damage=reason)
 
-    def _read(self, source: Source, entries: Iterable[Entry]) -> Iterator[list[Outcome]]:
+    def _read(self, source: Source, entries: Iterable[Entry]) -> Iterator[list[FileResult]]:
         chunks = self._reader.read(entries, sequential=source.sequential, distant=source.distant)
         with closing(chunks):
             for readings in chunks:
-                yield list(map(_outcome, readings))
+                yield list(map(_result_of, readings))
 
     def _open(self, location: Location) -> Source:
         try:
@@ -122,9 +137,9 @@ class Actor:
         return Content(0, sha256, 0, 0, KNOWN, b"", np.empty(0, np.float32))
 
 
-def _outcome(reading: Reading) -> Outcome:
-    entry, content = reading.entry, reading.content
-    brief = content.sha256 if content and content.media_type == KNOWN else content
-    return Outcome(
-        File(entry.path, entry.size, entry.mtime_ns), brief, reading.error, reading.warning
-    )
+def _result_of(reading: Reading) -> FileResult:
+    entry = reading.entry
+    file = File(entry.path, entry.size, entry.mtime_ns)
+    if reading.content and reading.content.media_type == KNOWN:
+        return FileResult(file, KnownHash(reading.content.sha256), None, None)
+    return FileResult(file, reading.content, reading.error, reading.warning)

@@ -13,7 +13,7 @@ from ray.exceptions import RayError
 from indexer.ingest.ray.actor import Actor, pack, unpack
 from indexer.ingest.ray.address import ClusterError
 from indexer.ingest.ray.shape import Shape, shape_for
-from indexer.ingest.ray.units import Delivery, Kit, Unit
+from indexer.ingest.ray.units import ActorSetup, Delivery, Unit
 from model.errors import TicnnError
 from model.runtime import Compute
 
@@ -27,7 +27,9 @@ def cluster_shape(compute: Compute) -> Shape:
     return shape_for([node["Resources"] for node in ray.nodes() if node["Alive"]], compute)
 
 
-def deliveries(units: Iterable[Unit], kit: Kit, shape: Shape) -> Generator[Delivery, None, None]:
+def deliveries(
+    units: Iterable[Unit], kit: ActorSetup, shape: Shape
+) -> Generator[Delivery, None, None]:
     """Read and embed the files of `units`."""
     with closing(results(Actor, kit, units, shape)) as answers:
         for answer in answers:

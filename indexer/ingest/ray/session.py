@@ -1,47 +1,25 @@
 """Starting or joining Ray, such that it talks to nothing but the cluster."""
 
 import logging
-import os
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from unittest.mock import patch
+from pathlib import Path
 
 import ray
-from ray._private import node, services
 from ray.exceptions import AuthenticationError
+from ray.job_config import JobConfig
 
+import indexer
 from indexer.ingest.ray.address import LOCAL, ClusterError, host_and_port
+from indexer.ingest.ray.confinement import confined, environment
 from model.runtime import cores
 
 CONNECT_SECONDS = 10
 LOCAL_OBJECT_STORE = 1 << 30  # Ray would take 30% of the memory; ours holds only results in transit
 
-# For this process, and every process that Ray starts from it.
-SWITCHES = {
-    "RAY_USAGE_STATS_ENABLED": "0",  # also Ray Data's reports, and its queries to Prometheus
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system: no asking for the route to 8.8.8.8
-    "TPU_VISIBLE_CHIPS": "",  # a node with TPUs would ask Google's metadata server about them
-}
-
 _one_session = threading.Lock()  # Ray's connection belongs to the whole process
-
-
-@contextmanager
-def confined(own_ip: str) -> Iterator[None]:
-    """Two things have no switch, so they are replaced. A Ray that lacks either name fails here.
-
-    The API server starts even without the dashboard, and asks three clouds' metadata addresses
-    before it looks whether usage reports are on. And `ray start` looks for its own address by way
-    of 8.8.8.8 even when it is given one.
-    """
-    with (
-        patch.dict(os.environ, SWITCHES),
-        patch.object(node.Node, "start_api_server", lambda *_, **__: None),
-        patch.object(services, "node_ip_address_from_perspective", lambda *_: own_ip),
-    ):
-        yield
 
 
 @contextmanager
@@ -51,7 +29,10 @@ def connected(address: str) -> Iterator[None]:
         if ray.is_initialized():
             raise ClusterError("This process is connected to Ray already. Call ray.shutdown().")
         try:
-            _start() if address == LOCAL else _join(address)
+            if address == LOCAL:
+                _start()
+            else:
+                _join(address)
             yield
         finally:
             ray.shutdown()
@@ -69,13 +50,18 @@ def _join(address: str) -> None:
             f"No Ray cluster answers at {address}: {error.strerror or error}. "
             f"Start its head node, or use --ray {LOCAL}."
         ) from error
-    with patch.dict(os.environ, RAY_gcs_server_port_wait_time_s="1"):  # one attempt, not twenty
+    with environment({"RAY_gcs_server_port_wait_time_s": "1"}):  # one attempt, not twenty
         _init(address)
 
 
 def _init(address: str, **options: object) -> None:
+    # Ray puts the working directory first on each worker's path, unless the job is a client's.
+    # A model.py there would then hide our package of that name.
+    job = JobConfig(_client_job=True, _py_driver_sys_path=[str(Path(indexer.__file__).parents[1])])
     try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+        ray.init(
+            address, job_config=job, logging_level=logging.ERROR, log_to_driver=False, **options
+        )
     except AuthenticationError as error:  # its text has the remedy
         raise ClusterError(f"Ray refused the connection: {error}") from error
     except (ConnectionError, RuntimeError, ValueError) as error:

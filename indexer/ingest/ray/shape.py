@@ -14,8 +14,8 @@ MOST_CPUS_FOR_A_GPU = 16  # decoding, not the model, is what holds a GPU's actor
 @dataclass(frozen=True)
 class Shape:
     actors: int
-    cpus: int  # of each
-    gpus: int
+    cpus: int  # of each actor
+    gpus: int  # of each actor
     compute: Compute
 
 

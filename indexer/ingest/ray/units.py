@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NewType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from indexer.limits import Limits
 from indexer.records import Content
 from indexer.sources.locations import Location
 from model.runtime import Compute
+
+# The SHA-256 of a file that was not embedded, since the collection seems to have its bytes.
+KnownHash = NewType("KnownHash", str)
 
 
 class File(NamedTuple):
@@ -25,7 +28,7 @@ class File(NamedTuple):
 class Files:
     """Some files of a source that can be read in any order."""
 
-    work: int  # which of the job's sources
+    work: int  # the source's position in the job
     location: Location
     files: list[File]
     approved: frozenset[Path] | None  # the real paths that may be read, if the job has roots
@@ -35,7 +38,7 @@ class Files:
 class Members:
     """One pass over a tar."""
 
-    work: int
+    work: int  # the source's position in the job
     location: Location
     wanted: bytes | None  # a flag for each entry, up to the last wanted one; None takes all
 
@@ -44,32 +47,39 @@ Unit = Files | Members
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FileResult:
     file: File
-    content: Content | str | None  # a hash alone, if the collection seems to have those bytes
+    content: Content | KnownHash | None  # None if there is an error
     error: str | None
     warning: str | None
 
 
 @dataclass(frozen=True)
 class Delivery:
-    work: int
-    outcomes: list[Outcome]
+    """Some of a unit's results."""
+
+    work: int  # the source's position in the job
+    outcomes: list[FileResult]
     node: str  # the actor's machine
     unseen: tuple[File, ...] = ()  # files that are not there on that machine
     damage: str | None = None  # why a tar could not be read to its end
 
 
 @dataclass(frozen=True)
-class Kit:
+class ActorSetup:
     """All that an actor knows of the collection."""
 
     checkpoint: bytes
     compute: Compute
     limits: Limits
     threads: int
-    known: NDArray[np.uint64]  # the `digest` of each image that needs no embedding, ascending
+    known: NDArray[np.uint64]  # (N,), ascending: the `digest` of each image that needs no embedding
 
 
 def digest(sha256: str) -> int:
+    """The first 64 bits of a hash."""
     return int(sha256[:16], 16)
+
+
+Outcome = FileResult
+Kit = ActorSetup
