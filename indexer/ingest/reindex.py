@@ -70,22 +70,10 @@ def _embed(
     ):
         for batch in chunks(described, COMMIT_IMAGES):
             with store.transaction():
-                for item in batch:
-                    if item.descriptor is not None:
-                        store.edits.add_descriptor(
-                            item.image, new.model.generation, item.descriptor
-                        )
-                        result.embedded += 1
-                    # One that was deleted meanwhile is done with; one that changed comes again.
-                    if item.reason is None or not _is_current(store, item.image):
-                        continue
-                    if item.descriptor is None:
-                        failed.append(item)
-                    else:
-                        result.from_thumbnails.append(Problem(item.image.name, item.reason))
+                failed += _save(store, new.model.generation, _still_current(store, batch), result)
             done += len(batch)
             report(Progress("embedding", done, len(ids)))
-    failed = [item for item in failed if _is_current(store, item.image)]
+    failed = _still_current(store, failed)
     if failed:
         remedy = "" if use_thumbnails else ", or add --use-thumbnails"
         raise Conflict(
@@ -106,6 +94,23 @@ def _describe(new: Engine, use_thumbnails: bool, original: Original) -> _Describ
     return _Described(image, new.see(thumbnail, bulk=True)[1] if thumbnail else None, reason)
 
 
-def _is_current(store: Store, image: Image) -> bool:
-    now = store.images.many([image.id]).get(image.id)
-    return now is not None and now.sha256 == image.sha256 and now.origin == image.origin
+def _save(
+    store: Store, generation: int, batch: list[_Described], result: ReindexResult
+) -> list[_Described]:
+    """Returns those that have no descriptor."""
+    for item in batch:
+        if item.descriptor is not None:
+            store.edits.add_descriptor(item.image, generation, item.descriptor)
+            result.embedded += 1
+            if item.reason is not None:
+                result.from_thumbnails.append(Problem(item.image.name, item.reason))
+    return [item for item in batch if item.descriptor is None]
+
+
+def _still_current(store: Store, items: list[_Described]) -> list[_Described]:
+    """An image that was deleted meanwhile is done with. One that changed comes round again."""
+    images = store.images.many(item.image.id for item in items).values()
+    current = {(image.id, image.sha256, image.origin) for image in images}
+    return [
+        item for item in items if (item.image.id, item.image.sha256, item.image.origin) in current
+    ]

@@ -2,11 +2,14 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import threading
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -23,6 +26,7 @@ from benchmarks.harness.servers import (
 )
 from indexer.collection import Collection
 from indexer.errors import Cancelled
+from indexer.ingest import features
 from indexer.ingest.job import JobOptions
 from indexer.ingest.ray.address import ClusterError
 from indexer.ingest.ray.backlog import Backlog
@@ -30,7 +34,10 @@ from indexer.ingest.ray.shape import shape_for
 from indexer.limits import Limits
 from indexer.search.options import SearchOptions
 from indexer.sources import Entry, Folder, Tar
+from indexer.sources.originals import Originals
+from indexer.store.store import Store
 from model.errors import InvalidInput
+from model.imaging import Decoder
 from model.runtime import Compute
 from tests.indexer.test_ingest import archive, counts, failures
 from tests.support.pictures import jpeg, write
@@ -98,10 +105,12 @@ def in_namespace(kind, script):
     return start if works else []
 
 
-def index_command(start, *arguments, **settings):
+def index_command(start, *arguments, cwd=None, **settings):
     command = [*start, *COMMAND, "index", *arguments]
     settings = environment(**settings)
-    return subprocess.run(command, capture_output=True, text=True, env=settings, timeout=600)
+    return subprocess.run(
+        command, capture_output=True, text=True, cwd=cwd, env=settings, timeout=600
+    )
 
 
 def test_a_cluster_gives_what_the_local_job_gives(cluster, twins, tmp_path, embedded):
@@ -144,6 +153,58 @@ def test_a_cluster_gives_what_the_local_job_gives(cluster, twins, tmp_path, embe
     assert {"none", "p/cut.jpg", "t/cut.jpg"} <= {problem.name for problem in result.warnings}
     assert twins[1].get(2).name == "p/moved.jpg"
     assert_alike(*twins)
+
+
+def test_the_cluster_makes_local_features(cluster, collection, tmp_path, monkeypatch):
+    from indexer.search.local import stored
+
+    root = write(tmp_path / "p", {"a.jpg": 0, "copy.jpg": 0, "gone.jpg": 1})
+    tar = archive(tmp_path / "t.tar.gz", [("a.jpg", jpeg(2)), ("b.jpg", jpeg(3))])
+    zipped = archive(tmp_path / "z.zip", [("a.jpg", jpeg(4))])
+    collection.index([root, tar, zipped], JobOptions(local_features=False))
+    (root / "gone.jpg").unlink()
+    expected = {
+        image.id: stored.stored_features(Decoder(), collection.original(image.id))
+        for image in collection.images()
+        if image.name != "p/gone.jpg"
+    }
+    monkeypatch.setattr(features, "FEW_IMAGES", 2)
+    monkeypatch.setattr(stored, "stored_features", lambda _, data: b"made by the driver")
+    with closing(Store(tmp_path / "collection", None)) as store:
+        parts = store, Decoder(), Originals(store), Limits(), lambda _: None
+        warnings = features.add_missing_features(*parts, ray=cluster.address)
+        assert [warning.name for warning in warnings] == ["p/gone.jpg"]
+        assert store.keypoints.fetch(range(10)) == expected
+        collection.index([write(root, {"new.jpg": 5})], JobOptions(local_features=False))
+        nowhere = f"{HOST}:{free_ports(1)[0]}"  # one image is not worth joining a cluster
+        assert features.add_missing_features(*parts, ray=nowhere) == []
+        assert len(store.keypoints.missing()) == 1
+
+
+def test_the_replaced_functions_are_still_those_that_ray_calls(monkeypatch):
+    from ray._private import node, ray_constants, services
+
+    from indexer.ingest.ray.confinement import confined
+
+    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", True)
+    before = dict(os.environ), node.Node.start_api_server
+    with socket.create_server((HOST, 0)) as own, confined("given.invalid"):
+        # If the replacement had lapsed, Ray would look for the route to this socket of ours.
+        assert services.get_node_ip_address(f"{HOST}:{own.getsockname()[1]}") == "given.invalid"
+        assert node.Node.start_api_server is not before[1]
+        os.environ["SET_BY_RAY"] = "1"
+    assert (dict(os.environ), node.Node.start_api_server) == before
+    assert "start_api_server" in node.Node.start_head_processes.__code__.co_names
+    assert Path(node.__file__).read_text().count("services.start_api_server(") == 1
+
+
+def test_only_the_tested_series_of_ray_is_admitted():
+    import ray
+
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    major, minor = map(int, ray.__version__.split(".")[:2])
+    bounds = f">={major}.{minor},<{major}.{minor + 1}"
+    assert project["optional-dependencies"]["ray"] == [f"ray[data]{bounds}"]
 
 
 def test_a_worker_that_cannot_see_the_source(cluster, tmp_path, small_model):
@@ -244,7 +305,7 @@ def test_workers_read_from_s3(cluster, s3_server, relay, collection, tmp_path, e
     zipped = archive(tmp_path / "z.zip", [("a.jpg", jpeg(20))]).read_bytes()
     put(bucket, {"t.tar.gz": tar, "z.zip": zipped, "p/a b?.jpg": 21, "q/one.jpg": 22})
     sources = [f"{bucket.url}/{key}" for key in ("t.tar.gz", "z.zip", "p", "q/one.jpg")]
-    result = collection.index(sources, JobOptions(ray=cluster.address))
+    result = collection.index(sources, JobOptions(ray=cluster.address, local_features=False))
     assert (result.added, result.failed, embedded) == (15, [], [])
     assert relay.sent < 1.5 * len(tar)  # read once, by its actor
     assert collection.search(jpeg(21))[0].image.name == "p/a b?.jpg"
@@ -252,14 +313,23 @@ def test_workers_read_from_s3(cluster, s3_server, relay, collection, tmp_path, e
 
 
 def test_a_local_instance_addresses_nothing_but_loopback(tmp_path, small_model):
-    root, trace = write(tmp_path / "p", {"a.jpg": 0}), tmp_path / "trace"
+    """It also starts in a folder whose own model.py must not reach the workers."""
+    root = write(tmp_path / "p", {"a.jpg": 0, "model.py": b"raise SystemExit('not ours')"})
+    trace = tmp_path / "trace"
     strace = f"strace -f --seccomp-bpf -e trace=connect,sendto -o '{trace}'"
     start = in_namespace(
         "--net", f'ip link set lo up; set -- {strace} env -u ORT_DISABLE_TELEMETRY "$@"'
     )
     with ray_settings():
         done = index_command(
-            start, root, "--ray", "local", "--json", collection=tmp_path / "c", model=small_model
+            start,
+            root,
+            "--ray",
+            "local",
+            "--json",
+            cwd=root,
+            collection=tmp_path / "c",
+            model=small_model,
         )
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["added"] == 1

@@ -1,5 +1,6 @@
 import http.server
 import threading
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,19 +16,26 @@ from benchmarks.harness.servers import (
 )
 from indexer.collection import Collection
 from indexer.errors import Conflict, Forbidden, NotFound, SourceError
+from indexer.ingest.features import add_missing_features
 from indexer.ingest.job import JobOptions
 from indexer.limits import Limits
 from indexer.search.options import SearchOptions
 from indexer.sources import natural_name
 from indexer.sources.locations import locate
+from indexer.sources.originals import Originals
+from indexer.store.store import Store
 from model.errors import InvalidInput
+from model.imaging import Decoder
 from service.api.app import create_app
 from service.settings import Settings
 from tests.indexer.test_ingest import PRUNE, archive, counts, failures, names
+from tests.support.archives import damaged_tars, tar_bytes, zip_bytes
 from tests.support.pictures import jpeg, view, write
 from tests.support.servers import needs_s3, padded, put
 
 pytestmark = needs_s3
+
+PLAIN = JobOptions(local_features=False)
 
 
 @pytest.fixture
@@ -77,7 +85,8 @@ def test_a_rescan_sees_every_change_and_fetches_nothing_else(collection, bucket,
     first, second = (padded(seed, size - len(jpeg(seed))) for seed in (1, 5))
     put(bucket, {"p/same.jpg": padded(0, size), "p/moved.jpg": 2, "p/gone.jpg": 3})
     put(bucket, {"p/edited.jpg": first})
-    collection.index([url := f"{bucket.url}/p"])
+    url = f"{bucket.url}/p"
+    collection.index([url])
     moved = collection.named("p/moved.jpg").id
     put(bucket, {"p/edited.jpg": second, "p/sub/renamed.jpg": 2, "p/new.jpg": 4})
     bucket.delete("p/moved.jpg", "p/gone.jpg")
@@ -139,13 +148,48 @@ def test_archives(collection, bucket, relay, tmp_path, ending):
         return len(data)
 
     size, url = upload(range(6)), f"{bucket.url}/x/set.{ending}"
-    result = collection.index([url])
+    result = collection.index([url], PLAIN)
     assert (result.added, list(failures(result))) == (6, ["set/bad.jpg"])
     assert relay.sent < 2.5 * size  # the scan and the read, and a look at the start of a tar
     assert [collection.original(n + 1) for n in (5, 0, 2)] == [padded(n, 10**6) for n in (5, 0, 2)]
     upload([9, 1])
     assert counts(collection.index([url], PRUNE)) == (0, 1, 1, 4)
     assert collection.original(1) == padded(9, 10**6)
+
+
+def test_a_prune_removes_nothing_from_a_damaged_archive(collection, bucket):
+    pictures = {f"{n}.jpg": jpeg(n) for n in range(4)}
+    zipped = zip_bytes(pictures)
+    renamed = b"3.jpf".join(zipped.rsplit(b"3.jpg", 1))
+    for key, whole, damaged in (
+        ("a.tar", tar_bytes(pictures), damaged_tars(pictures).values()),
+        ("b.zip", zipped, [renamed, zipped[:-10]]),
+    ):
+        put(bucket, {key: whole})
+        collection.index([f"{bucket.url}/{key}"], PLAIN)
+        before = names(collection)
+        for data in damaged:
+            put(bucket, {key: data})
+            with pytest.raises((Conflict, SourceError)):
+                collection.index([f"{bucket.url}/{key}"], PRUNE)
+            assert names(collection) == before
+
+
+def test_local_features_and_streams_outlast_a_dead_server(collection, bucket, relay, tmp_path):
+    large = padded(0, 5 << 20)
+    put(bucket, {"p/large.jpg": large, "p/b.jpg": 1, "t.tar": tar_bytes({"a.jpg": jpeg(2)})})
+    collection.index([f"{bucket.url}/p", f"{bucket.url}/t.tar"], PLAIN)
+    with closing(Store(tmp_path / "collection", None)) as store:
+        parts = store, Decoder(), Originals(store), Limits(), lambda _: None
+        relay.allowance = 0
+        assert [warning.name for warning in add_missing_features(*parts)] == ["p", "t"]
+        asked = relay.connections
+        assert (add_missing_features(*parts), relay.connections) == ([], asked)
+        relay.allowance = float("inf")
+        assert add_missing_features(*parts, scanned=store.sources.all()) == []
+        assert len(store.keypoints.missing()) == 0
+        with Originals(store).open(collection.named("p/large.jpg")) as file:
+            assert file.read() == large
 
 
 def test_originals_serve_rerank_check_and_reindex(collection, bucket, other_model, tmp_path):
