@@ -8,10 +8,9 @@ from functools import partial
 
 from indexer.errors import NotFound, SourceError
 from indexer.execution.threads import chunks, in_parallel, thread_count
-from indexer.limits import Limits
 from indexer.records import Image
 from indexer.sources.archives import Archive, member_gone
-from indexer.sources.base import Entry, Source, failing, ignore_errors
+from indexer.sources.base import Entry, Source, Unreachable, failing, ignore_errors
 from indexer.sources.tars import Tar
 from indexer.sources.zips import Zip
 
@@ -108,12 +107,13 @@ def _read(source: Source, image: Image) -> bytes:
 
 
 def _prefetched(original: Original) -> Original:
-    image = original.image
-    entry = Entry(_path(image), image.size, 0, original.fetch)
     try:
-        return Original(image, entry.prefetched(Limits(max_file_bytes=image.size)).read)
-    except NotFound as error:
-        return Original(image, failing(error))
+        held = [original.fetch()]
+    except Unreachable:
+        raise
+    except (NotFound, SourceError) as error:
+        return Original(original.image, failing(error))
+    return Original(original.image, held.pop)
 
 
 def _path(image: Image) -> bytes:

@@ -106,7 +106,7 @@ def in_namespace(kind, script):
 
 
 def index_command(start, *arguments, cwd=None, **settings):
-    command = [*start, *COMMAND, "index", *arguments]
+    command = [*start, COMMAND[0], "-P", *COMMAND[1:], "index", *arguments]  # -P: as if installed
     settings = environment(**settings)
     return subprocess.run(
         command, capture_output=True, text=True, cwd=cwd, env=settings, timeout=600
