@@ -1,33 +1,36 @@
-"""From a place to its database."""
+"""From a place to its backend."""
 
 from contextlib import closing
 from pathlib import Path
 
-from indexer.backends.local.database import FILE_NAME, Database
+from indexer.backends.driver import Driver
+from indexer.backends.local.driver import LocalDriver
 from indexer.errors import NotFound, StorageError
 from indexer.store.backend import Backend
 from indexer.store.place import Place
 
 
-def connect(place: Place) -> Backend:
-    """Nothing is read or created yet."""
+def driver_for(place: Place) -> Driver:
     if isinstance(place, Path):
-        return Database(place / FILE_NAME)
+        return LocalDriver(place)
     try:
-        from indexer.backends.postgres.database import Postgres
+        from indexer.backends.postgres.driver import PostgresDriver
     except ImportError as error:
         raise StorageError(
             f"A collection in PostgreSQL needs psycopg ({error}). "
             'Install it with `pip install ".[postgresql]"`.'
         ) from error
-    return Postgres(place)
+    return PostgresDriver(place)
+
+
+def connect(place: Place) -> Backend:
+    """Nothing is read or created yet."""
+    return driver_for(place).database()
 
 
 def holds_collection(place: Place) -> bool:
-    if isinstance(place, Path) and not (place / FILE_NAME).exists():
-        return False
     with closing(connect(place)) as database:
-        return database.version() > 0
+        return database.holds_collection()
 
 
 def require_collection(place: Place) -> None:

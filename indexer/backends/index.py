@@ -15,7 +15,7 @@ class IndexInfo:
     type: str  # a FAISS factory string, or pgvector's HNSW
     device: str
     recall_at_10: float  # against exact search, measured when the index was built
-    effort: int | None  # nprobe or efSearch
+    effort: int | None  # the search width, nprobe or efSearch; None for exact search
 
 
 class Index(Protocol):
@@ -32,10 +32,13 @@ class Index(Protocol):
         exact: bool = False,
         keep: Filter = Filter(),
     ) -> list[Ids]:
-        """Candidates for each query that hold its k nearest, or all if there are fewer."""
+        """For each of the queries (Q, D), candidates in no order that include its k nearest.
+
+        `among` and `keep` narrow the search. If fewer than k images are left, all are given.
+        """
 
     def info(self, check: Callable[[], None] = ...) -> IndexInfo:
-        """What answers searches. It is ready to do so when this returns."""
+        """The kind of index in use. It is loaded or built first, if need be."""
 
     def maintain(self, check: Callable[[], None] = ..., *, unsaved: int = 0) -> None:
         """Build or tune what the collection now needs; searches go on meanwhile."""

@@ -16,13 +16,15 @@ class IndexOptions:
     exact_bytes: int = 100 << 20  # exact search while the descriptors fit in this
 
     def choose(self, count: int, dimensions: int) -> str:
+        """The factory string for `count` descriptors."""
         if self.factory:
             return self.factory
         if 4 * dimensions * count <= min(self.exact_bytes, self.memory) or count < 1024:
             return EXACT
-        lists = 1 << min(
-            round(math.log2(2 * math.sqrt(count))), int(math.log2(count / POINTS_PER_LIST))
-        )
+        # A power of two near twice the square root, but no more than can be trained.
+        best_power = round(math.log2(2 * math.sqrt(count)))
+        lists = 1 << min(best_power, int(math.log2(count / POINTS_PER_LIST)))
+        # The finest codes that fit in memory. Product quantisation needs 10,000 to train on.
         code_sizes = {"SQ8": dimensions, "SQ4": dimensions // 2, "PQ64": 64}
         for codes, size in code_sizes.items():
             if count * (size + 16) <= self.memory or (codes == "SQ4" and count < 10_000):

@@ -11,13 +11,18 @@ RECALL_QUERIES = 256
 
 
 class Recall:
-    """Recall at 10 of stored images as queries, each itself aside."""
+    """Recall at 10, with stored images as the queries. An image's match with itself is ignored.
+
+    `queries` is (Q, D), and `truth` (Q, 11) holds the ids that exact search finds for them.
+    """
 
     def __init__(
         self, table: DescriptorTable, query_ids: Ids, queries: Descriptors, truth: Ids
     ) -> None:
-        self._table, self._query_ids, self._queries = table, query_ids, queries
-        # By score, so ties count.
+        self._table = table
+        self._query_ids = query_ids
+        self._queries = queries
+        # A result is right if it scores as high as the last true one, so that ties count.
         self._floors = [(s.min(initial=1) - 1e-6, len(s)) for s in self._scores(list(truth))]
 
     def of(self, found: Sequence[Ids]) -> float:
@@ -28,9 +33,14 @@ class Recall:
         total = sum(count for _, count in self._floors)
         return round(hits / total, 4) if total else 1.0
 
+    def smallest_width(self, search: Callable[[int], Sequence[Ids]], widths: Sequence[int]) -> int:
+        """The first nprobe or efSearch that reaches the target recall, or else the last."""
+        enough = (width for width in widths if self.of(search(width)) >= TARGET_RECALL)
+        return next(enough, widths[-1])
+
     def least_effort(self, search: Callable[[int], Sequence[Ids]], efforts: Sequence[int]) -> int:
-        """The first that reaches the target, or else the last."""
-        return next((e for e in efforts if self.of(search(e)) >= TARGET_RECALL), efforts[-1])
+        """The first release's name for `smallest_width`."""
+        return self.smallest_width(search, efforts)
 
     def _scores(self, found: Sequence[Ids]) -> list[Descriptors]:
         return [

@@ -21,11 +21,13 @@ def is_copy(first: Image.Image, second: Image.Image) -> bool:
 
 def _is_part(part: Image.Image, whole: Image.Image) -> bool:
     width, height = _scaled(whole, SIDE / max(whole.size))
-    pixels, fit = _pixels(whole, (width, height)), min(width / part.width, height / part.height)
+    pixels = _pixels(whole, (width, height))
+    fit = min(width / part.width, height / part.height)
     return any(_holds(pixels, _pixels(part, _scaled(part, fit * trim))) for trim in (1, *TRIMS))
 
 
 def _holds(whole: np.ndarray, part: np.ndarray) -> bool:
+    """Whether `part` (h, w, 3) appears somewhere in `whole` (H, W, 3)."""
     if min(whole.std(axis=(0, 1)).max(), part.std(axis=(0, 1)).max()) < 2:
         # A plain picture correlates with nothing, or everything.
         return whole.shape == part.shape and cv2.absdiff(whole, part).max() < 8
@@ -40,6 +42,7 @@ def _correlation(whole: np.ndarray, part: np.ndarray) -> float:
 
 
 def _detail(pixels: np.ndarray) -> np.ndarray:
+    """A high-pass filter."""
     values = pixels.astype(np.float32)
     return cv2.subtract(values, cv2.GaussianBlur(values, (0, 0), 3))
 

@@ -44,34 +44,41 @@ class DuplicateFinder:
     """Remembers its links, so a later call only looks at the images that have changed."""
 
     def __init__(self, store: Store, index: Index, decoder: Decoder) -> None:
-        self._store, self._index, self._decoder = store, index, decoder
-        self._turn = threading.Lock()
-        self._floor, self._sequence = math.inf, 0
-        self._links: dict[tuple[int, int], float] = {}
+        self._store = store
+        self._index = index
+        self._decoder = decoder
+        self._lock = threading.Lock()
+        self._min_score = math.inf  # the lowest that was asked for, down to which links are kept
+        self._sequence = 0  # the last change that has been taken into account
+        self._links: dict[tuple[int, int], float] = {}  # pairs of copies, and their cosines
         self._rejected: set[tuple[int, int]] = set()  # each pair comes up from both of its sides
-        self._todo = np.empty(0, np.int64)
+        self._unchecked = np.empty(0, np.int64)
 
     def find(self, min_score: float, report: Reporter, seconds: float = math.inf) -> Duplicates:
         """Work for about `seconds` at most, and give the groups found so far."""
         if not 0.5 <= min_score <= 1:
             raise InvalidInput(f"min_score must be from 0.5 to 1 for duplicates, not {min_score}.")
         deadline = time.monotonic() + seconds
-        with self._turn:
+        with self._lock:
             total = self._refresh(min_score)
-            while len(self._todo) and time.monotonic() < deadline:
+            while len(self._unchecked) and time.monotonic() < deadline:
                 self._link_next()
-                report(Progress("comparing", max(0, total - len(self._todo)), total))
-            if not len(self._todo):
+                report(Progress("comparing", max(0, total - len(self._unchecked)), total))
+            if not len(self._unchecked):
                 self._rejected.clear()
-            checked = max(0, total - len(self._todo))
+            checked = max(0, total - len(self._unchecked))
             return Duplicates(self._groups(min_score), min_score, checked, total)
 
     def _refresh(self, min_score: float) -> int:
+        """Mark the images that need checking, and return the collection's count of images."""
         with self._store.snapshot():
             state = self._store.state()
-            if min_score < self._floor:
-                self._floor, self._sequence, self._links = min_score, state.sequence, {}
-                self._todo, self._rejected = self._store.images.ids(Filter()), set()
+            if min_score < self._min_score:
+                self._min_score = min_score
+                self._sequence = state.sequence
+                self._links = {}
+                self._rejected = set()
+                self._unchecked = self._store.images.ids(Filter())
             while self._sequence < state.sequence:
                 self._sequence, changed = self._index.table.changed_since(self._sequence)
                 gone = set(changed.tolist())
@@ -79,27 +86,28 @@ class DuplicateFinder:
                 broken = [pair for pair in self._links if not gone.isdisjoint(pair)]
                 for pair in broken:
                     del self._links[pair]
-                # Their partners look again: the link may have been their only one to a group.
+                # Check their partners again: the link may have been their only one to a group.
                 again = np.array(broken, np.int64).ravel()
-                self._todo = np.union1d(self._todo, np.union1d(changed, again))
+                self._unchecked = np.union1d(self._unchecked, np.union1d(changed, again))
         return state.images
 
     def _link_next(self) -> None:
+        """Compare one batch of unchecked images with their nearest neighbours."""
         table = self._index.table
-        ids, queries = table.fetch(self._todo[:BATCH])
+        ids, queries = table.fetch(self._unchecked[:BATCH])
         found = self._index.nearest(queries, NEIGHBOURS) if len(ids) else []
         for image_id, query, candidates in zip(ids.tolist(), queries, found, strict=True):
             others, descriptors = table.fetch(candidates[candidates != image_id])
             scores = descriptors @ query
             for row in np.argsort(-scores)[:NEIGHBOURS]:
                 low, high = sorted((image_id, int(others[row])))
-                if scores[row] < self._floor or (low, high) in self._rejected:
+                if scores[row] < self._min_score or (low, high) in self._rejected:
                     continue
                 if (low, high) in self._links or self._is_copy(low, high):
                     self._links[low, high] = min(1.0, float(scores[row]))
                 else:
                     self._rejected.add((low, high))
-        self._todo = self._todo[BATCH:]
+        self._unchecked = self._unchecked[BATCH:]
 
     def _is_copy(self, *pair: int) -> bool:
         from indexer.duplicates.copies import SIDE, is_copy
@@ -112,32 +120,37 @@ class DuplicateFinder:
         )
 
     def _groups(self, min_score: float) -> list[Group]:
+        """The connected components of the links, by union-find from the strongest link down."""
         links = [(1.0, pair) for pair in self._store.images.identical_pairs()]
         links += [(score, pair) for pair, score in self._links.items() if score >= min_score]
         parents: dict[int, int] = {}
         weakest: dict[int, float] = {}
 
         def root(image_id: int) -> int:
-            while (parent := parents.setdefault(image_id, image_id)) != image_id:
-                parents[image_id] = parents[parent]
+            while parents.setdefault(image_id, image_id) != image_id:
+                parent = parents[image_id]
+                parents[image_id] = parents[parent]  # shortens the path for the next call
                 image_id = parent
             return image_id
 
         for score, pair in sorted(links, reverse=True):
             first, second = sorted(map(root, pair))
             if first != second:
-                parents[second], weakest[first] = first, score
+                parents[second] = first
+                weakest[first] = score
         members: dict[int, list[Image]] = defaultdict(list)
         for image in self._store.images.many(parents).values():
             members[root(image.id)].append(image)
         return [
-            Group(
-                "identical" if len({image.sha256 for image in images}) == 1 else "near",
-                weakest[first],
-                sorted(
-                    images, key=lambda image: (-image.width * image.height, -image.size, image.id)
-                ),
-            )
+            _group(images, weakest[first])
             for first, images in sorted(members.items())
             if len(images) > 1
         ]
+
+
+def _group(images: list[Image], score: float) -> Group:
+    identical = len({image.sha256 for image in images}) == 1
+    largest_first = sorted(
+        images, key=lambda image: (-image.width * image.height, -image.size, image.id)
+    )
+    return Group("identical" if identical else "near", score, largest_first)

@@ -5,26 +5,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Gate:
+class ReadWriteLock:
     def __init__(self) -> None:
-        self._door = threading.Lock()  # a waiting writer holds it, so readers cannot starve it
-        self._left = threading.Condition()
+        # A waiting writer holds this, which keeps new readers from starving it.
+        self._entry = threading.Lock()
+        self._readers_changed = threading.Condition()
         self._readers = 0
 
     @contextmanager
     def shared(self) -> Iterator[None]:
-        with self._door, self._left:
+        with self._entry, self._readers_changed:
             self._readers += 1
         try:
             yield
         finally:
-            with self._left:
+            with self._readers_changed:
                 self._readers -= 1
-                self._left.notify_all()
+                self._readers_changed.notify_all()
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        with self._door:
-            with self._left:
-                self._left.wait_for(lambda: self._readers == 0)
+        with self._entry:
+            with self._readers_changed:
+                self._readers_changed.wait_for(lambda: self._readers == 0)
             yield

@@ -20,4 +20,4 @@ Reporter = Callable[[Progress], None]
 
 
 def silent(_: Progress) -> None:
-    return
+    """The reporter for a caller that does not watch."""

@@ -1,18 +1,19 @@
 """What the tables ask of a database. They are written once, in the SQL that both kinds share."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
-from indexer.errors import StorageError
+from indexer.errors import Busy, StorageError
 from indexer.store.format import FORMAT
 from indexer.store.place import Place
 from indexer.store.presence import Presence
 
-BUSY_SECONDS = 30
+BUSY_SECONDS = 30  # the longest wait for a turn to write, or for a connection
 
 
 class Rows(Protocol):
@@ -30,19 +31,26 @@ class Connection(Protocol):
     def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> object: ...
 
 
+class _OpenTransaction(threading.local):
+    connection: Connection | None = None
+    writes = False
+
+
 class Backend(ABC):
     """A pool of connections. A thread's nested blocks share one transaction."""
 
     def __init__(self, place: Place) -> None:
         self.place = place
-        self._local = threading.local()
-        # The database's own wait holds a connection; SQLite's also polls, and is not fair.
-        self._writing = threading.RLock()
+        self._open = _OpenTransaction()
+        # This process's writers queue here. Waiting in the database would hold a connection
+        # each, and SQLite's wait polls, so that a busy writer could starve the others.
+        self._writing = threading.Lock()
+        self._background: list[threading.Thread] = []
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """One consistent view of the data."""
-        with self._joined(write=False) as db:
+        """One consistent view of the data. It never waits for a writer."""
+        with self._joined(write=False, deadline=time.monotonic() + BUSY_SECONDS) as db:
             yield db
 
     @contextmanager
@@ -50,19 +58,40 @@ class Backend(ABC):
         """All or nothing, and on disk when the outermost block ends.
 
         Writers take turns across all processes. So what one has read stays true until it
-        commits, and sequence numbers become visible in their order.
+        commits, and sequence numbers become visible in their order. One that has not had its
+        turn after `BUSY_SECONDS` raises `Busy`, however many are waiting before it.
         """
-        with self._writing, self._joined(write=True) as db:
+        deadline = time.monotonic() + BUSY_SECONDS
+        nested = self._open.connection is not None
+        if nested and not self._open.writes:
+            raise RuntimeError("A snapshot only reads. To write, open a transaction around it.")
+        turn = nullcontext() if nested else self._turn_to_write()
+        with turn, self._joined(write=True, deadline=deadline) as db:
             yield db
 
     def version(self) -> int:
         """The format version, 0 where there is no collection yet. Reading it changes nothing."""
-        if (version := self._stored_version()) > FORMAT:
+        version = self._stored_version()
+        if version > FORMAT:
             raise StorageError(
                 f"The collection in {self.place} has format {version}, and this ticnn "
                 f"reads up to {FORMAT}. Upgrade ticnn; the collection was not changed."
             )
         return version
+
+    def holds_collection(self) -> bool:
+        return self.version() > 0
+
+    def in_background(self, work: Callable[[], None]) -> None:
+        """Run `work`, such as saving a cache, on a thread that `close` waits for."""
+        thread = threading.Thread(target=work, name="ticnn-cache")
+        thread.start()
+        self._background.append(thread)
+
+    def close(self) -> None:
+        while self._background:
+            self._background.pop().join()
+        self._disconnect()
 
     def migrate(self, initialise: Callable[[], None]) -> None:
         """Create or upgrade the tables. `initialise` fills a new database, in the same commit."""
@@ -99,7 +128,8 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def presence(self, owner: str) -> Presence: ...
+    def presence(self, owner: str) -> Presence:
+        """The lock by which other processes see that `owner` is alive."""
 
     @abstractmethod
     def faults(self) -> list[str]:
@@ -109,27 +139,48 @@ class Backend(ABC):
     def bytes_on_disk(self) -> int: ...
 
     @abstractmethod
-    def close(self) -> None: ...
+    def back_up(self, directory: Path) -> None:
+        """Write one snapshot into a new folder, as a collection of its own."""
+
+    @abstractmethod
+    def _disconnect(self) -> None: ...
 
     @abstractmethod
     def _stored_version(self) -> int: ...
 
     @abstractmethod
-    def _transaction(self, write: bool) -> AbstractContextManager[Connection]: ...
+    def _transaction(self, write: bool, deadline: float) -> AbstractContextManager[Connection]:
+        """Waits for the right to begin until `deadline`, on the monotonic clock."""
 
     @abstractmethod
     def _explaining(self) -> AbstractContextManager[None]:
-        """Turns the driver's errors into ours."""
+        """Turns the database library's errors into ours."""
 
     @contextmanager
-    def _joined(self, write: bool) -> Iterator[Connection]:
+    def _turn_to_write(self) -> Iterator[None]:
+        if not self._writing.acquire(timeout=BUSY_SECONDS):
+            raise Busy(f"Another writer is holding the collection in {self.place}. Try again.")
+        try:
+            yield
+        finally:
+            self._writing.release()
+
+    @contextmanager
+    def _joined(self, write: bool, deadline: float) -> Iterator[Connection]:
+        """This thread's open transaction, or else a new one."""
         with self._explaining():
-            if (current := getattr(self._local, "db", None)) is not None:
-                yield current
+            if self._open.connection is not None:
+                yield self._open.connection
                 return
-            with self._transaction(write) as db:
-                self._local.db = db
+            with self._transaction(write, deadline) as db:
+                self._open.connection = db
+                self._open.writes = write
                 try:
                     yield db
                 finally:
-                    self._local.db = None
+                    self._open.connection = None
+
+
+def milliseconds_until(deadline: float) -> int:
+    """At least one, since a database may take zero for no limit."""
+    return max(1, round(1000 * (deadline - time.monotonic())))

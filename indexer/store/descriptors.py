@@ -24,17 +24,19 @@ def pack(descriptor: Descriptors) -> Packed:
 
 class DescriptorTable:
     def __init__(self, database: Backend, model: ModelInfo) -> None:
-        self._database, self.model = database, model
+        self._database = database
+        self.model = model
 
     def fetch(self, ids: Iterable[int]) -> tuple[Ids, Descriptors]:
         """Those of `ids` that exist, ascending, and their descriptors (N, D)."""
         return self._select(*self._database.among("image_id", id_list(ids)), LAST_ID)
 
     def pages(self) -> Iterator[tuple[Ids, Descriptors]]:
-        last = 0
-        while len((page := self._select("image_id > ?", last, PAGE))[0]):
-            yield page
-            last = int(page[0][-1])
+        """All ids (N,) and their descriptors (N, D), ascending, a page at a time."""
+        ids, descriptors = self._select("image_id > ?", 0, PAGE)
+        while len(ids):
+            yield ids, descriptors
+            ids, descriptors = self._select("image_id > ?", int(ids[-1]), PAGE)
 
     def missing(self) -> Ids:
         """The images that this model has not described yet."""
@@ -58,7 +60,7 @@ class DescriptorTable:
         return (rows[-1][0] if rows else sequence), np.unique(ids)
 
     def stamp(self, sequence: int) -> int | None:
-        """A change's random mark, which tells this history from another of the same length."""
+        """A change's random number, which differs in a copy that has since gone its own way."""
         with self._database.read() as db:
             row = db.execute("SELECT stamp FROM changes WHERE sequence = ?", [sequence]).fetchone()
         return row[0] if row else None

@@ -36,12 +36,15 @@ class Models:
         row = [checkpoint.name, checkpoint.architecture, checkpoint.input_size]
         row += [checkpoint.dimensions, checkpoint.fingerprint, checkpoint.to_bytes()]
         with self._database.write() as db:
-            found = db.execute(f"{_SELECT} WHERE fingerprint = ?", [checkpoint.fingerprint])
-            added = (
-                f"INSERT INTO models ({_FACTS}, checkpoint) VALUES (?, ?, ?, ?, ?, ?) "
-                f"RETURNING generation, {_FACTS}"
-            )
-            return ModelInfo(*(found.fetchall() or db.execute(added, row).fetchall())[0])
+            find = f"{_SELECT} WHERE fingerprint = ?"
+            rows = db.execute(find, [checkpoint.fingerprint]).fetchall()
+            if not rows:
+                insert = (
+                    f"INSERT INTO models ({_FACTS}, checkpoint) VALUES (?, ?, ?, ?, ?, ?) "
+                    f"RETURNING generation, {_FACTS}"
+                )
+                rows = db.execute(insert, row).fetchall()
+        return ModelInfo(*rows[0])
 
     def activate(self, generation: int) -> None:
         """Make this the only model."""

@@ -22,7 +22,8 @@ class PostgresUrl:
     """Prints without its password, and without its parameters, which may hold one."""
 
     def __init__(self, text: str) -> None:
-        if (parts := _URL.fullmatch(text)) is None:
+        parts = _URL.fullmatch(text)
+        if parts is None:
             raise InvalidInput(f"The collection's URL cannot be read. {URL_FORM}")
         self.with_secrets = text
         user = f"{parts['user']}@" if parts["user"] else ""

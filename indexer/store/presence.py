@@ -17,7 +17,8 @@ class Presence(Protocol):
 
 class FilePresence:
     def __init__(self, folder: Path, owner: str) -> None:
-        self._folder, self._owner = folder, owner
+        self._folder = folder
+        self._owner = owner
         self._own = self._lock_of(owner)
 
     def hold(self) -> None:

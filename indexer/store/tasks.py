@@ -12,11 +12,12 @@ from indexer.store.images import LAST_ID
 _SELECT = """SELECT id, kind, status, request, progress, result, error, created_at, finished_at
     FROM tasks"""
 OPEN = "status IN ('queued', 'running')"
-_OWN = f"id = ? AND {OPEN} AND owner = coalesce(?, owner)"  # else it has been taken over
+# Matches nothing once another replica has taken the task over.
+_OWN = f"id = ? AND {OPEN} AND owner = coalesce(?, owner)"
 
 
 class TaskTable:
-    _MORTAL = OPEN  # the tasks that end with their owner
+    _ENDS_WITH_OWNER = OPEN  # the tasks that fail when their process is gone
 
     def __init__(self, database: Backend) -> None:
         self._database = database
@@ -35,7 +36,8 @@ class TaskTable:
             self.finish(self.add(kind, request, "").id, "done", result, None)
 
     def get(self, kind: str, task_id: int) -> Task:
-        if 0 < task_id <= LAST_ID and (found := self._select("kind = ? AND id = ?", kind, task_id)):
+        found = self._select("kind = ? AND id = ?", kind, task_id) if 0 < task_id <= LAST_ID else []
+        if found:
             return found[0]
         raise NotFound(f"There is no {kind} {task_id}. List the {kind}s to see those there are.")
 
@@ -45,7 +47,10 @@ class TaskTable:
     def owners(self) -> set[str]:
         """The processes that have unfinished tasks."""
         with self._database.read() as db:
-            return {row[0] for row in db.execute(f"SELECT owner FROM tasks WHERE {self._MORTAL}")}
+            return {
+                row[0]
+                for row in db.execute(f"SELECT owner FROM tasks WHERE {self._ENDS_WITH_OWNER}")
+            }
 
     def report(
         self, task_id: int, progress: dict[str, Any] | None, owner: str | None = None
@@ -84,7 +89,7 @@ class TaskTable:
         with self._database.write() as db:
             db.execute(
                 "UPDATE tasks SET status = 'failed', error = ?, finished_at = ? "
-                f"WHERE owner = ? AND {self._MORTAL}",
+                f"WHERE owner = ? AND {self._ENDS_WITH_OWNER}",
                 [error, time.time(), owner],
             )
 
@@ -92,6 +97,7 @@ class TaskTable:
         with self._database.read() as db:
             rows = [list(row) for row in db.execute(f"{_SELECT} WHERE {clause}", values)]
         for row in rows:
+            # The request, the progress and the result.
             row[3:6] = [text and json.loads(text) for text in row[3:6]]
         return [Task(*row) for row in rows]
 

@@ -8,24 +8,29 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from indexer.errors import Busy, Cancelled
 from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import give_way
 from indexer.records import Task
-from indexer.store.store import Store
 from indexer.store.tasks import TaskTable
 from model.errors import TicnnError
 
+if TYPE_CHECKING:
+    from indexer.store.store import Store
+
 log = logging.getLogger(__name__)
 
-JOB, EVALUATION = "job", "evaluation"
+JOB = "job"
+EVALUATION = "evaluation"
 REPORT_SECONDS = 0.4
 INTERRUPTED = "The process that ran this stopped. Start it again; a job keeps its finished work."
 
-Work = Callable[[Reporter], Any]  # gives a dataclass
-Revive = Callable[[str, dict[str, Any]], Work]  # from a task's kind and plan
+TaskFunction = Callable[[Reporter], Any]  # does the task, and returns a dataclass
+TaskArguments = dict[str, Any]  # as JSON, all that another replica needs to run the task
+TaskFactory = Callable[[str, TaskArguments], TaskFunction]  # from a task's kind and arguments
+Work = TaskFunction
 
 
 class Interrupted(Cancelled):
@@ -38,30 +43,36 @@ def refuse_past(limit: float, waiting: int) -> None:
 
 
 class Tasks:
-    """A process holds a lock while it has tasks. The lock is freed however the process ends,
-    which is how others know that its tasks are dead."""
+    """One process's queue.
 
-    def __init__(self, store: Store) -> None:
-        self._table, self._owner = store.tasks, uuid.uuid4().hex
+    The process holds a lock while it has tasks. The lock is freed however the process ends, and
+    other processes then mark those tasks as failed.
+    """
+
+    def __init__(self, store: "Store") -> None:
+        self._table = store.tasks
+        self._owner = uuid.uuid4().hex
         self._presence = store.database.presence(self._owner)
         self._pool = ThreadPoolExecutor(1, "ticnn-task", initializer=give_way)
-        self._closing, self._counting = threading.Event(), threading.Lock()
+        self._closing = threading.Event()
+        self._submitting = threading.Lock()
         self._waiting: set[int] = set()
+        # By id, the status, result and error of tasks whose end is not yet in the store.
         self._unrecorded: dict[int, tuple[str, dict[str, Any] | None, str | None]] = {}
 
-    def take_over(self, revive: Revive) -> None:
+    def take_over(self, revive: TaskFactory) -> None:
         """From now on, finish the tasks of replicas that are gone. SQLite has no replicas."""
 
     def submit(
         self,
         kind: str,
         request: dict[str, Any],
-        work: Work,
+        work: TaskFunction,
         limit: float = float("inf"),
-        plan: dict[str, Any] | None = None,
+        plan: TaskArguments | None = None,
     ) -> Task:
         """Queue work, unless `limit` tasks are waiting already. `plan` is for `take_over`."""
-        with self._counting:
+        with self._submitting:
             refuse_past(limit, len(self._waiting))
             self._presence.hold()
             task = self._table.add(kind, request, self._owner)
@@ -74,11 +85,11 @@ class Tasks:
         self._table.add_finished(kind, request, asdict(result))
 
     def get(self, kind: str, task_id: int) -> Task:
-        self._settle()
+        self._record_ended()
         return self._table.get(kind, task_id)
 
     def latest(self, kind: str, limit: int = 50) -> list[Task]:
-        self._settle()
+        self._record_ended()
         return self._table.latest(kind, limit)
 
     def cancel(self, kind: str, task_id: int) -> Task:
@@ -91,7 +102,7 @@ class Tasks:
         self._pool.shutdown()
         self._presence.release()
 
-    def _run(self, task: Task, work: Work) -> None:
+    def _run(self, task: Task, work: TaskFunction) -> None:
         self._waiting.discard(task.id)
         try:
             result = self._perform(task, work)
@@ -100,8 +111,8 @@ class Tasks:
         else:
             self._end(task, "done", result, None)
 
-    def _perform(self, task: Task, work: Work) -> dict[str, Any]:
-        report = _Report(self._table, task, self._owner, self._closing)
+    def _perform(self, task: Task, work: TaskFunction) -> dict[str, Any]:
+        report = _ProgressWriter(self._table, task, self._owner, self._closing)
         report(Progress("starting", 0))
         result = asdict(work(report))
         report.flush()
@@ -122,34 +133,40 @@ class Tasks:
         self, task: Task, status: str, result: dict[str, Any] | None, error: str | None
     ) -> None:
         self._unrecorded[task.id] = status, result, error
-        self._settle()
+        self._record_ended()
 
-    def _settle(self) -> None:
-        """Record what has ended. On a full disk that has to wait for a later call."""
+    def _record_ended(self) -> None:
+        """Record which tasks have ended or lost their process. A failed write is tried later."""
         with suppress(TicnnError):
-            for task_id, outcome in list(self._unrecorded.items()):
-                self._table.finish(task_id, *outcome, self._owner)
+            for task_id, ending in list(self._unrecorded.items()):
+                self._table.finish(task_id, *ending, self._owner)
                 self._unrecorded.pop(task_id, None)
             for owner in filter(self._presence.is_gone, self._table.owners() - {self._owner}):
                 self._table.fail_all(owner, INTERRUPTED)
 
 
-class _Report:
+class _ProgressWriter:
     """Writes a task's progress now and then, and raises when it should stop."""
 
     def __init__(self, table: TaskTable, task: Task, owner: str, closing: threading.Event) -> None:
-        self._table, self._task, self._owner, self._closing = table, task, owner, closing
-        self._first = 0
+        self._table = table
+        self._task = task
+        self._owner = owner
+        self._closing = closing
+        self._done_at_stage_start = 0
         self._latest: dict[str, Any] = {}
-        self._written = self._stage_started = 0.0
+        self._written = 0.0
+        self._stage_started = 0.0
 
     def __call__(self, progress: Progress) -> None:
         if self._closing.is_set():
             raise Interrupted(INTERRUPTED)
         now = time.monotonic()
         if progress.stage != self._latest.get("stage"):
-            self._stage_started, self._written, self._first = now, 0.0, progress.done
-        rate = (progress.done - self._first) / max(now - self._stage_started, 1e-9)
+            self._stage_started = now
+            self._done_at_stage_start = progress.done
+            self._written = 0.0  # a new stage is written at once
+        rate = (progress.done - self._done_at_stage_start) / max(now - self._stage_started, 1e-9)
         left = (progress.total - progress.done) / rate if progress.total and rate else None
         self._latest = {**asdict(progress), "per_second": round(rate, 1), "seconds_left": left}
         if now - self._written >= REPORT_SECONDS:

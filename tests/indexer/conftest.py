@@ -1,6 +1,9 @@
 import pytest
 
 from benchmarks.harness.servers import HAS_S3, object_store
+from indexer.store.store import Store
+from model.catalogue import load_model
+from tests.support.vectors import COUNT, put
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +14,12 @@ def s3_server():
         return
     with object_store() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def filled(tmp_path_factory, small_model):
+    """The directory of a store of clustered vectors. Tests work on copies of it."""
+    store = Store(tmp_path_factory.mktemp("filled"), lambda: load_model(small_model))
+    put(store, range(COUNT))
+    store.close()
+    return store.directory

@@ -15,13 +15,12 @@ from model.catalogue import load_model
 from model.checkpoint import Checkpoint
 from model.descriptor import describe
 from model.errors import InvalidInput
-from tests.indexer.test_index import (  # noqa: F401  (`filled` is a fixture)
+from tests.support.vectors import (
     COUNT,
     VECTORS,
     brute_force,
     check_edits,
     engine_of,
-    filled,
     put,
     recall,
     rows,
@@ -38,7 +37,7 @@ def quick_tuning():
 
 
 @pytest.fixture(scope="module")
-def template(filled, postgres_server):  # noqa: F811
+def template(filled, postgres_server):
     copy_collection(filled, url := postgres_server.database())
     return url.rpartition("/")[2]
 

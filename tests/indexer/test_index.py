@@ -5,88 +5,26 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import faiss
-import numpy as np
 import pytest
 
 from indexer.backends.index_options import IndexOptions
-from indexer.backends.local import index as follower
-from indexer.engine import Engine
-from indexer.limits import Limits
-from indexer.metadata.filters import Filter
-from indexer.records import Content
-from indexer.search.options import SearchOptions
-from indexer.search.types import Probe
+from indexer.backends.local import index as faiss_index
+from indexer.backends.local import index_file
 from indexer.store.store import Store
-from indexer.workshop import Workshop
 from model.catalogue import load_model
-from model.descriptor import describe
 from model.errors import InvalidInput
-from model.runtime import Compute
-
-COUNT = 3000
-RNG = np.random.default_rng(0)
-CENTRES = RNG.random((60, 256)) ** 4
-VECTORS = describe(
-    CENTRES[RNG.integers(60, size=2 * COUNT)] + 0.3 * RNG.random((2 * COUNT, 256)) ** 4
+from tests.support.vectors import (
+    COUNT,
+    VECTORS,
+    brute_force,
+    check_edits,
+    engine_of,
+    put,
+    recall,
+    rows,
 )
+
 KINDS = ["Flat", "IVF32,SQ8", "IVF32,Flat", "HNSW16", "SQ8", "PCA128,IVF16,Flat"]
-
-
-def put(store, rows, name=str):
-    with store.transaction():
-        for row in rows:
-            content = Content(1, str(row), 1, 1, "image/jpeg", b"x", VECTORS[row])
-            image_id = store.edits.put(name(row), content, b"x", 1)
-            store.edits.set_metadata(
-                image_id, {"row": row, "tenth": row % 10, "product": min(row % 40, 5)}
-            )
-
-
-def engine_of(store, options=IndexOptions()):
-    return Engine(Workshop(store, Compute(), Limits(), options), store.models.active())
-
-
-def rows(engine, row, k=10, filters=(), **options):
-    asked = SearchOptions(k, filter=Filter.parse(filters), **options)
-    return [
-        hit.image.metadata["row"]
-        for hit in engine.searcher.search([Probe(VECTORS[row], str)], asked)[0]
-    ]
-
-
-def brute_force(row, among, k=10):
-    among = np.array(among)
-    return among[np.argsort(-VECTORS[among] @ VECTORS[row])[:k]].tolist()
-
-
-def recall(engine, among, filters=()):
-    found = {row: rows(engine, row, filters=filters) for row in range(COUNT, COUNT + 20)}
-    assert all(len(set(own)) == 10 and set(own) <= set(among) for own in found.values())
-    return np.mean([len({*own} & {*brute_force(row, among)}) for row, own in found.items()]) / 10
-
-
-def check_edits(store, engine):
-    """Deletes a neighbourhood, replaces one image and adds one. Gives the rows that are left."""
-    assert recall(engine, range(COUNT)) >= 0.97
-    nearest = brute_force(COUNT, range(COUNT), 300)
-    store.edits.delete([row + 1 for row in nearest])
-    left = sorted({*range(COUNT)} - {*nearest})
-    put(store, [COUNT + 50], lambda _: str(left.pop(0)))
-    put(store, [COUNT + 51])
-    left += [COUNT + 50, COUNT + 51]
-    assert recall(engine, left) >= 0.95
-    assert [rows(engine, row, 1) for row in left[-2:]] == [[COUNT + 50], [COUNT + 51]]
-    assert rows(engine, COUNT, exact=True) == brute_force(COUNT, left)
-    assert len(rows(engine, 0, k=COUNT)) == len(left)
-    return left
-
-
-@pytest.fixture(scope="module")
-def filled(tmp_path_factory, small_model):
-    store = Store(tmp_path_factory.mktemp("filled"), lambda: load_model(small_model))
-    put(store, range(COUNT))
-    store.close()
-    return store.directory
 
 
 @pytest.fixture
@@ -98,7 +36,7 @@ def store(filled, tmp_path):
 
 @pytest.mark.parametrize("factory", KINDS)
 def test_adds_deletes_and_filters_on_every_kind(store, factory, monkeypatch):
-    monkeypatch.setattr(follower, "SCAN_BELOW", 0)  # so that filters go through FAISS
+    monkeypatch.setattr(faiss_index, "SCAN_BELOW", 0)  # so that filters go through FAISS
     engine = engine_of(store, IndexOptions(factory))
     assert engine.index.current().profile.factory == factory
     left = check_edits(store, engine)
@@ -177,7 +115,7 @@ def test_a_stale_file_catches_up_without_a_rebuild(store, monkeypatch):
     engine_of(store).index.maintain()
     put(store, [COUNT])
     store.edits.delete([1])
-    monkeypatch.delattr(follower, "build")
+    monkeypatch.delattr(faiss_index, "build")
     assert rows(engine_of(store), COUNT) == brute_force(COUNT, range(1, COUNT + 1))
 
 
@@ -200,7 +138,88 @@ def test_a_bad_file_is_rebuilt(store, filled, tmp_path, damage):
             {"empty": b"", "cut": whole[: len(whole) // 2], "one bit": flipped}[damage]
         )
     assert rows(engine_of(store), COUNT) == brute_force(COUNT, range(COUNT + 1))
+    store.close()  # which waits for the save
     assert path.read_bytes() == whole
+
+
+class Pause:
+    """Stands in for a slow step: it holds its caller until the block ends."""
+
+    def __init__(self):
+        self.reached = threading.Event()
+        self._over = threading.Event()
+
+    def __call__(self):
+        self.reached.set()
+        assert self._over.wait(60)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._over.set()
+
+
+def pause_saves(monkeypatch, pause):
+    save = index_file.save
+
+    def slow_save(*arguments):
+        pause()
+        save(*arguments)
+
+    monkeypatch.setattr(index_file, "save", slow_save)
+
+
+@pytest.mark.parametrize("factory", ["Flat", "IVF32,SQ8"])
+@pytest.mark.parametrize("saver", ["first search", "maintenance", "rebuild"])
+def test_searches_see_every_edit_during_a_save(store, monkeypatch, factory, saver):
+    monkeypatch.setattr(faiss_index, "SCAN_BELOW", 0)
+    engine = engine_of(store, IndexOptions(factory))
+    if saver != "first search":
+        engine.index.maintain()
+        store.edits.set_metadata(1, store.images.get(1).metadata)
+    if saver == "rebuild":
+        monkeypatch.setattr(engine.index, "_outgrown", lambda _: True)
+    with ThreadPoolExecutor(2) as pool, Pause() as pause:
+        pause_saves(monkeypatch, pause)
+        if saver == "first search":
+            assert pool.submit(rows, engine, 0, 1).result(30) == [0]
+        else:
+            pool.submit(engine.index.maintain)
+        assert pause.reached.wait(30)
+        left = pool.submit(check_edits, store, engine).result(30)
+        assert recall(engine, [row for row in left if row % 10 == 1], ["tenth=1"]) >= 0.95
+        assert engine.index.info().type == factory
+    monkeypatch.undo()
+    store.close()
+    assert recall(engine, left) >= 0.95
+    monkeypatch.delattr(faiss_index, "build")  # the file is whole, and catches up
+    assert recall(engine_of(store, IndexOptions(factory)), left) >= 0.95
+
+
+def test_a_search_scans_while_the_first_index_is_built(store):
+    engine = engine_of(store, IndexOptions("IVF32,SQ8"))
+    with ThreadPoolExecutor(2) as pool, Pause() as pause:
+        building = pool.submit(engine.index.info, pause)
+        assert pause.reached.wait(30)
+        assert pool.submit(rows, engine, COUNT).result(30) == brute_force(COUNT, range(COUNT))
+    assert building.result().type == "IVF32,SQ8"
+
+
+def test_a_gpu_index_is_not_copied_during_a_search(store, monkeypatch):
+    """A CPU index plays the GPU's part, since the lock is ours and not FAISS's."""
+    vectors = engine_of(store).index.current()
+    store.close()
+    vectors.on_gpu = True
+    with ThreadPoolExecutor(2) as pool:
+        with Pause() as pause:
+            monkeypatch.setattr(faiss, "index_gpu_to_cpu", lambda _: pause(), raising=False)
+            pool.submit(vectors.cpu_index)
+            assert pause.reached.wait(30)
+            search = pool.submit(vectors.search, VECTORS[:1], 1)
+            with pytest.raises(TimeoutError):
+                search.result(0.2)
+        assert search.result(30)[0].tolist() == [1]
 
 
 @pytest.mark.skipif(not faiss.get_num_gpus(), reason="needs faiss-gpu and an NVIDIA GPU")

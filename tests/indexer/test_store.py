@@ -2,15 +2,17 @@
 
 import hashlib
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
 import pytest
 
-from indexer.errors import Cancelled, ModelChanged
+from indexer.errors import Busy, Cancelled, ModelChanged
 from indexer.metadata.filters import Filter
 from indexer.records import Content, Origin
+from indexer.store import backend
 from indexer.store.store import Store
 from model.catalogue import load_model
 from model.descriptor import describe
@@ -87,12 +89,12 @@ def test_a_failed_transaction_leaves_nothing_and_a_snapshot_stands_still(store, 
         assert (store.state(), list(store.images.each())) == (before, [])
     assert [image.name for image in store.images.each()] == ["b"]
     assert store.faults() == []
-    # A follower steps over the sequence number that the failed transaction may have used up.
+    # An index steps over the sequence number that the failed transaction may have used up.
     sequence, changed = store.descriptors(store.models.active()).changed_since(before.sequence)
     assert (sequence, changed.tolist()) == (store.state().sequence, [store.images.named("b").id])
 
 
-def test_a_follower_misses_no_change_of_concurrent_writers(store, reopen):
+def test_a_reader_of_the_log_misses_no_change_of_concurrent_writers(store, reopen):
     """It would if a commit could become visible after one with a later number."""
     table, seen, sequence = store.descriptors(store.models.active()), set(), 0
 
@@ -113,6 +115,42 @@ def test_a_follower_misses_no_change_of_concurrent_writers(store, reopen):
     assert [writer.result() for writer in writers] == [None] * 4
     assert seen == {image.id for image in store.images.each()}
     assert (len(seen), store.state().images, sequence) == (41, 41, 80)
+
+
+def test_a_write_inside_a_snapshot_is_refused(store):
+    with store.snapshot(), pytest.raises(RuntimeError, match="only reads"):
+        store.edits.put("a", content(0), b"", 1)
+    with store.transaction(), store.snapshot():
+        store.edits.put("b", content(0), b"", 1)
+    assert [image.name for image in store.images.each()] == ["b"]
+
+
+@pytest.mark.parametrize("holder", ["another process", "this process"])
+def test_waiting_writers_share_one_deadline_and_readers_go_on(store, reopen, monkeypatch, holder):
+    monkeypatch.setattr(backend, "BUSY_SECONDS", 0.5)
+
+    def seconds_until_refused(number):
+        time.sleep(0.03 * number)  # so that each has time left when it reaches the database
+        started = time.monotonic()
+        with pytest.raises(Busy, match="Try again"):
+            store.edits.put(str(number), content(0), b"", 1)
+        return time.monotonic() - started
+
+    with reopen() as other, ThreadPoolExecutor(9) as pool:
+        with (store if holder == "this process" else other).transaction():
+            waits = pool.map(seconds_until_refused, range(8))
+            assert pool.submit(store.state).result().images == 0
+            waits = list(waits)
+        # One after another, the last would have waited four seconds.
+        assert 0.45 <= min(waits) <= max(waits) < 2
+        store.edits.put("after", content(0), b"", 1)
+    assert [image.name for image in store.images.each()] == ["after"]
+
+
+def test_each_collection_has_its_own_cache_folder(store, reopen, new_place, small_model):
+    with reopen() as same, closing(Store(new_place(), lambda: load_model(small_model))) as other:
+        folders = [opened.database.cache_directory() for opened in (store, same, other)]
+    assert folders[0] == folders[1] != folders[2]
 
 
 def test_only_its_owner_reports_or_finishes_a_task(store):

@@ -11,7 +11,7 @@ from indexer.backends.index import shortlist
 from indexer.backends.index_options import EXACT, POINTS_PER_LIST, IndexOptions
 from indexer.backends.local.vectors import Profile, Vectors
 from indexer.backends.recall import RECALL_QUERIES, Recall
-from indexer.backends.scan import Best, pages_of
+from indexer.backends.scan import TopK, pages_of
 from indexer.metadata.filters import Filter
 from indexer.records import Ids
 from indexer.store.descriptors import DescriptorTable
@@ -20,8 +20,10 @@ from model.descriptor import Descriptors
 
 log = logging.getLogger(__name__)
 
-EFFORTS = (8, 12, 16, 24, 32, 48, 64, 96, 128)
-MARGIN = 6  # a subject that is rare in the collection lies between the lists, and needs more
+SEARCH_WIDTHS = (8, 12, 16, 24, 32, 48, 64, 96, 128)  # nprobe, or efSearch
+# The tuned width is multiplied by this. Stored images are easier queries than pictures of a
+# subject that is rare in the collection, whose neighbours are spread over many lists.
+MARGIN = 6
 
 
 def build(
@@ -31,25 +33,26 @@ def build(
 
     `check` is called now and then, and may raise to stop the build.
     """
-    sequence, rng = store.state().sequence, np.random.default_rng(0)
+    sequence = store.state().sequence
     everything = store.images.ids(Filter())
-    shuffled = rng.permutation(everything)
+    shuffled = np.random.default_rng(0).permutation(everything)
     wanted = options.choose(len(everything), table.model.dimensions)
     factory, index = _trained(wanted, table, shuffled)
     vectors = Vectors(index, Profile(factory, wanted, len(everything), sequence))
     # From the far end, so that these are not the points that the index was trained on.
     query_ids, queries = table.fetch(shuffled[-RECALL_QUERIES:] if factory != EXACT else [])
-    truth = Best(queries, 11)
+    truth = TopK(queries, 11)
     for ids, descriptors in table.pages():
         check()
         vectors.update(ids, ids, descriptors)
-        truth.see(ids, descriptors)
+        truth.add(ids, descriptors)
     if len(queries):
         _tune(vectors, queries, Recall(table, query_ids, queries, truth.ids))
     return vectors
 
 
 def _trained(factory: str, table: DescriptorTable, shuffled: Ids) -> tuple[str, Any]:
+    """An empty FAISS index that is ready for adding, and its factory string."""
     index = faiss.index_factory(table.model.dimensions, factory)
     if index.is_trained:
         return factory, index
@@ -59,7 +62,8 @@ def _trained(factory: str, table: DescriptorTable, shuffled: Ids) -> tuple[str, 
         log.info("%s needs %d images to train on; search is exact until then", factory, needed)
         return EXACT, faiss.index_factory(table.model.dimensions, EXACT)
     chosen = np.sort(shuffled[: max(needed + needed // 8, 10_000)])
-    sample, filled = np.empty((len(chosen), table.model.dimensions), np.float32), 0
+    sample = np.empty((len(chosen), table.model.dimensions), np.float32)
+    filled = 0
     for ids, descriptors in pages_of(table, chosen):
         sample[filled : filled + len(ids)] = descriptors
         filled += len(ids)
@@ -68,8 +72,9 @@ def _trained(factory: str, table: DescriptorTable, shuffled: Ids) -> tuple[str, 
 
 
 def _tune(vectors: Vectors, queries: Descriptors, recall: Recall) -> None:
-    def search(effort: int) -> list[Ids]:
-        vectors.profile.effort = effort
+    def search(width: int) -> list[Ids]:
+        vectors.profile.effort = width
         return vectors.search(queries, shortlist(10))
 
-    vectors.profile.recall = recall.of(search(MARGIN * recall.least_effort(search, EFFORTS)))
+    chosen = MARGIN * recall.smallest_width(search, SEARCH_WIDTHS)
+    vectors.profile.recall = recall.of(search(chosen))

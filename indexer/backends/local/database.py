@@ -4,16 +4,17 @@ import os
 import sqlite3
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
+from indexer.backends.local import backup
 from indexer.backends.local.schema import APPLICATION_ID, MIGRATIONS
 from indexer.errors import Busy, DiskFull, StorageError
-from indexer.store.backend import BUSY_SECONDS, Backend
+from indexer.store.backend import BUSY_SECONDS, Backend, milliseconds_until
 from indexer.store.format import FORMAT
 from indexer.store.presence import FilePresence
-from model.files import is_litter, replacing
+from model.files import is_litter
 
 FILE_NAME = "collection.sqlite3"
 IDLE_CONNECTIONS = 8
@@ -63,8 +64,9 @@ class Database(Backend):
     def faults(self) -> list[str]:
         with self.read() as db:
             found = [row[0] for row in db.execute("PRAGMA integrity_check") if row[0] != "ok"]
-            if count := db.execute("SELECT count(*) FROM pragma_foreign_key_check").fetchone()[0]:
-                found.append(f"{count} rows belong to an image that is gone.")
+            (orphans,) = db.execute("SELECT count(*) FROM pragma_foreign_key_check").fetchone()
+        if orphans:
+            found.append(f"{orphans} rows belong to an image that is gone.")
         return found
 
     def bytes_on_disk(self) -> int:
@@ -74,15 +76,20 @@ class Database(Backend):
             for name in names
         )
 
-    def copy_to(self, target: Path) -> None:
-        with (
-            self.read() as db,
-            replacing(target) as scratch,
-            closing(sqlite3.connect(scratch)) as copy,
-        ):
-            cast(sqlite3.Connection, db).backup(copy)
+    def holds_collection(self) -> bool:
+        return self.path.exists() and super().holds_collection()
 
-    def close(self) -> None:
+    def back_up(self, directory: Path) -> None:
+        require_empty(directory, "a backup")
+        with backup.blaming(directory), backup.sole_writer(directory):
+            require_empty(directory, "a backup")  # another backup may have just finished
+            self.copy_to(directory / FILE_NAME)
+
+    def copy_to(self, target: Path) -> None:
+        with self.read() as db, backup.blaming(target.parent):
+            backup.write_copy(cast(sqlite3.Connection, db), target)
+
+    def _disconnect(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
@@ -99,8 +106,9 @@ class Database(Backend):
         return int(version)
 
     @contextmanager
-    def _transaction(self, write: bool) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, write: bool, deadline: float) -> Iterator[sqlite3.Connection]:
         with self._connection() as db:
+            db.execute(f"PRAGMA busy_timeout = {milliseconds_until(deadline)}")
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
                 yield db
@@ -127,7 +135,8 @@ class Database(Backend):
         try:
             yield
         except sqlite3.DatabaseError as error:
-            if (explained := self._explain(error)) is None:
+            explained = self._explain(error)
+            if explained is None:
                 raise
             raise explained from error
 
@@ -161,9 +170,11 @@ class Database(Backend):
 
 
 def require_empty(directory: Path, purpose: str, but: str = "\0") -> None:
-    if directory.exists() and (
-        not directory.is_dir()
-        or any(not is_litter(p.name) and not p.name.startswith(but) for p in directory.iterdir())
+    """Hidden files do not count, nor do those whose names start with `but`."""
+    if not directory.exists():
+        return
+    if not directory.is_dir() or any(
+        not is_litter(path.name) and not path.name.startswith(but) for path in directory.iterdir()
     ):
         raise StorageError(
             f"{directory} holds other things, so it cannot become {purpose}. "

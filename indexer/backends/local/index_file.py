@@ -5,6 +5,7 @@ FAISS reads and writes through Python's file, since it cannot open every path on
 
 import json
 import logging
+import os
 import zlib
 from dataclasses import asdict
 from pathlib import Path
@@ -18,6 +19,8 @@ from indexer.store.descriptors import DescriptorTable
 from model.files import replacing
 
 log = logging.getLogger(__name__)
+
+BLOCK_BYTES = 1 << 20
 
 
 def save(vectors: Vectors, table: DescriptorTable, path: Path) -> None:
@@ -63,10 +66,11 @@ def _history(table: DescriptorTable, profile: Profile) -> list[object]:
 
 
 def _verify(file: BinaryIO) -> None:
-    left, checksum = file.seek(0, 2) - 4, 0
+    length = file.seek(0, os.SEEK_END) - 4
     file.seek(0)
-    while left > 0 and (block := file.read(min(left, 1 << 20))):
-        checksum, left = zlib.crc32(block, checksum), left - len(block)
+    checksum = 0
+    for start in range(0, length, BLOCK_BYTES):
+        checksum = zlib.crc32(file.read(min(BLOCK_BYTES, length - start)), checksum)
     if file.read() != checksum.to_bytes(4, "little"):
         raise ValueError("its checksum is wrong")
     file.seek(0)

@@ -16,14 +16,17 @@ from indexer.backends.postgres.presence import SILENT_SECONDS, SessionPresence, 
 from indexer.backends.postgres.schema import IDENTITIES, MIGRATIONS, SCHEMA
 from indexer.backends.postgres.session import Session
 from indexer.errors import Busy, DiskFull, Outage, StorageError
-from indexer.store.backend import BUSY_SECONDS, Backend, Connection
+from indexer.execution.progress import silent
+from indexer.maintenance.copy import copy_rows
+from indexer.store.backend import BUSY_SECONDS, Backend, Connection, milliseconds_until
 from indexer.store.format import FORMAT
 from indexer.store.place import URL_FORM, PostgresUrl
 from model.errors import InvalidInput
 
 CONNECTIONS = 16
 LONGEST_KEY = 200  # characters; two such keys fit a B-tree entry
-OLDEST_SERVER, OLDEST_PGVECTOR = 14, (0, 8)
+OLDEST_SERVER = 14
+OLDEST_PGVECTOR = (0, 8)
 
 # A URL's own parameters override these. They bound the wait for a host that has vanished.
 _DEFAULTS = {
@@ -41,11 +44,13 @@ _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 _WRITE = f"""BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '{SILENT_SECONDS}s';
     SET LOCAL enable_seqscan = off;
-    SELECT pg_advisory_xact_lock({lock_key("writing")})"""
+    SET LOCAL lock_timeout = '{{wait}}ms';
+    SELECT pg_advisory_xact_lock({lock_key("writing")});
+    SET LOCAL lock_timeout = '{BUSY_SECONDS}s'"""
 
 
 class Postgres(Backend):
-    """Connects on demand, so an outage fails at once with its cause, and ends with it."""
+    """Connects on demand. During an outage a call fails at once, and afterwards it works again."""
 
     def __init__(self, url: PostgresUrl) -> None:
         super().__init__(url)
@@ -57,7 +62,7 @@ class Postgres(Backend):
             ) from None
         self._conninfo = make_conninfo("", **{**_DEFAULTS, **given, "client_encoding": "UTF8"})
         self._idle: deque[Session] = deque()
-        self._room = threading.Semaphore(CONNECTIONS)
+        self._free_connections = threading.Semaphore(CONNECTIONS)
 
     @contextmanager
     def session(self) -> Iterator[Session]:
@@ -68,9 +73,10 @@ class Postgres(Backend):
     @contextmanager
     def migrating(self) -> Iterator[bool]:
         with self.write() as db:
-            # A copy is silent here while it reads its source.
+            # A copy leaves this transaction idle while it reads its source.
             db.execute("SET LOCAL idle_in_transaction_session_timeout = '10min'")
-            if (version := self.version()) == 0:
+            version = self.version()
+            if version == 0:
                 self._prepare(db)
             for statement in filter(None, ";".join(MIGRATIONS[version:]).split(";")):
                 db.execute(statement)
@@ -81,7 +87,7 @@ class Postgres(Backend):
         return f"{column} = ANY(?::bigint[])", f"{{{id_list[1:-1]}}}"
 
     def key(self, text: str) -> str:
-        """With its digest, a shortened text is longer than any that stands for itself."""
+        """A long text becomes its start and its hash, which is too long to be any short text."""
         if len(text) <= LONGEST_KEY:
             return text
         return text[:LONGEST_KEY] + hashlib.sha256(text.encode()).hexdigest()
@@ -123,14 +129,18 @@ class Postgres(Backend):
             ).fetchone()
         return int(size)
 
-    def close(self) -> None:
+    def back_up(self, directory: Path) -> None:
+        copy_rows(self, directory, silent)
+
+    def _disconnect(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
     def _stored_version(self) -> int:
         with self.read() as db:
             query = f"SELECT tablename FROM pg_tables WHERE schemaname = '{SCHEMA}'"
-            if not (tables := {name for (name,) in db.execute(query)}):
+            tables = {name for (name,) in db.execute(query)}
+            if not tables:
                 return 0
             if "format" not in tables:
                 raise StorageError(
@@ -155,11 +165,11 @@ class Postgres(Backend):
             errors.InsufficientPrivilege,
             errors.FeatureNotSupported,
             errors.UndefinedFile,
-        ) as e:
+        ) as error:
             raise StorageError(
-                f"{self.place} lacks pgvector ({_cause(e)}). Install it on the server, "
+                f"{self.place} lacks pgvector ({_cause(error)}). Install it on the server, "
                 "and run `CREATE EXTENSION vector` in that database as a superuser."
-            ) from e
+            ) from error
         query = "SELECT extversion FROM pg_extension WHERE extname = 'vector'"
         (version,) = db.execute(query).fetchone()
         if tuple(map(int, version.split(".")[:2])) < OLDEST_PGVECTOR:
@@ -169,31 +179,34 @@ class Postgres(Backend):
             )
 
     @contextmanager
-    def _transaction(self, write: bool) -> Iterator[Session]:
-        if not self._room.acquire(timeout=BUSY_SECONDS):
+    def _transaction(self, write: bool, deadline: float) -> Iterator[Session]:
+        if not self._free_connections.acquire(timeout=milliseconds_until(deadline) / 1000):
             raise Busy(f"All {CONNECTIONS} connections to {self.place} are in use. Try again.")
         try:
-            session = self._begin(_WRITE if write else _READ)
+            wait = milliseconds_until(deadline)
+            session = self._begin(_WRITE.format(wait=wait) if write else _READ)
             try:
                 yield session
                 session.raw.commit()
             finally:
                 self._put_back(session)
         finally:
-            self._room.release()
+            self._free_connections.release()
 
     def _begin(self, statements: str) -> Session:
         while True:
             try:
-                session, was_idle = self._idle.pop(), True
+                session = self._idle.pop()
+                was_idle = True
             except IndexError:
-                session, was_idle = Session(self._conninfo), False
+                session = Session(self._conninfo)
+                was_idle = False
             try:
                 session.run(statements)
             except BaseException as error:
                 stale = was_idle and session.raw.broken and isinstance(error, psycopg.Error)
                 session.close()
-                if not stale:  # else it dates from before a restart
+                if not stale:  # a connection from before the server's restart: take the next
                     raise
             else:
                 return session
@@ -210,12 +223,15 @@ class Postgres(Backend):
         try:
             yield
         except psycopg.Error as error:
-            if (explained := self._explain(error)) is None:
+            explained = self._explain(error)
+            if explained is None:
                 raise
             raise explained from error
 
     def _explain(self, error: psycopg.Error) -> Exception | None:
-        place, cause, state = self.place, _cause(error), error.sqlstate or ""
+        place = self.place
+        cause = _cause(error)
+        state = error.sqlstate or ""
         match error:
             case errors.DiskFull():
                 return DiskFull(

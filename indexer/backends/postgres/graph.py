@@ -1,8 +1,8 @@
 """pgvector's HNSW graph over one model's descriptors: searching, building and dropping it.
 
-The graph holds each descriptor less the collection's mean, at unit length. Among the plain ones,
-those near the mean are everyone's nearest, and a subject that was stored before them loses the
-links that lead to it. The graph's candidates are then ranked by their plain descriptors.
+The graph holds centred descriptors: each minus the collection's mean, at unit length. Without
+that, descriptors near the mean become hubs that take most links, and a subject that was stored
+before them can no longer be reached. The graph's candidates are ranked by their plain descriptors.
 """
 
 import time
@@ -27,8 +27,9 @@ Check = Callable[[], None]
 
 # The graph holds half precision: `halfvec` is indexed up to 4,000 dimensions, `vector` to 2,000.
 MOST_DIMENSIONS = 4000
-MOST_EFFORT = 1000  # of hnsw.ef_search
-LINKS, BUILD_EFFORT = 16, 100  # m and ef_construction
+MOST_EF_SEARCH = 1000  # pgvector's limit
+LINKS = 16  # HNSW's m
+EF_CONSTRUCTION = 100
 CHECK_SECONDS = 0.2
 
 _GRAPHS = """SELECT relname::text FROM pg_index JOIN pg_class ON oid = indexrelid
@@ -43,14 +44,17 @@ _SEARCH_SETTINGS = """SELECT set_config('hnsw.ef_search', ?, true),
 
 @dataclass(frozen=True)
 class Tuning:
+    """A row of the table `graphs`."""
+
     images: int  # in the collection when the graph was built, which also names it
-    effort: int
+    effort: int  # ef_search
     recall: float
 
 
-class Graph:
+class HnswGraph:
     def __init__(self, database: Postgres, model: ModelInfo) -> None:
-        self._database, self._model = database, model
+        self._database = database
+        self._model = model
         # Written out, since a partial index serves only a query that repeats its condition.
         self._own = f"generation = {model.generation}"
 
@@ -91,7 +95,7 @@ class Graph:
         # Each candidate that passes a filter stands for several that were looked at.
         depth = max(2 * count, tuning.effort // 2 if keep else tuning.effort)
         with self._database.read() as db:
-            db.execute(_SEARCH_SETTINGS, [str(min(max(tuning.effort, depth), MOST_EFFORT))])
+            db.execute(_SEARCH_SETTINGS, [str(min(max(tuning.effort, depth), MOST_EF_SEARCH))])
             return self._nearest(queries, count, candidates, [*values, depth])
 
     def scan(self, queries: Descriptors, count: int, among: Ids | None, keep: Filter) -> list[Ids]:
@@ -109,15 +113,17 @@ class Graph:
     def turn(self, check: Check, wait: Callable[[], bool]) -> Iterator[Session | None]:
         """A session for `build` and `drop_strays`, which one process has at a time.
 
-        None if another has it and `wait` says no more.
+        While another process has it, this waits as long as `wait()` is true, and then gives None.
         """
         with self._database.session() as session:
             session.run("SET lock_timeout = 0; SET statement_timeout = 0")
             # It polls: a concurrent build waits for every older statement, a waiting one too.
             query = f"SELECT pg_try_advisory_lock({lock_key('building')})"
-            while not (taken := session.execute(query).fetchone()[0]) and wait():
+            (taken,) = session.execute(query).fetchone()
+            while not taken and wait():
                 check()
                 time.sleep(CHECK_SECONDS)
+                (taken,) = session.execute(query).fetchone()
             yield session if taken else None
 
     def build(
@@ -135,7 +141,7 @@ class Graph:
             session,
             f"CREATE INDEX CONCURRENTLY hnsw_{suffix} ON descriptors "
             f"USING hnsw (({self._half(f'centred_{suffix}', 'vector')}) halfvec_ip_ops) "
-            f"WITH (m = {LINKS}, ef_construction = {BUILD_EFFORT}) WHERE {self._own}",
+            f"WITH (m = {LINKS}, ef_construction = {EF_CONSTRUCTION}) WHERE {self._own}",
             check,
         )
         session.run("ANALYZE images, fields, descriptors")
@@ -151,13 +157,17 @@ class Graph:
         return f"{function}({column})::halfvec({self._model.dimensions})"
 
     def _narrowed(self, among: Ids | None, keep: Filter, kept: str) -> tuple[str, list[Any]]:
-        clauses, values = [self._own], []
+        """A clause on `descriptors` and its values. The filter's clause goes into `kept`."""
+        clauses = [self._own]
+        values: list[Any] = []
         if among is not None:
             clause, value = self._database.among("image_id", id_list(among))
-            clauses, values = [*clauses, clause], [value]
+            clauses.append(clause)
+            values.append(value)
         if keep:
             clause, operands = where(self._database, keep)
-            clauses, values = [*clauses, kept.format(clause)], values + operands
+            clauses.append(kept.format(clause))
+            values += operands
         return " AND ".join(clauses), values
 
     def _nearest(self, queries: Descriptors, count: int, rows: str, values: list[Any]) -> list[Ids]:
@@ -176,6 +186,7 @@ class Graph:
 
 
 def _run_checked(session: Session, statement: str, check: Check) -> None:
+    """Run a long statement, and cancel it if `check` raises."""
     with futures.ThreadPoolExecutor(1, "ticnn-graph") as pool:
         running = pool.submit(session.run, statement)
         try:

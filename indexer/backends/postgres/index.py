@@ -1,17 +1,24 @@
-"""Search inside PostgreSQL. Every commit updates the graph, so a replica keeps nothing."""
+"""Search inside PostgreSQL. Every commit updates the graph, so no replica has a copy."""
 
 import logging
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from indexer.backends.index import IndexInfo, shortlist
 from indexer.backends.index_options import EXACT, IndexOptions
 from indexer.backends.postgres.database import Postgres
-from indexer.backends.postgres.graph import LINKS, MOST_DIMENSIONS, MOST_EFFORT, Graph, Tuning
+from indexer.backends.postgres.graph import (
+    LINKS,
+    MOST_DIMENSIONS,
+    MOST_EF_SEARCH,
+    HnswGraph,
+    Tuning,
+)
 from indexer.backends.postgres.session import Session
 from indexer.backends.recall import RECALL_QUERIES, Recall
-from indexer.backends.scan import Best, pages_of, scan
+from indexer.backends.scan import TopK, pages_of, scan
 from indexer.metadata.filters import Filter
 from indexer.records import Ids, ModelInfo
 from indexer.store.store import Store
@@ -22,22 +29,23 @@ log = logging.getLogger(__name__)
 
 SCAN_BELOW = 2000  # fewer images are quicker to scan than to search for
 SCAN_HERE = 16  # for more queries at once, one pass over the descriptors beats a scan for each
-MEAN_OF = 4096  # images
-EFFORTS = (100, 150, 250, 350)
-MARGIN = 3  # a stored image lies in the graph, and is easier than a picture from outside
+MEAN_OF = 4096  # images from which the mean is taken
+EF_SEARCHES = (100, 150, 250, 350)
+MARGIN = 3  # times the tuned ef_search: stored images are easier queries than outside pictures
 
 
 class Hnsw:
     def __init__(self, store: Store, model: ModelInfo, options: IndexOptions) -> None:
-        assert isinstance(store.database, Postgres)
         if options.factory not in (None, EXACT):
             raise InvalidInput(
                 f"PostgreSQL searches with pgvector, not with FAISS's {options.factory!r}. "
                 f"Leave --index and TICNN_INDEX out, or set {EXACT} for exact search."
             )
-        self._store, self._memory = store, options.memory
+        self._store = store
+        self._memory = options.memory
         self._always_exact = options.factory == EXACT or model.dimensions > MOST_DIMENSIONS
-        self._graph, self.table = Graph(store.database, model), store.descriptors(model)
+        self._graph = HnswGraph(cast(Postgres, store.database), model)
+        self.table = store.descriptors(model)
 
     def nearest(
         self,
@@ -48,20 +56,25 @@ class Hnsw:
         exact: bool = False,
         keep: Filter = Filter(),
     ) -> list[Ids]:
-        if keep and (few := self._graph.few(keep, SCAN_BELOW)) is not None:
-            among, keep = few if among is None else np.intersect1d(among, few), Filter()
+        few = self._graph.few(keep, SCAN_BELOW) if keep else None
+        if few is not None:
+            among = few if among is None else np.intersect1d(among, few)
+            keep = Filter()
         if exact or (among is not None and len(among) < SCAN_BELOW):
             return self._scan(queries, k, among, keep)
-        if (tuning := self._tuning()) is None:
+        tuning = self._tuning()
+        if tuning is None:
             return self._scan(queries, k, among, keep)
         found = self._graph.search(tuning, queries, shortlist(k), among, keep)
-        if short := [row for row, ids in enumerate(found) if len(ids) < shortlist(k)]:
+        short = [row for row, ids in enumerate(found) if len(ids) < shortlist(k)]
+        if short:
             for row, ids in zip(short, self._scan(queries[short], k, among, keep), strict=True):
                 found[row] = ids
         return found
 
     def info(self, check: Callable[[], None] = lambda: None) -> IndexInfo:
-        if (tuning := self._tuning()) is None:
+        tuning = self._tuning()
+        if tuning is None:
             return IndexInfo(f"pgvector {EXACT}", "cpu", 1.0, None)
         return IndexInfo(f"pgvector HNSW{LINKS}", "cpu", tuning.recall, tuning.effort)
 
@@ -94,7 +107,8 @@ class Hnsw:
 
     def _build(self, session: Session, check: Callable[[], None]) -> None:
         shuffled = np.random.default_rng(0).permutation(self._store.images.ids(Filter()))
-        images, sample = len(shuffled), self.table.fetch(shuffled[:MEAN_OF])[1]
+        images = len(shuffled)
+        _, sample = self.table.fetch(shuffled[:MEAN_OF])
         if not len(sample):
             return
         log.info("Building the search index of %s images", f"{images:,}")
@@ -105,16 +119,16 @@ class Hnsw:
 
     def _measure(self, images: int, ids: Ids, check: Callable[[], None]) -> Tuning:
         query_ids, queries = self.table.fetch(ids)
-        truth = Best(queries, 11)
+        truth = TopK(queries, 11)
         for page in self.table.pages():
             check()
-            truth.see(*page)
+            truth.add(*page)
 
-        def search(effort: int) -> list[Ids]:
+        def search(ef_search: int) -> list[Ids]:
             check()
-            untested = Tuning(images, effort, 0)
+            untested = Tuning(images, ef_search, 0)
             return self._graph.search(untested, queries, shortlist(10), None, Filter())
 
         recall = Recall(self.table, query_ids, queries, truth.ids)
-        effort = min(MARGIN * recall.least_effort(search, EFFORTS), MOST_EFFORT)
-        return Tuning(images, effort, recall.of(search(effort)))
+        chosen = min(MARGIN * recall.smallest_width(search, EF_SEARCHES), MOST_EF_SEARCH)
+        return Tuning(images, chosen, recall.of(search(chosen)))

@@ -26,16 +26,18 @@ class SessionPresence:
         read: Callable[[], AbstractContextManager[Connection]],
         owner: str,
     ) -> None:
-        self._session, self._read, self._owner = session, read, owner
+        self._session = session
+        self._read = read
+        self._owner = owner
         self._released = threading.Event()
-        self._heart = threading.Thread(target=self._beat, name="ticnn-presence", daemon=True)
+        self._heartbeat = threading.Thread(target=self._beat, name="ticnn-presence", daemon=True)
         self._starting = threading.Lock()
 
     def hold(self) -> None:
-        """Returns once others see the lock, which after an outage takes a beat."""
+        """Returns once others see the lock, which after an outage takes up to one heartbeat."""
         with self._starting:
-            if self._heart.ident is None:
-                self._heart.start()
+            if self._heartbeat.ident is None:
+                self._heartbeat.start()
         deadline = time.monotonic() + 5 * BEAT_SECONDS
         while self.is_gone(self._owner):
             if time.monotonic() > deadline:
@@ -44,8 +46,8 @@ class SessionPresence:
 
     def release(self) -> None:
         self._released.set()
-        if self._heart.is_alive():
-            self._heart.join()
+        if self._heartbeat.is_alive():
+            self._heartbeat.join()
 
     def is_gone(self, owner: str) -> bool:
         with self._read() as db:
@@ -54,7 +56,7 @@ class SessionPresence:
 
     def _beat(self) -> None:
         while not self._released.is_set():
-            with suppress(TicnnError), self._session() as session:  # an outage, and so again
+            with suppress(TicnnError), self._session() as session:  # after an outage, reconnect
                 session.run(f"SET idle_session_timeout = '{SILENT_SECONDS}s'")
                 session.execute("SELECT pg_advisory_lock(?)", [lock_key(self._owner)])
                 while not self._released.wait(BEAT_SECONDS):

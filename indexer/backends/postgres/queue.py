@@ -5,11 +5,18 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from indexer.backends.postgres.tasks import Plan, SharedTaskTable
+from indexer.backends.postgres.tasks import SharedTaskTable
 from indexer.errors import Outage
 from indexer.records import Task
 from indexer.store.store import Store
-from indexer.tasks.queue import Interrupted, Revive, Tasks, Work, refuse_past
+from indexer.tasks.queue import (
+    Interrupted,
+    TaskArguments,
+    TaskFactory,
+    TaskFunction,
+    Tasks,
+    refuse_past,
+)
 from model.errors import TicnnError
 
 log = logging.getLogger(__name__)
@@ -18,33 +25,34 @@ POLL_SECONDS = 0.5
 
 
 class SharedTasks(Tasks):
-    """A task with a plan runs on the replica that accepted it, when all earlier ones have ended.
+    """A task runs on the replica that accepted it, when all earlier ones have ended.
 
-    If that replica is gone, another starts the task again, and the first can no longer report
-    or finish it. A task without a plan ends with its process, as it does on SQLite.
+    If that replica is gone, another starts the task again from its stored arguments, `plan`, and
+    the first can no longer report or finish it. A task without them ends with its process.
     """
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self._table = self._queue = SharedTaskTable(store.database)
+        self._queue = SharedTaskTable(store.database)
+        self._table = self._queue
         self._transaction = store.transaction
-        self._accepted: dict[int, Work] = {}
+        self._accepted: dict[int, TaskFunction] = {}
         self._wake = threading.Event()
-        self._taker: threading.Thread | None = None
+        self._poller: threading.Thread | None = None
 
-    def take_over(self, revive: Revive) -> None:
-        self._taker = threading.Thread(target=self._take, args=[revive], name="ticnn-queue")
-        self._taker.start()
+    def take_over(self, revive: TaskFactory) -> None:
+        self._poller = threading.Thread(target=self._poll, args=[revive], name="ticnn-queue")
+        self._poller.start()
 
     def submit(
         self,
         kind: str,
         request: dict[str, Any],
-        work: Work,
+        work: TaskFunction,
         limit: float = float("inf"),
-        plan: Plan | None = None,
+        plan: TaskArguments | None = None,
     ) -> Task:
-        if plan is None or self._taker is None:
+        if plan is None or self._poller is None:
             return super().submit(kind, request, work, limit)
         self._presence.hold()
         with self._transaction():
@@ -58,31 +66,32 @@ class SharedTasks(Tasks):
     def close(self) -> None:
         self._closing.set()
         self._wake.set()
-        if self._taker is not None:
-            self._taker.join()
+        if self._poller is not None:
+            self._poller.join()
         super().close()
 
-    def _take(self, revive: Revive) -> None:
+    def _poll(self, revive: TaskFactory) -> None:
         while not self._closing.is_set():
             self._wake.clear()
-            if claimed := self._claim():
+            claimed = self._claim()
+            if claimed:
                 self._pool.submit(self._run_shared, *claimed, revive).result()
             else:
                 self._wake.wait(POLL_SECONDS)
 
-    def _claim(self) -> tuple[Task, Plan] | None:
+    def _claim(self) -> tuple[Task, TaskArguments] | None:
         try:
             self._presence.hold()
-            self._settle()
+            self._record_ended()
             if not self._unrecorded:  # else a task that has ended would run again
                 return self._queue.claim(self._owner, self._presence.is_gone)
         except TicnnError:
-            pass  # requests and the upkeep report an outage
+            pass  # requests and the background maintenance already report an outage
         except Exception:  # this thread must outlive a passing fault
             log.exception("Looking for a task failed")
         return None
 
-    def _run_shared(self, task: Task, plan: Plan, revive: Revive) -> None:
+    def _run_shared(self, task: Task, plan: TaskArguments, revive: TaskFactory) -> None:
         work = self._accepted.pop(task.id, None)
         if work is None:
             log.info("Taking over the %s %d", task.kind, task.id)

@@ -1,26 +1,25 @@
-"""The queue of tasks that any replica can finish, because their plans are stored."""
+"""The queue of tasks that any replica can finish, because their arguments are stored."""
 
 import json
 from collections.abc import Callable
-from typing import Any
 
 from indexer.records import Task
 from indexer.store.tasks import OPEN, TaskTable
-
-Plan = dict[str, Any]
+from indexer.tasks.queue import TaskArguments
 
 RESTARTS = 3
 GIVEN_UP = (
     f"It was interrupted {RESTARTS + 1} times, and may itself be the cause. "
     "See the servers' logs, then start it again; a job keeps its finished work."
 )
+# The column `plan` holds a task's arguments.
 _SHARED = f"{OPEN} AND plan IS NOT NULL"
 
 
 class SharedTaskTable(TaskTable):
-    _MORTAL = f"{OPEN} AND plan IS NULL"
+    _ENDS_WITH_OWNER = f"{OPEN} AND plan IS NULL"
 
-    def share(self, task_id: int, plan: Plan) -> None:
+    def share(self, task_id: int, plan: TaskArguments) -> None:
         with self._database.write() as db:
             db.execute("UPDATE tasks SET plan = ? WHERE id = ?", [json.dumps(plan), task_id])
 
@@ -29,12 +28,15 @@ class SharedTaskTable(TaskTable):
             query = "SELECT count(*) FROM tasks WHERE status = 'queued'"
             return int(db.execute(query).fetchone()[0])
 
-    def claim(self, owner: str, is_gone: Callable[[str], bool]) -> tuple[Task, Plan] | None:
+    def claim(
+        self, owner: str, is_gone: Callable[[str], bool]
+    ) -> tuple[Task, TaskArguments] | None:
         """The oldest unfinished task, if it is this owner's or its own owner is gone."""
         if self._first(owner, is_gone) is None:  # the usual case, which need not wait for writers
             return None
         with self._database.write() as db:
-            if (first := self._first(owner, is_gone)) is None:
+            first = self._first(owner, is_gone)
+            if first is None:
                 return None
             task_id, kind, plan = first
             (restarts,) = db.execute(
