@@ -95,11 +95,61 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "SourceError": "indexer.errors:SourceError",
         "TooLarge": "model.errors:TooLarge",
     },
+    "indexer.index.build": {
+        "Best": "indexer.backends.scan:TopK",
+        "EFFORTS": "indexer.backends.local.build:SEARCH_WIDTHS",
+    },
     "indexer.index.follower": {
+        "Follower": "indexer.backends.local.index:FaissIndex",
         "file": "indexer.index.file",
+    },
+    "indexer.index.gate": {
+        "Gate": "indexer.execution.locks:ReadWriteLock",
+    },
+    "indexer.index.hnsw": {
+        "Best": "indexer.backends.scan:TopK",
+        "EFFORTS": "indexer.backends.postgres.index:EF_SEARCHES",
+        "Graph": "indexer.backends.postgres.graph:HnswGraph",
+        "MOST_EFFORT": "indexer.backends.postgres.graph:MOST_EF_SEARCH",
+    },
+    "indexer.index.scan": {
+        "Best": "indexer.backends.scan:TopK",
+    },
+    "indexer.index.vectors": {
+        "Gate": "indexer.execution.locks:ReadWriteLock",
+    },
+    "indexer.ingest.job": {
+        "Allowed": "indexer.sources:Allowed",
+        "InvalidInput": "model.errors:InvalidInput",
+        "anywhere": "indexer.sources:anywhere",
+        "check_address": "indexer.ingest.ray.address:check_address",
+        "check_name": "indexer.metadata.values:check_name",
     },
     "indexer.ingest.objects": {
         "s3": "indexer.ingest.s3",
+    },
+    "indexer.ingest.originals": {
+        "NotFound": "indexer.errors:NotFound",
+        "OPEN_TARS": "indexer.sources.open_archives:OPEN_TARS",
+        "OPEN_ZIPS": "indexer.sources.open_archives:OPEN_ZIPS",
+        "Origin": "indexer.records:Origin",
+        "Tar": "indexer.sources:Tar",
+    },
+    "indexer.ingest.reading": {
+        "CHUNK_BYTES": "indexer.execution.threads:CHUNK_BYTES",
+    },
+    "indexer.ingest.sources": {
+        "Forbidden": "indexer.errors:Forbidden",
+        "Limits": "indexer.limits:Limits",
+        "Location": "indexer.sources.locations:Location",
+        "SourceError": "indexer.errors:SourceError",
+        "TicnnError": "model.errors:TicnnError",
+        "Url": "indexer.sources.locations:Url",
+        "absolute": "indexer.sources.locations:absolute",
+        "has_picture_ending": "model.imaging:has_picture_ending",
+        "is_litter": "model.files:is_litter",
+        "locate": "indexer.sources.locations:locate",
+        "walk": "model.files:walk",
     },
     "indexer.metadata": {
         "InvalidInput": "model.errors:InvalidInput",
@@ -120,6 +170,29 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "InvalidInput": "model.errors:InvalidInput",
         "SearchOptions": "indexer.search.options:SearchOptions",
     },
+    "indexer.shared_tasks": {
+        "Plan": "indexer.tasks.queue:TaskArguments",
+        "Revive": "indexer.tasks.queue:TaskFactory",
+        "Work": "indexer.tasks.queue:TaskFunction",
+    },
+    "indexer.store.connecting": {
+        "Database": "indexer.backends.local.database:Database",
+        "FILE_NAME": "indexer.backends.local.database:FILE_NAME",
+    },
+    "indexer.store.database": {
+        "replacing": "model.files:replacing",
+    },
+    "indexer.store.postgres.graph": {
+        "BUILD_EFFORT": "indexer.backends.postgres.graph:EF_CONSTRUCTION",
+        "Graph": "indexer.backends.postgres.graph:HnswGraph",
+        "MOST_EFFORT": "indexer.backends.postgres.graph:MOST_EF_SEARCH",
+    },
+    "indexer.store.postgres.tasks": {
+        "Plan": "indexer.tasks.queue:TaskArguments",
+    },
+    "indexer.store.schema": {
+        "FORMAT": "indexer.store.format:FORMAT",
+    },
     "indexer.store.sqlite": {
         "Store": "indexer.store.store:Store",
         "require_empty": "indexer.backends.local.database:require_empty",
@@ -134,16 +207,19 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "Progress": "indexer.execution.progress:Progress",
         "REPORT_SECONDS": "indexer.tasks.queue:REPORT_SECONDS",
         "Reporter": "indexer.execution.progress:Reporter",
-        "Revive": "indexer.tasks.queue:Revive",
+        "Revive": "indexer.tasks.queue:TaskFactory",
         "Store": "indexer.store.store:Store",
         "Task": "indexer.records:Task",
         "TaskTable": "indexer.store.tasks:TaskTable",
         "Tasks": "indexer.tasks.queue:Tasks",
         "TicnnError": "model.errors:TicnnError",
-        "Work": "indexer.tasks.queue:Work",
+        "Work": "indexer.tasks.queue:TaskFunction",
         "give_way": "indexer.execution.threads:give_way",
         "log": "indexer.tasks.queue:log",
         "refuse_past": "indexer.tasks.queue:refuse_past",
+    },
+    "indexer.workshop": {
+        "Follower": "indexer.backends.local.index:FaissIndex",
     },
     "model.experiments.mnist": {
         "datasets": "model.experiments.datasets",
@@ -164,10 +240,23 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "to_eight_bits": "model.imaging.colour:to_eight_bits",
         "to_srgb": "model.imaging.colour:to_srgb",
     },
+    "service.api.context": {
+        "Cancelled": "indexer.errors:Cancelled",
+        "Outage": "indexer.errors:Outage",
+        "UNSAVED_CHANGES": "service.api.maintenance:UNSAVED_CHANGES",
+        "UPKEEP_SECONDS": "service.api.maintenance:UPKEEP_SECONDS",
+        "give_way": "indexer.execution.threads:give_way",
+    },
     "service.api.search_routes": {
         "Box": "model.imaging:Box",
         "Filter": "indexer.metadata.filters:Filter",
         "Keep": "service.api.search_parameters:Keep",
         "SearchOptions": "indexer.search.options:SearchOptions",
+    },
+    "service.cli.searching": {
+        "duplicates": "service.cli.duplicates:duplicates",
+        "print_table": "service.cli.output:print_table",
+        "query": "service.legacy.commands:query",
+        "write_csv": "service.cli.output:write_csv",
     },
 }
