@@ -209,9 +209,11 @@ def test_only_the_tested_series_of_ray_is_admitted():
 
 def test_a_worker_that_cannot_see_the_source(cluster, tmp_path, small_model):
     """Only the driver has the share mounted; the workers see a bare mount point."""
-    photos, share = write(tmp_path / "photos", {"a.jpg": 0}), tmp_path / "share"
+    photos = write(tmp_path / "photos", {"a.jpg": 0})
+    share = tmp_path / "share"
     share.mkdir()
-    if not (start := in_namespace("--mount", f"mount --bind '{photos}' '{share}'")):
+    start = in_namespace("--mount", f"mount --bind '{photos}' '{share}'")
+    if not start:
         pytest.skip("needs the right to make a mount namespace with unshare")
     done = index_command(
         start, share, "--ray", cluster.address, collection=tmp_path / "c", model=small_model
@@ -222,7 +224,8 @@ def test_a_worker_that_cannot_see_the_source(cluster, tmp_path, small_model):
 
 def test_nodes_run_no_dashboard_and_listen_on_their_own_address(cluster):
     processes = [p for node in cluster.nodes for p in psutil.Process(node.pid).children(True)]
-    commands, addresses = [], set()
+    commands = []
+    addresses = set()
     for process in processes:
         with suppress(psutil.NoSuchProcess):  # an idle worker may end at any time
             commands.append(" ".join(process.cmdline()))
@@ -235,7 +238,8 @@ def test_a_worker_is_killed_mid_job(cluster, twins, tmp_path):
     """It leaves the cluster with one node, which is enough for the tests after it."""
     members = [(f"{n}.jpg", distinct(n)) for n in range(480)]
     sources = [archive(tmp_path / f"{n}.tar", members[n::4]) for n in range(4)]
-    worker, over = cluster.nodes[1], threading.Event()
+    worker = cluster.nodes[1]
+    over = threading.Event()
 
     def half_way_through_a_tar():
         with suppress(psutil.NoSuchProcess):

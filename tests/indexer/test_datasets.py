@@ -37,7 +37,10 @@ def site(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         members = [(f"full/ukbench0000{n}.jpg", jpeg(n)) for n in range(4)]
         server.body = archive(tmp_path / "served.zip", members).read_bytes()
-        server.ranges, server.starts, server.status, server.hang_up_after = True, [], None, None
+        server.ranges = True
+        server.starts = []
+        server.status = None
+        server.hang_up_after = None
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.item = Download(f"{server.url}/set.zip", hashlib.md5(server.body).hexdigest())
         threading.Thread(target=server.serve_forever, args=[0.01]).start()

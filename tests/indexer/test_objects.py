@@ -147,7 +147,8 @@ def test_archives(collection, bucket, relay, tmp_path, ending):
         put(bucket, {f"x/set.{ending}": data})
         return len(data)
 
-    size, url = upload(range(6)), f"{bucket.url}/x/set.{ending}"
+    size = upload(range(6))
+    url = f"{bucket.url}/x/set.{ending}"
     result = collection.index([url], PLAIN)
     assert (result.added, list(failures(result))) == (6, ["set/bad.jpg"])
     assert relay.sent < 2.5 * size  # the scan and the read, and a look at the start of a tar
@@ -306,7 +307,9 @@ def test_instance_metadata_is_asked_only_on_request(collection, bucket, monkeypa
 
 def test_the_commands(bucket, tmp_path, small_model):
     put(bucket, {"p/a.jpg": 0, "p/b.jpg": 1})
-    url, directory, out = f"{bucket.url}/p", tmp_path / "c", tmp_path / "out.npz"
+    url = f"{bucket.url}/p"
+    directory = tmp_path / "c"
+    out = tmp_path / "out.npz"
     assert ticnn_json("index", url, collection=directory, model=small_model)["added"] == 2
     ticnn("embed", url, write(tmp_path / "q", {"b.jpg": 1}), "--out", out, model=small_model)
     with np.load(out) as arrays:
