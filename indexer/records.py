@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from indexer.metadata_types import Metadata as Metadata
+from indexer.metadata_types import Value as Value
 from model.descriptor import Descriptors
 
 Ids = NDArray[np.int64]
-Value = str | int | float | bool | None
-Metadata = dict[str, Value]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from indexer.metadata.values import as_number, as_text
-from indexer.records import Metadata
+from indexer.metadata_types import Metadata
 from model.errors import InvalidInput
 
 MAX_CONDITIONS = 32
