@@ -1,7 +1,6 @@
 """A collection, and everything that can be done with it."""
 
 import hashlib
-import io
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,7 +23,7 @@ from indexer.ingest.job import JobOptions, JobResult
 from indexer.ingest.reading import content_of
 from indexer.ingest.reindex import ReindexResult, reindex
 from indexer.ingest.restore import RestoreResult, restore_images
-from indexer.ingest.run import index_sources
+from indexer.ingest.run import run_indexing
 from indexer.ingest.uploads import Added, add_upload
 from indexer.limits import Limits
 from indexer.maintenance import check as upkeep
@@ -192,7 +191,7 @@ class Collection:
 
     def open_original(self, image_id: int) -> BinaryIO:
         """The same bytes as a seekable file, which the caller closes."""
-        return io.BytesIO(self.original(image_id))
+        return self._shop.originals.open(self.get(image_id))
 
     # Search
 
@@ -251,11 +250,11 @@ class Collection:
         report: Reporter = silent,
     ) -> JobResult:
         """Bring the collection up to date with folders, archives and single pictures."""
-        return index_sources(self._engine(), sources, options, report)
+        return run_indexing(self._engine, sources, options, report)
 
     def rescan(self, options: JobOptions = JobOptions(), report: Reporter = silent) -> JobResult:
         """The same for every source of the collection."""
-        return self.index([source.location for source in self.sources()], options, report)
+        return run_indexing(self._engine, None, options, report)
 
     def sources(self) -> list[SourceInfo]:
         return list_sources(self._store)

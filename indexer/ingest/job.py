@@ -1,188 +1,255 @@
-"""The batch job: brings a collection up to date with its sources."""
+"""The batch job: brings a collection up to date with its sources.
 
-import logging
+It scans them, follows images whose files have moved, stores new content, and then may prune.
+Jobs may overlap, so each write first checks that its image is still as the scan saw it.
+"""
+
 import os
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from indexer.errors import Forbidden, SourceError
 from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks
+from indexer.ingest.hashing import hash_files
+from indexer.ingest.moves import VANISHED, follow_moves
 from indexer.ingest.options import JobOptions as JobOptions
+from indexer.ingest.pruning import folders_of, prune
 from indexer.ingest.reading import Reader, Reading
 from indexer.ingest.result import JobResult as JobResult
-from indexer.ingest.survey import Survey
-from indexer.records import Content, ModelInfo, Origin, Problem, SourceRecord
-from indexer.sources import (
-    Entry,
-    Source,
-    natural_name,
-    open_source,
-    printable,
-)
-from indexer.sources.locations import locate
+from indexer.ingest.saving import Saver
+from indexer.ingest.scopes import Placement, Request, Scope
+from indexer.ingest.survey import JobSurvey, Unmatched, Whereabouts
+from indexer.ingest.writes import JobWrites
+from indexer.records import Content, ModelInfo, RemovedImage, SourceRecord
+from indexer.sources import Archive, Entry, Source, anywhere, natural_name, open_source, reopen
+from indexer.sources.locations import Url, absolute, locate
 from indexer.store.store import Store
-
-log = logging.getLogger(__name__)
+from model.errors import InvalidInput
 
 COMMIT_FILES = 512
 COMMIT_SECONDS = 0.5
+SCAN_FILES = 512  # looked up in one snapshot
 
-
-@dataclass(frozen=True, eq=False)
-class Work:
-    """One source of a job."""
-
-    source: Source
-    record: SourceRecord
-    survey: Survey
-
-    def name(self, path: bytes) -> str:
-        return self.record.name if path == b"." else f"{self.record.name}/{printable(path)}"
+Batches = Generator[tuple[Scope, list[Reading]], None, None]
 
 
 class Job:
+    """Runs once. If it raises, `result` counts what it had committed."""
+
     def __init__(
         self, store: Store, model: ModelInfo, reader: Reader, options: JobOptions, report: Reporter
     ) -> None:
-        self._store, self._model, self._options, self._report = store, model, options, report
+        self._store = store
+        self._model = model
+        self._options = options
+        self._report = report
         self._reader = replace(reader, known=self._known)
-        self._result = JobResult()
-        self._done = self._total = 0
-        self.source_ids: set[int] = set()  # of the sources that were given whole
+        self._total = 0  # files to read
+        self.result = JobResult(dry_run=options.dry_run)
+        self.source_ids: set[int] = set()  # of the sources that were listed, whole or a folder
         self.single_names: list[str] = []  # of the pictures that were given by themselves
 
     def run(self, paths: Sequence[Path | str]) -> JobResult:
         self._options.check(len(paths))
+        # Every path is checked before any work starts.
+        return self._run([self._request(path, self._options.source_name) for path in paths])
+
+    def run_all(self) -> JobResult:
+        """Rescan every source. One that cannot be opened is listed as failed, and left as it is."""
+        if self._options.source_name is not None:
+            raise InvalidInput("A source name names one source. Give its path too.")
+        self._options.check(0)
+        requests = []
+        for record in self._store.sources.all().values():
+            try:
+                requests += self._requests_for(record)
+            except Forbidden as error:
+                self.result.warn(record.name, str(error))
+            except SourceError as error:
+                remedy = "Mount it, index it at its new place with --source-name, or remove it."
+                self.result.fail(record.name, f"{error} {remedy}")
+        return self._run(requests, skip_damaged=True)
+
+    def _request(self, path: Path | str, name: str | None) -> Request:
+        location = locate(path)
+        source = open_source(location, self._options.allowed)
+        return Request(source, absolute(location), natural_name(location), name)
+
+    def _requests_for(self, record: SourceRecord) -> Iterator[Request]:
+        location = locate(os.fsdecode(record.location))
+        allowed = self._options.allowed
+        if not (allowed is anywhere if isinstance(location, Url) else allowed(location)):
+            raise Forbidden("It is outside the configured roots, and was not scanned.")
+        if isinstance(location, Path) and not os.path.exists(location):
+            raise SourceError(f"{location} does not exist.")
+        if record.whole:
+            source = reopen(location)
+            source.allowed = allowed
+            yield Request(source, location, record.name, record.name)
+            return
+        for image in self._store.images.each(record.id):
+            assert image.origin is not None
+            try:
+                yield self._request(str(location / os.fsdecode(image.origin.path)), record.name)
+            except SourceError:
+                self.result.fail(image.name, "The file is gone. Remove its image if it stays so.")
+
+    def _run(self, requests: list[Request], *, skip_damaged: bool = False) -> JobResult:
         with ExitStack() as stack:
-            # Every path is checked before any work starts.
-            sources = [
-                (path, open_source(path, self._options.allowed)) for path in map(locate, paths)
-            ]
-            works: dict[tuple[int, object], Work] = {}
-            for path, source in sources:
-                stack.enter_context(source)
-                record = self._store.sources.register(
-                    os.fsencode(source.path), natural_name(path), self._options.source_name
-                )
-                survey = stack.enter_context(closing(Survey(self._store, source, record)))
-                work = works[record.id, source.complete or path.name] = Work(source, record, survey)
-                if source.complete:
-                    self.source_ids.add(record.id)
-                else:
-                    self.single_names.append(work.name(os.fsencode(path.name)))
-            self._index(list(works.values()))
+            versions: dict[Source, object] = {}
+            opened = []
+            for request in requests:
+                source = request.source
+                try:
+                    if self._options.prune and isinstance(source, Archive):
+                        versions[source] = source.version()
+                    stack.enter_context(source)
+                    opened.append(request)
+                except SourceError as error:
+                    if not skip_damaged:
+                        raise
+                    self.result.fail(request.natural_name, str(error))
+            scopes = Placement(self._store, self.result).scopes(opened)
+            self._survey = stack.enter_context(closing(JobSurvey(scopes)))
+            self._writes = JobWrites(self._store, self._model.generation, self._survey, self.result)
+            self._index(scopes)
             if self._options.prune:
-                self._prune(list(works.values()))
-        for problems in self._result.failed, self._result.warnings:
-            problems.sort(key=lambda problem: problem.name)  # a cluster finds them in any order
-        return self._result
+                prune(self._writes, versions, self._report, force=self._options.force)
+        self.result.sort()
+        return self.result
 
-    def _index(self, works: list[Work]) -> None:
-        for work in works:
-            self._scan(work)
-        for work in works:
-            self._ingest(work)
+    def _index(self, scopes: list[Scope]) -> None:
+        self._scan(scopes)
+        self._follow_moves()
+        self._ingest(scopes)
 
-    def _scan(self, work: Work, on_todo: Callable[[int, Entry], None] = lambda *_: None) -> None:
-        entries = work.source.entries(partial(self._unreadable, work))
-        for some in chunks(enumerate(entries), 512):
+    def _scan(self, scopes: list[Scope]) -> None:
+        for scope in scopes:
+            self._list(scope)
+        if self._options.prune or self._has_new_files():
+            for scope in scopes:
+                self._note_missing(scope)
+
+    def _has_new_files(self) -> bool:
+        return self._survey.count_todo() > 0
+
+    def _list(self, scope: Scope) -> None:
+        entries = scope.source.entries(partial(self._unreadable, scope))
+        for some in chunks(enumerate(entries), SCAN_FILES):
             with self._store.snapshot():
                 for place, entry in some:
-                    changed = self._changed(work, entry)
-                    if not self._see(work, work.name(entry.path), todo=changed):
-                        continue
-                    if changed:
-                        on_todo(place, entry)
-                    else:
-                        self._result.unchanged += 1
-            self._report(Progress("scanning", work.survey.seen))
-        if work.survey.todo or self._options.prune:
-            work.survey.note_missing()
-        self._warn_if_empty(work)
-        self._total += work.survey.todo
+                    self._look_up(scope, place, entry)
+            self._report(Progress("scanning", self._survey.seen[scope]))
+        self._finish_listing(scope)
 
-    def _see(self, work: Work, name: str, *, todo: bool) -> bool:
-        if not (first := work.survey.see(name, todo=todo)):
-            self._fail(name, "The source holds two files of this name; the first is kept.")
-        return first
+    def _look_up(self, scope: Scope, place: int, entry: Entry) -> None:
+        image = self._store.holder(scope.name(entry.path))
+        is_excluded = isinstance(image, RemovedImage) and image.excluded
+        is_settled = (
+            image is not None
+            and scope.is_unchanged(image, entry)
+            and not self._options.rehash
+            and (is_excluded or not isinstance(image, RemovedImage))
+        )
+        if not self._add_file(scope, place, entry, todo=not is_settled):
+            return
+        if is_settled:
+            self.result.excluded += is_excluded
+            self.result.unchanged += not is_excluded
+        elif image and image.origin:
+            self._survey.add_unmatched(Unmatched(image, scope, entry.path, Whereabouts.CHANGED))
 
-    def _unreadable(self, work: Work, path: bytes, reason: str) -> None:
-        work.survey.unreadable(path)
-        self._fail(work.name(path), reason)
+    def _add_file(self, scope: Scope, place: int, entry: Entry, *, todo: bool) -> bool:
+        name = scope.name(entry.path)
+        is_first = self._survey.add_file(scope, place, entry, todo=todo)
+        if not scope.source.complete:
+            self.single_names.append(name)
+        elif not is_first:
+            self.result.fail(name, "The source holds two files of this name; the first is kept.")
+        return is_first
 
-    def _warn_if_empty(self, work: Work) -> None:
-        if not work.survey.seen:
-            self._warn(work.record.name, "No pictures were found in it.")
+    def _unreadable(self, scope: Scope, path: bytes, reason: str) -> None:
+        self._survey.unreadable[scope].add(path)
+        self.result.fail(scope.name(path), reason)
 
-    def _changed(self, work: Work, entry: Entry) -> bool:
-        image = self._store.images.named(work.name(entry.path))
-        origin = Origin(work.record.id, entry.path, entry.mtime_ns)
-        return image is None or (image.size, image.origin) != (entry.size, origin)
+    def _finish_listing(self, scope: Scope) -> None:
+        if scope.source.complete:
+            self.source_ids.add(scope.record.id)
+            if not self._survey.seen[scope]:
+                self.result.warn(scope.name(b"."), "No pictures were found in it.")
 
-    def _ingest(self, work: Work) -> None:
-        if work.survey.todo:
-            self._save(self._read(work))
-            self._fail_untaken(work)
+    def _note_missing(self, scope: Scope) -> None:
+        if not scope.source.complete:
+            return
+        survey = self._survey
+        unreadable = survey.unreadable[scope]
+        # With --force, what lies in a folder that cannot be read counts as gone.
+        hiding = set() if self._options.force else unreadable
+        for image, path in scope.holders(self._store):
+            survey.known[scope] += not isinstance(image, RemovedImage)
+            if survey.lists(image.name):
+                continue
+            hidden_by = hiding.intersection(folders_of(path)) if hiding else set()
+            if path in unreadable:
+                doubt = f"{image.name} could not be read"
+                item = Unmatched(image, scope, path, Whereabouts.CHANGED, doubt)
+            elif hidden_by:
+                doubt = f"{scope.name(min(hidden_by))} could not be listed"
+                item = Unmatched(image, scope, path, Whereabouts.UNLISTED, doubt)
+            else:
+                item = Unmatched(image, scope, path, Whereabouts.MISSING)
+            survey.add_unmatched(item)
+        if hiding and isinstance(scope.source, Archive):  # any member may be past the damage
+            survey.doubt_scope(scope, f"{scope.record.name} could not be read to its end")
 
-    def _read(self, work: Work) -> Generator[tuple[Work, list[Reading]], None, None]:
-        source = work.source
+    def _follow_moves(self) -> None:
+        follow_moves(self._writes, self._reader.limits, self._report)
+        self._total = self._survey.count_todo()
+
+    def _ingest(self, scopes: list[Scope]) -> None:
+        self._save(self._read(scopes))
+        self._fail_untaken(scopes)
+
+    def _read(self, scopes: list[Scope]) -> Batches:
+        for scope in filter(self._survey.has_todo, scopes):
+            with closing(self._read_scope(scope)) as batches:
+                for readings in batches:
+                    yield scope, readings
+
+    def _read_scope(self, scope: Scope) -> Generator[list[Reading], None, None]:
+        source = scope.source
+        reader = self._reader
         entries = source.entries(lambda *_: None)  # the scan has reported those errors
-        todo = (entry for entry in entries if work.survey.take(work.name(entry.path)))
-        read = self._reader.read(todo, sequential=source.sequential, distant=source.distant)
-        with closing(read):
-            for readings in read:
-                yield work, readings
+        todo = (entry for entry in entries if self._survey.take(scope.name(entry.path)))
+        if self._options.dry_run:  # it decodes, to tell which files would fail, but embeds nothing
+            checked = hash_files(
+                source, todo, reader.limits, lambda data: reader.decoder.decode(data, reader.side)
+            )
+            return ([reading] for reading in checked)
+        return reader.read(todo, sequential=source.sequential, distant=source.distant)
 
-    def _fail_untaken(self, work: Work) -> None:
-        for name in work.survey.untaken():
-            self._fail(name, "The file vanished during the job.")
+    def _fail_untaken(self, scopes: list[Scope]) -> None:
+        for scope in scopes:
+            for file in self._survey.todo(scope):
+                self.result.fail(file.name, VANISHED)
 
-    def _save(self, read: Generator[tuple[Work, list[Reading]], None, None]) -> None:
-        waiting: list[tuple[Work, Reading]] = []
-        committed = time.monotonic()
-        with closing(read):
-            for work, readings in read:
-                waiting += [(work, reading) for reading in readings]
-                if len(waiting) >= COMMIT_FILES or time.monotonic() - committed > COMMIT_SECONDS:
-                    self._commit(waiting)
-                    waiting, committed = [], time.monotonic()
-        self._commit(waiting)
-
-    def _commit(self, readings: list[tuple[Work, Reading]]) -> None:
-        with self._store.transaction():
-            for work, reading in readings:
-                name = work.name(reading.entry.path)
-                if reading.content is None:
-                    self._fail(name, str(reading.error))
-                else:
-                    self._put(work, name, reading.entry, reading.content)
-                if reading.warning:
-                    self._warn(name, reading.warning)
-        self._done += len(readings)
-        latest = tuple(self._result.failed[-20:])
-        self._report(Progress("indexing", self._done, self._total, latest))
-
-    def _put(self, work: Work, name: str, entry: Entry, content: Content) -> None:
-        origin, edits = Origin(work.record.id, entry.path, entry.mtime_ns), self._store.edits
-        existing = self._store.images.named(name)
-        if existing and existing.origin is None:
-            self._fail(name, "An upload has this name. Delete it, or use another --source-name.")
-        elif existing and existing.sha256 == content.sha256:
-            edits.relocate(existing.id, name, origin)
-            self._result.unchanged += 1
-        elif not existing and (moved := work.survey.claim_move(content.sha256, entry.path)):
-            edits.relocate(moved.id, name, origin)
-            self._result.updated += 1
-        else:
-            edits.put(name, content, origin, self._model.generation)
-            self._result.updated += bool(existing)
-            self._result.added += not existing
+    def _save(self, batches: Batches) -> None:
+        saver = Saver(self._writes, self._options.allowed)
+        done = 0
+        with closing(batches):
+            for readings in _commits(batches):
+                saver.commit(readings)
+                done += len(readings)
+                latest = tuple(self.result.failed[-20:])
+                self._report(Progress("indexing", done, self._total, latest))
 
     def _known(self, sha256: str) -> Content | None:
+        """The content of a stored image with these bytes, which spares a copy the model."""
         with self._store.snapshot():
             for image in self._store.images.with_content(sha256, 1):
                 descriptors = self._store.descriptors(self._model).fetch([image.id])[1]
@@ -192,27 +259,16 @@ class Job:
                     return Content(image.size, sha256, *shape, thumbnail, descriptors[0])
         return None
 
-    def _prune(self, works: list[Work]) -> None:
-        if not self._options.force:
-            for work in works:
-                work.survey.check_safe_to_prune()
-        for work in works:
-            for ids in chunks(work.survey.missing(), COMMIT_FILES):
-                self._result.removed += self._store.edits.delete(self._really_gone(work, ids))
-                self._report(Progress("pruning", self._result.removed))
 
-    def _really_gone(self, work: Work, ids: list[int]) -> list[int]:
-        images = self._store.images.many(ids).values()
-        paths = {image.id: image.origin.path for image in images if image.origin}
-        there = work.source.overlooked(paths.values())
-        for path in there:
-            self._warn(work.name(path), "It was not listed, but is there. Index it again.")
-        return [image_id for image_id, path in paths.items() if path not in there]
-
-    def _fail(self, name: str, reason: str) -> None:
-        log.warning("Skipped %s: %s", name, reason)
-        self._result.failed.append(Problem(name, reason))
-
-    def _warn(self, name: str, reason: str) -> None:
-        log.warning("%s: %s", name, reason)
-        self._result.warnings.append(Problem(name, reason))
+def _commits(batches: Batches) -> Iterator[list[tuple[Scope, Reading]]]:
+    """Gather readings until there are enough for a commit, or they have waited long enough."""
+    waiting: list[tuple[Scope, Reading]] = []
+    since = time.monotonic()
+    for scope, readings in batches:
+        waiting += [(scope, reading) for reading in readings]
+        if len(waiting) >= COMMIT_FILES or time.monotonic() - since > COMMIT_SECONDS:
+            yield waiting
+            waiting = []
+            since = time.monotonic()
+    if waiting:
+        yield waiting

@@ -1,100 +1,281 @@
-"""A job's first pass: what a source holds, set against what the collection has from it."""
+"""A job's notes: the files that its scan found, and the images that those do not account for."""
 
-import os
+import pickle
 import sqlite3
-from collections import Counter
-from collections.abc import Iterator
-from pathlib import PurePosixPath
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, NamedTuple
 
-from indexer.errors import Conflict
-from indexer.records import Image, SourceRecord
-from indexer.sources import Folder, Source
-from indexer.store.store import Store
-from model.files import is_litter
+from indexer.ingest.scopes import Scope
+from indexer.records import Content, Image
+from indexer.sources import Entry
 
-EMPTIED_FOLDER = 10  # a folder that held this many images and is now bare looks like a mount point
+_TABLES = """
+CREATE TABLE files (
+    name TEXT PRIMARY KEY, todo INTEGER, scope INTEGER, place INTEGER, path BLOB, size INTEGER,
+    mtime_ns INTEGER, sha256 TEXT, unread INTEGER
+) WITHOUT ROWID;
+CREATE INDEX files_to_do ON files (scope, place) WHERE todo;
+CREATE INDEX files_by_content ON files (sha256) WHERE sha256 IS NOT NULL;
+CREATE TABLE unmatched (
+    id INTEGER PRIMARY KEY, name TEXT, size INTEGER, sha256 TEXT, image BLOB, scope INTEGER,
+    path BLOB, state TEXT, doubt TEXT, target TEXT
+);
+CREATE INDEX unmatched_by_size ON unmatched (size);
+CREATE INDEX unmatched_by_content ON unmatched (sha256, doubt);
+CREATE TABLE strays (id INTEGER PRIMARY KEY, sha256 TEXT, name TEXT, base TEXT, image BLOB,
+    expected INTEGER);
+CREATE INDEX strays_by_name ON strays (sha256, name);
+CREATE INDEX strays_by_base ON strays (sha256, expected, base);
+CREATE TABLE searched (sha256 TEXT PRIMARY KEY) WITHOUT ROWID;
+"""
+_TO_COMPARE = "todo AND unread IS NULL AND size IN (SELECT size FROM unmatched)"
+_PAGE = 512
 
 
-class Survey:
+class Whereabouts(StrEnum):
+    CHANGED = "changed"  # its name is listed, with another size or time
+    MISSING = "missing"  # its name is not listed
+    UNLISTED = "unlisted"  # its name is in a part that could not be listed
+    SETTLED = "settled"  # the job has dealt with it
+
+
+class ScannedFile(NamedTuple):
+    name: str
+    scope: Scope
+    place: int  # how many entries of the source came before it
+    path: bytes
+    size: int
+    mtime_ns: int
+
+    def is_as_scanned(self, entry: Entry, content: Content) -> bool:
+        return (self.size, self.mtime_ns) == (content.size, entry.mtime_ns)
+
+
+@dataclass(frozen=True)
+class Unmatched:
+    """An image for which the scan found no file of the same name, size and time."""
+
+    image: Image  # as the scan saw it, without its metadata
+    scope: Scope
+    path: bytes
+    state: Whereabouts
+    doubt: str | None = None  # why it must be left as it is
+    target: str | None = None  # the name of the file that has its bytes
+
+    def is_still(self, current: Image | None) -> bool:
+        """False if someone else has moved, replaced or removed it since the scan."""
+        return current is not None and replace(current, metadata={}) == self.image
+
+
+class JobSurvey:
     """Kept in a scratch database on disk, so memory does not grow with the number of files."""
 
-    def __init__(self, store: Store, source: Source, record: SourceRecord) -> None:
-        self._store, self._source, self._record = store, source, record
+    def __init__(self, scopes: Sequence[Scope]) -> None:
+        self.scopes = list(scopes)
+        self._numbers = {scope: number for number, scope in enumerate(scopes)}
+        self.seen: dict[Scope, int] = defaultdict(int)  # files
+        self.known: dict[Scope, int] = defaultdict(int)  # images, before the job
+        self.unreadable: dict[Scope, set[bytes]] = defaultdict(set)  # paths that gave no listing
         self._db = sqlite3.connect("")
-        self._db.execute("CREATE TABLE seen (name TEXT PRIMARY KEY, todo INTEGER) WITHOUT ROWID")
-        self._db.execute("CREATE TABLE missing (id INTEGER PRIMARY KEY, sha256 TEXT, path BLOB)")
-        self._db.execute("CREATE INDEX by_content ON missing (sha256)")
-        self.todo = self.seen = self.present = 0
-        self._unreadable: set[bytes] = set()
+        self._db.executescript(_TABLES)
 
     def close(self) -> None:
         self._db.close()
 
-    def see(self, name: str, *, todo: bool) -> bool:
-        """False if the source has already shown a file of that name."""
-        new = self._db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", [name, todo]).rowcount
-        self.seen += new
-        self.todo += new and todo
-        return bool(new)
+    # Files
 
-    def unreadable(self, path: bytes) -> None:
-        self._unreadable.add(path)
+    def add_file(self, scope: Scope, place: int, entry: Entry, *, todo: bool) -> bool:
+        """False if the scan has already shown a file of that name."""
+        facts = [self._numbers[scope], place, entry.path, entry.size, entry.mtime_ns]
+        row = [scope.name(entry.path), todo, *(facts if todo else [None] * len(facts))]
+        query = "INSERT OR IGNORE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL)"
+        added = self._db.execute(query, row).rowcount
+        self.seen[scope] += added
+        return bool(added)
+
+    def lists(self, name: str) -> bool:
+        return self._exists("files WHERE name = ?", name)
+
+    def file(self, name: str) -> ScannedFile | None:
+        """Only files that the scan found to need work have their facts kept."""
+        return next(self._files("name = ? AND scope IS NOT NULL", name), None)
+
+    def count_todo(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM files WHERE todo").fetchone()[0])
+
+    def todo(self, scope: Scope) -> Iterator[ScannedFile]:
+        return self._files("todo AND scope = ? ORDER BY place", self._numbers[scope])
+
+    def has_todo(self, scope: Scope) -> bool:
+        return self._exists("files WHERE todo AND scope = ?", self._numbers[scope])
 
     def take(self, name: str) -> bool:
         """True, once, for a file that needs work."""
-        query = "UPDATE seen SET todo = 0 WHERE name = ? AND todo"
+        query = "UPDATE files SET todo = 0 WHERE name = ? AND todo"
         return bool(self._db.execute(query, [name]).rowcount)
 
-    def untaken(self) -> Iterator[str]:
-        return (row[0] for row in self._db.execute("SELECT name FROM seen WHERE todo"))
+    def count_to_compare(self, scope: Scope) -> int:
+        query = f"SELECT count(*) FROM files WHERE {_TO_COMPARE} AND scope = ?"
+        return int(self._db.execute(query, [self._numbers[scope]]).fetchone()[0])
 
-    def note_missing(self) -> None:
-        """Call after the last `see`."""
-        if not self._source.complete:
-            return
-        for image in self._store.images.each(self._record.id):
-            if self._db.execute("SELECT 1 FROM seen WHERE name = ?", [image.name]).fetchone():
-                self.present += 1
-            elif image.origin and image.origin.path not in self._unreadable:
-                row = [image.id, image.sha256, image.origin.path]
-                self._db.execute("INSERT INTO missing VALUES (?, ?, ?)", row)
+    def take_to_compare(self, name: str) -> bool:
+        """True, once, for a file that needs work and has the size of an unmatched image."""
+        query = f"UPDATE files SET unread = 0 WHERE name = ? AND {_TO_COMPARE}"
+        return bool(self._db.execute(query, [name]).rowcount)
 
-    def claim_move(self, sha256: str, path: bytes) -> Image | None:
-        """A missing image with these bytes, if possible under the same file name."""
-        name = b"/" + path.rpartition(b"/")[2]
-        row = self._db.execute(
-            "DELETE FROM missing WHERE id = (SELECT id FROM missing WHERE sha256 = ? "
-            "ORDER BY substr(path, ?) != ?, id LIMIT 1) RETURNING id",
-            [sha256, -len(name), name],
-        ).fetchone()
-        self.present += bool(row)
-        return self._store.images.many(row).get(row[0]) if row else None
+    def note_vanished(self, scope: Scope) -> list[str]:
+        """Count as unread the files that were to be compared and never taken, and name them."""
+        rows = self._db.execute(
+            f"UPDATE files SET todo = 0, unread = 1 WHERE {_TO_COMPARE} AND scope = ? "
+            "RETURNING name",
+            [self._numbers[scope]],
+        )
+        return [name for (name,) in rows]
 
-    def missing(self) -> Iterator[int]:
-        return (row[0] for row in self._db.execute("SELECT id FROM missing"))
+    def note_hash(self, name: str, sha256: str) -> None:
+        self._db.execute("UPDATE files SET sha256 = ? WHERE name = ?", [sha256, name])
 
-    def check_safe_to_prune(self) -> None:
-        folders: Counter[PurePosixPath] = Counter()
-        for (path,) in self._db.execute("SELECT path FROM missing"):
-            folders.update(PurePosixPath(os.fsdecode(path)).parents)
-        if folders and not self.present:
-            self._refuse("none of its images is there")
-        for folder, count in folders.items():
-            if os.fsencode(folder) in self._unreadable:
-                self._refuse(f"{self._source.path / folder} cannot be read")
-            if count >= EMPTIED_FOLDER and self._is_bare(folder):
-                self._refuse(f"{self._source.path / folder}, which held {count} images, is empty")
+    def note_unread(self, name: str) -> None:
+        self._db.execute("UPDATE files SET todo = 0, unread = 1 WHERE name = ?", [name])
 
-    def _is_bare(self, folder: PurePosixPath) -> bool:
-        path = self._source.path / folder
-        return (
-            isinstance(self._source, Folder)
-            and path.is_dir()
-            and all(map(is_litter, os.listdir(path)))
+    # Images
+
+    def add_unmatched(self, item: Unmatched) -> None:
+        image = item.image
+        row = [image.id, image.name, image.size, image.sha256, _packed(image)]
+        row += [self._numbers[item.scope], item.path, item.state.value, item.doubt]
+        query = "INSERT OR IGNORE INTO unmatched VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)"
+        self._db.execute(query, row)
+
+    def has_unmatched(self) -> bool:
+        return self._exists("unmatched")
+
+    def unmatched(self, image_id: int) -> Unmatched | None:
+        return next(iter(self._unmatched("id = ?", image_id)), None)
+
+    def by_content(self) -> Iterator[tuple[list[Unmatched], list[ScannedFile]]]:
+        """For each hash that both have, the unmatched images and the files, by name."""
+        hashes = self._db.execute(
+            "SELECT DISTINCT sha256 FROM files WHERE sha256 IS NOT NULL ORDER BY sha256"
+        )
+        for (sha256,) in hashes:
+            images = self._unmatched("sha256 = ? ORDER BY name", sha256)
+            if images:
+                yield images, sorted(self._files("sha256 = ?", sha256), key=lambda file: file.name)
+
+    def set_target(self, image_id: int, name: str) -> None:
+        query = "UPDATE unmatched SET target = ?, doubt = NULL WHERE id = ?"
+        self._db.execute(query, [name, image_id])
+
+    def with_targets(self) -> Iterator[int]:
+        return (item.image.id for item in self._pages("target IS NOT NULL"))
+
+    def gone(self) -> Iterator[Unmatched]:
+        """Those whose names the scan did not list, and that the job has found no file for."""
+        return self._pages(f"state IN ('{Whereabouts.MISSING}', '{Whereabouts.UNLISTED}')")
+
+    def settle(self, image_id: int) -> None:
+        query = "UPDATE unmatched SET state = ?, doubt = NULL, target = NULL WHERE id = ?"
+        self._db.execute(query, [Whereabouts.SETTLED.value, image_id])
+
+    def doubt(self, image_id: int, reason: str) -> None:
+        query = "UPDATE unmatched SET doubt = ?, target = NULL WHERE id = ?"
+        self._db.execute(query, [reason, image_id])
+
+    def doubt_scope(self, scope: Scope, reason: str) -> None:
+        query = "UPDATE unmatched SET doubt = ? WHERE scope = ?"
+        self._db.execute(query, [reason, self._numbers[scope]])
+
+    def doubt_own_unread(self) -> None:
+        """An unread file of its old size may hold its old bytes, wherever else those turn up."""
+        self._db.execute(
+            "UPDATE unmatched SET doubt = name || ' could not be read' WHERE EXISTS (SELECT 1 "
+            "FROM files WHERE unread AND name = unmatched.name AND size = unmatched.size)"
         )
 
-    def _refuse(self, because: str) -> None:
-        raise Conflict(
-            f"Nothing was pruned from {self._record.name}: {because}, so it looks unmounted or "
-            "empty. Mount it, or add --force if the files are really gone."
+    def doubt_any_unread(self) -> None:
+        """An image whose bytes did not turn up may be any unread file of its size."""
+        sizes = self._db.execute("SELECT min(name), size FROM files WHERE unread GROUP BY size")
+        self._db.executemany(
+            "UPDATE unmatched SET doubt = ? || ' could not be read' "
+            "WHERE size = ? AND target IS NULL AND doubt IS NULL",
+            sizes,
         )
+
+    def doubt_about(self, sha256: str) -> str | None:
+        """Why a file with these bytes could be either a copy or a move, if it could."""
+        query = "SELECT doubt FROM unmatched WHERE sha256 = ? AND doubt IS NOT NULL LIMIT 1"
+        row = self._db.execute(query, [sha256]).fetchone()
+        return row[0] if row else None
+
+    # Strays: images from anywhere in the collection, or pruned from it, that have lost their file
+
+    def has_searched(self, sha256: str) -> bool:
+        return self._exists("searched WHERE sha256 = ?", sha256)
+
+    def add_strays(self, sha256: str, images: Iterable[Image]) -> None:
+        self._db.execute("INSERT INTO searched VALUES (?)", [sha256])
+        for image in images:
+            # One whose own file is listed again must not be taken by a copy that is read first.
+            facts = image.name, image.size, image.origin and image.origin.mtime_ns
+            expected = self._exists("files WHERE name = ? AND size = ? AND mtime_ns = ?", *facts)
+            row = [image.id, sha256, image.name, _base(image.name), _packed(image), expected]
+            self._db.execute("INSERT OR IGNORE INTO strays VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def take_stray(self, sha256: str, name: str) -> Image | None:
+        """One with these bytes: that of this name, else of this file name, else any."""
+        choices = [
+            ("name = ?", [name]),
+            ("expected = 0 AND base = ?", [_base(name)]),
+            ("expected = 0", []),
+        ]
+        for clause, values in choices:
+            row = self._db.execute(
+                "DELETE FROM strays WHERE id = "
+                f"(SELECT id FROM strays WHERE sha256 = ? AND {clause} LIMIT 1) RETURNING image",
+                [sha256, *values],
+            ).fetchone()
+            if row:
+                return _unpacked(row[0])
+        return None
+
+    def _exists(self, rows: str, *values: Any) -> bool:
+        return self._db.execute(f"SELECT 1 FROM {rows} LIMIT 1", values).fetchone() is not None
+
+    def _files(self, clause: str, *values: Any) -> Iterator[ScannedFile]:
+        query = f"SELECT name, scope, place, path, size, mtime_ns FROM files WHERE {clause}"
+        for name, scope, *facts in self._db.execute(query, values):
+            yield ScannedFile(name, self.scopes[scope], *facts)
+
+    def _unmatched(self, clause: str, *values: Any) -> list[Unmatched]:
+        query = f"SELECT image, scope, path, state, doubt, target FROM unmatched WHERE {clause}"
+        return [
+            Unmatched(_unpacked(image), self.scopes[scope], path, Whereabouts(state), doubt, target)
+            for image, scope, path, state, doubt, target in self._db.execute(query, values)
+        ]
+
+    def _pages(self, clause: str) -> Iterator[Unmatched]:
+        """A page at a time, so that the caller may change the rows."""
+        last = 0
+        while True:
+            page = self._unmatched(f"{clause} AND id > ? ORDER BY id LIMIT ?", last, _PAGE)
+            if not page:
+                return
+            yield from page
+            last = page[-1].image.id
+
+
+def _base(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _packed(image: Image) -> bytes:
+    return pickle.dumps(replace(image, metadata={}))
+
+
+def _unpacked(data: bytes) -> Image:
+    image: Image = pickle.loads(data)
+    return image

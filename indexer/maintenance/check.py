@@ -1,6 +1,8 @@
 """Checking that a collection is whole."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +10,8 @@ import numpy as np
 from indexer.engine import Engine
 from indexer.errors import NotFound, Outage
 from indexer.execution.progress import Progress, Reporter
+from indexer.metadata.filters import Filter
+from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.errors import TicnnError
 
@@ -32,13 +36,10 @@ def check(engine: Engine, report: Reporter, *, originals: bool) -> CheckResult:
         for done, image in enumerate(store.images.each(), start=1):
             if image.origin is None:
                 problems += _upload_faults(store, image.id)
-            elif originals:
-                try:
-                    engine.shop.originals.read(image)
-                except NotFound as error:
-                    warnings.append(str(error))
             if done % 100 == 0:
                 report(Progress("checking", done, total))
+        if originals:
+            warnings += _originals_out_of_reach(store, engine.shop.originals, report)
         if not problems:
             engine.maintain()  # replaces a damaged index
     except Outage:  # which says nothing about the collection
@@ -46,6 +47,19 @@ def check(engine: Engine, report: Reporter, *, originals: bool) -> CheckResult:
     except TicnnError as error:
         problems.append(str(error))
     return CheckResult(not problems, total, problems, warnings)
+
+
+def _originals_out_of_reach(store: Store, originals: Originals, report: Reporter) -> Iterator[str]:
+    ids = store.images.ids(Filter())
+    with closing(originals.each(ids)) as files:
+        for done, original in enumerate(files, start=1):
+            try:
+                if original.image.origin:
+                    original.read()
+            except NotFound as error:
+                yield str(error)
+            if done % 100 == 0:
+                report(Progress("reading the originals", done, len(ids)))
 
 
 def _upload_faults(store: Store, image_id: int) -> list[str]:

@@ -40,10 +40,8 @@ class Removals:
         clause += " AND source_id = ? AND pruned_at IS NULL"
         return self._each(clause, [*values, source_id])
 
-    def pruned_with(self, sha256: str) -> list[RemovedImage]:
-        """Those that had a file with these bytes."""
-        clause = "sha256 = ? AND pruned_at IS NOT NULL AND source_id IS NOT NULL ORDER BY id"
-        return self._select(clause, [sha256])
+    def with_content(self, sha256: str) -> list[RemovedImage]:
+        return self._select("sha256 = ? ORDER BY id", [sha256])
 
     def excluded(self) -> Iterator[RemovedImage]:
         return self._each("excluded = 1", [])
@@ -97,6 +95,10 @@ class Removals:
                 "WHERE source_id = ?",
                 [time.time(), source_id],
             )
+
+    def forget(self, image_id: int) -> None:
+        with self._database.write() as db:
+            db.execute("DELETE FROM removed WHERE id = ?", [image_id])
 
     def forget_expired(self) -> None:
         with self._database.write() as db:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from indexer.backends.connecting import connect
@@ -9,7 +10,7 @@ from indexer.backends.local.database import FILE_NAME, Database, require_empty
 from indexer.errors import StorageError
 from indexer.execution.progress import silent
 from indexer.maintenance.copy import copy_rows
-from indexer.records import Image, ModelInfo, State
+from indexer.records import Image, ModelInfo, Origin, RemovedImage, State
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.edits import Edits
 from indexer.store.format import FORMAT
@@ -74,6 +75,13 @@ class Store:
     def holder(self, name: str) -> Image | None:
         """Whatever has this name: an image, or a removed one whose file scans still follow."""
         return self.images.named(name) or self.removals.named(name)
+
+    def rename(self, holder: Image, name: str, origin: Origin) -> None:
+        """Record that a holder's bytes are now in another file."""
+        if isinstance(holder, RemovedImage):
+            self.removals.update(replace(holder, name=name, origin=origin))
+        else:
+            self.edits.relocate(holder.id, name, origin)
 
     def descriptors(self, model: ModelInfo) -> DescriptorTable:
         return DescriptorTable(self.database, model)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tarfile
 import zipfile
+from dataclasses import astuple
 
 import pytest
 from PIL import Image
@@ -15,7 +16,6 @@ from indexer.errors import Cancelled, Conflict, NotFound, SourceError
 from indexer.ingest import job
 from indexer.ingest.job import JobOptions
 from indexer.limits import Limits
-from indexer.search.options import SearchOptions
 from tests.support.pictures import encode, jpeg, write
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux file names and links")
@@ -238,6 +238,7 @@ MOST_MEMORY_HELD = """
 import sys, tracemalloc
 from pathlib import Path
 from indexer.collection import Collection
+from indexer.ingest.job import JobOptions
 
 place, model, root = map(Path, sys.argv[1:])
 with Collection(place, model=model) as collection:
@@ -248,7 +249,7 @@ with Collection(place, model=model) as collection:
         if progress.stage == "indexing":
             held.append(tracemalloc.get_traced_memory()[0] - before)
 
-    print(collection.index([root], report=note).added, max(held))
+    print(collection.index([root], JobOptions(local_features=False), note).added, max(held))
 """
 
 
@@ -264,13 +265,19 @@ def test_memory_does_not_grow_with_the_number_of_files(tmp_path, small_model):
     assert 0 < held < 4000 * 1024  # less than the descriptors alone would take
 
 
-def test_local_features_for_one_picture_are_made_for_it_alone(collection, tmp_path):
-    root = write(tmp_path / "p", {"a.jpg": 0, "b.jpg": 1})
+def test_the_choice_of_local_features_is_remembered(collection, tmp_path):
+    def features():
+        return astuple(collection.describe().local_features)
+
+    root = write(tmp_path / "p", {"a.jpg": 0})
     collection.index([root])
-    collection.index([root / "a.jpg"], JobOptions(local_features=True))
-    shutil.rmtree(root)
-    hits = [collection.search(jpeg(n), SearchOptions(rerank=True))[0] for n in (0, 1)]
-    assert [hit.unchecked is None for hit in hits] == [True, False]
+    assert features() == (True, 1)
+    collection.index([write(root, {"b.jpg": 1})], JobOptions(local_features=False))
+    collection.index([write(root, {"c.jpg": 2})])
+    collection.index([], JobOptions(local_features=True, dry_run=True))
+    assert features() == (False, 1)
+    collection.index([], JobOptions(local_features=True))
+    assert features() == (True, 3)
 
 
 @linux

@@ -2,20 +2,22 @@
 
 import hashlib
 import logging
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from indexer.errors import SourceError
 from indexer.execution.progress import Progress, Reporter
-from indexer.ingest.job import Job, JobOptions, Work
+from indexer.ingest.job import Batches, Job
+from indexer.ingest.options import JobOptions
 from indexer.ingest.ray.address import out_of_sight
 from indexer.ingest.ray.backlog import Backlog
 from indexer.ingest.ray.units import Delivery, File, Kit, Outcome, digest
 from indexer.ingest.reading import CHUNK_FILES, Reader, Reading
+from indexer.ingest.scopes import Scope
+from indexer.ingest.survey import ScannedFile
 from indexer.records import ModelInfo
 from indexer.sources import Entry, Source, Tar, Unreachable, printable
 from indexer.store.store import Store
@@ -41,37 +43,49 @@ class ClusterJob(Job):
     ) -> None:
         super().__init__(store, model, reader, options, report)
         self._compute = compute
-        self._unscanned: set[Work] = set()
+        self._unscanned: list[Scope] = []
 
-    def _index(self, works: list[Work]) -> None:
-        held = self._store.sources.sizes()
-        with closing(Backlog([work.source for work in works])) as backlog:
-            for number, work in enumerate(works):
-                # Listing a tar is reading it. All of a new one is to do, so its actor lists it.
-                if isinstance(work.source, Tar) and not held.get(work.record.id):
+    def _index(self, scopes: list[Scope]) -> None:
+        # Listing a tar is reading it. All of a new one is to do, so its actor lists it.
+        self._unscanned = self._new_tars(scopes)
+        self._scan([scope for scope in scopes if scope not in self._unscanned])
+        if self._survey.has_unmatched():  # their files may have moved into one of those tars
+            self._scan(self._unscanned)
+            self._unscanned = []
+        self._follow_moves()
+        if not self._needs_cluster(scopes):
+            self._ingest(scopes)
+            return
+        with closing(Backlog([scope.source for scope in scopes])) as backlog:
+            for number, scope in enumerate(scopes):
+                if scope in self._unscanned:
                     backlog.add_whole_tar(number)
-                    self._unscanned.add(work)
-                else:
-                    self._scan(work, partial(backlog.add, number))
-            if self._needs_cluster(works, backlog):
-                self._save(self._from_cluster(works, backlog))
-                for work in works:
-                    self._fail_untaken(work)
-            else:
-                for work in works:
-                    self._ingest(work)
-        for work in self._unscanned:
-            self._warn_if_empty(work)
+                for file in self._survey.todo(scope):
+                    backlog.add(number, file.place, _scanned_entry(file))
+            self._save(self._from_cluster(scopes, backlog))
+        self._fail_untaken(scopes)
+        for scope in self._unscanned:
+            self._finish_listing(scope)
 
-    def _needs_cluster(self, works: list[Work], backlog: Backlog) -> bool:
+    def _new_tars(self, scopes: list[Scope]) -> list[Scope]:
+        return [
+            scope
+            for scope in scopes
+            if isinstance(scope.source, Tar) and next(scope.holders(self._store), None) is None
+        ]
+
+    def _has_new_files(self) -> bool:
+        return bool(self._unscanned) or super()._has_new_files()
+
+    def _needs_cluster(self, scopes: list[Scope]) -> bool:
         """A bad file is to do at every rescan, and that alone should start no cluster."""
         if self._unscanned or self._total > FEW_FILES:
             return True
-        return any(self._is_new(works[number].source, file) for number, _, file in backlog.files())
+        return any(self._is_new(file) for scope in scopes for file in self._survey.todo(scope))
 
-    def _is_new(self, source: Source, file: File) -> bool:
+    def _is_new(self, file: ScannedFile) -> bool:
         try:
-            data = _entry(source, file).load(self._reader.limits)
+            data = _scanned_entry(file).load(self._reader.limits)
             if self._known(hashlib.sha256(data).hexdigest()):
                 return False
             self._reader.decoder.decode(data, self._reader.side)
@@ -81,14 +95,12 @@ class ClusterJob(Job):
             return False
         return True
 
-    def _from_cluster(
-        self, works: list[Work], backlog: Backlog
-    ) -> Generator[tuple[Work, list[Reading]], None, None]:
+    def _from_cluster(self, scopes: list[Scope], backlog: Backlog) -> Batches:
         from indexer.ingest.ray import pipeline, session
 
         self._report(Progress("starting the workers", 0))
         checkpoint = self._store.models.checkpoint(self._model.generation).to_bytes()
-        known = self._digests(works)
+        known = self._digests(scopes)
         with session.connected(str(self._options.ray)):
             shape = pipeline.cluster_shape(self._compute)
             log.info(
@@ -100,35 +112,38 @@ class ClusterJob(Job):
             size = min(max(share, CHUNK_FILES * shape.cpus), FILES_FOR_A_CPU * shape.cpus)
             with closing(pipeline.deliveries(backlog.units(size), kit, shape)) as deliveries:
                 for delivery in deliveries:
-                    work = works[delivery.work]
-                    yield work, self._readings(work.source, self._accepted(work, delivery))
+                    scope = scopes[delivery.work]
+                    yield scope, self._readings(scope.source, self._accepted(scope, delivery))
 
-    def _digests(self, works: list[Work]) -> NDArray[np.uint64]:
-        """Of the changed sources' images, which spares moved and touched files the model."""
-        sources = {work.record.id for work in works if work.survey.todo}
+    def _digests(self, scopes: list[Scope]) -> NDArray[np.uint64]:
+        """Of the changed sources' images, which spares copies of them the model."""
+        sources = {scope.record.id for scope in scopes if self._survey.has_todo(scope)}
         images = (image for source in sources for image in self._store.images.each(source))
         return np.sort(np.fromiter((digest(image.sha256) for image in images), np.uint64))
 
-    def _accepted(self, work: Work, delivery: Delivery) -> Iterator[Outcome]:
+    def _accepted(self, scope: Scope, delivery: Delivery) -> Iterator[Outcome]:
         """The survey admits each name once, however often Ray has run its unit."""
+        source = scope.source
         for file in delivery.unseen:
-            if _is_there(work.source, file):  # else it is left to be reported as vanished
-                raise out_of_sight(work.source.path / printable(file.path), delivery.node)
-        unscanned = work in self._unscanned
+            if _is_there(source, file):  # else it is left to be reported as vanished
+                raise out_of_sight(source.path / printable(file.path), delivery.node)
+        unscanned = scope in self._unscanned
         if unscanned and delivery.damage:  # else the scan has reported it
-            self._unreadable(work, b".", delivery.damage)
+            self._unreadable(scope, b".", delivery.damage)
         for outcome in delivery.outcomes:
-            name = work.name(outcome.file.path)
             if unscanned:
-                self._total += self._see(work, name, todo=True)
-            if work.survey.take(name):
+                self._total += self._add_file(scope, 0, _entry(source, outcome.file), todo=True)
+            if self._survey.take(scope.name(outcome.file.path)):
                 yield outcome
 
     def _readings(self, source: Source, outcomes: Iterable[Outcome]) -> list[Reading]:
-        readings, again = [], []
+        readings = []
+        again = []
         for outcome in outcomes:
-            entry, content = _entry(source, outcome.file), outcome.content
-            if isinstance(content, str) and (content := self._known(content)) is None:
+            entry = _entry(source, outcome.file)
+            sent = outcome.content
+            content = self._known(sent) if isinstance(sent, str) else sent
+            if content is None and sent is not None:
                 again.append(entry)  # the image that had these bytes has been replaced since
             else:
                 readings.append(Reading(entry, content, outcome.error, outcome.warning))
@@ -139,6 +154,10 @@ class ClusterJob(Job):
 
 def _entry(source: Source, file: File) -> Entry:
     return Entry(*file, lambda: source.find(file.path, file.size).read())
+
+
+def _scanned_entry(file: ScannedFile) -> Entry:
+    return _entry(file.scope.source, File(file.path, file.size, file.mtime_ns))
 
 
 def _is_there(source: Source, file: File) -> bool:

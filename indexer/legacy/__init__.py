@@ -1,0 +1,1 @@
+"""Names of the first release that nothing here uses any more."""
