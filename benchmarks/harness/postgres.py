@@ -19,7 +19,9 @@ def is_installed():
 
 class Postgres:
     def __init__(self, folder, settings):
-        self.folder, self.port, self._numbers = folder, free_ports(1)[0], count()
+        self.folder = folder
+        self.port = free_ports(1)[0]
+        self._numbers = count()
         self.databases = []
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
@@ -46,7 +48,8 @@ class Postgres:
 
     def database(self, options=""):
         """The URL of a new, empty one."""
-        self.databases.append(name := f"d{next(self._numbers)}")
+        name = f"d{next(self._numbers)}"
+        self.databases.append(name)
         sql(self.url("postgres"), f"CREATE DATABASE {name} STRATEGY file_copy {options}")
         return self.url(name)
 

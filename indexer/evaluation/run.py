@@ -121,8 +121,10 @@ def _stored_scenes(
     queries: QuerySet,
     report: Reporter,
 ) -> Iterator[_Ranking]:
+    """The sampled photos as queries, against scenes that hold them."""
     images = engine.shop.store.images
     photos = list(images.many(list(queries.truth.groups)[:MOST_SCENES]).values())
+    sampled = {photo.id for photo in photos}
     read = partial(read_picture, engine.shop.originals, engine.shop.decoder, queries.skipped)
     if len(photos) < 2:  # a single scene would come first whatever it showed
         return
@@ -130,12 +132,10 @@ def _stored_scenes(
         scenes = StoredScenes(scratch, read)
         scenes.add(photos, report)
         for done, (photo, hits) in enumerate(scenes.rankings(_search_options(options)), start=1):
-            with_a_scene = identical_to(photo, images).intersection(p.id for p in photos)
+            positives = identical_to(photo, images) & sampled
             probe = partial(engine.stored_probe, photo)
-            label = STORED_SCENE.label
-            yield _Ranking(
-                Case(photo.name, str(photo.id), with_a_scene, probe, photo.id, label), hits, hits
-            )
+            case = Case(photo.name, str(photo.id), positives, probe, photo.id, STORED_SCENE.label)
+            yield _Ranking(case, hits, hits)
             report(Progress("searching the scenes", done, len(photos)))
 
 

@@ -1,3 +1,4 @@
+import tempfile
 from contextlib import closing
 from dataclasses import asdict
 
@@ -9,9 +10,9 @@ from pydantic import TypeAdapter
 
 from indexer.collection import Collection
 from indexer.errors import Conflict
-from indexer.evaluation import cases, metrics
-from indexer.evaluation.edits import EDITS
-from indexer.evaluation.result import Evaluation
+from indexer.evaluation import cases, metrics, stored_scenes
+from indexer.evaluation.edits import EDITS, Edit
+from indexer.evaluation.result import EditScore, Evaluation
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.scenes import in_screenshot, on_clutter, on_page
 from indexer.evaluation.truth import ground_truth
@@ -192,6 +193,21 @@ def test_edits_carry_on_when_their_original_is_deleted(collection, tmp_path):
     result = collection.evaluate(EvaluationOptions("transforms"), delete_the_first)
     assert [problem.name for problem in result.set_aside] == ["p/a.jpg"]
     assert result.edits[-1].queries == 1
+
+
+def test_each_photo_is_sought_among_scenes_that_never_enter_the_collection(
+    collection, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(cases, "EDITS", EDITS[:1])
+    monkeypatch.setattr(tempfile, "tempdir", str(write(tmp_path / "temporary", {".keep": b""})))
+    # Nearly the whole frame, so that the result does not hang on finding small things.
+    monkeypatch.setattr(stored_scenes, "STORED_SCENE", Edit("", "", on_clutter, 0.9))
+    collection.index([write(tmp_path / "p", {f"{seed}.jpg": seed for seed in range(4)})])
+    before = collection.images()
+    result = collection.evaluate(EvaluationOptions("transforms", rerank=True))
+    assert result.edits[-1] == EditScore("stored scene", "1/3 of the width", 4, 1.0)
+    assert collection.images() == before
+    assert [path.name for path in (tmp_path / "temporary").iterdir()] == [".keep"]
 
 
 def test_a_panorama_gets_every_edit(collection):

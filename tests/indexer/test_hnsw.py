@@ -38,7 +38,8 @@ def quick_tuning():
 
 @pytest.fixture(scope="module")
 def template(filled, postgres_server):
-    copy_collection(filled, url := postgres_server.database())
+    url = postgres_server.database()
+    copy_collection(filled, url)
     return url.rpartition("/")[2]
 
 
