@@ -36,7 +36,7 @@ from indexer.sources import Allowed, Folder, anywhere
 from indexer.store.store import Store
 from model.errors import InvalidInput
 
-MOST_SCENES = 1000  # each takes about 300 kB of the temporary folder
+MOST_SCENES = 1000  # each takes about 450 kB of the temporary folder
 
 
 @dataclass(frozen=True)
