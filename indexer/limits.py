@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
+from indexer.metadata_types import MAX_METADATA_BYTES
 from model.errors import InvalidInput, TooLarge
 from model.imaging import DECODE_MEMORY, MAX_PIXELS
-
-MAX_METADATA_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,8 @@ class Retries:
         is_recent = earlier is not None and time.time() - earlier.tried_at < RETRY_SECONDS
         is_scanned = source_id in self._scanned
         try:
+            if is_scanned:
+                self._originals.forget_outage(source_id)
             is_distant = isinstance(self._originals.location(source_id), Url)
             if is_recent and is_distant and not is_scanned:
                 self._wait(attempt, attempt.due)

@@ -114,6 +114,10 @@ class Originals:
         source = _reachable(self.location(source_id))
         return str(source.version()) if isinstance(source, Archive) else None
 
+    def forget_outage(self, source_id: int) -> None:
+        """For a caller that knows that the source's server answers again."""
+        self._outages.pop(self.location(source_id), None)
+
     def close(self) -> None:
         self._archives.close()
 
@@ -158,7 +162,7 @@ class Originals:
         left = set(ids.tolist())
         try:
             location = self.location(source_id)
-            with _reachable(location) as source:
+            with self._noting_outage(location), _reachable(location) as source:
                 for original in reread(source, self.images(source_id, ids)):
                     left.discard(original.image.id)
                     yield original
