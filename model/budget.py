@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class MemoryBudget:
-    """Claims are granted in turn. One larger than the whole budget runs alone."""
+    """Claims are granted first come, first served. One larger than the whole budget runs alone."""
 
     def __init__(self, size: int) -> None:
         self.size = size

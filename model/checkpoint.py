@@ -12,7 +12,8 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from model.backbones import architecture
+from model.encoders import find_encoder
+from model.encoders.base import IMAGENET, Encoder
 from model.errors import InvalidInput, ModelError
 from model.files import replacing
 
@@ -24,30 +25,46 @@ Weights = dict[str, NDArray[Any]]
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     name: str
-    architecture: str
+    architecture: str  # the name of its encoder
     weights: Weights = field(repr=False)
     input_size: int = 224
-    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
-    std: tuple[float, ...] = (0.229, 0.224, 0.225)
-    recipe: dict[str, Any] = field(default_factory=dict)
+    mean: tuple[float, ...] = IMAGENET.mean
+    std: tuple[float, ...] = IMAGENET.std
+    recipe: dict[str, Any] = field(default_factory=dict)  # how it was trained
     # The lowest and highest value of each activation on the training photos, for int8.
     ranges: dict[str, list[float]] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        smallest = architecture(self.architecture).smallest_input
+        smallest = self.encoder.smallest_input
         if not smallest <= self.input_size <= LARGEST_INPUT:
             raise InvalidInput(
                 f"The input size of {self.architecture} must be between {smallest} and "
                 f"{LARGEST_INPUT} pixels, not {self.input_size}."
             )
 
+    @classmethod
+    def of(cls, encoder: Encoder, name: str, weights: Weights) -> "Checkpoint":
+        """These weights, with the encoder's input size and normalisation."""
+        return cls(
+            name,
+            encoder.name,
+            weights,
+            input_size=encoder.input_size,
+            mean=encoder.normalisation.mean,
+            std=encoder.normalisation.std,
+        )
+
+    @property
+    def encoder(self) -> Encoder:
+        return find_encoder(self.architecture)
+
     @property
     def dimensions(self) -> int:
-        return architecture(self.architecture).dimensions
+        return self.encoder.dimensions
 
     @property
     def convolutional(self) -> bool:
-        return architecture(self.architecture).convolutional
+        return self.encoder.convolutional
 
     @cached_property
     def fingerprint(self) -> str:
@@ -75,7 +92,8 @@ class Checkpoint:
         if header is None:
             raise ModelError("This is not a ticnn checkpoint.")
         try:
-            if (version := header.pop("format")) > FORMAT:
+            version = header.pop("format")
+            if version > FORMAT:
                 raise ModelError(
                     f"The checkpoint has format {version}, and this ticnn reads up to {FORMAT}. "
                     "Upgrade ticnn."
@@ -86,8 +104,16 @@ class Checkpoint:
             raise ModelError(f"The checkpoint is damaged ({error}). Copy it again.") from error
 
 
+def is_batch_counter(key: str) -> bool:
+    """Batch norm's count of the batches that it has seen, which a checkpoint leaves out."""
+    return key.endswith("num_batches_tracked")
+
+
 def read_header(data: bytes) -> dict[str, Any] | None:
-    """Our entry in a safetensors file's metadata, which the library reads only from a path."""
+    """The checkpoint's settings, or None for any other file.
+
+    They are parsed here because the safetensors library reads metadata only from a path.
+    """
     length = int.from_bytes(data[:8], "little")
     try:
         return dict(json.loads(json.loads(data[8 : 8 + length])["__metadata__"]["ticnn"]))

@@ -1,4 +1,4 @@
-"""The paper's descriptor: the average of each pool5 channel, square root, L2."""
+"""The paper's descriptor: the square root of each channel's average, L2-normalised."""
 
 from typing import TYPE_CHECKING
 
@@ -14,11 +14,11 @@ Descriptors = NDArray[np.float32]
 
 
 def describe(averages: NDArray[np.floating], *, root: bool = True) -> Descriptors:
-    """Channel averages (N, C) to unit-length descriptors. A transformer's take no root."""
+    """Pooled features (N, D) to unit-length descriptors; `root` takes their square root first."""
     if not np.isfinite(averages).all():
         raise ModelError("The model put out values that are not finite. Its weights are unusable.")
     roots = (np.sqrt(np.maximum(averages, 0)) if root else averages).astype(np.float32)
-    # A picture that excites no channel has no direction; the even one keeps NaN out of FAISS.
+    # A row of zeros cannot be normalised. Equal values in its place keep NaN out of the index.
     roots[~roots.any(axis=1)] = 1
     descriptors: Descriptors = roots / np.linalg.norm(roots, axis=1, keepdims=True)
     return descriptors

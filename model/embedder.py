@@ -17,32 +17,34 @@ LARGEST_BATCH = 32
 
 class Embedder:
     def __init__(self, load: Callable[[], Checkpoint], compute: Compute) -> None:
-        self._load, self._compute = load, compute
+        self._load = load
+        self._compute = compute
         self._runtime: Runtime | None = None
-        self._loading, self._turn = threading.Lock(), threading.Lock()
+        self._load_lock = threading.Lock()
+        self._run_lock = threading.Lock()
         self._waiting: deque[tuple[Pixels, Future[Descriptors]]] = deque()
 
     @property
     def runtime(self) -> Runtime:
-        with self._loading:
+        with self._load_lock:
             if self._runtime is None:
                 self._runtime = self._compute.open(self._load())
             return self._runtime
 
     def embed_bulk(self, pictures: Sequence[Pixels]) -> Descriptors:
-        """For the workers of a batch job, which keep every core busy between them."""
+        """Pictures (S, S, 3) to descriptors (N, D), for a job that has a worker on each core."""
         return self.runtime.embed(np.stack(pictures), bulk=True)
 
     def embed(self, pixels: Pixels) -> Descriptors:
         """One picture (S, S, 3) to its descriptor (D,), as soon as possible.
 
-        Whoever has the turn runs everything that is waiting. So a lone caller never waits
-        for company, and callers that arrive during a run share the next one.
+        The caller that holds the lock runs all waiting pictures as one batch. So a lone caller
+        starts at once, and the callers that arrive during a run share the next one.
         """
         result: Future[Descriptors] = Future()
         self._waiting.append((pixels, result))
         while not result.done():
-            with self._turn:
+            with self._run_lock:
                 if not result.done():
                     self._run_waiting()
         return result.result()

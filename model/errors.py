@@ -23,5 +23,9 @@ class ModelError(TicnnError):
     """A model cannot be found, read or run."""
 
 
+class ExportFailed(ModelError):
+    """A network cannot be turned into an ONNX graph."""
+
+
 def unknown_choice(kind: str, given: object, valid: Iterable[object]) -> InvalidInput:
     return InvalidInput(f"Unknown {kind} {given!r}. Choose from: {', '.join(map(str, valid))}.")

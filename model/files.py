@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 # Folders that operating systems, NAS boxes and archivers fill with previews and deleted files.
-LITTER = frozenset(
+SYSTEM_FOLDERS = frozenset(
     {
         "@eadir",
         "@recycle",
@@ -24,7 +24,8 @@ LITTER = frozenset(
 
 
 def is_litter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in LITTER
+    """Whether a file or folder is hidden, or one that a system made for itself."""
+    return name.startswith(".") or name.lower() in SYSTEM_FOLDERS
 
 
 def walk(
@@ -39,12 +40,11 @@ def walk(
     """
     real_root = root.resolve()
     entered: set[Path] = set()
-    pending = [(root, real_root)]
+    pending = [(root, real_root)]  # each folder as it was reached, and with its links resolved
     while pending:
         folder, real = pending.pop()
-        if real in entered or (
-            folder != root and real.is_relative_to(real_root) and folder.is_symlink()
-        ):
+        links_into_root = folder != root and real.is_relative_to(real_root) and folder.is_symlink()
+        if real in entered or links_into_root:
             continue
         entered.add(real)
         try:
@@ -66,7 +66,7 @@ def walk(
                     on_error(path, PermissionError("it links outside the configured roots"))
                 elif not os.path.isdir(target):
                     yield path
-                elif not real.is_relative_to(target):
+                elif not real.is_relative_to(target):  # a link to a parent would be a loop
                     folders.append((path, target))
             elif is_folder:
                 folders.append((path, real / name))

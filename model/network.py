@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping
 import torch
 from torch import Tensor, nn
 
-from model.backbones import architecture
-from model.checkpoint import Checkpoint, Weights
+from model.checkpoint import Checkpoint, Weights, is_batch_counter
+from model.encoders import find_encoder
 from model.errors import ModelError, unknown_choice
+from model.runtime import DEVICES
 
 
 class Network(nn.Module):
-    """Maps RGB pictures (N, 3, H, W), valued 0 to 1, to pool5 channel averages (N, C).
+    """Maps RGB pictures (N, 3, H, W), valued 0 to 1, to pooled features (N, D).
 
     `transforms` maps a stage's number to the layer that follows it; 0 is the input.
     """
@@ -25,11 +26,14 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         with torch.device("meta"):
-            self.backbone = architecture(checkpoint.architecture).build()
+            self.backbone = checkpoint.encoder.build()
         self._load(checkpoint)
-        self.stages = self.backbone.stages()
-        places, transforms = range(len(self.stages) + 1), transforms or {}
-        if unknown := set(transforms) - set(places):
+        self._architecture = checkpoint.architecture
+        self.stages = stages_of(self.backbone)
+        transforms = transforms or {}
+        places = range(len(self.stages) + 1)
+        unknown = set(transforms) - set(places)
+        if unknown:
             raise unknown_choice(f"stage of {checkpoint.architecture}", min(unknown), places)
         self.transforms = nn.ModuleList(transforms.get(place, nn.Identity()) for place in places)
         self.register_buffer("mean", torch.tensor(checkpoint.mean).view(1, 3, 1, 1))
@@ -37,7 +41,9 @@ class Network(nn.Module):
 
     def _load(self, checkpoint: Checkpoint) -> None:
         state = {key: torch.tensor(array).float() for key, array in checkpoint.weights.items()}
-        counters = {key: torch.tensor(0) for key in self.backbone.state_dict() if _is_counter(key)}
+        counters = {
+            key: torch.tensor(0) for key in self.backbone.state_dict() if is_batch_counter(key)
+        }
         try:
             self.backbone.load_state_dict(state | counters, assign=True)
         except RuntimeError as error:
@@ -46,9 +52,11 @@ class Network(nn.Module):
             ) from error
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.last_maps(pictures).float().mean(dim=(2, 3))
+        pooling = find_encoder(self._architecture).pooling
+        return pooling.pool(self.last_maps(pictures).float())
 
     def last_maps(self, pictures: Tensor) -> Tensor:
+        # A deque of one lets each earlier stage's maps be freed.
         return deque(self.each_stage(pictures), maxlen=1)[0]
 
     def each_stage(self, pictures: Tensor) -> Iterator[Tensor]:
@@ -64,17 +72,18 @@ class Network(nn.Module):
             # Batch-norm vectors are tiny, and a variance can be too small for half precision.
             key: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous().numpy()
             for key, tensor in self.backbone.state_dict().items()
-            if not _is_counter(key)
+            if not is_batch_counter(key)
         }
 
 
-def _is_counter(key: str) -> bool:
-    return key.endswith("num_batches_tracked")
+def stages_of(backbone: nn.Module) -> list[nn.Module]:
+    """A backbone that names no stages is a single one."""
+    return list(getattr(backbone, "stages", lambda: [backbone])())
 
 
 def torch_device(name: str) -> torch.device:
-    if name not in ("auto", "cpu", "cuda"):
-        raise unknown_choice("device", name, ("auto", "cpu", "cuda"))
+    if name not in DEVICES:
+        raise unknown_choice("device", name, DEVICES)
     if name == "cuda" and not torch.cuda.is_available():
         raise ModelError(
             "--device cuda needs an NVIDIA GPU and a CUDA build of PyTorch, and PyTorch "

@@ -34,13 +34,13 @@ class CaffeAlexNet(_Staged):
     """The network of Krizhevsky et al. (2012), which Shen et al. trained."""
 
     def __init__(self) -> None:
-        def ending() -> list[nn.Module]:
+        def activate_and_pool() -> list[nn.Module]:
             return [nn.ReLU(), nn.LocalResponseNorm(5), nn.MaxPool2d(3, 2)]
 
         super().__init__(
             [
-                [nn.Conv2d(3, 96, 11, stride=4, padding=2), *ending()],
-                [nn.Conv2d(96, 256, 5, padding=2, groups=2), *ending()],
+                [nn.Conv2d(3, 96, 11, stride=4, padding=2), *activate_and_pool()],
+                [nn.Conv2d(96, 256, 5, padding=2, groups=2), *activate_and_pool()],
                 [nn.Conv2d(256, 384, 3, padding=1), nn.ReLU()],
                 [nn.Conv2d(384, 384, 3, padding=1, groups=2), nn.ReLU()],
                 [nn.Conv2d(384, 256, 3, padding=1, groups=2), nn.ReLU(), nn.MaxPool2d(3, 2)],

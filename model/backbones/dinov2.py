@@ -11,6 +11,8 @@ DEPTH = 12
 
 
 class Embeddings(nn.Module):
+    """Pictures (N, 3, H, W) to tokens (N, 1 + patches, width), the class token first."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.cls_token = nn.Parameter(torch.zeros(1, 1, width))
@@ -22,8 +24,10 @@ class Embeddings(nn.Module):
         patches = self.patch_embeddings["projection"](pictures)
         grid = self.position_embeddings[:, 1:].view(1, GRID, GRID, -1).permute(0, 3, 1, 2)
         patches = patches + functional.interpolate(grid, patches.shape[2:], mode="bicubic")
-        first = (self.cls_token + self.position_embeddings[:, :1]).expand(len(pictures), -1, -1)
-        return torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
+        class_token = self.cls_token + self.position_embeddings[:, :1]
+        # Not len(pictures), which an export to ONNX would take for a constant.
+        class_tokens = class_token.expand(pictures.shape[0], -1, -1)
+        return torch.cat([class_tokens, patches.flatten(2).transpose(1, 2)], dim=1)
 
 
 class Scale(nn.Module):
@@ -36,10 +40,14 @@ class Scale(nn.Module):
 
 
 class Layer(nn.Module):
+    """Self-attention and a perceptron, on tokens (N, T, width)."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm1, self.norm2 = nn.LayerNorm(width, 1e-6), nn.LayerNorm(width, 1e-6)
-        self.layer_scale1, self.layer_scale2 = Scale(width), Scale(width)
+        self.norm1 = nn.LayerNorm(width, 1e-6)
+        self.norm2 = nn.LayerNorm(width, 1e-6)
+        self.layer_scale1 = Scale(width)
+        self.layer_scale2 = Scale(width)
         inputs = nn.ModuleDict(
             {name: nn.Linear(width, width) for name in ("query", "key", "value")}
         )
@@ -55,9 +63,8 @@ class Layer(nn.Module):
             linear(normed).unflatten(2, (-1, HEAD_WIDTH)).transpose(1, 2)
             for linear in self.attention["attention"].children()
         )
-        mixed = (
-            functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-        )
+        by_head = functional.scaled_dot_product_attention(query, key, value)
+        mixed = by_head.transpose(1, 2).flatten(2)
         tokens = tokens + self.layer_scale1(self.attention.get_submodule("output.dense")(mixed))
         hidden = functional.gelu(self.mlp["fc1"](self.norm2(tokens)))
         result: Tensor = tokens + self.layer_scale2(self.mlp["fc2"](hidden))
@@ -65,7 +72,7 @@ class Layer(nn.Module):
 
 
 class DINOv2(nn.Module):
-    """One stage, whose output is the class token as a map of one cell."""
+    """One stage, whose output is the class token as (N, width, 1, 1)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -9,13 +9,15 @@ class Block(nn.Module):
     def __init__(self, channels: int, plan: list[tuple[int, int, int]]) -> None:
         super().__init__()
         self.depth = len(plan)
-        width, total_stride = channels, 1
+        width = channels
+        total_stride = 1
         for number, (outputs, kernel, stride) in enumerate(plan, start=1):
             self.add_module(f"conv{number}", _convolution(width, outputs, kernel, stride))
             self.add_module(f"bn{number}", nn.BatchNorm2d(outputs))
-            width, total_stride = outputs, total_stride * stride
+            width = outputs
+            total_stride *= stride
         self.downsample: nn.Module = nn.Identity()
-        if (width, total_stride) != (channels, 1):
+        if width != channels or total_stride != 1:
             self.downsample = nn.Sequential(
                 _convolution(channels, width, 1, total_stride), nn.BatchNorm2d(width)
             )
@@ -39,15 +41,16 @@ class ResNet(nn.Module):
         self.bn1 = nn.BatchNorm2d(64)
         channels = 64
         for stage, depth in enumerate(depths):
-            width, blocks = 64 << stage, []
+            width = 64 * 2**stage
+            blocks = []
             for index in range(depth):
                 stride = 2 if stage > 0 and index == 0 else 1
                 if bottleneck:
-                    plan = [(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)]
+                    layers = [(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)]
                 else:
-                    plan = [(width, 3, stride), (width, 3, 1)]
-                blocks.append(Block(channels, plan))
-                channels = plan[-1][0]
+                    layers = [(width, 3, stride), (width, 3, 1)]
+                blocks.append(Block(channels, layers))
+                channels = layers[-1][0]
             self.add_module(f"layer{stage + 1}", nn.Sequential(*blocks))
 
     def stages(self) -> list[nn.Module]:

@@ -22,14 +22,16 @@ def warp(maps: Tensor, warps: Warps) -> Tensor:
     """Resample (N, C, H, W) maps bilinearly at the same size, with zeros where nothing lands."""
     height, width = maps.shape[-2:]
     dtype = torch.promote_types(maps.dtype, torch.float32)
-    angle, scale, shift = (
-        part.to(maps.device, dtype) for part in (warps.degrees.deg2rad(), warps.scale, warps.shift)
-    )
+    angle = warps.degrees.deg2rad().to(maps.device, dtype)
+    scale = warps.scale.to(maps.device, dtype)
+    shift = warps.shift.to(maps.device, dtype)
     # The grid runs from -1 to 1 along both axes. The aspect ratio in the off-diagonal
     # terms keeps a rotation a rotation when the map is not square.
-    cos, sin, aspect = angle.cos(), angle.sin(), width / height
-    unturn = torch.stack([cos, -sin / aspect, sin * aspect, cos], dim=1).view(-1, 2, 2)
-    linear = unturn / scale[:, None, :]
+    cos = angle.cos()
+    sin = angle.sin()
+    aspect = width / height
+    inverse_rotation = torch.stack([cos, -sin / aspect, sin * aspect, cos], dim=1).view(-1, 2, 2)
+    linear = inverse_rotation / scale[:, None, :]
     offset = -(linear * 2 * shift[:, None, :]).sum(dim=2, keepdim=True)
     with torch.autocast(maps.device.type, enabled=False):
         inverse = torch.cat([linear, offset], dim=2)

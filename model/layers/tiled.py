@@ -19,8 +19,10 @@ class TiledConv2d(nn.Module):
         super().__init__()
         if min(in_channels, maps, kernel_size, tile) < 1:
             raise InvalidInput("A tiled convolution's channels, maps, kernel and tile start at 1.")
-        self.in_channels, self.maps = in_channels, maps
-        self.kernel_size, self.tile = kernel_size, tile
+        self.in_channels = in_channels
+        self.maps = maps
+        self.kernel_size = kernel_size
+        self.tile = tile
         shape = tile, tile, maps, in_channels, kernel_size, kernel_size
         self.weight = nn.Parameter(torch.randn(shape) / (in_channels**0.5 * kernel_size))
 
@@ -37,8 +39,9 @@ class TiledConv2d(nn.Module):
         return apply(whole_tiles)[..., :height, :width]
 
     def _with_wide_kernels(self, inputs: Tensor) -> Tensor:
-        """Each filter lies at its own offset in a kernel that spans the whole tile."""
-        tile, size = self.tile, self.kernel_size
+        """One strided convolution, with each filter at its own offset in a tile-wide kernel."""
+        tile = self.tile
+        size = self.kernel_size
         places = torch.arange(tile)[:, None] + torch.arange(size)
         moved = functional.one_hot(places, size + tile - 1).to(self.weight)
         kernels = torch.einsum("ijlcuv,iuy,jvx->lijcyx", self.weight, moved, moved)
@@ -46,11 +49,16 @@ class TiledConv2d(nn.Module):
         return functional.pixel_shuffle(by_offset, tile)
 
     def _by_fields(self, inputs: Tensor) -> Tensor:
-        """Wide kernels would be mostly zeros, and a convolution in tile**2 groups is slow."""
-        tile, size = self.tile, self.kernel_size
+        """One batched matrix product of the filters with their receptive fields.
+
+        For a large tile, wide kernels would be mostly zeros, and a grouped convolution is slow.
+        """
+        tile = self.tile
+        size = self.kernel_size
         windows = inputs.permute(1, 2, 3, 0).contiguous().unfold(1, size, 1).unfold(2, size, 1)
         channels, height, width, count = windows.shape[:4]
         tiles = windows.view(channels, height // tile, tile, width // tile, tile, count, size, size)
+        # (tile, tile, inputs of a field, tile rows * tile columns * N)
         fields = tiles.permute(2, 4, 0, 6, 7, 1, 3, 5).reshape(tile, tile, channels * size**2, -1)
         units = (self.weight.flatten(3) @ fields).view(
             tile, tile, self.maps, -1, width // tile, count

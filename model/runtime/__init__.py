@@ -1,6 +1,7 @@
-"""Runs a checkpoint. Torch is imported only when torch does the work."""
+"""Runs a checkpoint. Torch is imported only to run a model or to export one."""
 
 import ctypes
+import logging
 import os
 import sys
 from dataclasses import dataclass
@@ -9,8 +10,10 @@ from typing import Protocol
 
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors
-from model.errors import InvalidInput, unknown_choice
+from model.errors import ExportFailed, InvalidInput, unknown_choice
 from model.imaging import Pixels
+
+log = logging.getLogger(__name__)
 
 RUNTIMES = ("auto", "torch", "onnx")
 DEVICES = ("auto", "cpu", "cuda")
@@ -22,7 +25,7 @@ class Runtime(Protocol):
     label: str
 
     def embed(self, pixels: Pixels, *, bulk: bool = False) -> Descriptors:
-        """`bulk` says that every core has a caller of its own, so throughput is what counts."""
+        """With `bulk`, use one thread: the caller is one of a job's workers, one for each core."""
 
 
 @dataclass(frozen=True)
@@ -51,18 +54,27 @@ class Compute:
         return self.device != "cpu" and self.runtime != "onnx" and _gpu_works()
 
     def open(self, checkpoint: Checkpoint) -> Runtime:
-        if self.runtime == "onnx" and not checkpoint.convolutional:
-            raise InvalidInput(f"{checkpoint.architecture} runs only with --runtime torch or auto.")
-        if self.runtime == "torch" or self.uses_gpu or not checkpoint.convolutional:
-            from model.runtime.torch_runtime import TorchRuntime
+        """`auto` is ONNX Runtime on a CPU if the model can be exported, and torch otherwise."""
+        if self.runtime == "onnx":
+            return _open_onnx(checkpoint)
+        if self.runtime == "auto" and not self.uses_gpu and not checkpoint.encoder.prefers_torch:
+            try:
+                return _open_onnx(checkpoint)
+            except ExportFailed as error:
+                log.warning("Running the model in torch instead: %s", error)
+        from model.runtime.torch_runtime import TorchRuntime
 
-            return TorchRuntime(checkpoint, "cuda" if self.uses_gpu else "cpu")
-        from model.runtime.onnx_runtime import OnnxRuntime
+        return TorchRuntime(checkpoint, "cuda" if self.uses_gpu else "cpu")
 
-        return OnnxRuntime(checkpoint)
+
+def _open_onnx(checkpoint: Checkpoint) -> Runtime:
+    from model.runtime.onnx_runtime import OnnxRuntime
+
+    return OnnxRuntime(checkpoint)
 
 
 def cores() -> int:
+    """The CPU cores that this process may use."""
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -1,112 +1,23 @@
-"""Writes a checkpoint as an ONNX graph straight from its weights, so torch is not needed.
+"""ONNX graphs of the original architectures, written straight from the weights.
 
-A tensor is named after the torch module that puts it out, and `Checkpoint.ranges` uses the
-same names. A tensor with a range is rounded to 8 bits; ONNX Runtime fuses those
-quantise and dequantise pairs into integer kernels.
+They let those checkpoints start without importing torch, and run in int8. A new architecture
+needs nothing here: `onnx_export` exports its torch network.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from model.checkpoint import Checkpoint
 from model.errors import ModelError
+from model.runtime.onnx_writer import OnnxWriter
 
-BATCH_NORM_EPSILON = 1e-5
-POOL_EPSILON = 1e-4
-# Without VNNI, the CPU adds pairs of products in 16 bits. Seven-bit weights cannot overflow
-# them, and using those everywhere gives the same descriptors on every machine.
-WEIGHT_LIMIT = 63
+POOL_EPSILON = 1e-4  # as in SqrtPool
 
 
-class Graph:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self.weights, self.ranges = checkpoint.weights, checkpoint.ranges
-        self.input_size = checkpoint.input_size
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self.steps: dict[str, np.float32] = {}  # of each rounded tensor
-
-    def constant(self, value: NDArray[Any] | np.generic) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
-
-    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{operator}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
-        return name
-
-    def rounded(self, tensor: str, name: str) -> str:
-        if not self.ranges:
-            return tensor
-        low, high = self.ranges[name]
-        step = np.float32(max(high - low, 1e-6) / 255)
-        scale = self.constant(step), self.constant(np.uint8(round(-low / step)))
-        tensor = self.node("DequantizeLinear", self.node("QuantizeLinear", tensor, *scale), *scale)
-        self.steps[tensor] = step
-        return tensor
-
-    def convolution(
-        self,
-        tensor: str,
-        name: str,
-        norm: str | None = None,
-        *,
-        stride: int = 1,
-        pad: int = -1,
-        groups: int = 1,
-    ) -> str:
-        """The convolution `name` with the batch norm `norm` folded in."""
-        kernel = self.weights[f"{name}.weight"].astype(np.float32)
-        if norm is None:
-            bias = self.weights[f"{name}.bias"].astype(np.float32)
-        else:
-            gain, shift, mean, variance = (
-                self.weights[f"{norm}.{part}"].astype(np.float32)
-                for part in ("weight", "bias", "running_mean", "running_var")
-            )
-            gain /= np.sqrt(variance + BATCH_NORM_EPSILON)
-            kernel *= gain[:, None, None, None]
-            bias = shift - mean * gain
-        operands = (
-            self._integer_operands(kernel, bias, self.steps[tensor])
-            if self.ranges
-            else (self.constant(kernel), self.constant(bias))
-        )
-        pad = kernel.shape[-1] // 2 if pad < 0 else pad
-        return self.node(
-            "Conv", tensor, *operands, strides=[stride] * 2, pads=[pad] * 4, group=groups
-        )
-
-    def _integer_operands(
-        self, kernel: NDArray[np.float32], bias: NDArray[np.float32], input_step: np.float32
-    ) -> tuple[str, str]:
-        steps = np.abs(kernel).max(axis=(1, 2, 3)) / WEIGHT_LIMIT
-        # A dead filter's step must stay large enough for its bias to fit 32 bits.
-        steps = np.maximum(steps, np.abs(bias) / input_step / 2**30 + 1e-12)
-        return (
-            self._integers(kernel / steps[:, None, None, None], steps, np.int8),
-            self._integers(bias / (steps * input_step), steps * input_step, np.int32),
-        )
-
-    def _integers(self, values: NDArray[Any], steps: NDArray[Any], dtype: type) -> str:
-        parts: tuple[NDArray[Any], ...]
-        parts = np.rint(values).astype(dtype), steps, np.zeros(len(steps), dtype)
-        return self.node("DequantizeLinear", *map(self.constant, parts), axis=0)
-
-    def relu(self, tensor: str, name: str) -> str:
-        return self.rounded(self.node("Relu", tensor), name)
-
-    def max_pool(self, tensor: str, name: str, pad: int) -> str:
-        pooled = self.node("MaxPool", tensor, kernel_shape=[3, 3], strides=[2, 2], pads=[pad] * 4)
-        return self.rounded(pooled, name)
-
-
-def _alexnet(graph: Graph, maps: str) -> str:
+def _alexnet(graph: OnnxWriter, maps: str) -> str:
     for index in (0, 3, 6, 8, 10):
         name = f"features.{index}"
         geometry = {"stride": 4, "pad": 2} if index == 0 else {}
@@ -117,7 +28,7 @@ def _alexnet(graph: Graph, maps: str) -> str:
     return maps
 
 
-def _alexnet_caffe(graph: Graph, maps: str) -> str:
+def _alexnet_caffe(graph: OnnxWriter, maps: str) -> str:
     for index, groups in (0, 1), (4, 2), (8, 1), (10, 2), (12, 2):
         name = f"features.{index}"
         geometry = {"stride": 4, "pad": 2} if index == 0 else {"groups": groups}
@@ -129,32 +40,47 @@ def _alexnet_caffe(graph: Graph, maps: str) -> str:
     return maps
 
 
-def _tiled(graph: Graph, maps: str) -> str:
+def _tiled(graph: OnnxWriter, maps: str) -> str:
     side = graph.input_size
     for stage, shrink in ("first", 1), ("second", 4):
         maps = graph.node("AveragePool", maps, kernel_shape=[shrink] * 2, strides=[shrink] * 2)
         maps = graph.convolution(maps, f"{stage}.whiten", pad=0)
         filters = graph.weights[f"{stage}.filters.weight"].astype(np.float32)
-        tile, _, count, channels, size, _ = filters.shape
-        side = side // shrink - graph.weights[f"{stage}.whiten.weight"].shape[-1] - size + 2
-        # As in TiledConv2d: each filter at its own offset in a kernel that spans the tile.
-        wide = np.zeros((count, tile, tile, channels, *[size + tile - 1] * 2), np.float32)
-        for y, x in np.ndindex(tile, tile):
-            wide[:, y, x, :, y : y + size, x : x + size] = filters[y, x]
-        kernel, pads = graph.constant(wide.reshape(-1, *wide.shape[3:])), [-side % tile] * 2
-        maps = graph.node("Conv", maps, kernel, strides=[tile] * 2, pads=[0, 0, *pads])
-        maps = graph.node("DepthToSpace", maps, blocksize=tile, mode="CRD")
-        bounds = (graph.constant(np.array(pair)) for pair in ([0, 0], [side, side], [2, 3]))
-        maps = graph.node("Slice", maps, *bounds)
-        ones = graph.constant(np.ones((count, 1, 3, 3), np.float32))
-        epsilon = graph.constant(np.full(count, POOL_EPSILON, np.float32))
-        squares = graph.node("Mul", maps, maps)
-        sums = graph.node("Conv", squares, ones, epsilon, pads=[1] * 4, group=count)
-        maps = graph.node("Sqrt", sums)
+        whitening_size = graph.weights[f"{stage}.whiten.weight"].shape[-1]
+        side = side // shrink - (whitening_size - 1) - (filters.shape[-1] - 1)
+        maps = _tiled_convolution(graph, maps, filters, side)
+        maps = _sqrt_pool(graph, maps, channels=filters.shape[2])
     return maps
 
 
-def _resnet(graph: Graph, maps: str) -> str:
+def _tiled_convolution(
+    graph: OnnxWriter, maps: str, filters: NDArray[np.float32], side: int
+) -> str:
+    """As TiledConv2d does with wide kernels. `side` is that of the output."""
+    tile, _, count, channels, size, _ = filters.shape
+    wide_size = size + tile - 1
+    wide = np.zeros((count, tile, tile, channels, wide_size, wide_size), np.float32)
+    for y, x in np.ndindex(tile, tile):
+        wide[:, y, x, :, y : y + size, x : x + size] = filters[y, x]
+    kernel = graph.constant(wide.reshape(-1, channels, wide_size, wide_size))
+    pad = -side % tile
+    maps = graph.node("Conv", maps, kernel, strides=[tile] * 2, pads=[0, 0, pad, pad])
+    maps = graph.node("DepthToSpace", maps, blocksize=tile, mode="CRD")
+    starts = graph.constant(np.array([0, 0]))
+    ends = graph.constant(np.array([side, side]))
+    axes = graph.constant(np.array([2, 3]))
+    return graph.node("Slice", maps, starts, ends, axes)
+
+
+def _sqrt_pool(graph: OnnxWriter, maps: str, channels: int) -> str:
+    ones = graph.constant(np.ones((channels, 1, 3, 3), np.float32))
+    epsilon = graph.constant(np.full(channels, POOL_EPSILON, np.float32))
+    squares = graph.node("Mul", maps, maps)
+    sums = graph.node("Conv", squares, ones, epsilon, pads=[1] * 4, group=channels)
+    return graph.node("Sqrt", sums)
+
+
+def _resnet(graph: OnnxWriter, maps: str) -> str:
     maps = graph.relu(graph.convolution(maps, "conv1", "bn1", stride=2), "bn1+")
     maps = graph.max_pool(maps, "bn1+", pad=1)
     for stage in (1, 2, 3, 4):
@@ -166,7 +92,7 @@ def _resnet(graph: Graph, maps: str) -> str:
     return maps
 
 
-def _block(graph: Graph, maps: str, block: str, stride: int) -> str:
+def _block(graph: OnnxWriter, maps: str, block: str, stride: int) -> str:
     shortcut = maps
     if f"{block}.downsample.0.weight" in graph.weights:
         norm = f"{block}.downsample.1"
@@ -175,13 +101,13 @@ def _block(graph: Graph, maps: str, block: str, stride: int) -> str:
     depth = 3 if f"{block}.conv3.weight" in graph.weights else 2
     for number in range(1, depth + 1):
         norm = f"{block}.bn{number}"
-        step = stride if number == depth - 1 else 1
-        maps = graph.convolution(maps, f"{block}.conv{number}", norm, stride=step)
+        own_stride = stride if number == depth - 1 else 1
+        maps = graph.convolution(maps, f"{block}.conv{number}", norm, stride=own_stride)
         maps = graph.rounded(maps, norm) if number == depth else graph.relu(maps, f"{norm}+")
     return graph.relu(graph.node("Add", maps, shortcut), block)
 
 
-BODIES: dict[str, Callable[[Graph, str], str]] = {
+BODIES: dict[str, Callable[[OnnxWriter, str], str]] = {
     "alexnet": _alexnet,
     "alexnet-caffe": _alexnet_caffe,
     "tiled": _tiled,
@@ -192,13 +118,12 @@ BODIES: dict[str, Callable[[Graph, str], str]] = {
 
 def build_graph(checkpoint: Checkpoint) -> bytes:
     """A serialised model from `pixels`, uint8 (N, S, S, 3), to channel averages (N, D)."""
-    graph = Graph(checkpoint)
+    graph = OnnxWriter(checkpoint)
     side = checkpoint.input_size
-    # A whole row of each: broadcasting over just three channels takes a tenth of the run.
-    mean, std = (
-        np.tile(np.float32(255) * np.array(values, np.float32), (side, 1))
-        for values in (checkpoint.mean, checkpoint.std)
-    )
+    # Repeated for a whole row of pixels: ONNX Runtime broadcasts three values so slowly that
+    # it would take a tenth of the model's time.
+    mean = np.tile(255 * np.array(checkpoint.mean, np.float32), (side, 1))
+    std = np.tile(255 * np.array(checkpoint.std, np.float32), (side, 1))
     maps = graph.node("Cast", "pixels", to=TensorProto.FLOAT)
     maps = graph.node("Sub", maps, graph.constant(mean))
     maps = graph.node("Mul", maps, graph.constant(1 / std))

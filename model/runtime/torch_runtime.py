@@ -16,24 +16,24 @@ class TorchRuntime:
         self._device = torch_device(device)
         self._cuda = self._device.type == "cuda"
         self.label = "torch float16" if self._cuda else "torch float32"
-        self._root = checkpoint.convolutional
+        self._square_root = checkpoint.encoder.pooling.square_root
         self._network = Network(checkpoint).eval()
         self._network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._turn = threading.Lock()  # torch spreads one batch over all cores itself
+        self._lock = threading.Lock()  # torch spreads one batch over all cores itself
 
     @torch.inference_mode()
     def embed(self, pixels: Pixels, *, bulk: bool = False) -> Descriptors:
         batch = torch.empty(pixels.shape, dtype=torch.uint8, pin_memory=self._cuda)
         batch.numpy()[:] = pixels
-        with self._turn:
+        with self._lock:
             pictures = batch.to(self._device, non_blocking=True).permute(0, 3, 1, 2) / 255
-            averages = self._averages(pictures, half=self._cuda)
+            pooled = self._pooled(pictures, half=self._cuda)
         # Waiting for the result outside the lock lets the next caller queue its batch.
-        if self._cuda and not averages.isfinite().all():  # some weights overflow half precision
-            averages = self._averages(pictures, half=False)
-        return describe(averages.cpu().numpy(), root=self._root)
+        if self._cuda and not pooled.isfinite().all():  # some weights overflow half precision
+            pooled = self._pooled(pictures, half=False)
+        return describe(pooled.cpu().numpy(), root=self._square_root)
 
-    def _averages(self, pictures: Tensor, *, half: bool) -> Tensor:
+    def _pooled(self, pictures: Tensor, *, half: bool) -> Tensor:
         with torch.autocast(self._device.type, torch.float16, enabled=half):
-            averages: Tensor = self._network(pictures)
-        return averages
+            pooled: Tensor = self._network(pictures)
+        return pooled

@@ -20,9 +20,11 @@ def views(
     A view spans at least `closest` of the photo's side.
     """
     upright = rng.random() < UPRIGHT_SHARE
-    return torch.stack(
-        [_relight(_look(photo, size, rng, closest, upright=upright), rng) for _ in range(count)]
-    )
+    made = []
+    for _ in range(count):
+        view = _random_viewpoint(photo, size, rng, closest, upright=upright)
+        made.append(_random_lighting(view, rng))
+    return torch.stack(made)
 
 
 def backdrop(photo: Image.Image, rng: Generator) -> Image.Image:
@@ -34,14 +36,17 @@ def backdrop(photo: Image.Image, rng: Generator) -> Image.Image:
 
 def lay_on(surface: Image.Image, photo: Image.Image, rng: Generator) -> Image.Image:
     """The photo as a flat object in the middle of a surface."""
-    photo = ImageOps.contain(photo, (256, 256)) if max(photo.size) > 256 else photo
+    if max(photo.size) > 256 * min(photo.size):  # `contain` would round the short side to 0
+        photo = photo.resize((256, 1) if photo.width > photo.height else (1, 256))
+    elif max(photo.size) > 256:
+        photo = ImageOps.contain(photo, (256, 256))
     side = round(max(photo.size) * rng.uniform(1.4, 2.0))
     scene = surface.resize((side, side), Image.Resampling.BILINEAR)
     scene.paste(photo, ((side - photo.width) // 2, (side - photo.height) // 2))
     return scene
 
 
-def _look(
+def _random_viewpoint(
     photo: Image.Image, size: int, rng: Generator, closest: float, *, upright: bool
 ) -> Tensor:
     """See the photo as a plane from a random place. Its border is reflected."""
@@ -54,11 +59,13 @@ def _look(
         photo = photo.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.3)))
 
     angle = rng.normal(0, 0.12) if upright else rng.uniform(-math.pi, math.pi)
-    stretch, axis = _log_uniform(rng, 0.75, 1.33), rng.uniform(0, math.pi)
+    stretch = _log_uniform(rng, 0.75, 1.33)
+    axis = rng.uniform(0, math.pi)
     mirror = -1 if rng.random() < 0.1 else 1
-    linear = _turn(angle - axis) @ np.diag([stretch, 1 / stretch]) @ _turn(axis) * [mirror, 1]
+    linear = _rotation(angle - axis) @ np.diag([stretch, 1 / stretch]) @ _rotation(axis)
+    linear *= [mirror, 1]
     grid = _grid(size)
-    depth = 1 + grid @ rng.uniform(-0.2, 0.2, 2)
+    depth = 1 + grid @ rng.uniform(-0.2, 0.2, 2)  # perspective
     points = grid @ linear.T / depth[..., None] * [size / width, size / height]
     points += rng.uniform(-1, 1, 2) * max(1 - extent, 0.15)
 
@@ -69,15 +76,15 @@ def _look(
     )[0]
 
 
-def _relight(view: Tensor, rng: Generator) -> Tensor:
+def _random_lighting(view: Tensor, rng: Generator) -> Tensor:
     """Change exposure, white balance and contrast. Hue stays: it tells products apart."""
     warmth = rng.normal(0, 0.045)
     gains = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.015, 3) + [warmth, 0, -warmth])
     falloff = np.exp(_grid(view.shape[-1]) @ rng.normal(0, 0.08, 2))
     view = view * torch.from_numpy(gains[:, None, None] * falloff).float()
-    view = view.clamp(0, 1) ** _log_uniform(rng, 0.85, 1.18)
-    view = view.mean(dim=0).lerp(view, _log_uniform(rng, 0.85, 1.15))
-    view = view.mean().lerp(view, _log_uniform(rng, 0.82, 1.12))
+    view = view.clamp(0, 1) ** _log_uniform(rng, 0.85, 1.18)  # gamma
+    view = view.mean(dim=0).lerp(view, _log_uniform(rng, 0.85, 1.15))  # saturation
+    view = view.mean().lerp(view, _log_uniform(rng, 0.82, 1.12))  # contrast
     noise = rng.standard_normal(view.shape, dtype=np.float32) * np.float32(rng.uniform(0, 0.01))
     return (view + torch.from_numpy(noise)).clamp(0, 1)
 
@@ -88,7 +95,7 @@ def _grid(size: int) -> np.ndarray:
     return np.stack(np.meshgrid(steps, steps), axis=-1)
 
 
-def _turn(angle: float) -> np.ndarray:
+def _rotation(angle: float) -> np.ndarray:
     return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
 
 

@@ -43,9 +43,11 @@ class Photos:
         return len(self.paths)
 
     def digest(self) -> str:
+        """A hash of the pictures' names."""
         return hashlib.sha256(b"\0".join(map(os.fsencode, self.paths))).hexdigest()
 
     def labels(self) -> list[int]:
+        """The number of each picture's class."""
         folders = [path.parts[0] if len(path.parts) > 1 else None for path in self.paths]
         if None in folders or len(set(folders)) < 2:
             raise InvalidInput(
@@ -78,27 +80,32 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
     """
 
     def __init__(self, photos: Photos, recipe: Recipe, rank: int = 0, processes: int = 1) -> None:
-        self.photos, self.recipe = photos, recipe
+        self.photos = photos
+        self.recipe = recipe
         contrastive = recipe.objective == "contrastive"
         self.targets = list(range(len(photos))) if contrastive else photos.labels()
         self.views = 2 if contrastive else 1
         self.size = min(recipe.batch_size, len(photos)) // processes * processes
         if self.size < 2:
             raise InvalidInput(f"{processes} processes need a batch of at least as many photos.")
+        # This process's places in the whole batch.
         self.slots = range(rank * self.size // processes, (rank + 1) * self.size // processes)
 
     def __len__(self) -> int:
         return self.recipe.steps
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
-        seed, side = self.recipe.seed, self.recipe.view_size
+        seed = self.recipe.seed
+        side = self.recipe.view_size
         epoch, batch = divmod(step, len(self.photos) // self.size)
         order = np.random.default_rng([seed, 0, epoch]).permutation(len(self.photos))
-        pictures, targets = [], []
+        pictures = []
+        targets = []
         for slot in self.slots:
             index, picture = self.photos.read(int(order[batch * self.size + slot]), 2 * side)
             rng = np.random.default_rng([seed, 1, step, slot])
-            if surface := self._surface(step, slot // SURFACE_GROUP):
+            surface = self._surface(step, slot // SURFACE_GROUP)
+            if surface:
                 scene = lay_on(surface, picture.image, rng)
                 pictures.append(views(scene, self.views, side, rng, closest=0.65))
             else:
@@ -107,7 +114,7 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
         return torch.cat(pictures), torch.tensor(targets)
 
     def _surface(self, step: int, group: int) -> Image.Image | None:
-        """Photos that lie on the same surface must be told apart by more than their background."""
+        """A background for a group of photos to share, so that the model learns to ignore it."""
         rng = np.random.default_rng([self.recipe.seed, 3, step, group])
         if rng.random() >= self.recipe.surface_share:
             return None

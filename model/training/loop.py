@@ -1,23 +1,21 @@
 """A whole training run as one function call."""
 
 import os
-import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch.utils.data import DataLoader
 
 from model.catalogue import DEFAULT, load_model
 from model.checkpoint import Checkpoint, Weights
 from model.errors import InvalidInput
-from model.files import replacing
 from model.training.calibration import calibrate
 from model.training.data import Batches, Photos
 from model.training.processes import Process, join
 from model.training.recipe import Recipe
+from model.training.resuming import StateFile
 from model.training.tiled import Pretrainer, untrained
 from model.training.trainer import Trainer
 
@@ -46,25 +44,26 @@ def train(
     The same call again resumes an interrupted run from `<out>.state`. Under torchrun only the
     first process reports steps and writes files; the others return None.
     """
-    out, recipe = Path(out), recipe or Recipe()
+    out = Path(out)
+    recipe = recipe or Recipe()
     if out.is_dir():
         raise InvalidInput(f"{out} is a folder. Name a file, such as {out}/model.safetensors.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    photos, tica = Photos(Path(data)), model == "tiled" or recipe.objective == "tica"
-    if tica and (model not in ("tiled", DEFAULT) or recipe.objective == "softmax"):
-        raise InvalidInput(
-            "The tica objective and the model `tiled` go together. To train a tiled network "
-            "further, name its checkpoint file and another objective."
-        )
-    start = untrained(recipe.seed) if tica else load_model(model)
-    start = replace(start, input_size=recipe.input_size or start.input_size)
-    settings = asdict(recipe)
-    if tica:
+    photos = Photos(Path(data))
+    if _uses_tica(model, recipe):
+        run = _pretrain
+        start = untrained(recipe.seed)
         settings = {"objective": "tica", "steps": recipe.steps, "seed": recipe.seed}
+    else:
+        run = _fine_tune
+        start = load_model(model)
+        settings = asdict(recipe)
+    start = replace(start, input_size=recipe.input_size or start.input_size)
     identity = {**settings, "start": start.fingerprint, "photos_digest": photos.digest()}
-    run = _Run(out.with_name(f"{out.name}.state"), identity, on_step, save_every)
+    state_file = StateFile(out.with_name(f"{out.name}.state"), identity, save_every)
+
     with join(device) as process:
-        weights = (_pretrain if tica else _fine_tune)(start, photos, recipe, process, run)
+        weights = run(_Run(start, photos, recipe, process, state_file, on_step))
     if process.rank > 0:
         return None
 
@@ -73,73 +72,62 @@ def train(
         record["earlier"] = start.recipe
     trained = calibrate(replace(start, name=out.stem, weights=weights, recipe=record), photos)
     trained.save(out)
-    run.state_file.unlink(missing_ok=True)
+    state_file.delete()
     return trained
 
 
-@dataclass
+def _uses_tica(model: str | Path, recipe: Recipe) -> bool:
+    """Either the model or the objective may ask for it, while the other has its default."""
+    if model != "tiled" and recipe.objective != "tica":
+        return False
+    if model not in ("tiled", DEFAULT) or recipe.objective == "softmax":
+        raise InvalidInput(
+            "The tica objective and the model `tiled` go together. To train a tiled network "
+            "further, name its checkpoint file and another objective."
+        )
+    return True
+
+
+@dataclass(frozen=True)
 class _Run:
-    state_file: Path
-    identity: dict[str, Any]
+    start: Checkpoint
+    photos: Photos
+    recipe: Recipe
+    process: Process
+    state_file: StateFile
     on_step: Callable[[Step], None]
-    save_every: float
-    saved: float = field(default_factory=time.monotonic)
-
-    def resume(self, trainer: Trainer | Pretrainer) -> int:
-        """Restore an interrupted run, and return how many steps it had done."""
-        if not self.state_file.exists():
-            return 0
-        remedy = f"Delete {self.state_file} to start afresh."
-        try:
-            state = torch.load(self.state_file, map_location="cpu", weights_only=True)
-            changed = [
-                key for key, value in self.identity.items() if state["run"].get(key) != value
-            ]
-        except Exception as error:  # the unpickler raises whatever the bytes lead it to
-            raise InvalidInput(f"The interrupted run's state is damaged. {remedy}") from error
-        if changed:
-            raise InvalidInput(
-                f"The interrupted run differs in: {', '.join(changed)}. "
-                f"Repeat its command. {remedy}"
-            )
-        trainer.restore(state)
-        return int(state["steps"])
-
-    def note(self, trainer: Trainer | Pretrainer, step: Step) -> None:
-        if time.monotonic() - self.saved >= self.save_every:
-            with replacing(self.state_file) as scratch:
-                torch.save({"run": self.identity, "steps": step.number, **trainer.state()}, scratch)
-            self.saved = time.monotonic()
-        self.on_step(step)
 
 
-def _fine_tune(
-    start: Checkpoint, photos: Photos, recipe: Recipe, process: Process, run: _Run
-) -> Weights:
-    batches = Batches(photos, recipe, process.rank, process.count)
-    photos.read(0, recipe.view_size)  # fails here, not in a worker, when nothing is readable
-    trainer = Trainer(start, recipe, max(batches.targets) + 1, process)
-    first = run.resume(trainer)
-    for number, (views, targets) in enumerate(_loader(batches, first, process), first + 1):
-        loss = trainer.step(number - 1, views, targets)
-        if process.rank == 0:
-            run.note(trainer, Step(number, recipe.steps, loss))
-    return {
-        key: (
-            recipe.blend * new.astype("f4") + (1 - recipe.blend) * start.weights[key].astype("f4")
-        ).astype(new.dtype)
-        for key, new in trainer.network.half_precision_weights().items()
-    }
+def _fine_tune(run: _Run) -> Weights:
+    recipe = run.recipe
+    batches = Batches(run.photos, recipe, run.process.rank, run.process.count)
+    run.photos.read(0, recipe.view_size)  # fails here, not in a worker, when nothing is readable
+    trainer = Trainer(run.start, recipe, max(batches.targets) + 1, run.process)
+    first = run.state_file.resume(trainer)
+    for index, (views, targets) in enumerate(_loader(batches, first, run.process), first):
+        loss = trainer.step(index, views, targets)
+        if run.process.rank == 0:
+            run.state_file.save_if_due(trainer, index + 1)
+            run.on_step(Step(index + 1, recipe.steps, loss))
+    return _blend(run.start.weights, trainer.network.half_precision_weights(), recipe.blend)
 
 
-def _pretrain(
-    start: Checkpoint, photos: Photos, recipe: Recipe, process: Process, run: _Run
-) -> Weights:
-    if process.count > 1:
+def _blend(start: Weights, trained: Weights, share: float) -> Weights:
+    blended = {}
+    for key, new in trained.items():
+        mixed = share * new.astype("f4") + (1 - share) * start[key].astype("f4")
+        blended[key] = mixed.astype(new.dtype)
+    return blended
+
+
+def _pretrain(run: _Run) -> Weights:
+    if run.process.count > 1:
         raise InvalidInput("TICA runs in one process. Start it without torchrun.")
-    trainer = Pretrainer(start, recipe.steps, recipe.seed, process.device)
-    for number, value in trainer.run(photos, run.resume(trainer)):
-        run.note(trainer, Step(number, recipe.steps * len(trainer.stages), value))
+    trainer = Pretrainer(run.start, run.recipe.steps, run.recipe.seed, run.process.device)
+    total = run.recipe.steps * len(trainer.stages)
+    for number, objective in trainer.run(run.photos, run.state_file.resume(trainer)):
+        run.state_file.save_if_due(trainer, number)
+        run.on_step(Step(number, total, objective))
     return {key: tensor.cpu().numpy() for key, tensor in trainer.network.state_dict().items()}
 
 

@@ -1,4 +1,4 @@
-"""Losses on pool5 averages (N, C) and their targets (N,)."""
+"""Losses on channel averages (N, C) and their targets (N,)."""
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +16,8 @@ class Contrastive(nn.Module):
         self.temperature = temperature
 
     def forward(self, averages: Tensor, photos: Tensor) -> Tensor:
-        descriptors, photos = gather(describe_for_training(averages)), gather(photos)
+        descriptors = gather(describe_for_training(averages))
+        photos = gather(photos)
         # Descriptors are all positive and so all alike; centring spreads their cosines out.
         centred = functional.normalize(descriptors - descriptors.mean(dim=0))
         itself = torch.eye(len(photos), dtype=torch.bool, device=photos.device)
@@ -31,7 +32,7 @@ class Softmax(nn.Module):
     def __init__(self, dimensions: int, classes: int) -> None:
         super().__init__()
         self.classifier = nn.Linear(dimensions, classes)
-        nn.init.zeros_(self.classifier.weight)  # a random head would jolt pretrained weights
+        nn.init.zeros_(self.classifier.weight)  # a random head would disturb pretrained weights
         nn.init.zeros_(self.classifier.bias)
 
     def forward(self, averages: Tensor, labels: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ class Process:
 
 @contextmanager
 def join(device_name: str) -> Iterator[Process]:
+    """Join torchrun's group of processes, if there is one."""
     device = torch_device(device_name)
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield Process(device)

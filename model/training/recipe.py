@@ -1,6 +1,7 @@
-"""Everything that decides the outcome of a training run."""
+"""Everything that decides the outcome of a training run. Each field is a flag of `ticnn train`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Annotated, get_args
 
 from model.errors import InvalidInput, unknown_choice
 
@@ -8,46 +9,60 @@ OBJECTIVES = ("contrastive", "softmax", "tica")
 
 
 @dataclass(frozen=True)
+class About:
+    """What a field of the recipe means, and which values it may have."""
+
+    help: str
+    bounds: tuple[float, float] | None = None
+    of_layer: bool = False  # whether it sets the random transform layer
+
+
+@dataclass(frozen=True)
 class Recipe:
-    objective: str = "contrastive"
-    steps: int = 300
-    batch_size: int = 32  # photos a step, over all processes
-    learning_rate: float = 0.008  # the peak, relative to the size of each layer's weights
-    temperature: float = 0.06
-    view_size: int = 128
-    input_size: int | None = None  # of the finished model; None keeps the starting model's
-    frozen_stages: int = 2
-    transform: str = "RTS"  # or "none"
-    transform_after: tuple[int, ...] = (3,)
-    rotation_std: float = 30.0
-    scale_std: float = 0.15
-    shift_std: float = 0.1
-    transform_share: float = 0.5
-    transform_fade: float = 0.3  # the layer fades to nothing over this last part of the run
-    surface_share: float = 0.0  # of the photos, shown as flat objects on a shared background
-    blend: float = 1.0  # how far the finished weights go from the starting to the trained ones
-    seed: int = 0
+    objective: Annotated[str, About(f"One of: {', '.join(OBJECTIVES)}.")] = "contrastive"
+    steps: Annotated[int, About("Steps of training.", (1, 1e9))] = 300
+    batch_size: Annotated[int, About("Photos a step, over all processes.", (2, 65536))] = 32
+    learning_rate: Annotated[
+        float, About("The peak, relative to the size of each layer's weights.", (1e-9, 10))
+    ] = 0.008
+    temperature: Annotated[float, About("Of the contrastive loss.", (1e-3, 10))] = 0.06
+    view_size: Annotated[int, About("Of the training views, in pixels.", (32, 2048))] = 128
+    input_size: Annotated[
+        int | None, About("Of the finished model, in pixels. Default: the starting model's.")
+    ] = None
+    frozen_stages: Annotated[int, About("How many first stages stay as they are.", (0, 100))] = 2
+    transform: Annotated[
+        str, About("Rotate, translate or scale: R, T, S, RTS or none.", of_layer=True)
+    ] = "RTS"
+    transform_after: Annotated[
+        tuple[int, ...], About("Stages, such as 1,2,5; 0 is the input.", of_layer=True)
+    ] = (3,)
+    rotation_std: Annotated[float, About("In degrees.", (0, 360), of_layer=True)] = 30.0
+    scale_std: Annotated[float, About("Of the scale, about 1.", (0, 10), of_layer=True)] = 0.15
+    shift_std: Annotated[float, About("As a share of the side.", (0, 1), of_layer=True)] = 0.1
+    transform_share: Annotated[
+        float, About("The share of views that it warps.", (0, 1), of_layer=True)
+    ] = 0.5
+    transform_fade: Annotated[
+        float, About("Fade it out over this last part of the run.", (0, 1), of_layer=True)
+    ] = 0.3
+    surface_share: Annotated[
+        float, About("The share of photos laid on a common background.", (0, 1))
+    ] = 0.0
+    blend: Annotated[
+        float, About("How far the weights go from the starting to the trained ones.", (0, 1))
+    ] = 1.0
+    seed: Annotated[int, About("Decides every random choice.", (0, 2**32))] = 0
 
     def __post_init__(self) -> None:
         if self.objective not in OBJECTIVES:
             raise unknown_choice("objective", self.objective, OBJECTIVES)
-        bounds = {
-            "steps": (1, 1e9),
-            "batch_size": (2, 65536),
-            "learning_rate": (1e-9, 10),
-            "temperature": (1e-3, 10),
-            "view_size": (32, 2048),
-            "frozen_stages": (0, 100),
-            "rotation_std": (0, 360),
-            "scale_std": (0, 10),
-            "shift_std": (0, 1),
-            "transform_share": (0, 1),
-            "transform_fade": (0, 1),
-            "surface_share": (0, 1),
-            "blend": (0, 1),
-            "seed": (0, 2**32),
-        }
-        for name, (low, high) in bounds.items():
-            if not low <= (value := getattr(self, name)) <= high:
-                label = name.replace("_", " ")
+        for field in fields(Recipe):
+            _, about = get_args(field.type)
+            if about.bounds is None:
+                continue
+            low, high = about.bounds
+            value = getattr(self, field.name)
+            if not low <= value <= high:
+                label = field.name.replace("_", " ")
                 raise InvalidInput(f"The {label} must be from {low:g} to {high:g}, not {value}.")

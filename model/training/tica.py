@@ -1,4 +1,4 @@
-"""Topographic ICA: Algorithm 1 of Le et al. (2010), and the standard form that it outruns."""
+"""Topographic ICA: Algorithm 1 of Le et al. (2010), and standard TICA to compare it with."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from model.layers.tiled import SqrtPool, TiledConv2d
 from model.training.whitening import some_patches
 
 BATCH_VALUES = 500_000  # of a layer's output: the pooling is quick while they stay in the cache
-FIELDS = 300_000
+FIELDS = 300_000  # receptive fields sampled for their principal axes
 FAINTEST_AXIS = 0.67
 FIRST_STEP = 0.5  # relative to the size of the weights
 SMALLEST_STEP = 1e-4
@@ -30,10 +30,12 @@ class DenseTica(nn.Module):
     def orthonormalise(self) -> None:
         """Repeat W <- 1.5 W - 0.5 W W' W. With more units than inputs, it acts on the columns."""
         wide = self.weight if len(self.weight) <= self.weight.shape[1] else self.weight.T
+        # The iteration diverges for a singular value above the root of 3. So estimate the
+        # largest by power iteration, and scale it down first.
         probe = wide.new_ones(len(wide))
         for _ in range(20):
             probe = wide @ (wide.T @ (probe / probe.norm()))
-        wide /= max(1.0, float(probe.norm()) ** 0.5 / 1.3)  # it diverges above the root of 3
+        wide /= max(1.0, float(probe.norm()) ** 0.5 / 1.3)
         for _ in range(100):
             excess = wide @ wide.T
             excess.diagonal().sub_(1)
@@ -47,12 +49,14 @@ Layer = TiledConv2d | DenseTica
 
 def objective(layer: Layer, images: Tensor, *, backward: bool = False) -> float:
     """The sum of an image's pooling units, averaged over the images."""
-    pool, total = SqrtPool(), 0.0
+    pool = SqrtPool()
+    total = 0.0
     with torch.no_grad():
         batch = max(8, BATCH_VALUES // layer(images[:1]).numel())
+    # The weights are read once for each batch, so large ones call for large batches.
+    batch = max(batch, min(512, layer.weight.numel() // 32_768))
     with torch.set_grad_enabled(backward):
-        # Large weights are read once for each batch, so they call for large batches.
-        for part in torch.split(images, max(batch, min(512, layer.weight.numel() // 32_768))):
+        for part in torch.split(images, batch):
             value = pool(layer(part)).sum() / len(images)
             if backward:
                 value.backward()
@@ -64,9 +68,10 @@ def objective(layer: Layer, images: Tensor, *, backward: bool = False) -> float:
 def principal_axes(layer: Layer, images: Tensor, faintest: float = FAINTEST_AXIS) -> Tensor | None:
     """The directions (F, R) in which the layer's receptive fields vary most; None for all.
 
-    Whitening leaves the faintest directions weak, or else full of compression noise. Where
-    there are fewer filters than inputs, the objective would choose those very ones. An axis is
-    kept if its variance reaches `faintest`, where white is 1, or if the filters need it.
+    After whitening, the weakest directions hold little but compression noise. The objective
+    is lowest there, so with fewer filters than inputs it would choose just those. An axis is
+    kept if its variance is at least `faintest` (fully whitened is 1), and the strongest are
+    always kept, one for each filter.
     """
     filters, inputs = _filters(layer.weight).shape[-2:]
     if not faintest or filters >= inputs:
@@ -111,14 +116,17 @@ def descend(
         layer.zero_grad()
         before = objective(layer, images, backward=True)
         assert layer.weight.grad is not None
-        start, gradient = layer.weight.detach().clone(), _confined(layer.weight.grad, axes)
+        start = layer.weight.detach().clone()
+        gradient = _confined(layer.weight.grad, axes)
         direction = gradient * (start.norm() / gradient.norm().clamp(min=1e-30))
-        while True:
+        while True:  # the line search: halve the step until the objective falls
             layer.weight.data.copy_(start - step * direction)
             project(layer, axes)
-            if (after := objective(layer, images)) < before:
+            after = objective(layer, images)
+            if after < before:
                 break
-            if (step := step / 2) < SMALLEST_STEP:
+            step /= 2
+            if step < SMALLEST_STEP:
                 layer.weight.data.copy_(start)
                 return
         step *= 1.3
@@ -128,12 +136,13 @@ def descend(
 def _descend_in_coordinates(
     layer: DenseTica, images: Tensor, axes: Tensor, step: float
 ) -> Iterator[tuple[float, float]]:
-    """The same steps, with as many inputs as there are axes: a fifth of CIFAR-10's pixels."""
+    """`descend` on the images' coordinates along `axes`, which are far fewer than their pixels."""
     inner = DenseTica(axes.shape[1], *layer.shape[:2]).to(axes.device)
     coordinates = (images.flatten(1) @ axes)[..., None, None]
     while True:
         inner.weight.data.copy_(layer.weight.data @ axes)  # as a resumed run would
-        if (taken := next(descend(inner, coordinates, None, step), None)) is None:
+        taken = next(descend(inner, coordinates, None, step), None)
+        if taken is None:
             return
         layer.weight.data.copy_(inner.weight.data @ axes.T)
         step = taken[1]

@@ -1,6 +1,7 @@
 """Greedy pretraining of the tiled backbone on unlabelled photos."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,14 @@ from torch import Tensor
 
 from model.backbones.tiled import TiledNet, TiledStage
 from model.checkpoint import Checkpoint
+from model.encoders import find_encoder
 from model.training import tica
 from model.training.data import Photos
 from model.training.whitening import fit_whitening
 
-INPUT_SIZE = 96
+INPUT_SIZE = 96  # of a new network, unless the recipe gives one
 PHOTOS = 2000
-CROP_UNITS = 8  # across a crop's output; the filters are tied, so that a crop serves as well
+CROP_UNITS = 8  # the side of a crop's output. Tied filters learn as much from crops as from photos
 WHITENING_FLOOR = 1.0
 
 
@@ -23,15 +25,20 @@ class Pretrainer:
     """Algorithm 1 on each stage in turn, for `steps` steps or until it cannot improve."""
 
     def __init__(self, start: Checkpoint, steps: int, seed: int, device: torch.device) -> None:
-        self.start, self.steps, self.seed, self.device = start, steps, seed, device
-        self.network, self.step_size = TiledNet().to(device), tica.FIRST_STEP
+        self.start = start
+        self.steps = steps
+        self.seed = seed
+        self.device = device
+        self.network = TiledNet().to(device)
+        self.step_size = tica.FIRST_STEP
         self.network.load_state_dict({k: torch.tensor(v) for k, v in start.weights.items()})
         self.stages = [self.network.first, self.network.second]
 
     def run(self, photos: Photos, done: int) -> Iterator[tuple[int, float]]:
         """Yields the steps done, over both stages, and the objective."""
         for depth, stage in list(enumerate(self.stages))[done // self.steps :]:
-            first, crops = max(done, depth * self.steps), self._crops(photos, depth)
+            first = max(done, depth * self.steps)
+            crops = self._crops(photos, depth)
             fit_whitening(stage.whiten, crops, WHITENING_FLOOR)
             white = stage.whiten(crops).detach()
             axes = tica.principal_axes(stage.filters, white)
@@ -46,10 +53,14 @@ class Pretrainer:
 
     @torch.no_grad()
     def _crops(self, photos: Photos, depth: int) -> Tensor:
-        """What the stage's whitening sees: a few places in each of up to `PHOTOS` photos."""
-        rng, size = np.random.default_rng([self.seed, depth]), self.start.input_size
-        mean, std = (torch.tensor(v).view(3, 1, 1) for v in (self.start.mean, self.start.std))
-        stage, chosen, crops = self.stages[depth], rng.permutation(len(photos))[:PHOTOS], []
+        """Crops (N, C, S, S) of the stage's input, a few from each of up to `PHOTOS` photos."""
+        rng = np.random.default_rng([self.seed, depth])
+        size = self.start.input_size
+        mean = torch.tensor(self.start.mean).view(3, 1, 1)
+        std = torch.tensor(self.start.std).view(3, 1, 1)
+        stage = self.stages[depth]
+        chosen = rng.permutation(len(photos))[:PHOTOS]
+        crops = []
         for index in chosen.tolist():
             pixels = torch.tensor(photos.read(index, size)[1].pixels(size)).permute(2, 0, 1)
             maps = ((pixels / 255 - mean) / std)[None].to(self.device)
@@ -78,4 +89,4 @@ def untrained(seed: int) -> Checkpoint:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         weights = {key: tensor.numpy() for key, tensor in TiledNet().state_dict().items()}
-    return Checkpoint("tiled", "tiled", weights, INPUT_SIZE)
+    return replace(Checkpoint.of(find_encoder("tiled"), "tiled", weights), input_size=INPUT_SIZE)

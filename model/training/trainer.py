@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from model.backbones import architecture
 from model.checkpoint import Checkpoint
 from model.errors import InvalidInput, ModelError
 from model.layers.random_transform import RandomTransform
@@ -17,7 +16,7 @@ from model.training.objectives import Contrastive, Softmax
 from model.training.processes import Process
 from model.training.recipe import Recipe
 
-WARM_UP = 0.1
+WARM_UP = 0.1  # the share of the run in which the learning rate rises
 MAX_GRADIENT_NORM = 5.0
 
 
@@ -26,7 +25,9 @@ class Learner(nn.Module):
 
     def __init__(self, network: Network, objective: nn.Module, dtype: torch.dtype) -> None:
         super().__init__()
-        self.network, self.objective, self.dtype = network, objective, dtype
+        self.network = network
+        self.objective = objective
+        self.dtype = dtype
 
     def forward(self, views: Tensor, targets: Tensor) -> Tensor:
         with torch.autocast(views.device.type, self.dtype, enabled=views.is_cuda):
@@ -37,7 +38,8 @@ class Learner(nn.Module):
 
 class Trainer:
     def __init__(self, start: Checkpoint, recipe: Recipe, classes: int, process: Process) -> None:
-        self.recipe, self.process = recipe, process
+        self.recipe = recipe
+        self.process = process
         self.layers = _random_transforms(recipe)
         self.network = _network(start, recipe, self.layers)
         objective = (
@@ -46,6 +48,7 @@ class Trainer:
             else Softmax(start.dimensions, classes)
         )
         cuda = process.device.type == "cuda"
+        # Only a GPU without bfloat16 uses float16, which needs its loss scaled.
         half = cuda and not torch.cuda.is_bf16_supported(including_emulation=False)
         self.learner = Learner(self.network, objective, torch.float16 if half else torch.bfloat16)
         self.learner.to(process.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -56,13 +59,15 @@ class Trainer:
         self._forward = DistributedDataParallel(self.learner) if process.count > 1 else self.learner
 
     def step(self, number: int, views: Tensor, targets: Tensor) -> float:
+        """Take step `number`, from 0, on views (V, 3, S, S) and targets (V,). Returns the loss."""
         self._schedule(number)
         device = self.process.device
         with torch.random.fork_rng(devices=[]):
             seed = np.random.SeedSequence([self.recipe.seed, 2, number, self.process.rank])
             torch.default_generator.manual_seed(int(seed.generate_state(1)[0]))
             loss = self._forward(views.to(device, non_blocking=True), targets.to(device))
-        if not math.isfinite(value := float(loss.detach())):
+        value = float(loss.detach())
+        if not math.isfinite(value):
             raise ModelError(f"Training diverged at step {number + 1}. Lower --learning-rate.")
         self.optimiser.zero_grad()
         self.scaler.scale(loss).backward()
@@ -78,9 +83,9 @@ class Trainer:
         rate = self.recipe.learning_rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group["size"]
-        if fade := self.recipe.transform_fade:
+        if self.recipe.transform_fade:
             for layer in self.layers.values():
-                layer.strength = min(1.0, (1 - done) / fade)
+                layer.strength = min(1.0, (1 - done) / self.recipe.transform_fade)
 
     def state(self) -> dict[str, Any]:
         return {name: part.state_dict() for name, part in self._parts().items()}
@@ -115,16 +120,15 @@ def _random_transforms(recipe: Recipe) -> dict[int, RandomTransform]:
 
 
 def _network(start: Checkpoint, recipe: Recipe, layers: dict[int, RandomTransform]) -> Network:
-    shape = architecture(start.architecture)
-    if not shape.convolutional:
-        raise InvalidInput(f"{start.architecture} cannot be trained here. Start from a CNN.")
-    if recipe.frozen_stages >= shape.stages:
-        raise InvalidInput(f"{start.architecture} has {shape.stages} stages; freeze fewer.")
-    if recipe.view_size < shape.smallest_input:
-        raise InvalidInput(
-            f"{start.architecture} needs views of {shape.smallest_input} px or more."
-        )
+    encoder = start.encoder
+    # The objectives take the square root of pooled feature maps.
+    if not (encoder.convolutional and encoder.pooling.square_root):
+        raise InvalidInput(f"{encoder.name} cannot be trained here. Start from a CNN.")
+    if recipe.view_size < encoder.smallest_input:
+        raise InvalidInput(f"{encoder.name} needs views of {encoder.smallest_input} px or more.")
     network = Network(start, layers)
+    if recipe.frozen_stages >= len(network.stages):
+        raise InvalidInput(f"{encoder.name} has {len(network.stages)} stages; freeze fewer.")
     for stage in network.stages[: recipe.frozen_stages]:
         stage.requires_grad_(False)
     # Batch-norm statistics stay frozen: small batches of warped maps would spoil them.

@@ -17,11 +17,13 @@ class Zca:
 
     @classmethod
     def fit(cls, samples: Tensor, floor: float) -> "Zca":
-        """`floor` times the mean variance is added to each one, so that noise is not blown up."""
+        """Fit to samples (N, ...).
+
+        `floor` times the mean variance is added to each axis's, so that noise is not amplified.
+        """
         rows = samples.flatten(1)
-        mean = torch.stack([part.float().sum(0) for part in torch.split(rows, BATCH)]).sum(0) / len(
-            rows
-        )
+        sums = [part.float().sum(0) for part in torch.split(rows, BATCH)]
+        mean = torch.stack(sums).sum(0) / len(rows)
         covariance = mean.new_zeros(len(mean), len(mean))
         for part in torch.split(rows, BATCH):
             centred = part - mean
@@ -38,7 +40,7 @@ class Zca:
 
 
 def some_patches(maps: Tensor, size: int, enough: int) -> Tensor:
-    """Every square patch, as a row, of evenly spaced maps that give about `enough` of them."""
+    """About `enough` patches (P, C * size * size): all those of a sample of maps (N, C, H, W)."""
     places = (maps.shape[2] - size + 1) * (maps.shape[3] - size + 1)
     some = maps[:: max(1, len(maps) * places // enough)]
     return functional.unfold(some, size).mT.flatten(0, 1)
@@ -47,7 +49,8 @@ def some_patches(maps: Tensor, size: int, enough: int) -> Tensor:
 @torch.no_grad()
 def fit_whitening(convolution: nn.Conv2d, maps: Tensor, floor: float) -> None:
     """Make a convolution give the centre of each ZCA-whitened patch of maps like (N, C, H, W)."""
-    channels, size = maps.shape[1], convolution.kernel_size[0]
+    channels = maps.shape[1]
+    size = convolution.kernel_size[0]
     zca = Zca.fit(some_patches(maps, size, PATCHES), floor)
     centres = zca.matrix.view(channels, size, size, -1)[:, size // 2, size // 2]
     convolution.load_state_dict(

@@ -36,35 +36,64 @@ def experiment(
     from ticnn.experiments.run import run_experiment
     from ticnn.experiments.study import Study
 
-    settings: dict[str, Any] = {}
-    for change in changes or ():
-        setting, equals, value = change.partition("=")
-        if not equals:
-            raise InvalidInput(f"--set takes NAME=VALUE, such as batch_size=64, not {change!r}.")
-        settings[setting.replace("-", "_")] = value
-    settings |= {key: n for key, n in {"seeds": seeds, "steps": steps}.items() if n is not None}
-    if model and name == "invariance":
-        settings["models"] = model
-    elif model:
-        if len(model) > 1:
-            raise InvalidInput("Only the invariance experiment takes more than one --model.")
-        settings["model"] = model[0]
+    settings = _parsed(changes or []) | _model_setting(name, model or [])
+    if seeds is not None:
+        settings["seeds"] = seeds
+    if steps is not None:
+        settings["steps"] = steps
 
     with progress("steps") as report:
-        where = options.settings(device=device).device
-        study = Study(out, where, lambda label, done, total: report(Progress(label, done, total)))
+        device_name = options.settings(device=device).device
+        study = Study(
+            out, device_name, lambda label, done, total: report(Progress(label, done, total))
+        )
         record = run_experiment(name, data, study, settings, quick=quick)
     if as_json:
         print_json(record)
         return
-    for rows in (table for table in record.values() if isinstance(table, list) and table):
-        columns = [c for c in rows[0] if "by_seed" not in c and any(_shown(r[c]) for r in rows)]
-        print_table([columns, *([_shown(row[column]) for column in columns] for row in rows)])
-        print()
+    for table in record.values():
+        if isinstance(table, list) and table:
+            _print_rows(table)
     print(f"Wrote {out / name}.json")
 
 
+def _parsed(changes: list[str]) -> dict[str, Any]:
+    settings = {}
+    for change in changes:
+        setting, equals, value = change.partition("=")
+        if not equals:
+            raise InvalidInput(f"--set takes NAME=VALUE, such as batch_size=64, not {change!r}.")
+        settings[setting.replace("-", "_")] = value
+    return settings
+
+
+def _model_setting(experiment: str, models: list[str]) -> dict[str, Any]:
+    if not models:
+        return {}
+    if experiment == "invariance":
+        return {"models": models}
+    if len(models) > 1:
+        raise InvalidInput("Only the invariance experiment takes more than one --model.")
+    return {"model": models[0]}
+
+
+def _print_rows(rows: list[dict[str, Any]]) -> None:
+    """Without the single seeds' values, and without empty columns."""
+    columns = [
+        column
+        for column in rows[0]
+        if "by_seed" not in column and any(_shown(row[column]) for row in rows)
+    ]
+    cells = [[_shown(row[column]) for column in columns] for row in rows]
+    print_table([columns, *cells])
+    print()
+
+
 def _shown(value: object) -> str:
-    if isinstance(value, tuple):
+    if value is None or value is False:
+        return ""
+    if value is True:
+        return "yes"
+    if isinstance(value, tuple):  # an interval
         return "{:.3f} to {:.3f}".format(*value)
-    return {"None": "", "False": "", "True": "yes"}.get(str(value), str(value))
+    return str(value)

@@ -19,7 +19,8 @@ def pairs(images, labels):
 @pytest.mark.parametrize("form", ["bin", "pickle", "png", "idx", "idx.gz"])
 def test_every_form_gives_each_image_its_label(tmp_path, form):
     shape = (1, 28) if "idx" in form else (3, 32)
-    train, test = stripes(15, *shape), stripes(6, *shape, seed=1)
+    train = stripes(15, *shape)
+    test = stripes(6, *shape, seed=1)
     if "idx" in form:
         write_mnist(tmp_path / "unpacked", train, test, ending=form[3:])
     else:

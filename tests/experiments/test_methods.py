@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from ticnn.experiments import digit_networks, invariance, mnist
+from ticnn.experiments import digit_networks, mnist
 from ticnn.experiments.exact_scores import ns_scores
+from ticnn.experiments.firing_counts import FiringCounts, thresholds
 from ticnn.experiments.photo_sets import distortion
 from ticnn.experiments.study import seeded
-from ticnn.experiments.supervised import accuracy, cut_tenfold, drawn
+from ticnn.experiments.supervised import accuracy, batch_indices, cut_tenfold
 
 
 @pytest.fixture(autouse=True)
@@ -38,14 +39,16 @@ def test_a_scale_invariant_unit_answers_to_its_pattern_at_other_sizes():
     layer = digit_networks.ScaleInvariantConv2d(1, 1, 9, bias=False)
     layer.weight.data = ring(9, 3) - ring(9, 3).mean()
     for radius in 1.5, 4.76:
-        maps, plain = layer(ring(29, radius)), functional.conv2d(ring(29, radius), layer.weight)
+        maps = layer(ring(29, radius))
+        plain = functional.conv2d(ring(29, radius), layer.weight)
         assert divmod(int(maps.argmax()), 21) == (10, 10)
         assert maps.max() > 2 * plain.max()
         assert (maps >= plain - 1e-5).all()
 
 
 def test_the_spatial_transformer_starts_as_the_identity_and_can_learn():
-    layer, digits = digit_networks.SpatialTransformer(28, 4), torch.rand(3, 1, 28, 28)
+    layer = digit_networks.SpatialTransformer(28, 4)
+    digits = torch.rand(3, 1, 28, 28)
     torch.testing.assert_close(layer(digits), digits)
     (layer(digits) * torch.rand(28, 28)).sum().backward()
     assert layer.locate[-1].bias.grad.abs().min() > 0
@@ -65,7 +68,8 @@ def test_distorted_digits_span_the_papers_ranges(kinds, side, degrees, lengths, 
     bar[..., 12:16, 4:24] = 255
     ink = mnist.distorted(bar, kinds)[:, 0]
     assert ink.shape[1:] == (side, side)
-    steps, mass = torch.arange(side) - (side - 1) / 2, ink.sum(dim=(1, 2))
+    steps = torch.arange(side) - (side - 1) / 2
+    mass = ink.sum(dim=(1, 2))
     places = steps + 1j * steps[:, None]
     centres = (ink * places).sum(dim=(1, 2)) / mass
     angles = (ink * (places - centres[:, None, None]) ** 2).sum(dim=(1, 2)).angle().rad2deg() / 2
@@ -85,13 +89,15 @@ def test_distorted_photos_span_the_papers_ranges():
 
 
 def test_the_rate_is_cut_where_the_paper_cuts_it():
-    rate = cut_tenfold(mnist.Plan.cut_every)
+    rate = cut_tenfold(mnist.FULL.cut_every)
     steps = 0, 49_999, 50_000, 100_000, 149_999
     assert [rate(step / 150_000) for step in steps] == pytest.approx([1, 1, 0.1, 0.01, 0.01])
 
 
 def test_an_epoch_shows_every_sample_once():
-    first, second = (torch.cat([drawn(12, 4, 0, 3 * e + s) for s in range(3)]) for e in (0, 1))
+    first, second = (
+        torch.cat([batch_indices(12, 4, 0, 3 * e + s) for s in range(3)]) for e in (0, 1)
+    )
     assert sorted(first.tolist()) == sorted(second.tolist()) == list(range(12))
     assert not torch.equal(first, second)
 
@@ -107,13 +113,13 @@ def test_the_invariance_score_by_hand():
     """Of 200 inputs, a unit fires on 3. The best can keep that up; by chance it scores 1."""
     values = torch.rand(200, 1, 10)
     values[:, :, 5:] = 0  # dead units
-    limits = invariance.thresholds(([row] for row in values), firing=3)
+    limits = thresholds(([row] for row in values), firing=3)
     assert (values[:, 0] > limits[0]).sum(dim=0).tolist() == [3] * 5 + [0] * 5
-    tally = invariance.Tally.of(limits)
+    counts = FiringCounts.of(limits)
     for row in values:
         steady = row.expand(4, 10)
-        tally.see([row], [[steady], [steady * torch.tensor([[1], [0], [0], [0]])], [0 * steady]])
-    assert tally.scores(200) == [pytest.approx([200 / 3, 50 / 3, 0])]
+        counts.add([row], [[steady], [steady * torch.tensor([[1], [0], [0], [0]])], [0 * steady]])
+    assert counts.scores(200) == [pytest.approx([200 / 3, 50 / 3, 0])]
 
 
 @given(st.integers(0, 1000))
@@ -121,7 +127,8 @@ def test_streamed_distractors_score_as_one_exact_search(number):
     with seeded(number):
         vectors = torch.randn(3, 4).repeat_interleave(4, dim=0) + 0.5 * torch.randn(12, 4)
         vectors = functional.normalize(torch.cat([vectors, torch.randn(20, 4)]))
-    queries, groups = vectors[:12], np.arange(32) // 4
+    queries = vectors[:12]
+    groups = np.arange(32) // 4
     found = ns_scores(queries, groups[:12].astype(str), (queries @ vectors[12:].T).topk(4).values)
     for case, count in ("alone", 12), ("distractors", 32):
         nearest = torch.cdist(queries, vectors[:count]).argsort()[:, :4].numpy()

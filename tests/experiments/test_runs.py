@@ -2,7 +2,10 @@
 
 import json
 import zipfile
+from dataclasses import asdict
+from importlib import import_module
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,12 +17,12 @@ from indexer.collection import Collection
 from model.catalogue import load_model
 from model.errors import InvalidInput, ModelError
 from model.runtime import Compute
-from tests.model.test_models import needs_gpu
 from tests.support.dataset_files import norb_poses, stripes, write_cifar, write_mnist, write_norb
+from tests.support.gpu import needs_gpu
 from tests.support.pictures import view, write
-from ticnn.experiments.classifiers import Classifiers, Training
+from ticnn.experiments.classifiers import Classifiers, TrainingPlan
 from ticnn.experiments.photo_sets import split
-from ticnn.experiments.run import run_experiment
+from ticnn.experiments.run import EXPERIMENTS, run_experiment
 from ticnn.experiments.study import Study
 
 DIGITS = {"steps": 6, "batch_size": 8, "filters": 4}
@@ -70,7 +73,8 @@ def test_the_command_prints_ours_beside_the_paper_and_writes_json_and_plots(data
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_mnist_has_every_cell_of_the_table(sets, tmp_path, device):
-    methods, readings = ("fcn", "cnn", "st-cnn", "si-cnn", "ticnn"), ("raw", "distorted")
+    methods = ("fcn", "cnn", "st-cnn", "si-cnn", "ticnn")
+    readings = ("raw", "distorted")
     settings = DIGITS | {"steps": 1, "methods": methods, "trained_on": readings, "test_images": 10}
     rows = run("mnist", sets / "mnist", tmp_path, settings, device)["rows"]
     cells = [(row["trained_on"], row["method"], row["test_set"]) for row in rows]
@@ -105,7 +109,9 @@ def test_an_interrupted_run_carries_on_to_the_same_end(
     monkeypatch.setattr("ticnn.experiments.run.draw_chart", lambda *_: None)
     models = {"classify": "model", "retrieval": "model", "invariance": "models"}
     settings = settings | ({models[name]: str(small_model)} if name in models else {})
-    before, after, unbroken = [], [], []
+    before = []
+    after = []
+    unbroken = []
 
     def interrupt(label, done, _):
         before.append((label, done))
@@ -126,13 +132,15 @@ def test_an_interrupted_run_carries_on_to_the_same_end(
         for out in ("broken", "whole")
     ]
     assert kept[0] == kept[1]
-    attempt("broken", again := [])
+    again = []
+    attempt("broken", again)
     assert again == []
 
 
 def test_other_settings_do_not_get_the_old_answers(sets, tmp_path):
     def trained(**changes):
-        seen, one = [], {"methods": "ticnn", "test_sets": "R", "steps": 1}
+        seen = []
+        one = {"methods": "ticnn", "test_sets": "R", "steps": 1}
         run(
             "mnist",
             sets / "mnist",
@@ -168,7 +176,7 @@ def test_classify_writes_models_that_invariance_compares(sets, tmp_path, small_m
 
 
 def test_the_papers_own_network_trains_from_scratch(sets, tmp_path):
-    plan = Training(steps=1, batch_size=2, size=64, learning_rate=1e-9)
+    plan = TrainingPlan(steps=1, batch_size=2, size=64, learning_rate=1e-9)
     classifiers = Classifiers(Study(tmp_path, "cpu"), split(sets / "caltech101")[0], plan)
     network = classifiers.trained((1, 2, 5), "RTS", 0)
     kernels = [p for p in network.body.parameters() if p.ndim == 4]
@@ -202,7 +210,8 @@ def test_retrieval_scores_as_a_collection_does(sets, tmp_path, small_model, devi
     assert rows["plain", 0]["ns_score"] == round(scored.ns_score_without_distractors, 3)
     assert rows["plain", 4]["ns_score"] == round(scored.ns_score, 3) < rows["plain", 0]["ns_score"]
     assert rows["sift", 0]["ns_score"] > 3.5
-    sift, (low, high) = rows["sift", 4], rows["sift", 4]["over_control_interval"]
+    sift = rows["sift", 4]
+    (low, high) = rows["sift", 4]["over_control_interval"]
     gain = sift["ns_score"] - rows["control", 4]["ns_score"]
     assert sift["over_control"] == pytest.approx(gain, abs=0.002)
     assert low <= sift["over_control"] <= high
@@ -225,7 +234,8 @@ def test_pooled_features_see_what_pixels_cannot(sets, tmp_path, device):
 def test_norb_is_also_scored_with_few_labels(tmp_path):
     poses = norb_poses((2, 3, 4, 6), (10, 18, 24), (1, 3, 5))
     pairs, labels = stripes(len(poses), 2, 96)
-    pairs[poses[:, 1] == 3], labels[poses[:, 1] == 3] = 0, 3  # a class that the split never sees
+    pairs[poses[:, 1] == 3] = 0
+    labels[poses[:, 1] == 3] = 3  # a class that the split never sees
     folder = write_norb(tmp_path / "norb", pairs, labels, poses)
     settings = TILED | {"methods": "pixels tiled", "networks": "4x2", "speed_maps": ""}
     rows = run("tiled", folder, tmp_path / "out", settings)["rows"]
@@ -276,3 +286,11 @@ def test_the_wrong_data_set_divergence_and_damaged_work_are_explained(sets, tmp_
     next(study.out.glob("work/*")).write_bytes(b"")
     with pytest.raises(InvalidInput, match="is damaged"):
         study.cell("one", 0, lambda _: torch.ones(1))
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_every_setting_is_documented(name):
+    manual = (Path(__file__).parents[2] / "docs" / "experiments.md").read_text()
+    section = manual.partition(f"### `{name}`")[2].partition("###")[0]
+    settings = asdict(import_module(EXPERIMENTS[name]).FULL)
+    assert [setting for setting in settings if f"`{setting}`" not in section] == []

@@ -209,7 +209,8 @@ def test_too_large_a_picture_is_refused_from_the_header(size, limit):
 )
 def test_a_cut_off_file_gives_what_is_there(kind, options):
     data = encode(drawing(2), kind, **options)
-    picture, top = decode(data[: len(data) * 3 // 4]), (0, 0, 320, 100)
+    picture = decode(data[: len(data) * 3 // 4])
+    top = (0, 0, 320, 100)
     assert "cut short" in picture.warning
     assert difference(picture.image.crop(top), drawing(2).crop(top)) < 5
     assert decode(data).warning is None
@@ -244,7 +245,8 @@ def test_damage_gives_a_picture_or_a_named_error(kind, changes, kept):
 
 
 def test_a_box_is_in_upright_pixels_and_keeps_its_detail():
-    large, box = drawing(3, (1600, 1200)), (800, 200, 1000, 400)
+    large = drawing(3, (1600, 1200))
+    box = (800, 200, 1000, 400)
     region = decode(oriented(large, 6, "JPEG"), 160, Box(*box))
     assert difference(region.image, large.crop(box)) < 2
     with pytest.raises(InvalidInput, match="1600 x 1200"):
@@ -265,7 +267,9 @@ def test_endings_in_any_case():
 
 
 def test_threads_stay_within_a_memory_budget():
-    budget, held, peaks = MemoryBudget(10), [], []
+    budget = MemoryBudget(10)
+    held = []
+    peaks = []
 
     def work(size):
         with budget.claim(size):

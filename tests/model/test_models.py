@@ -10,20 +10,21 @@ import safetensors.numpy
 import torch
 from torch.nn import functional
 
-from model.backbones import ARCHITECTURES
 from model.catalogue import DEFAULT_FILE, load_model
 from model.checkpoint import Checkpoint
 from model.descriptor import describe, describe_for_training
 from model.embedder import Embedder
+from model.encoders import ENCODERS
 from model.errors import InvalidInput, ModelError
 from model.imaging import Decoder
 from model.runtime import Compute
 from model.training.calibration import calibrate
 from model.training.data import Photos
+from tests.support.gpu import needs_gpu
 from tests.support.pictures import jpeg
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
-FLOAT32, ONNX = Compute("torch", "cpu"), Compute("onnx")
+FLOAT32 = Compute("torch", "cpu")
+ONNX = Compute("onnx")
 
 
 def pixels(files, side):
@@ -49,25 +50,34 @@ def test_the_training_descriptor_has_a_finite_gradient_at_zero():
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, shape in ARCHITECTURES.items() if shape.convolutional]
+    "name", [name for name, encoder in ENCODERS.items() if encoder.convolutional]
 )
 def test_a_state_dict_is_recognised_and_both_runtimes_agree(tmp_path, name):
     torch.manual_seed(0)
-    state = ARCHITECTURES[name].build().state_dict()
+    state = ENCODERS[name].build().state_dict()
     for key, tensor in state.items():
         if "bn" in key and tensor.ndim:
             tensor.uniform_(0.5, 1.5)
     torch.save(state | {"fc.weight": torch.zeros(2, 2)}, tmp_path / "weights.pth")
     checkpoint = load_model(tmp_path / "weights.pth")
-    assert (checkpoint.architecture, checkpoint.input_size) == (name, 224)
-    batch, small = pixels([jpeg(0), jpeg(1), jpeg(2)], 96), replace(checkpoint, input_size=96)
+    assert (checkpoint.architecture, checkpoint.input_size) == (name, ENCODERS[name].input_size)
+    batch = pixels([jpeg(0), jpeg(1), jpeg(2)], 96)
+    small = replace(checkpoint, input_size=96)
     descriptors = ONNX.open(small).embed(batch)
-    assert descriptors.shape == (3, ARCHITECTURES[name].dimensions)
+    assert descriptors.shape == (3, ENCODERS[name].dimensions)
     assert descriptors == pytest.approx(FLOAT32.open(small).embed(batch), abs=1e-4)
 
 
+@pytest.mark.parametrize("name", ["alexnet", "resnet18", "resnet50", "dinov2-small", "dinov2-base"])
+def test_published_architectures_keep_the_preprocessing_in_their_fingerprints(name):
+    checkpoint = Checkpoint.of(ENCODERS[name], name, {})
+    assert checkpoint.input_size == 224
+    assert (checkpoint.mean, checkpoint.std) == ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+
+
 def test_published_alexnet_against_its_formula(data):
-    checkpoint, batch = load_model(data / "alexnet-features.safetensors"), pixels([jpeg(0)], 224)
+    checkpoint = load_model(data / "alexnet-features.safetensors")
+    batch = pixels([jpeg(0)], 224)
     maps = (
         torch.tensor((batch / 255 - checkpoint.mean) / checkpoint.std).float().permute(0, 3, 1, 2)
     )
@@ -94,14 +104,14 @@ def test_published_resnets_tell_objects_apart(data, name):
 def test_dinov2_equals_its_publishers_implementation():
     from transformers import AutoModel
 
-    checkpoint, batch = load_model("dinov2-small"), pixels([jpeg(0), jpeg(1)], 224)
+    checkpoint = load_model("dinov2-small")
+    batch = pixels([jpeg(0), jpeg(1)], 224)
     pictures = torch.tensor((batch / 255 - checkpoint.mean) / checkpoint.std).float()
     with torch.inference_mode():
         theirs = AutoModel.from_pretrained("facebook/dinov2-small")(pictures.permute(0, 3, 1, 2))
     expected = functional.normalize(theirs.pooler_output).numpy()
     assert Compute(device="cpu").open(checkpoint).embed(batch) == pytest.approx(expected, abs=1e-4)
-    with pytest.raises(InvalidInput, match="--runtime torch"):
-        ONNX.open(checkpoint)
+    assert ONNX.open(checkpoint).embed(batch) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", ["alexnet-features.safetensors", "resnet18"])
@@ -181,11 +191,11 @@ def test_cuda_without_a_gpu():
 
 
 def test_concurrent_queries_share_batches_and_get_their_own_answers(small_model, monkeypatch):
-    embedder, batch = (
-        Embedder(lambda: load_model(small_model), ONNX),
-        pixels(map(jpeg, range(16)), 64),
-    )
-    expected, sizes, embed = embedder.runtime.embed(batch), [], embedder.runtime.embed
+    embedder = Embedder(lambda: load_model(small_model), ONNX)
+    batch = pixels(map(jpeg, range(16)), 64)
+    expected = embedder.runtime.embed(batch)
+    sizes = []
+    embed = embedder.runtime.embed
 
     def hold_the_first(pictures):
         while not sizes and len(embedder._waiting) + len(pictures) < 16:
@@ -213,6 +223,21 @@ train(*sys.argv[1:3], Recipe(steps=1, view_size=64), model=sys.argv[3])
         [sys.executable, "-c", script, tmp_path, tmp_path / "out", small_model], check=True
     )
     assert load_model(tmp_path / "out").recipe["steps"] == 1
+
+
+def test_the_default_model_keeps_its_fingerprint_and_starts_without_torch():
+    script = """
+import sys
+sys.modules["torch"] = None
+import numpy
+from model.catalogue import load_model
+from model.runtime import Compute
+checkpoint = load_model()
+Compute(device="cpu").open(checkpoint).embed(numpy.zeros((1, 192, 192, 3), "u1"))
+print(checkpoint.fingerprint)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.strip() == "0b4f291b9a29d9a8fa35a19e03e7af14e72889366a0c4d7c9316b4881a9637ad"
 
 
 def test_onnx_runtime_keeps_no_telemetry(tmp_path):

@@ -54,7 +54,8 @@ def test_gradients():
 
 
 def test_identity_at_test_time_and_no_parameters():
-    layer, maps = RandomTransform().eval(), torch.rand(2, 3, 5, 7)
+    layer = RandomTransform().eval()
+    maps = torch.rand(2, 3, 5, 7)
     assert layer(maps) is maps
     assert not layer.state_dict()
 
@@ -88,8 +89,10 @@ def test_draws_are_clamped_and_shared_out():
 @pytest.mark.parametrize("stage", range(6))
 def test_it_goes_after_any_stage_and_drops_out_of_the_trained_network(small_model, stage):
     torch.manual_seed(0)
-    checkpoint, pictures = Checkpoint.from_bytes(small_model.read_bytes()), torch.rand(2, 3, 96, 96)
-    network, plain = Network(checkpoint, {stage: RandomTransform()}), Network(checkpoint)(pictures)
+    checkpoint = Checkpoint.from_bytes(small_model.read_bytes())
+    pictures = torch.rand(2, 3, 96, 96)
+    network = Network(checkpoint, {stage: RandomTransform()})
+    plain = Network(checkpoint)(pictures)
     assert not torch.allclose(network.train()(pictures), plain)
     assert torch.equal(network.eval()(pictures), plain)
 

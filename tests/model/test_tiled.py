@@ -22,7 +22,8 @@ def seed():
 
 
 def unit_by_unit(layer, inputs):
-    size, tile = layer.kernel_size, layer.tile
+    size = layer.kernel_size
+    tile = layer.tile
     out = inputs.new_zeros(len(inputs), layer.maps, *(n - size + 1 for n in inputs.shape[2:]))
     for y, x in np.ndindex(out.shape[2:]):
         field = inputs[:, :, y : y + size, x : x + size].flatten(1)
@@ -31,24 +32,25 @@ def unit_by_unit(layer, inputs):
 
 
 def test_a_tile_of_one_is_a_convolution():
-    layer, inputs = TiledConv2d(3, 5, 4), torch.randn(2, 3, 9, 12)
+    layer = TiledConv2d(3, 5, 4)
+    inputs = torch.randn(2, 3, 9, 12)
     torch.testing.assert_close(layer(inputs), functional.conv2d(inputs, layer.weight[0, 0]))
 
 
 @pytest.mark.parametrize("tile", [2, 5])
 def test_a_tile_of_equal_filters_is_a_convolution_too(tile):
-    layer, kernel, inputs = (
-        TiledConv2d(3, 5, 4, tile),
-        torch.randn(5, 3, 4, 4),
-        torch.randn(2, 3, 9, 12),
-    )
+    layer = TiledConv2d(3, 5, 4, tile)
+    kernel = torch.randn(5, 3, 4, 4)
+    inputs = torch.randn(2, 3, 9, 12)
     layer.weight.data[:] = kernel
     torch.testing.assert_close(layer(inputs), functional.conv2d(inputs, kernel), atol=1e-4, rtol=0)
 
 
 def test_the_largest_tile_is_an_untied_layer():
-    layer, inputs = TiledConv2d(3, 2, 8, tile=25), torch.randn(2, 3, 32, 32)
-    fields, own = functional.unfold(inputs, 8), layer.weight.reshape(625, 2, 192)
+    layer = TiledConv2d(3, 2, 8, tile=25)
+    inputs = torch.randn(2, 3, 32, 32)
+    fields = functional.unfold(inputs, 8)
+    own = layer.weight.reshape(625, 2, 192)
     untied = torch.einsum("nfp,plf->nlp", fields, own).view(2, 2, 25, 25)
     torch.testing.assert_close(layer(inputs), untied)
 
@@ -58,7 +60,8 @@ def test_the_largest_tile_is_an_untied_layer():
 def test_any_tile_gives_each_unit_its_filter_and_gradient(size, tile, rows, columns):
     layer = TiledConv2d(2, 3, size, tile).double()
     inputs = torch.randn(2, 2, size + rows, size + columns).double().requires_grad_()
-    ours, expected = layer(inputs), unit_by_unit(layer, inputs)
+    ours = layer(inputs)
+    expected = unit_by_unit(layer, inputs)
     torch.testing.assert_close(ours, expected)
     torch.testing.assert_close(
         *(torch.autograd.grad(out.sin().sum(), [inputs, layer.weight]) for out in (ours, expected))
@@ -105,7 +108,8 @@ def test_whitening_as_a_convolution_removes_the_likeness_of_neighbours():
         + functional.avg_pool2d(torch.randn(200, 2, 20, 20), 3, 1)
         + 0.2 * torch.randn(200, 2, 18, 18)
     )
-    fit_whitening(whiten := nn.Conv2d(2, 2, 5), smooth, 1e-6)
+    whiten = nn.Conv2d(2, 2, 5)
+    fit_whitening(whiten, smooth, 1e-6)
     white = whiten(smooth).detach()
     assert likeness(smooth) > 0.4
     assert [likeness(white), white.mean(), white.std()] == pytest.approx([0, 0, 1], abs=0.06)
@@ -123,7 +127,8 @@ def test_whitening_as_a_convolution_removes_the_likeness_of_neighbours():
     ids=["tied", "tiled", "untied", "standard", "overcomplete"],
 )
 def test_the_objective_falls_and_the_constraints_hold(make):
-    layer, images = make(), torch.randn(300, 2, 8, 8) ** 3
+    layer = make()
+    images = torch.randn(300, 2, 8, 8) ** 3
     layer.orthonormalise()
     values = [tica.objective(layer, images)]
     for value, _ in islice(tica.descend(layer, images), 8):
@@ -153,7 +158,8 @@ def test_filters_keep_to_the_strongest_axes_which_they_would_otherwise_shun():
 
     def faint_share(faintest):
         layer = TiledConv2d(2, 3, 3, tile=2)
-        tica.project(layer, axes := tica.principal_axes(layer, images, faintest))
+        axes = tica.principal_axes(layer, images, faintest)
+        tica.project(layer, axes)
         list(islice(tica.descend(layer, images, axes), 60))
         return float(layer.weight.detach()[:, :, :, 1].square().sum() / 12)
 
@@ -162,10 +168,13 @@ def test_filters_keep_to_the_strongest_axes_which_they_would_otherwise_shun():
 
 def test_standard_tica_within_axes_is_tica_on_those_inputs():
     images = torch.randn(300, 2, 4, 4) ** 3 * torch.tensor([1, 0.01]).view(2, 1, 1)
-    layer, alone = tica.DenseTica(32, 1, 3), tica.DenseTica(16, 1, 3)
-    tica.project(layer, axes := torch.eye(32)[:, :16] @ torch.linalg.qr(torch.randn(16, 16)).Q)
+    layer = tica.DenseTica(32, 1, 3)
+    alone = tica.DenseTica(16, 1, 3)
+    axes = torch.eye(32)[:, :16] @ torch.linalg.qr(torch.randn(16, 16)).Q
+    tica.project(layer, axes)
     alone.weight.data.copy_(layer.weight.data[:, :16])
-    ours, theirs = tica.descend(layer, images, axes), tica.descend(alone, images[:, :1])
+    ours = tica.descend(layer, images, axes)
+    theirs = tica.descend(alone, images[:, :1])
     for step, expected in islice(zip(ours, theirs, strict=True), 5):
         assert step == pytest.approx(expected, 1e-3)
     expected = functional.pad(alone.weight, (0, 16))
@@ -174,7 +183,8 @@ def test_standard_tica_within_axes_is_tica_on_those_inputs():
 
 def classes(count, noise):
     generator = torch.Generator().manual_seed(1)
-    centres, common = torch.randn(3, 40, generator=generator), 10 * torch.randn(count, 1)
+    centres = torch.randn(3, 40, generator=generator)
+    common = 10 * torch.randn(count, 1)
     labels = torch.arange(count) * 3 // count  # in order, as class folders are
     return (centres[labels] + noise * torch.randn(count, 40) + common + 50).half(), labels
 
@@ -186,7 +196,8 @@ def test_the_svm_reaches_the_optimum_in_minibatches(monkeypatch):
     assert fitted.cost == pytest.approx(2 / 40)
 
     variance = features.double().var(dim=0, correction=0)
-    scale, signs = (variance + 0.01 * variance.mean()).sqrt(), functional.one_hot(labels) * 2 - 1
+    scale = (variance + 0.01 * variance.mean()).sqrt()
+    signs = functional.one_hot(labels) * 2 - 1
     centred = features.double() - features.double().mean(dim=0)
 
     def loss(weight, scores):
@@ -197,7 +208,8 @@ def test_the_svm_reaches_the_optimum_in_minibatches(monkeypatch):
 
     def step():
         optimiser.zero_grad()
-        (value := loss(best.weight, best(centred / scale))).backward()
+        value = loss(best.weight, best(centred / scale))
+        value.backward()
         return value.detach()
 
     optimiser.step(step)

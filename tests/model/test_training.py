@@ -5,16 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from benchmarks.harness.processes import environment
 from model.catalogue import load_model
 from model.errors import InvalidInput, ModelError
 from model.imaging import Decoder
 from model.runtime import Compute
+from model.training.augmentation import lay_on
 from model.training.loop import train
 from model.training.objectives import Contrastive
 from model.training.recipe import Recipe
-from tests.model.test_models import needs_gpu
+from tests.support.gpu import needs_gpu
 from tests.support.pictures import view, write
 
 QUICK = Recipe(steps=4, batch_size=4, view_size=64, frozen_stages=2)
@@ -40,7 +42,8 @@ def test_infonce_by_hand():
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("objective", ["contrastive", "softmax"])
 def test_the_loss_falls_and_frozen_stages_stay(photos, tmp_path, small_model, objective, device):
-    losses, recipe = [], replace(QUICK, objective=objective, steps=40, batch_size=8, input_size=80)
+    losses = []
+    recipe = replace(QUICK, objective=objective, steps=40, batch_size=8, input_size=80)
     out = tmp_path / "mine.safetensors"
     train(
         photos,
@@ -73,7 +76,8 @@ def test_a_resumed_run_equals_an_unbroken_one(photos, tmp_path, small_model):
     with pytest.raises(InvalidInput, match="differs in: seed"):
         run("broken", replace(QUICK, seed=1))
     steps = []
-    resumed, whole = run("broken", on_step=lambda step: steps.append(step.number)), run("whole")
+    resumed = run("broken", on_step=lambda step: steps.append(step.number))
+    whole = run("whole")
     assert steps == [3, 4]
     assert not changed(resumed, whole)
     assert not (tmp_path / "broken.state").exists()
@@ -107,7 +111,8 @@ def test_two_processes_take_the_same_steps_as_one(photos, tmp_path, small_model)
 
 
 def test_blend_and_surfaces(photos, tmp_path, small_model):
-    start, key = load_model(small_model), "features.10.weight"
+    start = load_model(small_model)
+    key = "features.10.weight"
     whole, half, laid = (
         train(photos, tmp_path / "out", replace(QUICK, **change), model=small_model, device="cpu")
         for change in ({}, {"blend": 0.5}, {"surface_share": 1})
@@ -170,3 +175,10 @@ def test_tica_and_the_tiled_model_go_together(photos, tmp_path, small_model):
             train(photos, tmp_path / "out", Recipe(objective), model=model)
     with pytest.raises(ModelError, match="ticnn train PHOTOS --model tiled"):
         load_model("tiled")
+
+
+@pytest.mark.parametrize("size", [(4000, 2), (2, 4000)])
+def test_a_strip_can_be_laid_on_a_surface(size):
+    strip = Image.new("RGB", size, "red")
+    scene = lay_on(Image.new("RGB", (8, 8)), strip, np.random.default_rng(0))
+    assert (256, (255, 0, 0)) in scene.getcolors()

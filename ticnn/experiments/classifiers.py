@@ -1,18 +1,18 @@
 """The classifiers of Shen et al. (2016): a CNN with its warps, trained on class folders."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from model.backbones import architecture
 from model.catalogue import load_model
 from model.checkpoint import Checkpoint
+from model.encoders import find_encoder
 from model.errors import InvalidInput
 from model.layers.random_transform import RandomTransform
-from model.network import Network
-from ticnn.experiments.photo_sets import Part
+from model.network import Network, stages_of
+from ticnn.experiments.photo_sets import PhotoSplit
 from ticnn.experiments.study import Cell, Study, seeded
 from ticnn.experiments.supervised import Schedule, cut_tenfold, fit
 
@@ -27,16 +27,20 @@ State = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingPlan:
+    """The settings that `classify` and `retrieval` share."""
+
     model: str = SCRATCH  # any other is fine-tuned, under a linear classifier
     steps: int = 450_000
     batch_size: int = 256
     learning_rate: float | None = None  # 0.01 from scratch, else 0.001
-    cut_every: float = 2 / 9  # of the steps
+    cut_every: float = 2 / 9  # the share of the steps after which the rate falls to a tenth
     size: int = 224
 
 
 class Classifier(nn.Module):
+    """Pictures (N, 3, S, S) to the scores of each class (N, classes)."""
+
     def __init__(self, start: Checkpoint, classes: int, warps: dict[int, RandomTransform]) -> None:
         super().__init__()
         self.body = Network(start, warps)
@@ -44,7 +48,8 @@ class Classifier(nn.Module):
             blank = torch.zeros(1, 3, start.input_size, start.input_size)
             inputs = self.body.eval().last_maps(blank).numel()
         layers: list[nn.Module] = [nn.Flatten()]
-        for _ in range(2 if start.name == SCRATCH else 0):
+        hidden_layers = 2 if start.name == SCRATCH else 0
+        for _ in range(hidden_layers):
             layers += [nn.Linear(inputs, DENSE_WIDTH), nn.ReLU(), nn.Dropout()]
             inputs = DENSE_WIDTH
         self.output = nn.Linear(inputs, classes)
@@ -58,18 +63,26 @@ class Classifier(nn.Module):
 class Classifiers:
     """Trains each network once for a folder of results, whichever experiment asks for it."""
 
-    def __init__(self, study: Study, photos: Part, plan: Training) -> None:
-        self.study, self.photos, self.plan = study, photos, plan
+    def __init__(self, study: Study, photos: PhotoSplit, plan: TrainingPlan) -> None:
+        self.study = study
+        self.photos = photos
+        self.plan = plan
         self.scratch = plan.model == SCRATCH
         self.start = replace(_blank() if self.scratch else load_model(plan.model), ranges={})
         if not self.start.convolutional:
             raise InvalidInput(f"{self.start.architecture} has no feature maps to warp. Use a CNN.")
         self._sized = replace(self.start, input_size=plan.size)
-        self._origin = [self.start.fingerprint, photos.digest(), plan.size]
-        self.key = [*self._origin, *(asdict(plan)[f.name] for f in fields(Training)[1:])]
+        self._settings = {field.name: getattr(plan, field.name) for field in fields(TrainingPlan)}
+        # The caches know the starting model by its fingerprint, not by the name that it was given.
+        self._probe_key = [self.start.fingerprint, photos.digest(), plan.size]
+        schedule = [value for name, value in self._settings.items() if name != "model"]
+        self.key = [*self._probe_key, *schedule]
 
     def check(self, stages: tuple[int, ...]) -> None:
-        if max(stages, default=0) > (count := architecture(self.start.architecture).stages):
+        """Raise unless the network has these stages."""
+        with torch.device("meta"):
+            count = len(stages_of(self.start.encoder.build()))
+        if max(stages, default=0) > count:
             raise InvalidInput(
                 f"{self.start.architecture} has {count} stages, so it cannot be warped after "
                 f"stage {max(stages)}. Use alexnet, or name other stages."
@@ -88,11 +101,14 @@ class Classifiers:
         """The convolution layers of `trained`, as a model for retrieval."""
         name = "-".join([method_name(stages), *([kinds] if stages else []), f"seed{seed}"])
         weights = self.trained(stages, kinds, seed).body.half_precision_weights()
-        settings = {f.name: getattr(self.plan, f.name) for f in fields(Training)}
-        recipe = settings | {"model": self.start.name, "transform": kinds, "seed": seed}
-        return replace(
-            self.start, name=name, weights=weights, recipe=recipe | {"transform_after": stages}
-        )
+        recipe = {
+            **self._settings,
+            "model": self.start.name,
+            "transform": kinds,
+            "seed": seed,
+            "transform_after": stages,
+        }
+        return replace(self.start, name=name, weights=weights, recipe=recipe)
 
     def _new(self, warps: dict[int, RandomTransform]) -> Classifier:
         network = Classifier(self._sized, max(self.photos.labels) + 1, warps).to(self.study.device)
@@ -105,10 +121,11 @@ class Classifiers:
             with seeded(seed):
                 network.apply(_initialise)
         else:
-            probe = self.study.cell("fitting the classifier", self._origin, self._probe)
+            probe = self.study.cell("fitting the classifier", self._probe_key, self._probe)
             network.output.load_state_dict(probe)
         rate = plan.learning_rate or (0.01 if self.scratch else 0.001)
-        weights, biases = ([p for p in network.parameters() if (p.ndim > 1) == w] for w in (1, 0))
+        weights = [parameter for parameter in network.parameters() if parameter.ndim > 1]
+        biases = [parameter for parameter in network.parameters() if parameter.ndim <= 1]
         groups = [
             {"params": weights, "weight_decay": WEIGHT_DECAY},
             {"params": biases, "lr": 2 * rate},
@@ -120,8 +137,10 @@ class Classifiers:
 
     @torch.no_grad()
     def _probe(self, cell: Cell) -> State:
-        """Fine-tuning starts from a classifier that already fits the pretrained maps."""
-        body, maps, labels = self._new({}).body.eval(), [], []
+        """A linear probe on the pretrained maps, from which every fine-tuning starts."""
+        body = self._new({}).body.eval()
+        maps = []
+        labels = []
         photos = self.photos.sample(PROBE_PHOTOS)
         for pictures, classes in photos.for_testing(self.plan.size):
             maps.append(body.last_maps(pictures.to(self.study.device)).flatten(1))
@@ -131,16 +150,21 @@ class Classifiers:
 
 
 def method_name(stages: tuple[int, ...]) -> str:
-    if stages in ((), (0,)):
-        return "input" if stages else "plain"
+    """The name in the results of a network that warps after these stages."""
+    if not stages:
+        return "plain"
+    if stages == (0,):
+        return "input"
     return "ti-conv" + ",".join(map(str, stages))
 
 
 @torch.enable_grad()
 def _softmax_regression(features: Tensor, labels: Tensor, classes: int) -> State:
+    """The weights of a linear layer that classifies features (N, D), fitted by L-BFGS."""
     mean = features.mean(dim=0)
     scale = (features - mean).norm(dim=1).mean().clamp(min=1e-6)
-    inputs, linear = (features - mean) / scale, nn.Linear(len(mean), classes, device=mean.device)
+    inputs = (features - mean) / scale
+    linear = nn.Linear(len(mean), classes, device=mean.device)
     nn.init.zeros_(linear.weight)
     nn.init.zeros_(linear.bias)
     optimiser = torch.optim.LBFGS(linear.parameters(), max_iter=60, line_search_fn="strong_wolfe")
@@ -158,10 +182,11 @@ def _softmax_regression(features: Tensor, labels: Tensor, classes: int) -> State
 
 
 def _blank() -> Checkpoint:
-    """The paper's starting deviations suit pixels that run from 0 to 255."""
-    shapes = architecture(SCRATCH).build().state_dict()
+    """The paper's network with zeros for weights. Each seed initialises its own."""
+    encoder = find_encoder(SCRATCH)
+    shapes = encoder.build().state_dict()
     weights = {key: torch.zeros_like(tensor).numpy() for key, tensor in shapes.items()}
-    return Checkpoint(SCRATCH, SCRATCH, weights, std=(1 / 255,) * 3)
+    return Checkpoint.of(encoder, SCRATCH, weights)
 
 
 def _initialise(layer: nn.Module) -> None:

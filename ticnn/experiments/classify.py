@@ -7,9 +7,10 @@ from itertools import product
 from pathlib import Path
 
 from model.errors import InvalidInput
-from ticnn.experiments.classifiers import KINDS, Classifiers, Training
-from ticnn.experiments.photo_sets import Part, split
-from ticnn.experiments.results import Chart, Results, check_plan, over_seeds
+from ticnn.experiments.classifiers import KINDS, Classifiers, TrainingPlan
+from ticnn.experiments.photo_sets import split
+from ticnn.experiments.plans import check_plan
+from ticnn.experiments.results import Chart, Results, Row, over_seeds
 from ticnn.experiments.study import Cell, Study
 from ticnn.experiments.supervised import accuracy
 
@@ -45,7 +46,7 @@ PAPER = {
 
 
 @dataclass(frozen=True)
-class Plan(Training):
+class ClassifyPlan(TrainingPlan):
     methods: tuple[str, ...] = tuple(PAPER)
     kinds: tuple[str, ...] = KINDS
     seeds: int = 3
@@ -55,7 +56,8 @@ class Plan(Training):
         check_plan(self, kinds=KINDS)
 
 
-QUICK = Plan(
+FULL = ClassifyPlan()
+QUICK = ClassifyPlan(
     model="alexnet",
     steps=60,
     batch_size=32,
@@ -70,44 +72,51 @@ QUICK = Plan(
 
 
 def warped_stages(method: str) -> tuple[int, ...]:
-    if method in ("plain", "input"):
-        return () if method == "plain" else (0,)
+    if method == "plain":
+        return ()
+    if method == "input":
+        return (0,)
     if not re.fullmatch(r"ti-conv[1-9](,[1-9])*", method):
         raise InvalidInput(f"Unknown method {method!r}. Choose from: {'; '.join(PAPER)}.")
     return tuple(sorted({int(stage) for stage in method.removeprefix("ti-conv").split(",")}))
 
 
-def run(data: Path, study: Study, plan: Plan) -> Results:
+def run(data: Path, study: Study, plan: ClassifyPlan) -> Results:
     training, testing = split(data, plan.test_images)
-    classifiers, rows = Classifiers(study, training, plan), []
+    classifiers = Classifiers(study, training, plan)
     for method in plan.methods:
         classifiers.check(warped_stages(method))
     key = [classifiers.key, testing.digest()]
-    for method, kinds, test in product(plan.methods, plan.kinds, ("clean", "transformed")):
+
+    def row(method: str, kinds: str, test: str) -> Row:
         stages = warped_stages(method)
-        trained_with, tested_with = kinds if stages else "", "" if test == "clean" else kinds
+        trained_with = kinds if stages else ""
+        tested_with = kinds if test == "transformed" else ""
+
+        def measure(seed: int, cell: Cell) -> tuple[float, float]:
+            network = classifiers.trained(stages, trained_with, seed)
+            cell.advance(0, len(testing))
+            return accuracy(network, testing.for_testing(plan.size, tested_with))
+
         label = f"testing {method} {trained_with or 'CNN'} on {tested_with or test}"
-        top1, top5 = zip(
-            *(
-                study.cell(
-                    f"{label}, seed {seed}",
-                    key,
-                    partial(_test, classifiers, testing, (stages, trained_with, seed), tested_with),
-                )
-                for seed in range(plan.seeds)
-            ),
-            strict=True,
-        )
+        by_seed = [
+            study.cell(f"{label}, seed {seed}", key, partial(measure, seed))
+            for seed in range(plan.seeds)
+        ]
+        top1, top5 = zip(*by_seed, strict=True)
         paper, paper_top5 = _paper(method, kinds, test)
-        rows.append(
-            {"method": method, "kinds": kinds, "test": test}
-            | over_seeds("accuracy", top1)
-            | {"top5": over_seeds("top5", top5)["top5"], "paper": paper, "paper_top5": paper_top5}
-        )
-    for stages in map(warped_stages, plan.methods):
-        for kinds in plan.kinds if stages else [""]:
-            model = classifiers.checkpoint(stages, kinds, 0)
-            model.save(study.out / "models" / f"{model.name}.safetensors")
+        return {
+            "method": method,
+            "kinds": kinds,
+            "test": test,
+            **over_seeds("accuracy", top1),
+            "top5": over_seeds("top5", top5)["top5"],
+            "paper": paper,
+            "paper_top5": paper_top5,
+        }
+
+    rows = [row(*case) for case in product(plan.methods, plan.kinds, ("clean", "transformed"))]
+    _save_models(classifiers, plan)
     facts = {
         "classes": len(set(training.labels)),
         "train_images": len(training),
@@ -117,20 +126,19 @@ def run(data: Path, study: Study, plan: Plan) -> Results:
     return Results({"rows": rows}, [chart], facts)
 
 
-def _test(
-    classifiers: Classifiers,
-    photos: Part,
-    which: tuple[tuple[int, ...], str, int],
-    kinds: str,
-    cell: Cell,
-) -> tuple[float, float]:
-    network = classifiers.trained(*which)
-    cell.advance(0, len(photos))
-    return accuracy(network, photos.for_testing(classifiers.plan.size, kinds))
+def _save_models(classifiers: Classifiers, plan: ClassifyPlan) -> None:
+    """The first seed's networks, for `invariance` or a collection."""
+    for method in plan.methods:
+        stages = warped_stages(method)
+        for kinds in plan.kinds if stages else [""]:
+            model = classifiers.checkpoint(stages, kinds, seed=0)
+            model.save(classifiers.study.out / "models" / f"{model.name}.safetensors")
 
 
 def _paper(method: str, kinds: str, test: str) -> tuple[float | None, float | None]:
     if method not in PAPER:
         return None, None
-    top1, top5 = PAPER[method][test != "clean"].split()[KINDS.index(kinds)].split("/")
+    clean, transformed = PAPER[method]
+    by_kinds = (clean if test == "clean" else transformed).split()
+    top1, top5 = by_kinds[KINDS.index(kinds)].split("/")
     return float(top1), float(top5)

@@ -29,7 +29,7 @@ NORB_FEW = (2, 4, 6), (10, 18, 24), (1, 3, 5)
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledImages:
     images: Tensor  # (N, C, H, W), uint8
     labels: Tensor  # (N,)
     few: Tensor | None = None  # (N,), whether an image is in small NORB's 675-label split
@@ -37,16 +37,16 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, chosen: Tensor) -> "Labelled":
+    def take(self, chosen: Tensor) -> "LabelledImages":
         few = None if self.few is None else self.few[chosen]
-        return Labelled(self.images[chosen], self.labels[chosen], few)
+        return LabelledImages(self.images[chosen], self.labels[chosen], few)
 
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
-    train: Labelled
-    test: Labelled
+    train: LabelledImages
+    test: LabelledImages
 
     def digest(self) -> str:
         digest = hashlib.sha256()
@@ -56,7 +56,7 @@ class Dataset:
 
 
 def shuffled(count: int, limit: int | None) -> Tensor:
-    """The same order every time, so that a smaller sample is part of a larger one."""
+    """Up to `limit` of `count` indices, always in one order, so that a larger sample extends it."""
     return torch.from_numpy(np.random.default_rng(0).permutation(count)[:limit])
 
 
@@ -64,7 +64,7 @@ def load(root: Path, train_images: int | None = None, test_images: int | None = 
     """The data set in `root` or one folder down, shuffled, and cut to the given sizes."""
     if not root.is_dir():
         raise InvalidInput(f"{root} is not a folder. Give the folder that holds the data set.")
-    readers: list[tuple[str, str, Callable[[Path, bool, int | None], Labelled]]] = [
+    readers: list[tuple[str, str, Callable[[Path, bool, int | None], LabelledImages]]] = [
         ("mnist", "train-images?idx3-ubyte*", _mnist),
         ("norb", "smallnorb-*-training-dat.mat*", _norb),
         ("cifar10", "data_batch_1*", _cifar_batches),
@@ -72,9 +72,11 @@ def load(root: Path, train_images: int | None = None, test_images: int | None = 
     ]
     for depth in "", "*/":
         for name, pattern, read in readers:
-            if found := sorted(root.glob(depth + pattern)):
+            found = sorted(root.glob(depth + pattern))
+            if found:
                 folder = found[0].parent
-                train, test = read(folder, True, train_images), read(folder, False, test_images)
+                train = read(folder, True, train_images)
+                test = read(folder, False, test_images)
                 return Dataset(name, train, test)
     raise InvalidInput(
         f"{root} holds no data set that is known here: MNIST's idx files, small NORB's .mat "
@@ -96,10 +98,10 @@ def _parse(folder: Path, pattern: str, parse: Callable[[bytes], NDArray[Any]]) -
 
 def _labelled(
     folder: Path, images: NDArray[Any], labels: NDArray[Any], limit: int | None
-) -> Labelled:
+) -> LabelledImages:
     if len(images) != len(labels):
         raise InvalidInput(f"{folder} has {len(images)} images but {len(labels)} labels for them.")
-    whole = Labelled(torch.tensor(images), torch.tensor(labels).long())
+    whole = LabelledImages(torch.tensor(images), torch.tensor(labels).long())
     return whole.take(shuffled(len(whole), limit))
 
 
@@ -111,7 +113,7 @@ def _idx(data: bytes) -> NDArray[np.uint8]:
     return np.frombuffer(data, np.uint8, offset=4 + 4 * rank).reshape(shape)
 
 
-def _mnist(folder: Path, train: bool, limit: int | None) -> Labelled:
+def _mnist(folder: Path, train: bool, limit: int | None) -> LabelledImages:
     prefix = "train" if train else "t10k"
     images = _parse(folder, f"{prefix}-images?idx3-ubyte", _idx)
     labels = _parse(folder, f"{prefix}-labels?idx1-ubyte", _idx)
@@ -127,11 +129,11 @@ def _norb_matrix(data: bytes) -> NDArray[Any]:
     return np.frombuffer(data, NORB_TYPES[magic], offset=8 + 4 * max(3, rank)).reshape(shape)
 
 
-def _norb(folder: Path, train: bool, limit: int | None) -> Labelled:
-    pairs, labels, info = (
-        _parse(folder, f"smallnorb-*-{'training' if train else 'testing'}-{part}.mat", _norb_matrix)
-        for part in ("dat", "cat", "info")
-    )
+def _norb(folder: Path, train: bool, limit: int | None) -> LabelledImages:
+    prefix = "smallnorb-*-training" if train else "smallnorb-*-testing"
+    pairs = _parse(folder, f"{prefix}-dat.mat", _norb_matrix)  # (N, 2, 96, 96)
+    labels = _parse(folder, f"{prefix}-cat.mat", _norb_matrix)
+    info = _parse(folder, f"{prefix}-info.mat", _norb_matrix)  # instance, then NORB_FEW's three
     step = pairs.shape[-1] // SIDE
     small = pairs.reshape(-1, 2, SIDE, step, SIDE, step).mean(axis=(3, 5), dtype=np.float32)
     few = np.all([np.isin(info[:, n], kept) for n, kept in enumerate(NORB_FEW, 1)], axis=0)
@@ -159,7 +161,7 @@ def _cifar_rows(data: bytes, *, pickled: bool) -> NDArray[np.uint8]:
     return np.column_stack([np.array(batch["labels"], np.uint8), batch["data"]])
 
 
-def _cifar_batches(folder: Path, train: bool, limit: int | None) -> Labelled:
+def _cifar_batches(folder: Path, train: bool, limit: int | None) -> LabelledImages:
     ending = ".bin" if (folder / "data_batch_1.bin").exists() else ""
     names = [f"data_batch_{number}" for number in range(1, 6)] if train else ["test_batch"]
     parse = partial(_cifar_rows, pickled=not ending)
@@ -167,17 +169,19 @@ def _cifar_batches(folder: Path, train: bool, limit: int | None) -> Labelled:
     return _labelled(folder, rows[:, 1:].reshape(-1, 3, SIDE, SIDE), rows[:, 0], limit)
 
 
-def _class_folders(folder: Path, train: bool, limit: int | None) -> Labelled:
+def _class_folders(folder: Path, train: bool, limit: int | None) -> LabelledImages:
     photos = Photos(folder / ("train" if train else "test"))
-    labels, decoder = class_labels(photos, class_names(folder / "train")), Decoder()
-    chosen, pixels = shuffled(len(photos), limit), []
+    labels = class_labels(photos, class_names(folder / "train"))
+    chosen = shuffled(len(photos), limit)
+    decoder = Decoder()
+    pixels = []
     for path in (photos.root / photos.paths[index] for index in chosen.tolist()):
         try:
             pixels.append(decoder.decode(path.read_bytes(), SIDE).pixels(SIDE))
         except TicnnError as error:
             raise InvalidInput(f"{path}: {error}") from error
     images = torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2).contiguous()
-    return Labelled(images, torch.tensor(labels)[chosen])
+    return LabelledImages(images, torch.tensor(labels)[chosen])
 
 
 def class_names(root: Path) -> list[str]:

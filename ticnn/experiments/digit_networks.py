@@ -20,10 +20,11 @@ class ScaleInvariantConv2d(nn.Conv2d):
         return responses
 
     def _at_scale(self, maps: Tensor, scale: float) -> Tensor:
-        """The margin is chosen so that a unit has the same centre at every scale."""
+        """Resample, convolve, and resample back, so that each unit keeps its centre."""
         if scale == 1:
             return super().forward(maps)
-        side, margin = maps.shape[-1], self.kernel_size[0] - 1
+        side = maps.shape[-1]
+        margin = self.kernel_size[0] - 1
         units = side - margin
         scaled = round((units - 1) * scale) + 1
         places = (torch.arange(scaled + margin) - (scaled + margin - 1) / 2) / scale
@@ -35,6 +36,7 @@ class ScaleInvariantConv2d(nn.Conv2d):
 
 
 def _bilinear(places: Tensor, side: int) -> Tensor:
+    """The matrix (len(places), side) that samples a row of pixels at `places`."""
     return (1 - (places[:, None] - torch.arange(side)).abs()).relu()
 
 
@@ -48,12 +50,18 @@ class SpatialTransformer(nn.Module):
         nn.init.zeros_(change.weight)  # so that it starts as the identity
         nn.init.zeros_(change.bias)
         self.locate = nn.Sequential(
-            *(nn.AvgPool2d(2), nn.Conv2d(1, filters, 5), nn.MaxPool2d(2), nn.ReLU()),
-            *(nn.Flatten(), nn.Linear(filters * pooled**2, 20), nn.ReLU(), change),
+            nn.AvgPool2d(2),
+            nn.Conv2d(1, filters, 5),
+            nn.MaxPool2d(2),
+            nn.ReLU(),
+            nn.Flatten(),
+            nn.Linear(filters * pooled**2, 20),
+            nn.ReLU(),
+            change,
         )
 
     def forward(self, digits: Tensor) -> Tensor:
-        # At the classifier's rate, early steps throw the digit out of view for good.
+        # Damped by 0.2: otherwise early steps move the digit out of view, and it never returns.
         change = functional.pad(0.2 * self.locate(digits), (0, 1)).view(-1, 3, 3)
         steps = (2 * torch.arange(digits.shape[-1]) + 1) / digits.shape[-1] - 1
         x, y = torch.meshgrid(steps, steps, indexing="xy")
@@ -69,9 +77,16 @@ def build(method: str, side: int, filters: int, kinds: str, warp_after: int) -> 
     warps = {warp_after: RandomTransform(kinds)} if method == "ticnn" else {}
     pooled = ((side - 8) // 2 - 6) // 2
     cnn = nn.Sequential(
-        *(convolution(1, filters, 9), nn.MaxPool2d(2), nn.ReLU(), warps.get(1, nn.Identity())),
-        *(convolution(filters, filters, 7), nn.ReLU(), warps.get(2, nn.Identity())),
-        *(nn.MaxPool2d(2), nn.Flatten(), nn.Linear(filters * pooled**2, 10)),
+        convolution(1, filters, 9),
+        nn.MaxPool2d(2),
+        nn.ReLU(),
+        warps.get(1, nn.Identity()),
+        convolution(filters, filters, 7),
+        nn.ReLU(),
+        warps.get(2, nn.Identity()),
+        nn.MaxPool2d(2),
+        nn.Flatten(),
+        nn.Linear(filters * pooled**2, 10),
     )
     if method == "fcn":
         return _fully_connected(side**2, sum(weights.numel() for weights in cnn.parameters()))
@@ -82,9 +97,14 @@ def build(method: str, side: int, filters: int, kinds: str, warp_after: int) -> 
 
 def _fully_connected(inputs: int, parameters: int) -> nn.Module:
     """Two hidden layers of the one width that gives that many parameters."""
+    # Solves width^2 + (inputs + 12) width = parameters.
     half = (inputs + 12) / 2
     width = max(10, round((half**2 + parameters) ** 0.5 - half))
     return nn.Sequential(
-        *(nn.Flatten(), nn.Linear(inputs, width), nn.ReLU()),
-        *(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 10)),
+        nn.Flatten(),
+        nn.Linear(inputs, width),
+        nn.ReLU(),
+        nn.Linear(width, width),
+        nn.ReLU(),
+        nn.Linear(width, 10),
     )

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -25,7 +26,7 @@ BATCH = 32
 Describe = Callable[[Sequence[Picture]], Descriptors]
 
 
-def first_set(data: Path, *names: str) -> list[Path]:
+def find_set(data: Path, *names: str) -> list[Path]:
     """The first of these in `data`: a folder of photos, an archive, or a folder of archives."""
     for path in (data / f"{name}{ending}" for name in names for ending in ("", ".zip")):
         if path.exists():
@@ -41,6 +42,8 @@ def _entries(paths: Sequence[Path]) -> Iterator[Entry]:
 
 
 class Benchmark:
+    """The first `groups` groups of UK-Bench, and up to `most_distractors` other photos."""
+
     def __init__(
         self,
         ukbench: Sequence[Path],
@@ -48,19 +51,21 @@ class Benchmark:
         groups: int | None,
         most_distractors: int | None,
     ) -> None:
-        self._ukbench, self._distractors = ukbench, distractors
+        self._ukbench = ukbench
+        self._distractors = distractors
         files = [(printable(entry.path), entry.size) for entry in _entries(ukbench)]
         truth = ground_truth("ukbench", enumerate(name for name, _ in files))
-        kept = set(sorted(set(truth.groups.values()), key=int)[:groups])
+        wanted_groups = set(sorted(set(truth.groups.values()), key=int)[:groups])
         self._queries = {
-            i: truth.groups[i] for i in sorted(truth.queries) if truth.groups[i] in kept
+            i: truth.groups[i] for i in sorted(truth.queries) if truth.groups[i] in wanted_groups
         }
         if not self._queries:
             raise InvalidInput(
                 f"No UK-Bench photos were found. Give --data a folder `ukbench` with "
                 f"{EXPECTED['ukbench']}, or with their archive."
             )
-        self.groups, self.distractors = list(self._queries.values()), 0
+        self.groups = list(self._queries.values())  # of each query
+        self.distractors = 0
         digest = hashlib.sha256(ascii([files[i] for i in self._queries]).encode())
         for entry in islice(_entries(distractors), most_distractors):
             digest.update(ascii([entry.path, entry.size]).encode())
@@ -70,12 +75,14 @@ class Benchmark:
     def scores(self, describe: Describe, side: int, cell: Cell) -> dict[str, list[int]]:
         """Each query's NS-score, `alone` and among the `distractors`."""
         total = len(self.groups) + self.distractors
-        if not (state := cell.interrupted()):
+        state = cell.interrupted()
+        if not state:
             blocks = []
             wanted = (e for i, e in enumerate(_entries(self._ukbench)) if i in self._queries)
             for pictures in _pictures(wanted, side, skip=False):
                 blocks.append(torch.from_numpy(describe(pictures)))
                 cell.advance(sum(map(len, blocks)), total)
+            # The cosines of each query's four nearest distractors so far.
             rivals = torch.full((len(self.groups), 4), -torch.inf)
             state = {"queries": torch.cat(blocks), "rivals": rivals, "done": 0}
         rest = islice(_entries(self._distractors), state["done"], self.distractors)
@@ -93,30 +100,41 @@ def ns_scores(queries: Tensor, groups: Sequence[str], rivals: Tensor) -> dict[st
     numbers = torch.from_numpy(np.unique(groups, return_inverse=True)[1])
     cosines, nearest = (queries @ queries.T).topk(4)
     right = numbers[nearest] == numbers[:, None]
+    # Each of the four nearest photos moves down by the distractors that score at least as high.
     places = torch.arange(4) + (rivals[:, None, :] >= cosines[:, :, None]).sum(dim=2)
     return {"alone": right.sum(1).tolist(), "distractors": (right & (places < 4)).sum(1).tolist()}
 
 
+@dataclass(frozen=True)
+class _File:
+    name: str
+    data: bytes
+
+
 def _pictures(entries: Iterator[Entry], side: int, *, skip: bool) -> Iterator[list[Picture]]:
-    """`BATCH` files at a time. One that is unreadable is skipped, or else an error."""
-    decoder, limits = Decoder(), Limits()
+    """`BATCH` files at a time. An unreadable one is left out with `skip`, and else an error."""
+    decoder = Decoder()
+    limits = Limits()
 
-    def read(entry: Entry) -> tuple[bytes, bytes | TicnnError]:
-        try:
-            return entry.path, entry.load(limits)
-        except TicnnError as error:
-            return entry.path, error
+    def report(name: str, error: TicnnError) -> None:
+        if not skip:
+            raise InvalidInput(f"{name}: {error}") from error
+        log.warning("Skipped %s: %s", name, error)
 
-    def decode(file: tuple[bytes, bytes | TicnnError]) -> Picture | None:
+    def read(entry: Entry) -> _File | None:
         try:
-            if isinstance(file[1], TicnnError):
-                raise file[1]
-            return decoder.decode(file[1], side)
+            return _File(printable(entry.path), entry.load(limits))
         except TicnnError as error:
-            if not skip:
-                raise InvalidInput(f"{printable(file[0])}: {error}") from error
-            log.warning("Skipped %s: %s", printable(file[0]), error)
+            report(printable(entry.path), error)
+            return None
+
+    def decode(file: _File) -> Picture | None:
+        try:
+            return decoder.decode(file.data, side)
+        except TicnnError as error:
+            report(file.name, error)
             return None
 
     for files in chunks(map(read, entries), BATCH):
-        yield [picture for picture in in_parallel(decode, files) if picture]
+        pictures = in_parallel(decode, [file for file in files if file])
+        yield [picture for picture in pictures if picture]

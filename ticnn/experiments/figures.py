@@ -31,7 +31,8 @@ def draw_chart(chart: Chart, path: Path) -> None:
         axes.set(title=title, xlabel=chart.x.replace("_", " "))
     grid[0].set_ylabel(chart.y.replace("_", " "))
     handles, labels = grid[0].get_legend_handles_labels()
-    if legend := dict(zip(labels, handles, strict=True)):
+    legend = dict(zip(labels, handles, strict=True))  # each label once
+    if legend:
         figure.legend(legend.values(), legend, loc="outside right upper", title=chart.series)
     with replacing(path) as scratch:
         figure.savefig(scratch, format="png", dpi=110)
@@ -40,11 +41,11 @@ def draw_chart(chart: Chart, path: Path) -> None:
 def _grouped(rows: list[Row], names: tuple[str, ...]) -> dict[str, list[Row]]:
     groups: dict[str, list[Row]] = {}
     for row in rows:
-        groups.setdefault(_text(", ".join(str(row[name]) for name in names)), []).append(row)
+        groups.setdefault(_escaped(", ".join(str(row[name]) for name in names)), []).append(row)
     return groups
 
 
-def _text(value: Any) -> str:
+def _escaped(value: Any) -> str:
     return str(value).replace("$", r"\$")  # a pair of them would start a formula
 
 
@@ -55,17 +56,19 @@ def _panel(axes: "Axes", chart: Chart, rows: list[Row]) -> None:
     for number, (label, own) in enumerate(series.items()):
         own = sorted(own, key=lambda row: ticks.index(row[chart.x]))
         x = np.array([ticks.index(row[chart.x]) for row in own], float)
-        y, spread = [row[chart.y] for row in own], [row.get("spread") or 0 for row in own]
+        y = [row[chart.y] for row in own]
+        spread = [row.get("spread") or 0 for row in own]
         if chart.lines:
             axes.errorbar(x, y, spread, marker="o", label=label)
             continue
         x += (number + 0.5) * 0.8 / len(series) - 0.4
         axes.bar(x, y, 0.8 / len(series), yerr=spread, label=label)
-        if any(paper := [row.get("paper") for row in own]):
+        paper = [row.get("paper") for row in own]
+        if any(paper):
             axes.plot(x, np.array(paper, float), "k_", markersize=10, label="the paper")
     slanted = max(len(str(tick)) for tick in ticks) > 5
     style: dict[str, Any] = {"rotation": 40, "ha": "right"} if slanted else {}
-    axes.set_xticks(range(len(ticks)), map(_text, ticks), **style)
+    axes.set_xticks(range(len(ticks)), map(_escaped, ticks), **style)
     axes.grid(axis="y", alpha=0.25)
 
 
@@ -78,8 +81,7 @@ def draw_filters(filters: Tensor, path: Path) -> None:
     tiles = functional.interpolate(filters, scale_factor=zoom)
     columns = 4 * math.ceil(len(tiles) ** 0.5 / 4) if len(tiles) < 32 else 16
     tiles = functional.pad(tiles, (2, 2, 2, 2, 0, 0, 0, -len(tiles) % columns), value=1)
-    sheet = (
-        tiles.view(-1, columns, *tiles.shape[1:]).permute(0, 3, 1, 4, 2).flatten(2, 3).flatten(0, 1)
-    )
+    grid = tiles.view(-1, columns, *tiles.shape[1:])  # (rows, columns, 3, h, w)
+    sheet = grid.permute(0, 3, 1, 4, 2).flatten(2, 3).flatten(0, 1)  # (height, width, 3)
     with replacing(path) as scratch:
         Image.fromarray((127.5 * sheet + 127.5).byte().contiguous().numpy()).save(scratch, "PNG")

@@ -13,13 +13,15 @@ from torch.nn import functional
 from model.errors import InvalidInput
 from model.layers.random_transform import Warps, warp
 from ticnn.experiments import datasets, digit_networks
-from ticnn.experiments.datasets import Labelled
-from ticnn.experiments.results import Chart, Results, check_plan, over_seeds
+from ticnn.experiments.datasets import LabelledImages
+from ticnn.experiments.plans import check_plan
+from ticnn.experiments.results import Chart, Results, over_seeds
 from ticnn.experiments.study import Cell, Study, seeded
-from ticnn.experiments.supervised import Batch, Schedule, accuracy, cut_tenfold, drawn, fit
+from ticnn.experiments.supervised import Batch, Schedule, accuracy, batch_indices, cut_tenfold, fit
 
-CANVAS = {"R": 28, "S": 28, "T": 42, "RTS": 42}
-DEGREES = {"R": 90, "RTS": 45}
+CANVAS = {"R": 28, "S": 28, "T": 42, "RTS": 42}  # the side of each set's pictures
+DEGREES = {"R": 90, "RTS": 45}  # the most that a set's digits are turned
+# The error in per cent on each of those sets.
 PAPER = {
     "fcn": (2.1, 2.8, 2.9, 5.2),
     "cnn": (1.2, 1.4, 1.3, 0.8),
@@ -30,7 +32,7 @@ PAPER = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class MnistPlan:
     methods: tuple[str, ...] = digit_networks.METHODS
     trained_on: tuple[str, ...] = ("raw", "distorted")
     test_sets: tuple[str, ...] = tuple(CANVAS)
@@ -38,7 +40,7 @@ class Plan:
     steps: int = 150_000
     batch_size: int = 256
     learning_rate: float = 0.01
-    cut_every: float = 1 / 3  # of the steps
+    cut_every: float = 1 / 3  # the share of the steps after which the rate falls to a tenth
     filters: int = 64
     warp_after: int = 2
     test_images: int | None = None
@@ -53,7 +55,8 @@ class Plan:
         )
 
 
-QUICK = Plan(
+FULL = MnistPlan()
+QUICK = MnistPlan(
     methods=("fcn", "cnn", "ticnn"),
     trained_on=("raw",),
     seeds=1,
@@ -66,12 +69,14 @@ QUICK = Plan(
 
 
 def centred(digits: Tensor, side: int) -> Tensor:
+    """Digits (N, 1, 28, 28) of uint8 in the middle of a canvas, valued 0 to 1."""
     return functional.pad(digits / 255, [(side - digits.shape[-1]) // 2] * 4)
 
 
 def distorted(digits: Tensor, kinds: str) -> Tensor:
-    """A digit's own 28 px square lands anywhere on a larger canvas, at whole pixels."""
-    count, side = len(digits), CANVAS[kinds]
+    """Randomly warped digits. On a larger canvas each lands anywhere, at whole pixels."""
+    count = len(digits)
+    side = CANVAS[kinds]
     room = (side - digits.shape[-1]) // 2
     warps = Warps(
         degrees=(2 * torch.rand(count) - 1) * DEGREES.get(kinds, 0),
@@ -81,11 +86,11 @@ def distorted(digits: Tensor, kinds: str) -> Tensor:
     return warp(centred(digits, side), warps)
 
 
-def run(data: Path, study: Study, plan: Plan) -> Results:
+def run(data: Path, study: Study, plan: MnistPlan) -> Results:
     digits = datasets.load(data, None, plan.test_images)
     if digits.name != "mnist":
         raise InvalidInput(f"{data} holds {digits.name}. Give the folder of MNIST's idx files.")
-    budget = [digits.digest(), plan.steps, plan.batch_size, plan.learning_rate, plan.cut_every]
+    key = [digits.digest(), plan.steps, plan.batch_size, plan.learning_rate, plan.cut_every]
     rows = []
     for trained_on, method, kinds in product(plan.trained_on, plan.methods, plan.test_sets):
         # Without warps in training, one network serves both sets of a canvas.
@@ -94,8 +99,8 @@ def run(data: Path, study: Study, plan: Plan) -> Results:
         errors = [
             study.cell(
                 f"{method}, {trained_on} digits, {' and '.join(sets)}, seed {seed}",
-                [*budget, plan.filters, method == "ticnn" and plan.warp_after],
-                partial(_errors, digits, plan, method, trained_on == "raw", sets, seed),
+                [*key, plan.filters, method == "ticnn" and plan.warp_after],
+                partial(_errors, digits, plan, _Trial(method, trained_on, sets, seed)),
             )[kinds]
             for seed in range(plan.seeds)
         ]
@@ -107,35 +112,47 @@ def run(data: Path, study: Study, plan: Plan) -> Results:
     return Results({"rows": rows}, [chart], facts)
 
 
+@dataclass(frozen=True)
+class _Trial:
+    method: str
+    trained_on: str
+    test_sets: list[str]  # all on one canvas
+    seed: int
+
+
 def _errors(
-    digits: datasets.Dataset,
-    plan: Plan,
-    method: str,
-    raw: bool,
-    sets: list[str],
-    seed: int,
-    cell: Cell,
+    digits: datasets.Dataset, plan: MnistPlan, trial: _Trial, cell: Cell
 ) -> dict[str, float]:
-    kinds = sets[0]
-    with seeded(seed):
-        network = digit_networks.build(method, CANVAS[kinds], plan.filters, kinds, plan.warp_after)
+    """Train one network, and return its error in per cent on each test set."""
+    kinds = trial.test_sets[0]
+    side = CANVAS[kinds]
+    with seeded(trial.seed):
+        network = digit_networks.build(trial.method, side, plan.filters, kinds, plan.warp_after)
 
     def batches(steps: range) -> Iterator[Batch]:
         for step in steps:
-            batch = digits.train.take(drawn(len(digits.train), plan.batch_size, seed, step))
-            with seeded(seed, 2, step):
-                seen = (
-                    centred(batch.images, CANVAS[kinds]) if raw else distorted(batch.images, kinds)
-                )
-            yield seen, batch.labels
+            batch = digits.train.take(
+                batch_indices(len(digits.train), plan.batch_size, trial.seed, step)
+            )
+            with seeded(trial.seed, 2, step):
+                if trial.trained_on == "raw":
+                    images = centred(batch.images, side)
+                else:
+                    images = distorted(batch.images, kinds)
+            yield images, batch.labels
 
     network.to(cell.study.device)
     optimiser = torch.optim.SGD(network.parameters(), plan.learning_rate, momentum=0.9)
-    fit(network, optimiser, batches, Schedule(plan.steps, cut_tenfold(plan.cut_every), seed), cell)
-    return {name: 100 - accuracy(network, _test_set(digits.test, name))[0] for name in sets}
+    schedule = Schedule(plan.steps, cut_tenfold(plan.cut_every), trial.seed)
+    fit(network, optimiser, batches, schedule, cell)
+    errors = {}
+    for name in trial.test_sets:
+        top1, _ = accuracy(network, _test_set(digits.test, name))
+        errors[name] = 100 - top1
+    return errors
 
 
-def _test_set(digits: Labelled, kinds: str) -> Iterator[Batch]:
+def _test_set(digits: LabelledImages, kinds: str) -> Iterator[Batch]:
     """The same for every method and seed."""
     with seeded(0, 3):
         images = distorted(digits.images, kinds)

@@ -18,30 +18,34 @@ from model.runtime import cores
 from model.training.data import Photos
 from ticnn.experiments.datasets import class_labels, class_names, shuffled
 from ticnn.experiments.study import seeded
-from ticnn.experiments.supervised import Batch, drawn
+from ticnn.experiments.supervised import Batch, batch_indices
 
 TRAINING_SHARE = 0.7  # of each class, where there is no folder of test photos
 TEST_BATCH = 16
 
 
-def framed(photos: Photos, index: int, size: int) -> tuple[int, Tensor]:
-    """The first readable photo from `index` on, as (3, H, W) with the short side at 256 / 224."""
+def load_resized(photos: Photos, index: int, size: int) -> tuple[int, Tensor]:
+    """The first readable photo from `index` on, as (3, H, W), with room for crops of `size`."""
     short = round(size * 256 / 224)
     index, picture = photos.read(index, short)
-    image, scale = picture.image, short / min(picture.image.size)
-    # A strip's far ends could never come into view.
-    width, height = (min(side, 4 * min(image.size)) for side in image.size)
-    left, top = (image.width - width) / 2, (image.height - height) / 2
-    target, box = (
+    image = picture.image
+    scale = short / min(image.size)
+    # Of a very long photo only the middle is kept, as no test crop reaches its ends.
+    width = min(image.width, 4 * image.height)
+    height = min(image.height, 4 * image.width)
+    left = (image.width - width) / 2
+    top = (image.height - height) / 2
+    resized = image.resize(
         (round(width * scale), round(height * scale)),
-        (left, top, left + width, top + height),
+        Image.Resampling.BILINEAR,
+        box=(left, top, left + width, top + height),
     )
-    resized = image.resize(target, Image.Resampling.BILINEAR, box)
     return index, torch.tensor(np.asarray(resized)).permute(2, 0, 1) / 255
 
 
 def centre(pictures: Tensor, size: int) -> Tensor:
-    top, left = ((side - size) // 2 for side in pictures.shape[-2:])
+    top = (pictures.shape[-2] - size) // 2
+    left = (pictures.shape[-1] - size) // 2
     return pictures[..., top : top + size, left : left + size]
 
 
@@ -55,15 +59,17 @@ def distortion(kinds: str) -> Warps:
 
 
 @dataclass(frozen=True)
-class Part:
+class PhotoSplit:
+    """The training photos of a data set, or its test photos."""
+
     photos: Photos
     labels: list[int]  # of all those photos
-    chosen: list[int]  # the ones in this part
+    chosen: list[int]  # the indices of those in this split
 
     def __len__(self) -> int:
         return len(self.chosen)
 
-    def sample(self, limit: int) -> "Part":
+    def sample(self, limit: int) -> "PhotoSplit":
         places = shuffled(len(self), limit).tolist()
         return replace(self, chosen=[self.chosen[place] for place in places])
 
@@ -81,9 +87,12 @@ class Part:
         return _loaded(_TrainingBatches(self, size, batch, seed), steps)
 
     def read(self, places: Sequence[int], size: int) -> Iterator[tuple[int, Tensor]]:
-        """An unreadable photo is left out; its neighbour might belong to the other part."""
+        """Each photo with its index. An unreadable one is left out, and not replaced.
+
+        Its replacement, the next photo in the folder, might belong to the other split.
+        """
         for wanted in (self.chosen[place] for place in places):
-            index, picture = framed(self.photos, wanted, size)
+            index, picture = load_resized(self.photos, wanted, size)
             if index == wanted:
                 yield index, picture
 
@@ -92,19 +101,19 @@ class Part:
             raise InvalidInput(
                 f"A whole batch of the pictures in {self.photos.root} is unreadable."
             )
-        return torch.stack(list(pictures.values())), torch.tensor(
-            [self.labels[i] for i in pictures]
-        )
+        labels = [self.labels[index] for index in pictures]
+        return torch.stack(list(pictures.values())), torch.tensor(labels)
 
 
 @dataclass(frozen=True)
 class _TestBatches(Dataset[Batch]):
-    part: Part
+    part: PhotoSplit
     size: int
     kinds: str
 
     def __getitem__(self, number: int) -> Batch:
-        places, pictures = range(len(self.part))[number * TEST_BATCH :][:TEST_BATCH], {}
+        places = range(number * TEST_BATCH, min((number + 1) * TEST_BATCH, len(self.part)))
+        pictures = {}
         for index, picture in self.part.read(places, self.size):
             if self.kinds:
                 with seeded(index):
@@ -115,16 +124,18 @@ class _TestBatches(Dataset[Batch]):
 
 @dataclass(frozen=True)
 class _TrainingBatches(Dataset[Batch]):
-    part: Part
+    part: PhotoSplit
     size: int
     batch: int
     seed: int
 
     def __getitem__(self, step: int) -> Batch:
-        rng, pictures = np.random.default_rng([self.seed, 2, step]), {}
-        places = drawn(len(self.part), self.batch, self.seed, step).tolist()
+        rng = np.random.default_rng([self.seed, 2, step])
+        pictures = {}
+        places = batch_indices(len(self.part), self.batch, self.seed, step).tolist()
         for index, picture in self.part.read(places, self.size):
-            top, left = (rng.integers(side - self.size + 1) for side in picture.shape[1:])
+            top = rng.integers(picture.shape[1] - self.size + 1)
+            left = rng.integers(picture.shape[2] - self.size + 1)
             crop = picture[:, top : top + self.size, left : left + self.size]
             pictures[index] = crop.flip(2) if rng.random() < 0.5 else crop
         return self.part.batch(pictures)
@@ -135,24 +146,28 @@ def _loaded(batches: Dataset[Batch], numbers: range) -> Iterator[Batch]:
     return iter(DataLoader(batches, batch_size=None, sampler=numbers, num_workers=workers))
 
 
-def split(root: Path, test_images: int | None = None) -> tuple[Part, Part]:
+def split(root: Path, test_images: int | None = None) -> tuple[PhotoSplit, PhotoSplit]:
     """train/ and val/ or test/ if `root` has them; otherwise each class is divided at random."""
     tests = [root / name for name in ("val", "test") if (root / name).is_dir()]
     if tests and (root / "train").is_dir():
-        train, test = Photos(root / "train"), Photos(tests[0])
+        train = Photos(root / "train")
+        test = Photos(tests[0])
         names = class_names(train.root)
         return (
-            Part(train, class_labels(train, names), list(range(len(train)))),
-            Part(test, class_labels(test, names), shuffled(len(test), test_images).tolist()),
+            PhotoSplit(train, class_labels(train, names), list(range(len(train)))),
+            PhotoSplit(test, class_labels(test, names), shuffled(len(test), test_images).tolist()),
         )
     photos = Photos(root)
     labels = class_labels(photos, class_names(root))
-    room = np.ceil(np.bincount(labels) * TRAINING_SHARE - 1e-9)
+    quota = np.ceil(np.bincount(labels) * TRAINING_SHARE - 1e-9)  # training photos, by class
     training: list[int] = []
     testing: list[int] = []
     for index in shuffled(len(photos), None).tolist():
-        room[labels[index]] -= 1
-        (training if room[labels[index]] >= 0 else testing).append(index)
+        if quota[labels[index]] > 0:
+            quota[labels[index]] -= 1
+            training.append(index)
+        else:
+            testing.append(index)
     if len(set(labels)) < 2 or not testing:
         raise InvalidInput(f"{root} needs two class folders or more, with four pictures in each.")
-    return Part(photos, labels, training), Part(photos, labels, testing[:test_images])
+    return PhotoSplit(photos, labels, training), PhotoSplit(photos, labels, testing[:test_images])

@@ -1,11 +1,9 @@
-"""What an experiment finds, and the checks that every plan's settings get."""
+"""What an experiment finds: tables of rows, and the charts to draw of them."""
 
 import statistics
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
-
-from model.errors import InvalidInput, unknown_choice
 
 Row = dict[str, Any]
 
@@ -37,18 +35,3 @@ def over_seeds(name: str, values: Sequence[float], digits: int = 2) -> Row:
         "spread": round(statistics.stdev(values), digits) if len(values) > 1 else None,
         "by_seed": [round(value, digits) for value in values],
     }
-
-
-def check_plan(plan: Any, *, may_be_zero: Iterable[str] = (), **choices: Sequence[object]) -> None:
-    """Numbers must be positive, and the fields named in `choices` must keep to them."""
-    for name in (item.name for item in fields(plan)):
-        given = getattr(plan, name)
-        for value in given if isinstance(given, tuple) else [given]:
-            if name in choices and value not in choices[name]:
-                raise unknown_choice(f"choice of {name},", value, choices[name])
-            if type(value) in (int, float) and not (
-                0 < value < 1e12 or (value == 0 and name in may_be_zero)
-            ):
-                raise InvalidInput(f"The setting {name} must be a positive number, not {value}.")
-        if given == () and name not in may_be_zero:
-            raise InvalidInput(f"The setting {name} needs at least one value.")

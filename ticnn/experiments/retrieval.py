@@ -10,20 +10,21 @@ import torch
 
 from indexer.evaluation.metrics import interval
 from indexer.execution.threads import in_parallel
-from indexer.search.features import DECODE_SIDE
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors, describe
 from model.errors import InvalidInput
 from model.imaging import Picture
 from model.network import Network
-from ticnn.experiments.bag_of_words import Vocabulary, root_sift
-from ticnn.experiments.classifiers import KINDS, Classifiers, Training
-from ticnn.experiments.exact_scores import Benchmark, first_set
+from ticnn.experiments.bag_of_words import DECODE_SIDE, Vocabulary, root_sift
+from ticnn.experiments.classifiers import KINDS, Classifiers, TrainingPlan
+from ticnn.experiments.exact_scores import Benchmark, find_set
 from ticnn.experiments.photo_sets import split
-from ticnn.experiments.results import Chart, Results, Row, check_plan, over_seeds
+from ticnn.experiments.plans import check_plan
+from ticnn.experiments.results import Chart, Results, Row, over_seeds
 from ticnn.experiments.study import Cell, Study
 
-# Without and with a million distractors. The paper's plain CNN had the others' training.
+# NS-scores without and with a million distractors. Our `plain` is the network as published, and
+# `control` has the same fine-tuning as the others, without the layer.
 PAPER = {
     "plain": (3.518, 3.350),
     "control": (None, None),
@@ -34,11 +35,11 @@ PAPER = {
     "sift": (3.350, 3.295),
 }
 TRAINING_FOLDERS = ("imagenet", "caltech101")
-Scores = dict[str, list[int]]
+Scores = dict[str, list[int]]  # each query's, "alone" and among "distractors"
 
 
 @dataclass(frozen=True)
-class Plan(Training):
+class RetrievalPlan(TrainingPlan):
     model: str = "alexnet"
     methods: tuple[str, ...] = tuple(PAPER)
     warp_after: tuple[int, ...] = (1, 2, 5)
@@ -53,7 +54,8 @@ class Plan(Training):
         check_plan(self, may_be_zero=("distractors", "warp_after"), methods=tuple(PAPER))
 
 
-QUICK = Plan(
+FULL = RetrievalPlan()
+QUICK = RetrievalPlan(
     steps=30,
     batch_size=32,
     learning_rate=0.0002,
@@ -67,10 +69,12 @@ QUICK = Plan(
 )
 
 
-def run(data: Path, study: Study, plan: Plan) -> Results:
-    sets = first_set(data, "ukbench"), first_set(data, "mirflickr1m", "mirflickr25k", "mirflickr")
-    benchmark = Benchmark(*sets, plan.groups, plan.distractors)
-    classifiers = Classifiers(study, split(_training_folder(data, plan))[0], plan)
+def run(data: Path, study: Study, plan: RetrievalPlan) -> Results:
+    ukbench = find_set(data, "ukbench")
+    distractors = find_set(data, "mirflickr1m", "mirflickr25k", "mirflickr")
+    benchmark = Benchmark(ukbench, distractors, plan.groups, plan.distractors)
+    training, _ = split(_training_folder(data, plan))
+    classifiers = Classifiers(study, training, plan)
     if set(plan.methods) & set(KINDS):
         classifiers.check(plan.warp_after)
     scores = {
@@ -80,10 +84,12 @@ def run(data: Path, study: Study, plan: Plan) -> Results:
         ]
         for method in plan.methods
     }
-    among = {"alone": 0} | ({"distractors": benchmark.distractors} if benchmark.distractors else {})
+    cases = {"alone": 0}
+    if benchmark.distractors:
+        cases["distractors"] = benchmark.distractors
     rows = [
         {"method": method, "distractors": count} | _row(method, case, scores, benchmark.groups)
-        for case, count in among.items()
+        for case, count in cases.items()
         for method in scores
     ]
     chart = Chart("scores", rows, "method", "ns_score", "distractors", lines=True)
@@ -95,9 +101,10 @@ def run(data: Path, study: Study, plan: Plan) -> Results:
     return Results({"rows": rows}, [chart], facts)
 
 
-def _training_folder(data: Path, plan: Plan) -> Path:
+def _training_folder(data: Path, plan: RetrievalPlan) -> Path:
     named = [Path(plan.train)] if plan.train else [data / name for name in TRAINING_FOLDERS]
-    if not (found := [folder for folder in named if folder.is_dir()]):
+    found = [folder for folder in named if folder.is_dir()]
+    if not found:
         raise InvalidInput(
             f"There are no class folders to train on in {' or '.join(map(str, named))}. "
             "Name them with --set train=DIR."
@@ -110,28 +117,36 @@ def _row(method: str, case: str, scores: dict[str, list[Scores]], groups: list[s
     queries = {name: np.array([one[case] for one in seeds]) for name, seeds in scores.items()}
     own = queries[method].mean(axis=0)
     row = over_seeds("ns_score", queries[method].mean(axis=1).tolist(), 3)
-    row |= {"interval": interval(own, groups), "paper": PAPER[method][case != "alone"]}
-    for other in (name for name in ("plain", "control") if name in scores):
-        gains, itself = own - queries[other].mean(axis=0), other == method
+    row["interval"] = interval(own, groups)
+    paper_alone, paper_among_distractors = PAPER[method]
+    row["paper"] = paper_alone if case == "alone" else paper_among_distractors
+    for other in "plain", "control":
+        if other not in scores:
+            continue
+        gains = own - queries[other].mean(axis=0)
+        itself = other == method
         row[f"over_{other}"] = None if itself else round(float(gains.mean()), 3)
         row[f"over_{other}_interval"] = None if itself else interval(gains, groups)
     return row
 
 
 def _scores(
-    method: str, seed: int, benchmark: Benchmark, classifiers: Classifiers, plan: Plan
+    method: str, seed: int, benchmark: Benchmark, classifiers: Classifiers, plan: RetrievalPlan
 ) -> Scores:
-    study, label = classifiers.study, f"searching with {method}, seed {seed}"
+    study = classifiers.study
+    label = f"searching with {method}, seed {seed}"
     if method == "sift":
         key = [classifiers.photos.digest(), plan.words, plan.vocabulary_photos]
-        kept = study.cell("learning visual words", key, partial(_words, classifiers, plan))
-        vocabulary = Vocabulary(*(part.numpy() for part in kept))
+        words, rarity = study.cell("learning visual words", key, partial(_words, classifiers, plan))
+        vocabulary = Vocabulary(words.numpy(), rarity.numpy())
         work = partial(benchmark.scores, vocabulary.describe, DECODE_SIDE)
         return study.cell(label, [key, benchmark.digest], work)
-    model = classifiers.start
-    if method != "plain" or classifiers.scratch:
-        warps = (plan.warp_after, method) if method in KINDS else ((), "")
-        model = classifiers.checkpoint(*warps, seed)
+    if method in KINDS:
+        model = classifiers.checkpoint(plan.warp_after, method, seed)
+    elif method == "control" or classifiers.scratch:
+        model = classifiers.checkpoint((), "", seed)
+    else:
+        model = classifiers.start
     network = Network(model).eval().to(study.device)
     work = partial(benchmark.scores, partial(_describe, model, network), model.input_size)
     return study.cell(label, [model.fingerprint, benchmark.digest], work)
@@ -140,14 +155,16 @@ def _scores(
 @torch.no_grad()
 def _describe(model: Checkpoint, network: Network, pictures: Sequence[Picture]) -> Descriptors:
     pixels = torch.from_numpy(np.stack([picture.pixels(model.input_size) for picture in pictures]))
-    return describe(network(pixels.to(network.mean.device).permute(0, 3, 1, 2) / 255).cpu().numpy())
+    pooled = network(pixels.to(network.mean.device).permute(0, 3, 1, 2) / 255)
+    return describe(pooled.cpu().numpy(), root=model.encoder.pooling.square_root)
 
 
-def _words(classifiers: Classifiers, plan: Plan, cell: Cell) -> list[torch.Tensor]:
-    part, points = classifiers.photos, []
-    chosen = part.sample(plan.vocabulary_photos).chosen
-    for found in in_parallel(root_sift, (part.photos.read(i, DECODE_SIDE)[1] for i in chosen)):
+def _words(classifiers: Classifiers, plan: RetrievalPlan, cell: Cell) -> list[torch.Tensor]:
+    sample = classifiers.photos.sample(plan.vocabulary_photos)
+    pictures = (sample.photos.read(index, DECODE_SIDE)[1] for index in sample.chosen)
+    points = []
+    for found in in_parallel(root_sift, pictures):
         points.append(found)
-        cell.advance(len(points), len(chosen))
+        cell.advance(len(points), len(sample))
     vocabulary = Vocabulary.learn(points, plan.words, seed=0)
     return [torch.from_numpy(vocabulary.words), torch.from_numpy(vocabulary.rarity)]

@@ -1,4 +1,4 @@
-"""An experiment's folder: finished work is kept there, and unfinished work carries on from it."""
+"""An experiment's folder, which caches finished work and lets interrupted work resume."""
 
 import hashlib
 import json
@@ -16,12 +16,13 @@ from model.errors import InvalidInput
 from model.files import replacing
 from model.network import torch_device
 
-Kept = TypeVar("Kept")  # tensors, numbers and text, in lists and dicts
+Cached = TypeVar("Cached")  # tensors, numbers and text, in lists and dicts
 Report = Callable[[str, int, int], None]  # what is being done, how far it is, and out of how many
 
 
 @contextmanager
 def seeded(*numbers: int) -> Iterator[None]:
+    """Seed torch from these numbers, and restore its state afterwards."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(np.random.SeedSequence(numbers).generate_state(1)[0]))
         yield
@@ -29,7 +30,7 @@ def seeded(*numbers: int) -> Iterator[None]:
 
 @dataclass
 class Cell:
-    """One piece of work, such as training one network."""
+    """One cached computation, like a notebook's cell: training one network, for example."""
 
     study: "Study"
     label: str
@@ -37,10 +38,11 @@ class Cell:
     _saved: float
 
     def interrupted(self) -> dict[str, Any] | None:
-        """What `advance` last saved."""
+        """The state that `advance` last saved, if an earlier run was interrupted."""
         return _load(self._file) if self._file.exists() else None
 
     def advance(self, done: int, total: int, state: Callable[[], object] | None = None) -> None:
+        """Report progress, and now and then save what `state` returns."""
         if state and time.monotonic() - self._saved >= self.study.save_every:
             _save(self._file, state())
             self._saved = time.monotonic()
@@ -48,6 +50,8 @@ class Cell:
 
 
 class Study:
+    """Where an experiment runs: its folder of results, its device, and whom it tells progress."""
+
     def __init__(
         self,
         out: Path | str,
@@ -55,21 +59,24 @@ class Study:
         report: Report = lambda *_: None,
         save_every: float = 30.0,
     ) -> None:
-        self.out, self.device = Path(out), torch_device(device)
-        self.report, self.save_every = report, save_every
+        self.out = Path(out)
+        self.device = torch_device(device)
+        self.report = report
+        self.save_every = save_every
         if self.out.exists() and not self.out.is_dir():
             raise InvalidInput(f"{self.out} is a file. Name a folder for the results.")
         if self.device.type == "cuda":  # cuDNN's default rounds float32 to ten bits
             torch.backends.cudnn.allow_tf32 = False
 
-    def cell(self, label: str, key: object, work: Callable[[Cell], Kept]) -> Kept:
-        """Do `work`, or return what it gave before. `key` must hold all that decides that."""
+    def cell(self, label: str, key: object, work: Callable[[Cell], Cached]) -> Cached:
+        """Run `work`, or return its cached result. `label` and `key` must hold all its inputs."""
         name = hashlib.sha256(json.dumps([label, key], sort_keys=True).encode()).hexdigest()[:24]
-        finished, unfinished = (self.out / "work" / f"{name}.{end}" for end in ("done", "state"))
+        finished = self.out / "work" / f"{name}.done"
+        unfinished = finished.with_suffix(".state")
         if not finished.exists():
             _save(finished, work(Cell(self, label, unfinished, time.monotonic())))
             unfinished.unlink(missing_ok=True)
-        return cast(Kept, _load(finished))
+        return cast(Cached, _load(finished))
 
 
 def _save(path: Path, value: object) -> None:

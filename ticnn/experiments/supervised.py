@@ -13,7 +13,7 @@ from torch.nn import functional
 from model.errors import ModelError
 from ticnn.experiments.study import Cell, seeded
 
-Batch = tuple[Tensor, Tensor]
+Batch = tuple[Tensor, Tensor]  # inputs (N, ...) and their classes (N,)
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,12 @@ class Schedule:
 
 
 def cut_tenfold(every: float) -> Callable[[float], float]:
+    """A `Schedule.rate` that falls to a tenth after each share `every` of the steps."""
     return lambda done: float(0.1 ** math.floor(done / every + 1e-9))
 
 
-def drawn(count: int, size: int, seed: int, step: int) -> Tensor:
-    """Which samples a step gets. Each epoch has an order of its own."""
+def batch_indices(count: int, size: int, seed: int, step: int) -> Tensor:
+    """The `size` of `count` samples that a step gets. Each epoch is shuffled anew."""
     size = min(size, count)
     epoch, batch = divmod(step, count // size)
     return _order(count, seed, epoch)[batch * size : (batch + 1) * size]
@@ -48,14 +49,16 @@ def fit(
     cell: Cell,
 ) -> None:
     """`batches` gives those of a range of steps. The network is left in evaluation mode."""
-    device, first = cell.study.device, 0
+    device = cell.study.device
+    first = 0
     rates = [group["lr"] for group in optimiser.param_groups]
-    if state := cell.interrupted():
+    state = cell.interrupted()
+    if state:
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
         first = state["steps"]
 
-    def saved() -> dict[str, object]:
+    def current_state() -> dict[str, object]:
         parts = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
         return {"steps": step + 1, **parts}
 
@@ -72,16 +75,20 @@ def fit(
         if math.isfinite(schedule.max_gradient_norm):
             nn.utils.clip_grad_norm_(network.parameters(), schedule.max_gradient_norm)
         optimiser.step()
-        cell.advance(step + 1, schedule.steps, saved)
+        cell.advance(step + 1, schedule.steps, current_state)
     network.eval()
 
 
 @torch.no_grad()
 def accuracy(network: nn.Module, batches: Iterable[Batch]) -> tuple[float, float]:
     """Top-1 and top-5, in per cent."""
-    device, ranks = next(network.parameters()).device, []
+    device = next(network.parameters()).device
+    ranks = []  # of each sample's true class, which loses ties
     for inputs, labels in batches:
         scores = network(inputs.to(device)).cpu()
         ranks.append((scores >= scores.gather(1, labels[:, None])).sum(dim=1))
-    top1, top5 = (100 * float((torch.cat(ranks) <= top).double().mean()) for top in (1, 5))
-    return top1, top5
+    return _percent(torch.cat(ranks) <= 1), _percent(torch.cat(ranks) <= 5)
+
+
+def _percent(right: Tensor) -> float:
+    return 100 * float(right.double().mean())

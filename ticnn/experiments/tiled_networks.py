@@ -12,21 +12,29 @@ from model.layers.tiled import SqrtPool, TiledConv2d
 from model.training import tica
 from model.training.whitening import fit_whitening
 from ticnn.experiments.study import Cell, seeded
-from ticnn.experiments.supervised import Batch, Schedule, drawn, fit
+from ticnn.experiments.supervised import Batch, Schedule, batch_indices, fit
 
-FIELD = 8
+FIELD = 8  # the side of a first-layer unit's receptive field
 PATCHES_AN_IMAGE = 5
 BATCH = 32
 TUNING_BATCH = 64
-SECOND_FLOOR = 0.1
+SECOND_FLOOR = 0.1  # of the whitening before the second layer
 
 
 @dataclass(frozen=True)
 class Design:
+    """One row of the table: a method, and its network's size where it has one."""
+
     method: str
     maps: int = 0
     tile: int = 0
     fine_tuned: bool = False
+
+    @property
+    def title(self) -> str:
+        size = f" {self.maps}x{self.tile}" if self.tile else ""
+        tuned = " tuned" if self.fine_tuned else ""
+        return f"{self.method}{size}{tuned}"
 
 
 class Extractor(nn.Module):
@@ -53,13 +61,14 @@ class Extractor(nn.Module):
         return torch.cat([maps.permute(0, 2, 3, 1).flatten(1) for maps in layers], dim=1)
 
     def pooled(self, images: Tensor) -> Tensor:
+        """The first layer's pooling units (N, maps, H, W)."""
         images = images.to(self.first.weight.device, memory_format=torch.channels_last)
         maps: Tensor = self.pool(self.first(images))
         return maps
 
     @torch.no_grad()
     def features(self, images: Tensor) -> Tensor:
-        """In half precision, in main memory: 48 maps of CIFAR-10 take 3 GB even so."""
+        """`forward` in batches, to half precision in main memory: 3 GB for 48 maps of CIFAR-10."""
         features = torch.empty(len(images), self(images[:1]).shape[1], dtype=torch.float16)
         batch = 512 if isinstance(self.first, tica.DenseTica) else BATCH
         for part, out in zip(torch.split(images, batch), torch.split(features, batch), strict=True):
@@ -77,10 +86,10 @@ def pretrain(
 
     def descend(layer: tica.Layer, inputs: Tensor) -> None:
         inputs = inputs.to(cell.study.device)
-        within = tica.principal_axes(layer, inputs, faintest)
+        axes = tica.principal_axes(layer, inputs, faintest)
         if not state["done"]:
-            tica.project(layer, within)
-        descent = tica.descend(layer, inputs, within, state["step"])
+            tica.project(layer, axes)
+        descent = tica.descend(layer, inputs, axes, state["step"])
         for done, (_, step) in zip(range(state["done"] + 1, steps + 1), descent, strict=False):
             saved = state | {"done": done, "step": step, "network": network.state_dict()}
             cell.advance(done, steps, saved.copy)
@@ -97,7 +106,10 @@ def pretrain(
 
 
 def _patches(images: Tensor) -> Tensor:
-    """On a patch there is one unit a map, so pooling takes its magnitude, and TICA is ICA."""
+    """Random patches (P, C, FIELD, FIELD).
+
+    A patch gives one unit for each map, so the pooling takes its magnitude and TICA becomes ICA.
+    """
     windows = images.unfold(2, FIELD, 1).unfold(3, FIELD, 1)
     which = torch.arange(len(images)).repeat(PATCHES_AN_IMAGE)
     rows, columns = torch.randint(windows.shape[2], (2, len(which)))
@@ -114,7 +126,7 @@ def fine_tune(
 
     def batches(numbers: range) -> Iterator[Batch]:
         for step in numbers:
-            chosen = drawn(len(labels), TUNING_BATCH, seed, step)
+            chosen = batch_indices(len(labels), TUNING_BATCH, seed, step)
             yield images[chosen], labels[chosen]
 
     filters = [weights for weights in network.parameters() if weights.requires_grad]

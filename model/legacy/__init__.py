@@ -1,0 +1,1 @@
+"""Adapters for names of earlier releases. Nothing else in the project imports them."""

@@ -1,0 +1,50 @@
+import inspect
+import re
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from model.errors import InvalidInput
+from model.training.recipe import Recipe
+from service.cli.training import train
+
+
+@pytest.fixture
+def recipes(monkeypatch):
+    """Those that training was asked for."""
+    asked = []
+    monkeypatch.setattr("model.training.loop.train", lambda *args, **_: asked.append(args[2]))
+    return asked
+
+
+def test_each_field_of_the_recipe_is_a_documented_flag():
+    manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
+    names = {field.name for field in fields(Recipe)}
+    assert names <= set(inspect.signature(train).parameters)
+    assert names <= {flag.replace("-", "_") for flag in re.findall(r"`--([a-z-]+)`", manual)}
+
+
+def test_flags_reach_the_recipe(recipes):
+    app = typer.Typer()
+    app.command()(train)
+    flags = "--input-size 96 --transform rt --transform-after 2,1 --blend 0.5 --objective softmax"
+    for given in "", flags:
+        assert CliRunner().invoke(app, f"photos --out out {given}").exit_code == 0
+    assert recipes == [
+        Recipe(),
+        Recipe("softmax", input_size=96, transform="RT", transform_after=(1, 2), blend=0.5),
+    ]
+
+
+def test_the_function_takes_its_arguments_by_position_or_name(recipes):
+    train("photos", "out", "default", "softmax", 5, 4, 0.1, 0.2, 64, None, 1, 0.3, 0.4, seed=7)
+    assert recipes == [
+        Recipe("softmax", 5, 4, 0.1, 0.2, 64, frozen_stages=1, surface_share=0.3, blend=0.4, seed=7)
+    ]
+    with pytest.raises(TypeError, match="stepz"):
+        train("photos", "out", stepz=1)
+    with pytest.raises(InvalidInput, match="such as 2,3"):
+        train("photos", "out", transform_after="last")
