@@ -302,9 +302,7 @@ class Collection:
         """An empty collection with the same model, which is deleted afterwards."""
         with (
             TemporaryDirectory(prefix="ticnn-") as folder,
-            Collection(
-                folder, model=self.checkpoint(), compute=self._shop.compute, limits=self.limits
-            ) as scratch,
+            Collection(folder, model=self.checkpoint(), compute=self._shop.compute) as scratch,
         ):
             yield scratch
 

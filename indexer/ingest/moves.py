@@ -57,7 +57,9 @@ def _compare(writes: JobWrites, limits: Limits, report: Reporter) -> None:
     """Hash the new and changed files that could, by their size, be an unmatched image."""
     survey = writes.survey
     counts = {scope: survey.count_to_compare(scope) for scope in survey.scopes}
+    total = sum(counts.values())
     done = 0
+    report(Progress("comparing", done, total))
     for scope in filter(counts.get, survey.scopes):
         with closing(hash_files(scope.source, _to_compare(survey, scope), limits)) as readings:
             for reading in readings:
@@ -71,7 +73,7 @@ def _compare(writes: JobWrites, limits: Limits, report: Reporter) -> None:
                     writes.result.fail(name, reading.error or CHANGED)
                 done += 1
                 if done % REPORT_FILES == 0:
-                    report(Progress("comparing", done, sum(counts.values())))
+                    report(Progress("comparing", done, total))
         for name in survey.note_vanished(scope):
             writes.result.fail(name, VANISHED)
 

@@ -6,10 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from indexer.backends.connecting import connect
-from indexer.backends.local.database import FILE_NAME, Database, require_empty
 from indexer.errors import StorageError
-from indexer.execution.progress import silent
-from indexer.maintenance.copy import copy_rows
 from indexer.records import Image, ModelInfo, Origin, RemovedImage, State
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.edits import Edits
@@ -87,11 +84,7 @@ class Store:
         return DescriptorTable(self.database, model)
 
     def backup(self, directory: Path) -> None:
-        if isinstance(self.database, Database):
-            require_empty(directory, "a backup")
-            self.database.copy_to(directory / FILE_NAME)
-        else:
-            copy_rows(self.database, directory, silent)
+        self.database.back_up(directory)
 
     def faults(self) -> list[str]:
         """What the database and our own rules find wrong."""

@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -15,6 +14,7 @@ from indexer.errors import Cancelled, Conflict, NotFound, StorageError
 from indexer.metadata.filters import Filter
 from indexer.search.options import SearchOptions
 from model.errors import InvalidInput, ModelError, TicnnError, TooLarge
+from tests.support import format_1
 from tests.support.pictures import jpeg, write
 
 SET_VECTOR = "UPDATE descriptors SET vector ="
@@ -127,11 +127,12 @@ def test_a_newer_format_is_refused_untouched(tmp_path, small_model):
     assert {path: path.read_bytes() for path in (tmp_path / "c").iterdir()} == before
 
 
-def test_a_collection_of_format_1_opens_whole(tmp_path):
-    """The fixture is never regenerated: it stands for the collections that users have."""
-    with zipfile.ZipFile(Path(__file__).parent.parent / "fixtures" / "format-1.zip") as archive:
-        archive.extractall(tmp_path)
-    with Collection(tmp_path) as old:
+def test_a_collection_of_format_1_opens_whole(place, tmp_path):
+    if isinstance(place, Path):
+        format_1.unpack(place)
+    else:
+        format_1.load_into_postgresql(format_1.unpack(tmp_path), place)
+    with Collection(place) as old:
         assert old.check().ok
         assert [(image.id, image.name, image.metadata) for image in old.images()] == [
             (1, "photos/a.jpg", {"sku": "00123", "price": 9.5}),
@@ -147,6 +148,8 @@ def test_a_collection_of_format_1_opens_whole(tmp_path):
         assert old.thumbnail(2).startswith(b"\xff\xd8")
         assert old.tasks.latest("job")[0].result["added"] == 2
         assert old.add(jpeg(9)).image.id == 6
+        old.delete(4, exclude=True)
+        assert (old.describe().format, old.restore().restored) == (2, ["upload.jpg"])
 
 
 @pytest.mark.parametrize(
@@ -163,10 +166,15 @@ def test_a_collection_of_format_1_opens_whole(tmp_path):
         (["UPDATE originals SET data = substr(data, 2)"], "upload a is damaged"),
         (["UPDATE models SET checkpoint = substr(checkpoint, 1, 9000)"], "checkpoint is damaged"),
         (["UPDATE state SET images = 7"], "miscounted"),
+        (["UPDATE removed SET original = NULL"], "removed uploads have lost"),
+        (["UPDATE removed SET id = 1"], "both present and removed"),
+        (["UPDATE removed SET pruned_at = NULL, source_id = 9"], "belong to no source"),
+        (["DELETE FROM keypoint_batches"], "unknown batch"),
     ],
 )
 def test_check_finds_damage(collection, place, damage, found):
     collection.add(jpeg(0), "a")
+    collection.delete(collection.add(jpeg(1)).image.id, exclude=True)
     tamper(place, *damage)
     result = collection.check()
     assert not result.ok

@@ -1,7 +1,6 @@
 import hashlib
-import zipfile
+from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -12,15 +11,15 @@ from indexer.maintenance import copy
 from indexer.maintenance.transfer import copy_collection
 from indexer.metadata.filters import Filter
 from indexer.search.options import SearchOptions
+from indexer.store.store import Store
+from tests.support import format_1
+from tests.support.jobs import PRUNE
 from tests.support.pictures import jpeg, write
 
 
 @pytest.fixture
 def old(tmp_path):
-    """Ids 1, 2 and 4 of five, a source, an upload, metadata, local features and a job."""
-    with zipfile.ZipFile(Path(__file__).parent.parent / "fixtures" / "format-1.zip") as archive:
-        archive.extractall(tmp_path / "old")
-    return tmp_path / "old"
+    return format_1.unpack(tmp_path / "old")
 
 
 def everything(place):
@@ -53,6 +52,35 @@ def test_there_and_back_keeps_everything(old, postgres, tmp_path, embedded, monk
         with Collection(place) as collection:
             assert collection.add(jpeg(9)).image.id == 6
             assert collection.count(Filter.parse(["nul=\0", f"long={'x' * 5000}"])) == 1
+
+
+def rows_of_every_table(place):
+    with closing(Store(place, None)) as store, store.database.read() as db:
+        tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {
+            table: set(db.execute(f"SELECT * FROM {table}"))
+            for (table,) in tables
+            if table != "sqlite_sequence"
+        }
+
+
+def test_every_table_survives_a_copy_and_a_backup(old, postgres, tmp_path):
+    root = write(tmp_path / "p", {"a.jpg": 0, "b.jpg": 1, "c.jpg": 2})
+    with Collection(old) as collection:
+        collection.index([root, write(tmp_path / "q", {"d.jpg": 3}) / "d.jpg"])
+        collection.delete(collection.add(jpeg(4)).image.id, exclude=True)
+        collection.remove(Filter(name="p/a.jpg"))
+        (root / "b.jpg").unlink()
+        collection.index([root], replace(PRUNE, local_features=False))
+    with closing(Store(old, None)) as store:
+        store.edits.add_local_features(store.images.get(1), b"of format 1")
+    before = rows_of_every_table(old)
+    assert all(before.values())  # else this test misses a table
+    there = postgres.database()
+    copy_collection(old, there)
+    with Collection(there) as collection:
+        collection.backup(tmp_path / "back")
+    assert rows_of_every_table(tmp_path / "back") == before
 
 
 def test_an_interrupted_copy_leaves_no_collection_and_can_be_repeated(old, place):

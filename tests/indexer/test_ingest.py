@@ -1,10 +1,7 @@
-import io
 import os
 import shutil
 import subprocess
 import sys
-import tarfile
-import zipfile
 from dataclasses import astuple
 
 import pytest
@@ -16,36 +13,10 @@ from indexer.errors import Cancelled, Conflict, NotFound, SourceError
 from indexer.ingest import job
 from indexer.ingest.job import JobOptions
 from indexer.limits import Limits
+from tests.support.jobs import PRUNE, archive, counts, failing_reads, failures, names
 from tests.support.pictures import encode, jpeg, write
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux file names and links")
-PRUNE = JobOptions(prune=True)
-
-
-def names(collection):
-    return sorted(image.name for image in collection.images(limit=1000))
-
-
-def counts(result):
-    return result.added, result.updated, result.unchanged, result.removed
-
-
-def failures(result):
-    return {problem.name: problem.reason for problem in result.failed}
-
-
-def archive(path, members):
-    if path.suffix == ".zip":
-        with zipfile.ZipFile(path, "w") as out:
-            for name, data in members:
-                out.writestr(name, data)
-        return path
-    with tarfile.open(path, "w" if path.suffix == ".tar" else f"w:{path.suffix[1:]}") as out:
-        for name, data in members:
-            member = tarfile.TarInfo(name)
-            member.size = len(data)
-            out.addfile(member, io.BytesIO(data))
-    return path
 
 
 def test_a_bad_file_shifts_no_name(collection, tmp_path):
@@ -93,17 +64,11 @@ def test_an_untidy_folder(collection, tmp_path):
     assert counts(collection.index([root])) == (0, 0, 5, 0)
 
 
-def test_a_file_that_vanishes_or_cannot_be_read(collection, tmp_path, monkeypatch):
+def test_a_file_that_vanishes_or_cannot_be_read(collection, tmp_path):
     root = write(tmp_path / "p", {"a.jpg": 0, "gone.jpg": 1, "locked.jpg": 2})
-    read = type(root).read_bytes
-
-    def refusing(path):  # permissions do not stop root, who runs the tests in containers
-        if path.name == "locked.jpg":
-            raise PermissionError(13, "Permission denied")
-        return read(path)
-
-    monkeypatch.setattr(type(root), "read_bytes", refusing)
-    result = collection.index([root], report=lambda _: (root / "gone.jpg").unlink(missing_ok=True))
+    with failing_reads(lambda path: path.name == "locked.jpg"):
+        gone = root / "gone.jpg"
+        result = collection.index([root], report=lambda _: gone.unlink(missing_ok=True))
     assert names(collection) == ["p/a.jpg"]
     assert "vanished" in failures(result)["p/gone.jpg"]
     assert "Permission denied" in failures(result)["p/locked.jpg"]

@@ -14,7 +14,7 @@ from indexer.ingest.job import Batches, Job
 from indexer.ingest.options import JobOptions
 from indexer.ingest.ray.address import out_of_sight
 from indexer.ingest.ray.backlog import Backlog
-from indexer.ingest.ray.units import Delivery, File, Kit, Outcome, digest
+from indexer.ingest.ray.units import ActorSetup, Delivery, File, FileResult, digest
 from indexer.ingest.reading import CHUNK_FILES, Reader, Reading
 from indexer.ingest.scopes import Scope
 from indexer.ingest.survey import ScannedFile
@@ -107,10 +107,10 @@ class ClusterJob(Job):
                 "Ray actors: %d. CPUs for each: %d. GPUs for each: %d.",
                 *(shape.actors, shape.cpus, shape.gpus),
             )
-            kit = Kit(checkpoint, shape.compute, self._reader.limits, shape.cpus, known)
+            setup = ActorSetup(checkpoint, shape.compute, self._reader.limits, shape.cpus, known)
             share = self._total // (UNITS_FOR_AN_ACTOR * shape.actors)
             size = min(max(share, CHUNK_FILES * shape.cpus), FILES_FOR_A_CPU * shape.cpus)
-            with closing(pipeline.deliveries(backlog.units(size), kit, shape)) as deliveries:
+            with closing(pipeline.deliveries(backlog.units(size), setup, shape)) as deliveries:
                 for delivery in deliveries:
                     scope = scopes[delivery.work]
                     yield scope, self._readings(scope.source, self._accepted(scope, delivery))
@@ -121,7 +121,7 @@ class ClusterJob(Job):
         images = (image for source in sources for image in self._store.images.each(source))
         return np.sort(np.fromiter((digest(image.sha256) for image in images), np.uint64))
 
-    def _accepted(self, scope: Scope, delivery: Delivery) -> Iterator[Outcome]:
+    def _accepted(self, scope: Scope, delivery: Delivery) -> Iterator[FileResult]:
         """The survey admits each name once, however often Ray has run its unit."""
         source = scope.source
         for file in delivery.unseen:
@@ -130,23 +130,23 @@ class ClusterJob(Job):
         unscanned = scope in self._unscanned
         if unscanned and delivery.damage:  # else the scan has reported it
             self._unreadable(scope, b".", delivery.damage)
-        for outcome in delivery.outcomes:
+        for result in delivery.outcomes:
             if unscanned:
-                self._total += self._add_file(scope, 0, _entry(source, outcome.file), todo=True)
-            if self._survey.take(scope.name(outcome.file.path)):
-                yield outcome
+                self._total += self._add_file(scope, 0, _entry(source, result.file), todo=True)
+            if self._survey.take(scope.name(result.file.path)):
+                yield result
 
-    def _readings(self, source: Source, outcomes: Iterable[Outcome]) -> list[Reading]:
+    def _readings(self, source: Source, results: Iterable[FileResult]) -> list[Reading]:
         readings = []
         again = []
-        for outcome in outcomes:
-            entry = _entry(source, outcome.file)
-            sent = outcome.content
+        for result in results:
+            entry = _entry(source, result.file)
+            sent = result.content
             content = self._known(sent) if isinstance(sent, str) else sent
             if content is None and sent is not None:
                 again.append(entry)  # the image that had these bytes has been replaced since
             else:
-                readings.append(Reading(entry, content, outcome.error, outcome.warning))
+                readings.append(Reading(entry, content, result.error, result.warning))
         for chunk in self._reader.read(again, sequential=source.sequential) if again else ():
             readings += chunk
         return readings

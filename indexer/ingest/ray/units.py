@@ -79,7 +79,3 @@ class ActorSetup:
 def digest(sha256: str) -> int:
     """The first 64 bits of a hash."""
     return int(sha256[:16], 16)
-
-
-Outcome = FileResult
-Kit = ActorSetup
