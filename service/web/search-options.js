@@ -4,7 +4,8 @@ import { changeSearch } from "./search-state.js";
 
 const DEFAULT_RESULTS = 24;
 const FOLDED = ["filter", "min_score", "k", "prefix", "group_by"];
-const CONFIDENCES = { "": "Any", 0.5: "50%", 0.75: "75%", 0.9: "90%", 0.99: "99%" };
+const CONFIDENCES = ["", "0.5", "0.7", "0.8", "0.9", "0.95", "0.99"];
+const PHONE = "(max-width: 720px)"; // as in app.css
 
 /** The parameters for text such as "colour=red; price<=20". */
 export function filterParameters(text) {
@@ -24,7 +25,17 @@ export function requestParameters(state, detecting) {
   return parameters;
 }
 
-export function optionsForm(state, detecting) {
+/** On a phone the form is folded while nothing in it is set, so that the answer is in view. */
+export function searchOptions(state, detecting) {
+  const element = optionsForm(state, detecting);
+  if (!matchMedia(PHONE).matches) return element;
+  const isSet =
+    state.get("rerank") === "off" ||
+    [...FOLDED, "verified_only", "min_confidence"].some((name) => state.has(name));
+  return h("details.options", { open: isSet }, h("summary", "Options"), element);
+}
+
+function optionsForm(state, detecting) {
   const input = (label, name, attributes) =>
     h("label", label, h("input", { name, value: state.get(name), ...attributes }));
   const share = { type: "number", min: 0, max: 1, step: "any", placeholder: "Any" };
@@ -68,9 +79,10 @@ export function optionsForm(state, detecting) {
 }
 
 function confidenceChoice(chosen) {
-  const labels = { [chosen]: `${Math.round(100 * chosen)}%`, ...CONFIDENCES };
-  const options = Object.keys(labels)
-    .sort((first, second) => first - second)
-    .map((value) => h("option", { value, selected: value === chosen }, labels[value]));
+  const label = (value) => (value ? `${Math.round(100 * value)}%` : "Any");
+  const values = new Set([...CONFIDENCES, chosen]); // an address may hold any other
+  const options = [...values].map((value) =>
+    h("option", { value, selected: value === chosen }, label(value)),
+  );
   return h("label.inline", "Minimum confidence", h("select", { name: "min_confidence" }, options));
 }

@@ -6,7 +6,7 @@ import { featuresNote } from "./features-note.js";
 import { picker } from "./files.js";
 import { answerHeading, matches } from "./matches.js";
 import { card, corners, framed, selectable } from "./pictures.js";
-import { optionsForm, requestParameters } from "./search-options.js";
+import { requestParameters, searchOptions } from "./search-options.js";
 import { changeSearch, queryFile, rememberSearch, searchFor, searchFrom } from "./search-state.js";
 
 export async function searchView(show, state, signal) {
@@ -36,7 +36,7 @@ export async function searchView(show, state, signal) {
     h(".stage", frame),
     h("p.soft", stored?.name ?? file.name, h("br"), hint(detecting, box)),
     pickers("Choose another photo"),
-    optionsForm(state, detecting),
+    searchOptions(state, detecting),
   );
   show(h(detecting ? ".search.detecting" : ".search", query, results));
 
