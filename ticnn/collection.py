@@ -34,7 +34,7 @@ from ticnn.arguments import (
     unmatched_notes,
     whole_number,
 )
-from ticnn.errors import TicnnWarning
+from ticnn.errors import InvalidInput, TicnnWarning
 from ticnn.keywords import job_options, lists_options, read_options
 from ticnn.pictures import Picture, file_bytes, upload_name
 from ticnn.results import (
@@ -70,7 +70,11 @@ class Collection:
         limits: Limits = Limits(),
         index: IndexOptions = IndexOptions(),
     ) -> None:
-        self._place = place_of(_expanded(path))
+        if str(path).startswith(("http://", "https://")):
+            raise InvalidInput("That is a server's URL. Open it with ticnn.Client.")
+        place = place_of(_expanded(path))
+        # Files are opened later too, when the caller may have changed its working directory.
+        self._place = place.absolute() if isinstance(place, Path) else place
         self._inner = internal.Collection(
             self._place,
             model=None if model is None else _expanded(model),

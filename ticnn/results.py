@@ -1,7 +1,7 @@
 """What `Collection` and `Client` give back. The fields are those of the HTTP API."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Self, SupportsIndex, overload
 
@@ -23,7 +23,7 @@ class Pictured:
     @classmethod
     def _of(cls, values: Mapping[str, Any], load_thumbnail: ThumbnailLoader) -> Self:
         """Values without a field are dropped, since a newer server may send more."""
-        names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
+        names = [each.name for each in fields(cls)]  # type: ignore[arg-type]
         made = cls(**{name: values[name] for name in names if name in values})
         object.__setattr__(made, "_load_thumbnail", load_thumbnail)
         return made
@@ -44,7 +44,7 @@ class Image(Pictured):
 
     id: int
     name: str
-    metadata: Metadata
+    metadata: Metadata = field(hash=False)
     width: int
     """In pixels, once the picture is upright."""
     height: int
@@ -70,7 +70,7 @@ class Result(Pictured):
     """The cosine of the two descriptors."""
     distance: float
     """Their Euclidean distance."""
-    metadata: Metadata
+    metadata: Metadata = field(hash=False)
     thumbnail_url: str
     """The path of the thumbnail on a server of this collection."""
     width: int
@@ -85,9 +85,9 @@ class Result(Pictured):
     """Why it was not checked."""
     inliers: int | None = None
     """The number of matched points that agree."""
-    outline: Outline | None = None
+    outline: Outline | None = field(default=None, hash=False)
     """The corners of the shared region, in this image's upright pixels."""
-    query_outline: Outline | None = None
+    query_outline: Outline | None = field(default=None, hash=False)
     """The same, in the query's pixels."""
 
     def _caption(self) -> str:
@@ -158,7 +158,7 @@ class ExcludedImage:
 
     id: int
     name: str
-    metadata: Metadata
+    metadata: Metadata = field(hash=False)
 
 
 class Record(dict[str, Any]):

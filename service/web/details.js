@@ -52,12 +52,12 @@ export function details(image, onchange) {
 }
 
 function fieldRow([name, value]) {
-  const remove = () => row.remove();
+  const onclick = () => row.remove();
   const row = h(
     ".field",
     h("input", { "aria-label": "Field", placeholder: "Field", value: name, required: true }),
     h("input", { "aria-label": "Value", placeholder: "Value", value: String(value) }),
-    h("button", { type: "button", "aria-label": `Remove the field ${name}`, onclick: remove }, "×"),
+    h("button", { type: "button", "aria-label": `Remove the field ${name}`, onclick }, "×"),
   );
   return row;
 }

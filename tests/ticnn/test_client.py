@@ -32,6 +32,11 @@ def test_what_is_no_url_is_refused(url):
     assert "hush" not in str(caught.value)
 
 
+def test_a_collection_refuses_the_url_of_a_server(url):
+    with pytest.raises(ticnn.InvalidInput, match=r"ticnn\.Client"):
+        ticnn.Collection(url)
+
+
 def test_a_server_that_is_absent_or_silent():
     with socket.socket() as own:
         own.bind(("127.0.0.1", 0))

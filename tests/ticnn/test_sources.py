@@ -4,7 +4,7 @@ import pytest
 
 import ticnn
 from benchmarks.harness.processes import serving
-from tests.support.pictures import write
+from tests.support.pictures import jpeg, write
 
 pytestmark = pytest.mark.filterwarnings("error::ticnn.TicnnWarning")
 
@@ -55,3 +55,15 @@ def test_index_remove_restore_and_sources(photos, tmp_path):
     assert {source.name: source.images for source in photos.sources()} == {"one #1": 2, "two": 0}
     assert [photos.remove_source(name) for name in ("one #1", "two")] == [2, 0]
     assert photos.sources() == []
+
+
+def test_a_collection_outlives_a_change_of_directory(tmp_path, small_model, monkeypatch):
+    write(tmp_path, {"photos/a.jpg": 1, "more/b.jpg": 2})
+    monkeypatch.chdir(tmp_path)
+    with ticnn.Collection("db", model=small_model) as collection:
+        collection.index("photos")
+        monkeypatch.chdir(tmp_path / "more")
+        collection.index("b.jpg")
+        assert collection.original(collection.named("photos/a.jpg")) == jpeg(1)
+        assert collection.check(originals=True).problems == []
+    assert [path.name for path in (tmp_path / "more").iterdir()] == ["b.jpg"]

@@ -77,6 +77,7 @@ def test_both_give_the_same_answers(local, remote):
     assert np.array(here[0].outline) == pytest.approx(
         np.array([(60, 40), (260, 40), (260, 200), (60, 200)]), abs=3
     )
+    assert set(here) == set(there)
     assert list(local) == list(remote)
     assert local.describe().model.name == remote.describe().model.name
 
