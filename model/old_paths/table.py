@@ -81,6 +81,9 @@ MOVED_MODULES: dict[str, str | None] = {
 
 # By old module, the names that are not in it or in its successor: "module:name", or "module".
 MOVED_NAMES: dict[str, dict[str, str]] = {
+    "indexer.collection": {
+        "index_sources": "indexer.legacy.indexing:index_sources",
+    },
     "indexer.evaluation.cases": {
         "Plan": "indexer.evaluation.cases:QuerySet",
     },
@@ -94,6 +97,19 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "Plan": "indexer.evaluation.cases:QuerySet",
         "SourceError": "indexer.errors:SourceError",
         "TooLarge": "model.errors:TooLarge",
+    },
+    "indexer.experiments.bag_of_words": {
+        "Floats": "indexer.search.features:Floats",
+        "extract": "indexer.search.features:extract",
+    },
+    "indexer.experiments.exact_scores": {
+        "first_set": "ticnn.experiments.exact_scores:find_set",
+    },
+    "indexer.experiments.retrieval": {
+        "DECODE_SIDE": "indexer.search.features:DECODE_SIDE",
+        "Plan": "ticnn.experiments.retrieval:RetrievalPlan",
+        "Training": "ticnn.experiments.classifiers:TrainingPlan",
+        "first_set": "ticnn.experiments.exact_scores:find_set",
     },
     "indexer.index.build": {
         "Best": "indexer.backends.scan:TopK",
@@ -118,12 +134,35 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
     "indexer.index.vectors": {
         "Gate": "indexer.execution.locks:ReadWriteLock",
     },
+    "indexer.ingest.cluster.actor": {
+        "Kit": "indexer.ingest.ray.units:ActorSetup",
+        "Outcome": "indexer.ingest.ray.units:FileResult",
+    },
+    "indexer.ingest.cluster.job": {
+        "Kit": "indexer.ingest.ray.units:ActorSetup",
+        "Outcome": "indexer.ingest.ray.units:FileResult",
+        "Work": "indexer.legacy.indexing:Work",
+    },
+    "indexer.ingest.cluster.pipeline": {
+        "Kit": "indexer.ingest.ray.units:ActorSetup",
+    },
+    "indexer.ingest.cluster.session": {
+        "SWITCHES": "indexer.ingest.ray.confinement:SWITCHES",
+    },
+    "indexer.ingest.cluster.units": {
+        "Kit": "indexer.ingest.ray.units:ActorSetup",
+        "Outcome": "indexer.ingest.ray.units:FileResult",
+    },
     "indexer.ingest.job": {
         "Allowed": "indexer.sources:Allowed",
-        "InvalidInput": "model.errors:InvalidInput",
-        "anywhere": "indexer.sources:anywhere",
+        "Origin": "indexer.records:Origin",
+        "Problem": "indexer.records:Problem",
+        "Survey": "indexer.legacy.survey:Survey",
+        "Work": "indexer.legacy.indexing:Work",
         "check_address": "indexer.ingest.ray.address:check_address",
         "check_name": "indexer.metadata.values:check_name",
+        "log": "indexer.ingest.result:log",
+        "printable": "indexer.sources:printable",
     },
     "indexer.ingest.objects": {
         "s3": "indexer.ingest.s3",
@@ -138,6 +177,10 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
     "indexer.ingest.reading": {
         "CHUNK_BYTES": "indexer.execution.threads:CHUNK_BYTES",
     },
+    "indexer.ingest.run": {
+        "Problem": "indexer.records:Problem",
+        "index_sources": "indexer.legacy.indexing:index_sources",
+    },
     "indexer.ingest.sources": {
         "Forbidden": "indexer.errors:Forbidden",
         "Limits": "indexer.limits:Limits",
@@ -150,6 +193,16 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "is_litter": "model.files:is_litter",
         "locate": "indexer.sources.locations:locate",
         "walk": "model.files:walk",
+    },
+    "indexer.ingest.survey": {
+        "Conflict": "indexer.errors:Conflict",
+        "EMPTIED_FOLDER": "indexer.ingest.pruning:EMPTIED_FOLDER",
+        "Folder": "indexer.sources:Folder",
+        "Source": "indexer.sources:Source",
+        "SourceRecord": "indexer.records:SourceRecord",
+        "Store": "indexer.store.store:Store",
+        "Survey": "indexer.legacy.survey:Survey",
+        "is_litter": "model.files:is_litter",
     },
     "indexer.metadata": {
         "InvalidInput": "model.errors:InvalidInput",
@@ -197,6 +250,13 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "Store": "indexer.store.store:Store",
         "require_empty": "indexer.backends.local.database:require_empty",
     },
+    "indexer.store.store": {
+        "Database": "indexer.backends.local.database:Database",
+        "FILE_NAME": "indexer.backends.local.database:FILE_NAME",
+        "copy_rows": "indexer.maintenance.copy:copy_rows",
+        "require_empty": "indexer.backends.local.database:require_empty",
+        "silent": "indexer.execution.progress:silent",
+    },
     "indexer.tasks": {
         "Busy": "indexer.errors:Busy",
         "Cancelled": "indexer.errors:Cancelled",
@@ -221,12 +281,90 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
     "indexer.workshop": {
         "Follower": "indexer.backends.local.index:FaissIndex",
     },
+    "model.backbones": {
+        "ARCHITECTURES": "model.legacy.architectures:ARCHITECTURES",
+        "Architecture": "model.legacy.architectures:Architecture",
+        "Backbone": "model.legacy.architectures:Backbone",
+        "architecture": "model.legacy.architectures:architecture",
+        "unknown_choice": "model.errors:unknown_choice",
+    },
+    "model.catalogue": {
+        "ALEXNET_URL": "model.encoders.alexnet:ALEXNET_URL",
+        "ARCHITECTURES": "model.legacy.architectures:ARCHITECTURES",
+        "HUB_REPOSITORIES": "model.legacy.architectures:HUB_REPOSITORIES",
+        "UNTRAINED": "model.legacy.architectures:UNTRAINED",
+        "from_state_dict": "model.importing:from_state_dict",
+    },
+    "model.checkpoint": {
+        "architecture": "model.legacy.architectures:architecture",
+    },
+    "model.experiments.classifiers": {
+        "Part": "ticnn.experiments.photo_sets:PhotoSplit",
+        "Training": "ticnn.experiments.classifiers:TrainingPlan",
+        "architecture": "model.legacy.architectures:architecture",
+    },
+    "model.experiments.classify": {
+        "Part": "ticnn.experiments.photo_sets:PhotoSplit",
+        "Plan": "ticnn.experiments.classify:ClassifyPlan",
+        "Training": "ticnn.experiments.classifiers:TrainingPlan",
+    },
+    "model.experiments.datasets": {
+        "Labelled": "ticnn.experiments.datasets:LabelledImages",
+    },
+    "model.experiments.invariance": {
+        "BEST_UNITS": "ticnn.experiments.firing_counts:BEST_UNITS",
+        "FIRING_SHARE": "ticnn.experiments.firing_counts:FIRING_SHARE",
+        "Part": "ticnn.experiments.photo_sets:PhotoSplit",
+        "Plan": "ticnn.experiments.invariance:InvariancePlan",
+        "Tally": "ticnn.experiments.firing_counts:FiringCounts",
+        "Warps": "model.layers.random_transform:Warps",
+    },
     "model.experiments.mnist": {
+        "Labelled": "ticnn.experiments.datasets:LabelledImages",
+        "Plan": "ticnn.experiments.mnist:MnistPlan",
         "datasets": "model.experiments.datasets",
         "digit_networks": "model.experiments.digit_networks",
+        "drawn": "ticnn.experiments.supervised:batch_indices",
+    },
+    "model.experiments.photo_sets": {
+        "Part": "ticnn.experiments.photo_sets:PhotoSplit",
+        "drawn": "ticnn.experiments.supervised:batch_indices",
+        "framed": "ticnn.experiments.photo_sets:load_resized",
+    },
+    "model.experiments.results": {
+        "InvalidInput": "model.errors:InvalidInput",
+        "check_plan": "ticnn.experiments.plans:check_plan",
+        "unknown_choice": "model.errors:unknown_choice",
+    },
+    "model.experiments.study": {
+        "Kept": "ticnn.experiments.study:Cached",
+    },
+    "model.experiments.supervised": {
+        "drawn": "ticnn.experiments.supervised:batch_indices",
     },
     "model.experiments.tiled": {
+        "COSTS": "model.training.svm:COSTS",
+        "Cell": "ticnn.experiments.study:Cell",
+        "Extractor": "ticnn.experiments.tiled_networks:Extractor",
+        "FIELD": "ticnn.experiments.tiled_networks:FIELD",
+        "InvalidInput": "model.errors:InvalidInput",
+        "METHODS": "ticnn.experiments.tiled_plan:METHODS",
+        "Plan": "ticnn.experiments.tiled_plan:TiledPlan",
+        "SWEEP": "ticnn.experiments.tiled_plan:SWEEP",
+        "Zca": "model.training.whitening:Zca",
+        "check_plan": "ticnn.experiments.plans:check_plan",
         "datasets": "model.experiments.datasets",
+        "fine_tune": "ticnn.experiments.tiled_networks:fine_tune",
+        "fit_svm": "model.training.svm:fit_svm",
+        "pretrain": "ticnn.experiments.tiled_networks:pretrain",
+        "seeded": "ticnn.experiments.study:seeded",
+        "tica": "model.training.tica",
+    },
+    "model.experiments.tiled_networks": {
+        "drawn": "ticnn.experiments.supervised:batch_indices",
+    },
+    "model.files": {
+        "LITTER": "model.files:SYSTEM_FOLDERS",
     },
     "model.images": {
         "BadImage": "model.errors:BadImage",
@@ -239,6 +377,23 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "UPRIGHT": "model.imaging.orientation:UPRIGHT",
         "to_eight_bits": "model.imaging.colour:to_eight_bits",
         "to_srgb": "model.imaging.colour:to_srgb",
+    },
+    "model.network": {
+        "architecture": "model.legacy.architectures:architecture",
+    },
+    "model.runtime.onnx_graph": {
+        "BATCH_NORM_EPSILON": "model.runtime.onnx_writer:BATCH_NORM_EPSILON",
+        "Graph": "model.runtime.onnx_writer:OnnxWriter",
+        "WEIGHT_LIMIT": "model.runtime.onnx_writer:WEIGHT_LIMIT",
+    },
+    "model.training.calibration": {
+        "architecture": "model.legacy.architectures:architecture",
+    },
+    "model.training.loop": {
+        "replacing": "model.files:replacing",
+    },
+    "model.training.trainer": {
+        "architecture": "model.legacy.architectures:architecture",
     },
     "service.api.context": {
         "Cancelled": "indexer.errors:Cancelled",
