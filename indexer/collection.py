@@ -22,7 +22,7 @@ from indexer.execution.progress import Reporter, silent
 from indexer.ingest.job import JobOptions, JobResult
 from indexer.ingest.reading import content_of
 from indexer.ingest.reindex import ReindexResult, reindex
-from indexer.ingest.restore import RestoreResult, restore_images
+from indexer.ingest.restore import Restorer, RestoreResult
 from indexer.ingest.run import run_indexing
 from indexer.ingest.uploads import Added, add_upload
 from indexer.limits import Limits
@@ -175,8 +175,8 @@ class Collection:
 
     def restore(self, keep: Filter = Filter(), report: Reporter = silent) -> RestoreResult:
         """Bring excluded images back, with their ids and metadata."""
-        images = self.excluded(keep)
-        return restore_images(self._store, self._shop.originals, self._content, images, report)
+        restorer = Restorer(self._store, self._shop.originals, self._shop.decoder, self._content)
+        return restorer.restore(self.excluded(keep), report)
 
     def thumbnail(self, image_id: int) -> bytes:
         with self._store.snapshot():

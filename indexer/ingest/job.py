@@ -139,7 +139,7 @@ class Job:
         return self._survey.count_todo() > 0
 
     def _list(self, scope: Scope) -> None:
-        entries = scope.source.entries(partial(self._unreadable, scope))
+        entries = scope.entries(partial(self._unreadable, scope))
         for some in chunks(enumerate(entries), SCAN_FILES):
             with self._store.snapshot():
                 for place, entry in some:

@@ -3,7 +3,6 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import NoReturn
 
@@ -122,11 +121,12 @@ def _drop_overlooked(writes: JobWrites, versions: Mapping[Source, object]) -> No
     """Look for each file once more: it may have come since the scan, and a listing may err."""
     survey = writes.survey
     for items in chunks(survey.gone(), COMMIT_IMAGES):
-        items.sort(key=lambda item: id(item.scope))
-        for scope, group in groupby(items, lambda item: item.scope):
-            of_scope = list(group)
+        by_scope = defaultdict(list)
+        for item in items:
+            by_scope[item.scope].append(item)
+        for scope, of_scope in by_scope.items():
             source = scope.source
-            if isinstance(source, Archive) and source.version() != versions[source]:
+            if isinstance(source, Archive) and _has_changed(source, versions[source]):
                 raise Conflict(
                     f"Nothing was pruned, because {source.path} changed during the job. "
                     "Run it again."
@@ -137,6 +137,13 @@ def _drop_overlooked(writes: JobWrites, versions: Mapping[Source, object]) -> No
                     survey.settle(item.image.id)
                     reason = "It was not listed, but is there. Index it again."
                     writes.result.warn(item.image.name, reason)
+
+
+def _has_changed(archive: Archive, version: object) -> bool:
+    try:
+        return archive.version() != version
+    except OSError:
+        return True
 
 
 def _there(scope: Scope, items: list[Unmatched]) -> set[bytes]:

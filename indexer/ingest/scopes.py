@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
 from indexer.ingest.result import JobResult
 from indexer.metadata.values import free_name
 from indexer.records import Image, Origin, RemovedImage, SourceRecord
-from indexer.sources import ARCHIVE_ENDING, Archive, Entry, Source, printable
+from indexer.sources import ARCHIVE_ENDING, Archive, Entry, Folder, OnError, Source, printable
 from indexer.sources.locations import Location, locate
 from indexer.store.store import Store
 from model.files import is_litter
@@ -48,6 +49,24 @@ class Scope:
 
     def is_unchanged(self, image: Image, entry: Entry) -> bool:
         return (image.size, image.origin) == (entry.size, self.origin(entry.path, entry.mtime_ns))
+
+    def entries(self, on_error: OnError) -> Iterator[Entry]:
+        """Like a scan of the whole source, this follows no link to another of its folders."""
+        entries = self.source.entries(on_error)
+        if not self.prefix or not isinstance(self.source, Folder):
+            return entries
+        root = os.fsencode(self.source.path)
+
+        @lru_cache(maxsize=1)
+        def is_elsewhere_in_source(folder: bytes) -> bool:
+            real = _folder(os.path.realpath(folder))
+            return real != _folder(folder) and real.startswith(_folder(self.record.location))
+
+        return (
+            entry
+            for entry in entries
+            if not is_elsewhere_in_source(os.path.dirname(os.path.join(root, entry.path)))
+        )
 
     def holders(self, store: Store) -> Iterator[tuple[Image, bytes]]:
         """Whatever holds a name in this scope, each with its file's path in `source`."""

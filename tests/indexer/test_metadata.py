@@ -127,6 +127,23 @@ def test_filters(either):
         assert [image.id for image in either.images(Filter.parse(conditions, prefix))] == ids
 
 
+def test_a_filter_judges_an_image_at_hand_as_the_store_does(either):
+    values = ["00123", 123, 123.0, 9.5, "9,5", "1,234", True, None, "", "x", -1]
+    either.index([], JobOptions(local_features=False))
+    images = [either.add(jpeg(0), f"{n}", {"f": value}).image for n, value in enumerate(values)]
+    images.append(either.add(jpeg(0), "without").image)
+    texts = [f"f={text}" for text in ("00123", "123", "9.50|x", "9,5", "true", "null", "")]
+    for text in [*texts, "f>=9.5", "f<=9.5", "g=x"]:
+        for keep in (
+            Filter.parse([text]),
+            Filter.parse([text], "1"),
+            Filter.parse([text]).named("3"),
+        ):
+            matching = [image for image in images if keep.matches(image.name, image.metadata)]
+            assert matching == either.images(keep)
+    assert either.unknown_fields(["f", "g", "g"]) == ["g"]
+
+
 @pytest.mark.parametrize("text", ["colour", "=red", "n>5", "n>=many", "n!=5"])
 def test_wrong_filters(text):
     with pytest.raises(InvalidInput, match="filter"):

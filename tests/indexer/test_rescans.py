@@ -263,6 +263,16 @@ def test_a_damaged_tar_stops_all_pruning(collection, tmp_path):
         assert owners(collection) == before
 
 
+def test_an_archive_that_is_replaced_during_the_job_is_not_pruned(collection, tmp_path):
+    def pack(*numbers):
+        return write(tmp_path, {"t.tar": tar_bytes({f"{n}.jpg": small(n) for n in numbers})})
+
+    collection.index([pack(0, 1) / "t.tar"])
+    with pytest.raises(Conflict, match="changed during the job"):
+        collection.index([pack(0) / "t.tar"], PRUNE, lambda _: pack(*range(9)))
+    assert collection.count() == 2
+
+
 def test_a_pruned_image_returns_with_its_bytes_for_a_time(collection, tmp_path, monkeypatch):
     root = pictures(tmp_path / "p", "a.jpg", "b.jpg", "c.jpg")
     before = labelled(collection, root)
@@ -353,9 +363,11 @@ def test_remove_and_restore_by_filter(collection, tmp_path):
 def test_an_upload_is_not_restored_over_its_successor(collection):
     collection.delete(collection.add(small(0), "a").image.id, exclude=True)
     collection.add(small(1), "a")
+    collection.index([], JobOptions(local_features=True))
     assert "Another image has the name" in collection.restore().waiting[0].reason
     collection.delete(2)
     assert (collection.restore().restored, collection.original(1)) == (["a"], small(0))
+    assert collection.describe().local_features.images == 1
 
 
 # Sources
@@ -385,6 +397,9 @@ def test_a_linked_folder_is_part_of_its_source(collection, tmp_path):
     (root / "nas").symlink_to(pictures(tmp_path / "mounted", "b.jpg", first=1))
     collection.index([root])
     assert counts(collection.index([root / "nas"], PRUNE)) == (0, 0, 1, 0)
+    pictures(root, "2024/c.jpg", "2025/d.jpg", first=2)
+    (root / "2025/earlier").symlink_to(root / "2024")
+    assert counts(collection.index([root / "2025"])) == (1, 0, 0, 0)
 
 
 def test_an_inner_source_joins_the_outer_one(collection, tmp_path, embedded):
