@@ -258,12 +258,12 @@ def test_a_worker_is_killed_mid_job(cluster, twins, tmp_path):
     with ThreadPoolExecutor() as pool:
         killed = pool.submit(kill)
         try:
-            result = twins[1].index(sources, JobOptions(ray=cluster.address))
+            result = twins[1].index(sources, JobOptions(ray=cluster.address, local_features=False))
         finally:
             over.set()
     assert killed.result()
     assert (counts(result), result.failed, twins[1].count()) == ((480, 0, 0, 0), [], 480)
-    twins[0].index(sources)
+    twins[0].index(sources, JobOptions(local_features=False))
     assert_alike(*twins)
 
 
