@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 import ticnn
-from benchmarks.harness.processes import serving, wait_for
+from benchmarks.harness.processes import serving
 from tests.support.pictures import jpeg, write
 
 
@@ -53,9 +53,9 @@ def unfinished_upload(server):
     with socket.create_connection((server.base_url.host, server.base_url.port)) as connection:
         connection.sendall(
             b"POST /v1/query HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000\r\n"
-            b"Content-Type: multipart/form-data; boundary=b\r\n\r\n--b\r\n"
+            b"Content-Type: multipart/form-data; boundary=b\r\nExpect: 100-continue\r\n\r\n"
         )
-        wait_for(lambda: server.query(jpeg(1)).status_code == 503)
+        assert b"100 Continue" in connection.recv(1000)  # so it has its place in the queue
         yield connection
 
 
@@ -68,8 +68,8 @@ def test_a_busy_server_is_asked_again(tmp_path, small_model):
             ticnn.Client(server.base_url, retries=0).add(jpeg(1))
         assert caught.value.status == 503
 
-        threading.Timer(0.5, blocker.close).start()
         started = time.monotonic()
+        threading.Timer(0.5, blocker.close).start()
         client = ticnn.Client(server.base_url)
         with (write(tmp_path, {"a.jpg": 1}) / "a.jpg").open("rb") as file:
             added = client.add(file)
