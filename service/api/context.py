@@ -20,11 +20,11 @@ from indexer.ingest.job import JobOptions, JobResult
 from indexer.records import Task
 from indexer.sources import anywhere, open_source, printable
 from indexer.sources.locations import absolute, locate
-from indexer.tasks.queue import EVALUATION, JOB, Work
+from indexer.tasks.queue import EVALUATION, JOB, TaskArguments, TaskFunction
 from model.budget import MemoryBudget
 from model.errors import InvalidInput
 from service.api.maintenance import Maintenance
-from service.api.plans import arguments_of, plan_of
+from service.api.task_arguments import load_options, save_options
 from service.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Context:
         self._maintenance.not_ready = reason
 
     def start(self, options: JobOptions) -> None:
-        self.collection.tasks.take_over(self._revive)
+        self.collection.tasks.take_over(self._task_from)
         if self._sources or options.local_features is not None:
             self.submit_job(self._sources, options)
         self._maintenance.start()
@@ -79,14 +79,14 @@ class Context:
             "dry_run": options.dry_run,
         }
         sources = None if paths is None else [str(absolute(location)) for location in locations]
-        plan = plan_of(options) | {"sources": sources}
-        work = partial(self._index, paths, options)
-        return self.collection.tasks.submit(JOB, request, work, self.settings.max_queue, plan)
+        saved = save_options(options) | {"sources": sources}
+        run = partial(self._index, paths, options)
+        return self.collection.tasks.submit(JOB, request, run, self.settings.max_queue, saved)
 
     def submit_evaluation(self, request: dict[str, Any], options: EvaluationOptions) -> Task:
-        work = partial(self.collection.evaluate, options)
+        run = partial(self.collection.evaluate, options)
         limit = self.settings.max_queue
-        return self.collection.tasks.submit(EVALUATION, request, work, limit, plan_of(options))
+        return self.collection.tasks.submit(EVALUATION, request, run, limit, save_options(options))
 
     def submit_client_job(self, path: str | Sequence[str] | None, options: JobOptions) -> Task:
         """A job that may read only under the roots: of one path, several, or every source."""
@@ -119,15 +119,15 @@ class Context:
     def is_allowed(self, real_path: Path) -> bool:
         return any(real_path.is_relative_to(root) for root in self.roots)
 
-    def _revive(self, kind: str, plan: dict[str, Any]) -> Work:
+    def _task_from(self, kind: str, saved: TaskArguments) -> TaskFunction:
         """Another replica's task. What a client asked for must lie under this one's roots too."""
-        confined = plan["confined"]
-        arguments = arguments_of(plan, self.under_roots if confined else Path)
+        confined = saved["confined"]
+        arguments = load_options(saved, self.under_roots if confined else Path)
         arguments["allowed"] = self.is_allowed if confined else anywhere
-        if kind == JOB and plan["sources"] is None:
+        if kind == JOB and saved["sources"] is None:
             return partial(self._index, None, JobOptions(**arguments))
         if kind == JOB:
-            sources = [self.under_roots(text) if confined else text for text in plan["sources"]]
+            sources = [self.under_roots(text) if confined else text for text in saved["sources"]]
             return partial(self._index, sources, JobOptions(**arguments))
         if arguments["protocol"] not in PROTOCOLS and confined:
             self.under_roots(arguments["protocol"])

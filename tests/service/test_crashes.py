@@ -15,7 +15,8 @@ import pytest
 
 from benchmarks.harness.processes import COMMAND, environment, serving, ticnn, ticnn_json, wait_for
 from indexer.collection import Collection
-from tests.support.pictures import jpeg, write
+from indexer.search.options import SearchOptions
+from tests.support.pictures import jpeg, view, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux signals and limits")
 FILES = 3000
@@ -64,7 +65,8 @@ def test_a_killed_job_resumes_without_redoing_its_work(collection, tmp_path, man
     for _ in range(2):
         before = collection.count()
         job = subprocess.Popen(
-            [*COMMAND, "index", many], env=environment(collection=tmp_path / "collection")
+            [*COMMAND, "index", many, "--no-local-features"],
+            env=environment(collection=tmp_path / "collection"),
         )
         wait_for(lambda before=before: collection.count() > before)
         time.sleep(rng.random() / 4)
@@ -74,6 +76,25 @@ def test_a_killed_job_resumes_without_redoing_its_work(collection, tmp_path, man
     done = collection.count()
     result = collection.index([many])
     assert (result.unchanged, result.added, sum(embedded)) == (done, FILES - done, FILES - done)
+
+
+def test_a_job_killed_among_its_local_features_resumes(collection, tmp_path, embedded):
+    def with_features():
+        return collection.describe().local_features.images
+
+    files = {f"{n}.jpg": jpeg(n % 20) + str(n).encode() for n in range(400)}
+    photos = write(tmp_path / "photos", files | {"last.jpg": 50})
+    job = subprocess.Popen(
+        [*COMMAND, "index", photos], env=environment(collection=tmp_path / "collection")
+    )
+    wait_for(with_features)
+    job.kill()
+    assert job.wait() == -signal.SIGKILL
+    assert (collection.count(), with_features() < 401, collection.check().ok) == (401, True, True)
+    collection.rescan()
+    assert (with_features(), embedded) == (401, [])
+    best = collection.search(view(50, 3), SearchOptions(rerank=True))[0]
+    assert (best.image.name, best.match.verified) == ("photos/last.jpg", True)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -126,7 +147,8 @@ def test_queries_stay_right_while_another_process_writes(tmp_path, small_model, 
     with serving(tmp_path / "c", model=small_model) as server:
         ids = [server.upload(jpeg(100 + n), f"own{n}").json()["id"] for n in range(5)]
         job = subprocess.Popen(
-            [*COMMAND, "index", many], env=environment(collection=tmp_path / "c")
+            [*COMMAND, "index", many, "--no-local-features"],
+            env=environment(collection=tmp_path / "c"),
         )
         for number in count():
             assert (

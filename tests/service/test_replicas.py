@@ -78,12 +78,14 @@ def test_a_database_restart_gives_503_and_loses_nothing(postgres, small_model, r
         ThreadPoolExecutor(2) as pool,
         locked(url, "fields"),  # until the crash, so that the job cannot finish its metadata
     ):
-        server.post("/v1/jobs", json={"path": "few", "metadata": "meta.csv"})
-        wait_for(lambda: server.get("/v1/images").json()["total"])
         writers = [pool.submit(upload_until_refused, writer) for writer in range(2)]
-        wait_for(lambda: len(stored) >= 5)
-        assert server.get("/v1/jobs/1").json()["status"] == "running"
-        postgres.crash()
+        try:
+            wait_for(lambda: len(stored) >= 5)
+            server.post("/v1/jobs", json={"path": "few", "metadata": "meta.csv"})
+            wait_for(lambda: server.get("/v1/images?prefix=few/").json()["total"])
+            status_at_crash = server.get("/v1/jobs/1").json()["status"]
+        finally:
+            postgres.crash()  # nothing else stops the writers
         try:
             refusals = [writer.result() for writer in writers]
             refusals += [server.query(jpeg(0)), server.post("/v1/jobs", json={"path": "."})]
@@ -91,6 +93,7 @@ def test_a_database_restart_gives_503_and_loses_nothing(postgres, small_model, r
             assert [server.get(path).status_code for path in ("/healthz", "/metrics")] == [200] * 2
         finally:
             postgres.start()
+        assert status_at_crash == "running"
         for refusal in refusals:
             assert (refusal.status_code, refusal.headers["retry-after"]) == (503, "2")
             assert refusal.headers["content-type"] == "application/problem+json"

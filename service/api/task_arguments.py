@@ -8,9 +8,10 @@ from typing import Any
 from indexer.evaluation.run import EvaluationOptions
 from indexer.ingest.job import JobOptions
 from indexer.sources import anywhere
+from indexer.tasks.queue import TaskArguments
 
 
-def plan_of(options: JobOptions | EvaluationOptions) -> dict[str, Any]:
+def save_options(options: JobOptions | EvaluationOptions) -> TaskArguments:
     """It says whether roots confine the task, and not which: each replica applies its own."""
     values = {field.name: getattr(options, field.name) for field in fields(options)}
     confined = values.pop("allowed") is not anywhere
@@ -19,7 +20,7 @@ def plan_of(options: JobOptions | EvaluationOptions) -> dict[str, Any]:
     return {"options": plain, "paths": paths, "confined": confined}
 
 
-def arguments_of(plan: dict[str, Any], find: Callable[[str], Path]) -> dict[str, Any]:
+def load_options(plan: TaskArguments, find: Callable[[str], Path]) -> dict[str, Any]:
     """The options as the arguments of their class, but for `allowed`."""
     arguments = {**plan["options"], **{name: find(path) for name, path in plan["paths"].items()}}
     if arguments.get("local_features") is False and "rehash" not in arguments:
