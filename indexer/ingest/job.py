@@ -64,7 +64,7 @@ class Job:
         if self._options.source_name is not None:
             raise InvalidInput("A source name names one source. Give its path too.")
         self._options.check(0)
-        requests = []
+        requests: list[Request] = []
         for record in self._store.sources.all().values():
             try:
                 requests += self._requests_for(record)

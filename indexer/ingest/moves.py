@@ -7,6 +7,8 @@ look like an edit of it, and get its id and metadata.
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
+from itertools import product
 
 from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks
@@ -24,12 +26,14 @@ VANISHED = "The file vanished during the job."
 CHANGED = "The file changed during the job. Index it again."
 
 # Among identical files, an image goes to the one that is most like its old file in name and time.
-_LIKENESSES: list[Callable[[list[str], int], object]] = [
+# Each function takes a name's parts and a time, and gives a key that must be equal.
+Likeness = Callable[[list[str], int], object]
+_LIKENESSES: list[Likeness] = [
     lambda parts, time: (tuple(parts[-2:]), time),
     lambda parts, time: (parts[-1], time),
+    lambda parts, time: time,
     lambda parts, time: tuple(parts[-2:]),
     lambda parts, time: parts[-1],
-    lambda parts, time: time,
     lambda parts, time: None,
 ]
 
@@ -95,14 +99,15 @@ def _pairs(items: list[Unmatched], files: list[ScannedFile]) -> Iterator[tuple[I
             images.append(item.image)
     # An excluded copy never takes the last file from an image that is in the collection.
     spare = len(free) - sum(not isinstance(image, RemovedImage) for image in images)
-    for likeness in _LIKENESSES:
+    for likeness, same_source in product(_LIKENESSES, [True, False]):
+        key = partial(_key, likeness, same_source)
         alike: dict[object, deque[ScannedFile]] = defaultdict(deque)
         for file in free.values():
-            alike[likeness(file.name.split("/"), file.mtime_ns)].append(file)
+            alike[key(file.name, file.mtime_ns)].append(file)
         unpaired = []
         for image in images:
             assert image.origin is not None
-            candidates = alike[likeness(image.name.split("/"), image.origin.mtime_ns)]
+            candidates = alike[key(image.name, image.origin.mtime_ns)]
             is_removed = isinstance(image, RemovedImage)
             if candidates and (spare > 0 or not is_removed):
                 spare -= is_removed
@@ -110,6 +115,13 @@ def _pairs(items: list[Unmatched], files: list[ScannedFile]) -> Iterator[tuple[I
             else:
                 unpaired.append(image)
         images = unpaired
+        if not images or not free:
+            return
+
+
+def _key(likeness: Likeness, same_source: bool, name: str, time: int) -> object:
+    parts = name.split("/")
+    return likeness(parts, time), parts[0] if same_source else None
 
 
 def _move_chain(writes: JobWrites, image_id: int) -> None:

@@ -39,7 +39,7 @@ from indexer.store.store import Store
 from model.errors import InvalidInput
 from model.imaging import Decoder
 from model.runtime import Compute
-from tests.indexer.test_ingest import archive, counts, failures
+from tests.support.jobs import archive, counts, failures
 from tests.support.pictures import jpeg, write
 from tests.support.servers import needs_ray, needs_s3, padded, put
 
@@ -153,6 +153,25 @@ def test_a_cluster_gives_what_the_local_job_gives(cluster, twins, tmp_path, embe
     assert {"none", "p/cut.jpg", "t/cut.jpg"} <= {problem.name for problem in result.warnings}
     assert twins[1].get(2).name == "p/moved.jpg"
     assert_alike(*twins)
+
+
+def test_ids_follow_their_pictures_through_a_cluster(cluster, collection, tmp_path, embedded):
+    root = write(tmp_path / "p", {f"sub/{n}.jpg": n for n in range(1, 6)})
+    collection.index([root], JobOptions(local_features=False))
+    collection.delete(5, exclude=True)
+    (root / "sub/4.jpg").unlink()
+    collection.index([root], JobOptions(prune=True))
+    write(root / "sub", {"1.jpg": 2, "2.jpg": 1, "3.jpg": 10, "5.jpg": 11, "back.jpg": 4})
+    embedded.clear()
+    options = JobOptions(prune=True, rehash=True, ray=cluster.address)
+    result = collection.index([root / "sub"], options)
+    assert (counts(result), result.moved, result.excluded, embedded) == ((1, 3, 0, 0), 2, 1, [])
+    assert [(image.id, image.name) for image in collection.images()] == [
+        (1, "p/sub/2.jpg"),
+        (2, "p/sub/1.jpg"),
+        (3, "p/sub/3.jpg"),
+        (4, "p/sub/back.jpg"),
+    ]
 
 
 def test_the_cluster_makes_local_features(cluster, collection, tmp_path, monkeypatch):

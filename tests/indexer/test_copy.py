@@ -24,7 +24,8 @@ def old(tmp_path):
 
 def everything(place):
     with Collection(place) as collection:
-        images, facts = collection.images(), collection.describe()
+        images = collection.images()
+        facts = collection.describe()
         assert collection.check().ok
         cheap = SearchOptions(filter=Filter.parse(["price<=10"]))
         return (
@@ -44,7 +45,9 @@ def test_there_and_back_keeps_everything(old, postgres, tmp_path, embedded, monk
     with Collection(old) as collection:
         collection.update_metadata(2, {"nul": "\0", "long": "x" * 5000})
         collection.tasks.record("evaluation", {"protocol": "any"}, collection.model)
-    before, there, back = everything(old), postgres.database(), tmp_path / "back"
+    before = everything(old)
+    there = postgres.database()
+    back = tmp_path / "back"
     assert copy_collection(old, there).images == copy_collection(there, back).images == 3
     assert everything(there) == everything(back) == everything(old) == before
     assert embedded == []

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.harness.processes import ticnn_json
 from indexer.errors import SourceError
 from indexer.sources.datasets import Download, download
-from tests.indexer.test_ingest import archive
+from tests.support.jobs import archive
 from tests.support.pictures import jpeg
 
 

@@ -80,7 +80,8 @@ def test_a_rescan_embeds_only_new_content(collection, tmp_path, embedded):
         {"same.jpg": 0, "edited.jpg": 1, "moved.jpg": 2, "touched.jpg": 3, "gone.jpg": 4},
     )
     collection.index([root])
-    moved, edited = collection.named("p/moved.jpg").id, collection.named("p/edited.jpg").id
+    moved = collection.named("p/moved.jpg").id
+    edited = collection.named("p/edited.jpg").id
     collection.update_metadata(moved, {"kept": "yes"})
     write(root, {"edited.jpg": 5, "sub/copy.jpg": 0})
     (root / "moved.jpg").rename(root / "sub/renamed.jpg")
@@ -208,7 +209,8 @@ from indexer.ingest.job import JobOptions
 place, model, root = map(Path, sys.argv[1:])
 with Collection(place, model=model) as collection:
     collection.add(next(root.rglob("*.jpg")).read_bytes())
-    before, held = tracemalloc.get_traced_memory()[0], []
+    before = tracemalloc.get_traced_memory()[0]
+    held = []
 
     def note(progress):
         if progress.stage == "indexing":

@@ -28,8 +28,8 @@ from model.errors import InvalidInput
 from model.imaging import Decoder
 from service.api.app import create_app
 from service.settings import Settings
-from tests.indexer.test_ingest import PRUNE, archive, counts, failures, names
 from tests.support.archives import damaged_tars, tar_bytes, zip_bytes
+from tests.support.jobs import PRUNE, archive, counts, failures, names
 from tests.support.pictures import jpeg, view, write
 from tests.support.servers import needs_s3, padded, put
 

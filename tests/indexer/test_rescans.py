@@ -128,6 +128,17 @@ def test_a_copy_takes_nothing_from_an_unmounted_source(collection, tmp_path):
     assert owners(collection)["p/a.jpg"] == before["p/a.jpg"]
 
 
+def test_of_identical_files_the_renamed_one_keeps_its_id(collection, tmp_path):
+    sources = [pictures(tmp_path / name, "same.jpg", "other.jpg") for name in "pq"]
+    for source in sources:
+        os.utime(source / "same.jpg", (1, 1))
+    before = labelled(collection, *sources)
+    (tmp_path / "p/same.jpg").unlink()
+    rename(tmp_path, ("q/same.jpg", "q/new.jpg"))
+    assert collection.index(sources, PRUNE).removed_names == ["p/same.jpg"]
+    assert owners(collection)["q/new.jpg"] == before["q/same.jpg"]
+
+
 def test_identical_files_keep_their_own_ids_at_a_linear_cost(tmp_path, small_model, monkeypatch):
     def steps_to_follow(files):
         """Those of SQLite's virtual machine, in the store and in the job's scratch database."""

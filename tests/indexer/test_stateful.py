@@ -9,6 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from indexer.backends.index_options import IndexOptions
 from indexer.collection import Collection
 from indexer.errors import Conflict
+from indexer.ingest.job import JobOptions
 from indexer.metadata.filters import Filter
 from indexer.search.options import SearchOptions
 from model.catalogue import load_model
@@ -16,11 +17,9 @@ from model.runtime import Compute
 from tests.model.test_models import pixels
 from tests.support.pictures import jpeg
 
-NAMES, SEEDS, COLOURS = (
-    st.sampled_from("abcdef"),
-    st.integers(0, 7),
-    st.sampled_from(["red", "blue"]),
-)
+NAMES = st.sampled_from("abcdef")
+SEEDS = st.integers(0, 7)
+COLOURS = st.sampled_from(["red", "blue"])
 HANDLES = st.integers(0, 1)
 
 
@@ -38,7 +37,9 @@ def test_any_history(new_place, small_model, factory, examples):
             super().__init__()
             self.place = new_place()
             self.handles = [self.open(), self.open()]
-            self.expected, self.last_id = {}, 0
+            self.expected = {}
+            self.last_id = 0
+            self.handles[0].index([], JobOptions(local_features=False))
 
         def open(self):
             return Collection(self.place, model=model, index=IndexOptions(factory))
@@ -49,7 +50,8 @@ def test_any_history(new_place, small_model, factory, examples):
 
         @rule(who=HANDLES, name=NAMES, seed=SEEDS, colour=COLOURS, replace=st.booleans())
         def add(self, who, name, seed, colour, replace):
-            old, arguments = self.expected.get(name), (jpeg(seed), name, {"colour": colour})
+            old = self.expected.get(name)
+            arguments = jpeg(seed), name, {"colour": colour}
             if old and old[1] != seed and not replace:
                 with pytest.raises(Conflict):
                     self.handles[who].add(*arguments)

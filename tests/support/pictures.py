@@ -14,7 +14,8 @@ def drawing(seed, size=(320, 240), shapes=60):
     image = Image.new("RGB", size, tuple(palette[0].tolist()))
     draw = ImageDraw.Draw(image)
     for _ in range(shapes):
-        centre, radius = rng.random(2) * size, rng.uniform(0.03, 0.16) * min(size)
+        centre = rng.random(2) * size
+        radius = rng.uniform(0.03, 0.16) * min(size)
         colour = tuple((palette[rng.integers(5)] * rng.uniform(0.4, 1)).astype(int).tolist())
         if rng.random() < 0.3:
             draw.ellipse([*(centre - radius / 2), *(centre + radius / 2)], colour)
