@@ -30,7 +30,6 @@ INTERRUPTED = "The process that ran this stopped. Start it again; a job keeps it
 TaskFunction = Callable[[Reporter], Any]  # does the task, and returns a dataclass
 TaskArguments = dict[str, Any]  # as JSON, all that another replica needs to run the task
 TaskFactory = Callable[[str, TaskArguments], TaskFunction]  # from a task's kind and arguments
-Work = TaskFunction
 
 
 class Interrupted(Cancelled):

@@ -61,7 +61,7 @@ def index(
     rescans = not sources and (rehash or not metadata)  # --metadata by itself scans nothing
     if rescans and not holds_collection(settings.collection):
         raise InvalidInput(
-            f"There is no collection in {settings.collection} to rescan. "
+            f"There is no collection in {options.where(settings)} to rescan. "
             "Give a folder or an archive to index."
         )
     opening = options.existing_or_empty(settings) if dry_run else settings.open_collection()

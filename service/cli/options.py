@@ -66,15 +66,20 @@ def existing(**flags: Any) -> "Collection":
     return given.model_copy(update={"model": None}).open_collection()
 
 
+def where(given: "Settings") -> str:
+    """The collection's place in full, since the working directory may be the mistake."""
+    place = given.collection
+    return str(place.absolute() if isinstance(place, Path) else place)
+
+
 @contextmanager
 def existing_or_empty(given: "Settings") -> Iterator["Collection"]:
     """For a command that only reads. Where there is no collection, a temporary one stands in."""
     from indexer.backends.connecting import holds_collection
 
-    place = given.collection
-    shown = place.absolute() if isinstance(place, Path) else place
+    shown = where(given)
     remedy = "Name another with --collection or TICNN_COLLECTION."
-    if holds_collection(place):
+    if holds_collection(given.collection):
         with given.open_collection() as opened:
             if not opened.count():
                 log.warning("The collection in %s is empty. %s", shown, remedy)

@@ -82,19 +82,25 @@ def test_a_job_killed_among_its_local_features_resumes(collection, tmp_path, emb
     def with_features():
         return collection.describe().local_features.images
 
-    files = {f"{n}.jpg": jpeg(n % 20) + str(n).encode() for n in range(400)}
-    photos = write(tmp_path / "photos", files | {"last.jpg": 50})
-    job = subprocess.Popen(
-        [*COMMAND, "index", photos], env=environment(collection=tmp_path / "collection")
-    )
-    wait_for(with_features)
-    job.kill()
-    assert job.wait() == -signal.SIGKILL
-    assert (collection.count(), with_features() < 401, collection.check().ok) == (401, True, True)
+    photos = write(tmp_path / "photos", {f"{n}.jpg": n for n in range(12)})
+    script = f"""
+import os, signal
+from indexer.collection import Collection
+from indexer.ingest import features
+features.COMMIT_IMAGES = 1
+collection = Collection({str(tmp_path / "collection")!r})
+def die_after_a_commit(progress):
+    if progress.stage == features.STAGE and collection.describe().local_features.images:
+        os.kill(os.getpid(), signal.SIGKILL)
+collection.index([{str(photos)!r}], report=die_after_a_commit)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+    assert (collection.count(), 0 < with_features() < 12, collection.check().ok) == (12, True, True)
     collection.rescan()
-    assert (with_features(), embedded) == (401, [])
-    best = collection.search(view(50, 3), SearchOptions(rerank=True))[0]
-    assert (best.image.name, best.match.verified) == ("photos/last.jpg", True)
+    assert (with_features(), embedded) == (12, [])
+    for number in range(12):
+        best = collection.search(view(number, 3), SearchOptions(k=1, rerank=True))[0]
+        assert (best.image.name, best.match.verified) == (f"photos/{number}.jpg", True)
 
 
 @pytest.mark.parametrize("seed", range(3))
