@@ -1,0 +1,67 @@
+"""A Gaussian scale space, and patches sampled from it."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+LEVELS = 3  # in each octave
+FIRST_SIGMA = 1.2  # the blur of an octave's first level, in its pixels
+CAMERA_SIGMA = 0.5  # the blur that a sharp picture already has
+SMALLEST_SIDE = 16
+
+
+class Pyramid:
+    """`octaves[o][l]` is the picture at 1 / 2^o of its size, blurred to `level_sigma(l)`."""
+
+    def __init__(self, grey: NDArray[np.uint8]) -> None:
+        self.octaves: list[list[Floats]] = []
+        base = _blur(grey.astype(np.float32), CAMERA_SIGMA, FIRST_SIGMA)
+        while not self.octaves or min(base.shape) >= SMALLEST_SIDE:
+            levels = [base]
+            for level in range(LEVELS + 1):
+                levels.append(_blur(levels[-1], level_sigma(level), level_sigma(level + 1)))
+            self.octaves.append(levels)
+            base = np.ascontiguousarray(levels[LEVELS][::2, ::2])
+
+    def patches(self, frames: Floats, side: int, step: float) -> Floats:
+        """A turned square of samples around each frame, as (N, side * side).
+
+        `frames` is (N, 4): x, y, sigma and angle. Samples lie `step` sigmas apart.
+        """
+        offsets = (np.arange(side, dtype=np.float32) - (side - 1) / 2) * step
+        across, down = np.meshgrid(offsets, offsets)
+        grid = np.stack([across.ravel(), down.ravel(), np.ones(side * side, np.float32)])
+
+        # Two levels below a point's own scale, the blur just suits the distance between samples.
+        x, y, sigma, angle = frames.T
+        sources = np.rint(LEVELS * np.log2(sigma / FIRST_SIGMA)).astype(int) - 2
+        sources = sources.clip(0, LEVELS * len(self.octaves) - 1)
+        shrink = (0.5 ** (sources // LEVELS)).astype(np.float32)[:, None]
+        cos = sigma * np.cos(angle)
+        sin = sigma * np.sin(angle)
+        to_x = np.stack([cos, -sin, x], axis=1) * shrink
+        to_y = np.stack([sin, cos, y], axis=1) * shrink
+
+        samples = np.empty((len(frames), side * side), np.float32)
+        for source in np.unique(sources).tolist():
+            rows = np.flatnonzero(sources == source)
+            samples[rows] = cv2.remap(
+                self.octaves[source // LEVELS][source % LEVELS],
+                to_x[rows] @ grid,
+                to_y[rows] @ grid,
+                cv2.INTER_LINEAR,
+                borderMode=cv2.BORDER_REPLICATE,
+            )
+        return samples
+
+
+def level_sigma(level: float) -> float:
+    return float(FIRST_SIGMA * 2 ** (level / LEVELS))
+
+
+def _blur(image: Floats, present: float, wanted: float) -> Floats:
+    sigma = (wanted**2 - present**2) ** 0.5
+    side = 2 * round(2.7 * sigma) + 1
+    return np.asarray(cv2.GaussianBlur(image, (side, side), sigma), np.float32)
