@@ -78,6 +78,12 @@ class Keypoints:
             row = db.execute(query, [batch]).fetchone()
         return row[0] if row else None
 
+    def count(self, after: int, until: int) -> int:
+        """How many images the batches in (after, until] still hold."""
+        with self._database.read() as db:
+            query = "SELECT count(*) FROM keypoints WHERE batch > ? AND batch <= ?"
+            return int(db.execute(query, [after, until]).fetchone()[0])
+
     def listing(self, after: int, until: int) -> tuple[Ids, Ids]:
         """The images of the batches in (after, until], and the batch of each, ascending."""
         with self._database.read() as db:

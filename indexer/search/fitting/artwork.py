@@ -63,7 +63,7 @@ def pack(photos: Photos, family: int, variant: int, *, flat: bool = False) -> Pa
     brand = default_rng([family, 0])
     own = default_rng([family, 1, variant])
     colours = own if brand.random() < 0.75 else brand
-    pictures = own if brand.random() < 0.6 else brand
+    pictures = own if brand.random() < (0.5 if colours is own and not flat else 0.95) else brand
     size = (int(brand.uniform(270, 400) if flat else brand.uniform(150, 260)), 400)
     accent = colour(colours)
     ground = [(245, 243, 238), (25, 25, 25), colour(brand), accent][brand.choice(4, p=_GROUNDS)]

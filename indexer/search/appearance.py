@@ -1,0 +1,163 @@
+"""Comparing two aligned pictures pixel by pixel.
+
+Matched points only show that two pictures have something in common, such as a brand or a
+template. What tells near twins apart is the rest: other words, another picture, other colours.
+"""
+
+import math
+import threading
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from indexer.search.geometry import Alignment, Array, jacobian
+from indexer.search.local.pyramid import Floats
+from indexer.search.pictures import Bitmap
+from model.imaging import Pixels
+
+CANVAS_AREA = 14_000  # pixels at most
+CANVAS_SIDES = (24, 400)
+WINDOW = (7, 7)  # over which patterns are correlated
+FULL_TEXTURE = 0.3  # local contrast, relative to the region's, at which a spot counts fully
+NOISE = 0.06  # the same, below which a pattern is noise
+PARTS = (25, 25)  # pixels of a part that may disagree by itself, such as a word
+
+COLOUR_CELL = 4  # pixels
+WHITE_BALANCE = 0.3  # the log ratio between channels that light can explain
+SHADOW = 0.45  # the same for brightness, in one spot
+DARK = 25.0  # grey levels added before a logarithm, to calm the noise of dark areas
+MONOCHROME = (0.012, 0.03)  # variation of hue: none, and enough to compare
+
+_flows = threading.local()
+
+
+@dataclass(frozen=True)
+class Appearance:
+    agreement: float = 0.0  # the mean correlation of the textured spots, up to 1
+    worst_agreement: float = 0.0  # the same, in the part that agrees least
+    agreeing_area: float = 0.0  # in pixels of the canvas
+    colour_gap: float = 0.0  # the mean difference in colour that light cannot explain
+    print_gap: float = 0.0  # the same, where the patterns agree
+    colour_lost: float = 0.0  # 1 if only one of the two is grey or sepia
+
+
+def compare(query: Bitmap, candidate: Bitmap, alignment: Alignment, region: Floats) -> Appearance:
+    """`region` is the outline in the candidate that both show."""
+    low = region.min(axis=0)
+    extent = np.maximum(region.max(axis=0) - low, 1)
+    stretch = jacobian(alignment.homography, alignment.query_points.mean(axis=0))
+    zoom = math.sqrt(abs(np.linalg.det(stretch)))  # from the query to the candidate
+    scale = min(candidate.resolution, query.resolution / zoom, (CANVAS_AREA / extent.prod()) ** 0.5)
+    sides = (extent * scale / COLOUR_CELL).round() * COLOUR_CELL
+    width, height = sides.clip(*CANVAS_SIDES).astype(int).tolist()
+    across, down = np.array([width, height]) / extent
+    to_canvas = np.array([[across, 0, -across * low[0]], [0, down, -down * low[1]], [0, 0, 1]])
+
+    theirs = candidate.warped(to_canvas, (width, height), scale)
+    ours = query.warped(to_canvas @ alignment.homography, (width, height), scale * zoom)
+    inside = np.zeros((height, width), np.uint8)
+    cv2.fillConvexPoly(inside, ((region - low) * [across, down]).astype(np.int32), 1)
+    inside = np.asarray(cv2.erode(inside, np.ones((5, 5), np.uint8), borderValue=0), np.uint8)
+    if cv2.countNonZero(inside) < 64:
+        return Appearance()
+
+    their_grey = _standardised(theirs, inside)
+    ours = _followed(ours, _standardised(ours, inside), their_grey)
+    correlation, texture = _correlate(_standardised(ours, inside), their_grey)
+    texture *= inside
+    agreeing = correlation * texture
+    disagreeing = cv2.blur(texture - agreeing, PARTS) / (cv2.blur(texture, PARTS) + 0.12)
+    return Appearance(
+        float(agreeing.sum() / (texture.sum() + 1)),
+        1 - float(disagreeing.max()),
+        float(((correlation > 0.7) * texture).sum()),
+        *_colour_gaps(ours, theirs, inside, agreeing.clip(0) ** 2),
+    )
+
+
+def _standardised(pixels: Pixels, inside: Pixels) -> Floats:
+    """Grey, with a mean of 0 and a deviation of 1 inside the region."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    mean, deviation = (value.item() for value in cv2.meanStdDev(grey, mask=inside))
+    values = (grey.astype(np.float32) - mean) / (deviation + 2)
+    return np.asarray(cv2.GaussianBlur(values, (3, 3), 0.7), np.float32)
+
+
+def _followed(ours: Pixels, our_grey: Floats, their_grey: Floats) -> Pixels:
+    """Bend `ours` a little onto the other picture: few things are as flat as a homography."""
+    if not hasattr(_flows, "solver"):
+        _flows.solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        _flows.solver.setGradientDescentIterations(8)
+    _flows.solver.setFinestScale(1)
+    height, width = our_grey.shape
+    # The solver needs a few patches along each side, at half this size.
+    padding = (0, max(0, 64 - height), 0, max(0, 64 - width), cv2.BORDER_REPLICATE)
+    first, second = (
+        cv2.copyMakeBorder(cv2.convertScaleAbs(grey + 3.2, alpha=40), *padding)
+        for grey in (their_grey, our_grey)
+    )
+    flow = cv2.blur(_flows.solver.calc(first, second, None)[:height, :width], (13, 13))
+    flow[..., 0] += np.arange(width, dtype=np.float32)
+    flow[..., 1] += np.arange(height, dtype=np.float32)[:, None]
+    bent = cv2.remap(ours, flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(bent, np.uint8)
+
+
+def _correlate(ours: Floats, theirs: Floats) -> tuple[Floats, Floats]:
+    """At each pixel, how alike the patterns around it are, and how much pattern there is."""
+    our_mean = cv2.blur(ours, WINDOW)
+    their_mean = cv2.blur(theirs, WINDOW)
+    our_variance = np.abs(cv2.blur(ours * ours, WINDOW) - our_mean * our_mean)
+    their_variance = np.abs(cv2.blur(theirs * theirs, WINDOW) - their_mean * their_mean)
+    covariance = cv2.blur(ours * theirs, WINDOW) - our_mean * their_mean
+    correlation = covariance / np.sqrt((our_variance + NOISE**2) * (their_variance + NOISE**2))
+    texture = np.minimum(np.maximum(our_variance, their_variance) / FULL_TEXTURE**2, 1)
+    return correlation, texture
+
+
+def _colour_gaps(
+    ours: Pixels, theirs: Pixels, inside: Pixels, agreeing: Floats
+) -> tuple[float, float, float]:
+    """`Appearance.colour_gap`, `print_gap` and `colour_lost`."""
+    cells = _coarse(inside.astype(np.float32))[0] > 0.6
+    if not cells.any():
+        return 0.0, 0.0, 0.0
+    our_logs = np.log(_coarse(ours)[:, cells] + np.float32(DARK))
+    their_logs = np.log(_coarse(theirs)[:, cells] + np.float32(DARK))
+    weights = _coarse(agreeing)[0, cells] + 0.02
+    ratios = our_logs - their_logs
+
+    # Where the patterns agree it is the same surface, which shows how the light differs.
+    light = ratios @ weights / weights.sum()
+    for _ in range(2):
+        trusted = weights / (np.abs(ratios - light[:, None]).sum(axis=0) + 0.1)
+        light = ratios @ trusted / trusted.sum()
+    light = light.mean() + (light - light.mean()).clip(-WHITE_BALANCE, WHITE_BALANCE)
+    ratios -= light[:, None]
+    shade = ratios.mean(axis=0)
+    hue = np.sqrt(((ratios - shade) ** 2).sum(axis=0))
+
+    our_colour = _colourfulness(our_logs)
+    their_colour = _colourfulness(their_logs)
+    gaps = hue * min(our_colour, their_colour) + np.maximum(np.abs(shade) - SHADOW, 0) / 2
+    return float(gaps.mean()), float(gaps @ weights / weights.sum()), abs(our_colour - their_colour)
+
+
+def _coarse(image: Array) -> Array:
+    """(channels, cells): the mean of each colour cell."""
+    size = (image.shape[1] // COLOUR_CELL, image.shape[0] // COLOUR_CELL)
+    cells = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    return np.ascontiguousarray(cells.reshape(size[0] * size[1], -1).T)
+
+
+def _colourfulness(logs: Floats) -> float:
+    """0 for a grey or toned picture, whose faint hue follows its brightness, up to 1."""
+    brightness = logs.mean(axis=0)
+    hues = logs - brightness
+    if np.abs(hues).mean() > 0.2:
+        return 1.0
+    centred = brightness - brightness.mean()
+    curve = np.stack([np.ones_like(centred), centred, centred**2])
+    fitted = np.linalg.solve(curve @ curve.T + 1e-3 * np.eye(3), curve @ hues.T).T @ curve
+    return float(np.interp(np.sqrt(((hues - fitted) ** 2).mean()), MONOCHROME, [0, 1]))

@@ -1,0 +1,64 @@
+"""A picture as verification sees it: its pixels and its local features."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from indexer.search.geometry import Array
+from indexer.search.local.features import LocalFeatures, Size, resample
+from indexer.search.local.foreground import foreground
+from indexer.search.local.pyramid import Floats
+from model.imaging import Pixels
+
+
+class Bitmap:
+    """Pixels that show a picture of `size`, perhaps reduced."""
+
+    def __init__(self, pixels: Pixels, size: Size) -> None:
+        self.pixels = pixels
+        self.size = size
+        self._reductions = {0: pixels}
+
+    @cached_property
+    def foreground(self) -> Floats:
+        """The outline of what is not a plain backdrop, in the picture's own pixels."""
+        return foreground(self.pixels) * np.array(self.size, np.float32)
+
+    @property
+    def resolution(self) -> float:
+        """Pixels held for each of the picture's own, along a side."""
+        return float(np.sqrt(self.pixels.shape[0] * self.pixels.shape[1] / np.prod(self.size)))
+
+    def warped(self, to_canvas: Array, canvas: Size, scale: float) -> Pixels:
+        """Drawn through a homography from the picture's own pixels that scales by about `scale`."""
+        source = self._reduced(max(0, round(2 * np.log2(self.resolution / scale) - 0.4)))
+        across, down = np.array(self.size) / source.shape[1::-1]
+        # OpenCV counts from the middle of the first pixel, and outlines from its corner.
+        to_own = np.array([[across, 0, across / 2], [0, down, down / 2], [0, 0, 1]])
+        to_middles = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
+        matrix = to_middles @ to_canvas @ to_own
+        drawn = cv2.warpPerspective(source, matrix, canvas, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(drawn, np.uint8)
+
+    def _reduced(self, half_octaves: int) -> Pixels:
+        if half_octaves not in self._reductions:
+            shape = np.array(self.pixels.shape[1::-1]) * 0.5 ** (half_octaves / 2)
+            width, height = np.maximum(shape.round(), 1).astype(int).tolist()
+            self._reductions[half_octaves] = resample(self.pixels, (width, height))
+        return self._reductions[half_octaves]
+
+
+@dataclass(frozen=True)
+class Described:
+    """A picture together with its local features."""
+
+    bitmap: Bitmap
+    features: LocalFeatures
+    is_mirrored: bool = False
+
+    @cached_property
+    def mirrored(self) -> "Described":
+        flipped = Bitmap(np.asarray(cv2.flip(self.bitmap.pixels, 1), np.uint8), self.bitmap.size)
+        return replace(self, bitmap=flipped, features=self.features.mirrored(), is_mirrored=True)

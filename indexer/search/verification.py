@@ -1,0 +1,77 @@
+"""Whether two pictures show the same surface, and how closely."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from indexer.search import outlines
+from indexer.search.appearance import Appearance, compare
+from indexer.search.geometry import align, exact_matches, project
+from indexer.search.local.pyramid import Floats
+from indexer.search.pictures import Described
+from indexer.search.types import Match
+
+# A match is verified by this many inliers, if its pixels also agree this well.
+VERIFIED_INLIERS = 10
+VERIFIED_AGREEMENT = 0.35
+WORTH_COMPARING = 2.0  # the support below which an alignment is chance
+
+
+@dataclass(frozen=True)
+class Verification:
+    match: Match = field(default_factory=lambda: Match(verified=False, inliers=0))
+    appearance: Appearance = field(default_factory=Appearance)
+    support: float = 0.0
+    matched_share: float = 0.0  # of the points that both pictures have in the shared region
+    coverage: float = 0.0  # the share of either picture's foreground that the other shows
+    place: Floats | None = None  # the outline of the candidate's foreground in the query
+
+    @property
+    def strength(self) -> float:
+        """For choosing between two attempts on one pair."""
+        return math.sqrt(self.match.inliers) * self.appearance.agreement
+
+
+def verify(query: Described, candidate: Described) -> Verification:
+    alignment = align(query.features, candidate.features)
+    if alignment is None or alignment.support < WORTH_COMPARING:
+        return Verification()
+    ours = query.bitmap
+    theirs = candidate.bitmap
+    backwards = np.linalg.inv(alignment.homography)
+
+    def in_query(outline: Floats) -> Floats:
+        moved = project(backwards, outline).clip(0, ours.size).astype(np.float32)
+        if query.is_mirrored:
+            moved[:, 0] = ours.size[0] - moved[:, 0]
+        return moved
+
+    region = outlines.shared_region(alignment, ours.foreground, theirs.foreground)
+    appearance = compare(ours, theirs, alignment, region)
+    place = in_query(region)
+    findable = min(
+        outlines.count_within(region, candidate.features.frames[:, :2]),
+        outlines.count_within(project(backwards, region), query.features.frames[:, :2]),
+    )
+    findable = max(findable, alignment.inliers) + VERIFIED_INLIERS
+
+    match = Match(verified=False, inliers=alignment.inliers)
+    if alignment.inliers >= VERIFIED_INLIERS and appearance.agreement >= VERIFIED_AGREEMENT:
+        frames = outlines.frame(ours.size), outlines.frame(theirs.size)
+        shared = outlines.shared_region(alignment, *frames)
+        match = Match(
+            verified=True,
+            inliers=alignment.inliers,
+            outline=outlines.rounded(shared),
+            query_outline=outlines.rounded(in_query(shared)),
+            colour_gap=appearance.colour_gap,
+            print_gap=appearance.print_gap,
+            exact_share=exact_matches(alignment, theirs.size) / findable,
+        )
+    coverage = max(
+        outlines.area(region) / max(outlines.area(theirs.foreground), 1),
+        outlines.area(place) / max(outlines.area(ours.foreground), 1),
+    )
+    matched_share = alignment.inliers / findable
+    return Verification(match, appearance, alignment.support, matched_share, min(coverage, 1), place)
