@@ -7,9 +7,11 @@ from functools import cache, partial
 from indexer.duplicates.finder import DuplicateFinder
 from indexer.errors import ModelChanged, NotFound
 from indexer.records import Image, ModelInfo
-from indexer.search.feature_cache import FeatureCache
+from indexer.legacy.sift_cache import FeatureCache
 from indexer.search.options import SearchOptions
-from indexer.search.rerank import Reranker
+from indexer.search.rerank import LocalReranker
+from indexer.search.local.index import LocalIndex
+from indexer.search.probes import Probes
 from indexer.search.searcher import Searcher
 from indexer.search.types import Detection, Probe
 from indexer.workshop import Workshop
@@ -24,7 +26,12 @@ class Engine:
         self.embedder = Embedder(partial(store.models.checkpoint, model.generation), shop.compute)
         self.index = shop.index_of(model)
         self.features = FeatureCache(store, shop.decoder, shop.originals)
-        self.searcher = Searcher(store, self.index, Reranker(self.features), shop.stages)
+        self.local_index = LocalIndex(store.keypoints, store.database.cache_directory() / "local")
+        reranker = LocalReranker(store.keypoints, self.local_index)
+        self.searcher = Searcher(store, self.index, reranker, shop.stages)
+        self.probes = Probes(
+            store, self.index.table, self.embedder, shop.decoder, shop.limits, shop.stages
+        )
         self.duplicates = DuplicateFinder(store, self.index, shop.decoder)
 
     def see(
@@ -46,20 +53,12 @@ class Engine:
             return self.embedder.embed_bulk([pixels])[0] if bulk else self.embedder.embed(pixels)
 
     def probe(self, data: bytes, box: Box | None = None, *, bulk: bool = False) -> Probe:
-        picture, descriptor = self.see(data, box, bulk=bulk)
-        origin = (box.x0, box.y0) if box else (0, 0)
-        features = cache(partial(self.features.extract, data, box))
-        return Probe(descriptor, features, origin, picture.warning)
+        return self.probes.of_file(data, box, bulk=bulk)
 
     def stored_probe(self, image: Image, box: Box | None = None) -> Probe:
         if box is not None:
             return replace(self.probe(self.shop.originals.read(image), box), image_id=image.id)
-        descriptors = self.index.table.fetch([image.id])[1]
-        if not len(descriptors):
-            if self.shop.store.state().generation != self.model.generation:
-                raise ModelChanged
-            raise NotFound(f"The image {image.name} has just been deleted.")
-        return Probe(descriptors[0], cache(partial(self.features.of, image)), image_id=image.id)
+        return self.probes.of_image(image)
 
     def detect(
         self, data: bytes, options: SearchOptions, warn: Callable[[str], None]
@@ -67,14 +66,14 @@ class Engine:
         probe = self.probe(data)
         if probe.warning:
             warn(probe.warning)
-        (hits,) = self.searcher.search([probe], replace(options, verified_only=True))
-        outlines = [hit.match.query_outline if hit.match else None for hit in hits]
-        return [Detection(at, [hit]) for at, hit in zip(outlines, hits, strict=True) if at]
+        return self.searcher.detect(probe, options)
 
     def warm_up(self, check: Callable[[], None]) -> None:
         """Load the indexes."""
         self.index.info(check)
+        self.local_index.current()
 
     def maintain(self, check: Callable[[], None] = lambda: None, *, unsaved: int = 0) -> None:
         """Bring the indexes' files up to date. `check` may raise to stop that."""
         self.index.maintain(check, unsaved=unsaved)
+        self.local_index.maintain(check, unsaved=unsaved)

@@ -1,13 +1,15 @@
 """A picture as verification sees it: its pixels and its local features."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
+from indexer.records import Image
 from indexer.search.geometry import Array
-from indexer.search.local.features import LocalFeatures, Size, resample
+from indexer.search.lazy import lazy
+from indexer.search.local.stored import STORED_VIEW, Codes, points_of
+from indexer.search.local.features import LocalFeatures, Size, extract, resample
 from indexer.search.local.foreground import foreground
 from indexer.search.local.pyramid import Floats
 from model.imaging import Pixels
@@ -21,7 +23,7 @@ class Bitmap:
         self.size = size
         self._reductions = {0: pixels}
 
-    @cached_property
+    @lazy
     def foreground(self) -> Floats:
         """The outline of what is not a plain backdrop, in the picture's own pixels."""
         return foreground(self.pixels) * np.array(self.size, np.float32)
@@ -50,15 +52,39 @@ class Bitmap:
         return self._reductions[half_octaves]
 
 
-@dataclass(frozen=True)
 class Described:
-    """A picture together with its local features."""
+    """A picture's local features, and its pixels, which most candidates never need."""
 
-    bitmap: Bitmap
-    features: LocalFeatures
-    is_mirrored: bool = False
+    def __init__(
+        self, features: LocalFeatures, load: Callable[[], Bitmap], *, is_mirrored: bool = False
+    ) -> None:
+        self.features = features
+        self.is_mirrored = is_mirrored
+        self._load = load
 
-    @cached_property
+    @classmethod
+    def stored(cls, image: Image, row: bytes | None, thumbnail: bytes) -> "Described":
+        """An image that has no stored features yet gets them from its thumbnail."""
+        size = (image.width, image.height)
+        points = points_of(row) if row else None
+        if points is not None:
+            return cls(Codes.from_points(points).features(size), lambda: _decoded(thumbnail, size))
+        bitmap = _decoded(thumbnail, size)
+        return cls(extract(bitmap.pixels, size, STORED_VIEW), lambda: bitmap)
+
+    @lazy
+    def bitmap(self) -> Bitmap:
+        return self._load()
+
+    @lazy
     def mirrored(self) -> "Described":
-        flipped = Bitmap(np.asarray(cv2.flip(self.bitmap.pixels, 1), np.uint8), self.bitmap.size)
-        return replace(self, bitmap=flipped, features=self.features.mirrored(), is_mirrored=True)
+        def flipped() -> Bitmap:
+            return Bitmap(np.asarray(cv2.flip(self.bitmap.pixels, 1), np.uint8), self.bitmap.size)
+
+        return Described(self.features.mirrored(), flipped, is_mirrored=True)
+
+
+def _decoded(thumbnail: bytes, size: Size) -> Bitmap:
+    """A thumbnail that is lost or damaged counts as blank, and so agrees with nothing."""
+    pixels = cv2.imdecode(np.frombuffer(thumbnail or b"0", np.uint8), cv2.IMREAD_COLOR_RGB)
+    return Bitmap(np.zeros((8, 8, 3), np.uint8) if pixels is None else np.asarray(pixels), size)

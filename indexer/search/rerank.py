@@ -1,78 +1,128 @@
-"""Reordering the best candidates by geometry, colour and the company they keep."""
+"""Rerank: candidates from both indexes, verified, and ordered by the fitted score."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from indexer.execution.threads import in_parallel
-from indexer.search.feature_cache import FeatureCache
-from indexer.search.fusion import fuse
-from indexer.search.types import Hit, Match, Probe
+import numpy as np
 
-if TYPE_CHECKING:
-    from indexer.search.features import Features
+from indexer.search import confidence
+from indexer.search.candidates import FIRST_PASS, THOROUGH_PASS, Candidates
+from indexer.search.detection import DETECTION_PASS, objects_among
+from indexer.search.evidence import Evidence, descriptor_evidence, gather
+from indexer.search.local.blas import single_threaded
+from indexer.search.local.index import LocalIndex
+from indexer.search.query import QueryPicture
+from indexer.search.types import POOL, Detection, Hit, Match, Probe, Scope
+from indexer.search.verification import Verification
+from indexer.store.keypoints import Keypoints
+from model.descriptor import Descriptors
 
-POOL = 40  # candidates that are reordered, whatever k is
-DEPTH = 20  # of those, how many are verified
-MIRRORED_DEPTH = 6
-TOO_DEEP = f"Only the {DEPTH} nearest candidates are checked."
+# A match this good ends the search after its first pass.
+CLEAR_INLIERS = 20
+CLEAR_AGREEMENT = 0.55
+
+CENTRAL_CANDIDATES = 10
+UNCHECKED = "It was not among the best candidates of either index."
 
 
-class Reranker:
-    def __init__(self, cache: FeatureCache) -> None:
-        self._cache = cache
+class LocalReranker:
+    def __init__(self, table: Keypoints, index: LocalIndex) -> None:
+        self._table = table
+        self._index = index
 
-    def rerank(self, probe: Probe, pool: list[Hit]) -> list[Hit]:
-        """`pool` is in the order of the cosines."""
+    def rerank(self, probe: Probe, pool: list[Hit], scope: Scope) -> list[Hit]:
+        """`pool` is the descriptors' nearest, in order. The result may hold other images too."""
         if not pool:
             return pool
-        self._check(probe, pool[:DEPTH])
-        outcomes = [probe.matches[hit.image.id] for hit in pool[:DEPTH]]
-        outcomes += [TOO_DEEP] * (len(pool) - len(outcomes))
-        hits = [
-            replace(hit, match=outcome)
-            if isinstance(outcome, Match)
-            else replace(hit, unchecked=outcome)
-            for hit, outcome in zip(pool, outcomes, strict=True)
-        ]
-        fused = zip(hits, fuse(probe.descriptor, hits[:POOL]).tolist(), strict=False)
-        ordered = sorted(fused, key=lambda pair: -pair[1])
-        return [
-            replace(
-                hit, fused_score=score, confidence=float(bool(hit.match and hit.match.verified))
-            )
-            for hit, score in ordered
-        ] + hits[POOL:]
+        central = None
+        with single_threaded():
+            picture = probe.picture() if probe.picture else None
+            if picture is None:
+                return _scored(probe, {hit.image.id: hit for hit in pool}, {}, None)
+            found = self._candidates(picture, pool, scope)
+            found.check(pool, FIRST_PASS, thorough=False)
+            others = (v for image_id, v in found.verifications.items() if image_id != probe.image_id)
+            if not any(map(_is_clear, others)):
+                central = picture.central_descriptors
+                nearer = scope.nearest(central, CENTRAL_CANDIDATES)
+                found.add(nearer)
+                found.check(_alternating(nearer, pool), THOROUGH_PASS, thorough=True)
+            return _scored(probe, found.hits, found.verifications, central)
 
-    def _check(self, probe: Probe, candidates: list[Hit]) -> None:
-        query = probe.features()
-        todo = [item for item in enumerate(candidates) if item[1].image.id not in probe.matches]
+    def detect(self, probe: Probe, pool: list[Hit], scope: Scope) -> list[Detection]:
+        """Every match of each place in the picture, the surest place first."""
+        if not pool or probe.picture is None:
+            return []
+        with single_threaded():
+            found = self._candidates(probe.picture(), pool, scope)
+            found.check(pool, FIRST_PASS, thorough=False)
+            found.check(pool, DETECTION_PASS, thorough=True)
+            hits = _scored(probe, found.hits, found.verifications, None, anywhere=True)
+            return objects_among(hits, found.verifications)
 
-        def check(item: tuple[int, Hit]) -> Match | str:
-            if isinstance(query, str):
-                return query
-            theirs = self._cache.of(item[1].image)
-            if isinstance(theirs, str):
-                return theirs
-            return _moved(_compare(query, theirs, mirrored=item[0] < MIRRORED_DEPTH), probe.origin)
-
-        for (_, hit), outcome in zip(todo, in_parallel(check, todo), strict=True):
-            probe.matches[hit.image.id] = outcome
+    def _candidates(self, picture: QueryPicture, pool: list[Hit], scope: Scope) -> Candidates:
+        found = Candidates(self._table, self._index, picture, scope)
+        found.add(pool)
+        return found
 
 
-def _compare(query: "Features", candidate: "Features", *, mirrored: bool) -> Match:
-    from indexer.search.verify import verify
+def _is_clear(found: Verification) -> bool:
+    return found.match.inliers >= CLEAR_INLIERS and found.appearance.agreement >= CLEAR_AGREEMENT
 
-    match = verify(query, candidate)
-    # A symmetric object matches its mirror image a little, so only many points settle it.
-    if mirrored and match.inliers < len(query.points) / 5:
-        return max(match, verify(query.mirrored, candidate), key=lambda found: found.inliers)
-    return match
+
+def _alternating(first: list[Hit], second: list[Hit]) -> list[Hit]:
+    hits = [hit for pair in zip(second, first, strict=False) for hit in pair] + second
+    return list({hit.image.id: hit for hit in hits}.values())
+
+
+def _scored(
+    probe: Probe,
+    candidates: dict[int, Hit],
+    verifications: dict[int, Verification],
+    central: Descriptors | None,
+    *,
+    anywhere: bool = False,
+) -> list[Hit]:
+    """With `anywhere`, an object in the background counts as much as the main one."""
+    hits = list(candidates.values())
+    descriptors = np.stack([hit.descriptor for hit in hits])
+    # The query's own image is no rival of the others.
+    rivals = {key: value for key, value in verifications.items() if key != probe.image_id}
+    evidence = gather(
+        descriptor_evidence(probe.descriptor, central, descriptors, min(POOL, len(hits))),
+        [rivals.get(image_id) or Verification() for image_id in candidates],
+    )
+    if anywhere:
+        evidence = [replace(item, in_background=0) for item in evidence]
+    scores = confidence.shipped().log_odds(evidence)
+    if probe.image_id in candidates:
+        scores[list(candidates).index(probe.image_id)] = max(scores.max() + 1, 10)
+    return [
+        _result(hits[row], verifications, evidence[row], float(scores[row]), probe.origin)
+        for row in np.argsort(-scores, kind="stable").tolist()
+    ]
+
+
+def _result(
+    hit: Hit,
+    verifications: dict[int, Verification],
+    evidence: Evidence,
+    score: float,
+    origin: tuple[float, float],
+) -> Hit:
+    found = verifications.get(hit.image.id)
+    return replace(
+        hit,
+        match=_moved(found.match, origin) if found else None,
+        unchecked=None if found else UNCHECKED,
+        fused_score=score,
+        confidence=confidence.probability(score),
+        evidence=evidence,
+    )
 
 
 def _moved(match: Match, origin: tuple[float, float]) -> Match:
     """From a box's own pixels to those of the whole query."""
     if match.query_outline is None:
         return match
-    return replace(
-        match, query_outline=[(x + origin[0], y + origin[1]) for x, y in match.query_outline]
-    )
+    outline = [(x + origin[0], y + origin[1]) for x, y in match.query_outline]
+    return replace(match, query_outline=outline)

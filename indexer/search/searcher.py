@@ -1,7 +1,9 @@
 """The one search path: queries, similar images and evaluations all come through here."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Protocol
 
 import numpy as np
 
@@ -12,40 +14,58 @@ from indexer.metadata.filters import Condition, Filter
 from indexer.metadata.values import as_text
 from indexer.records import Ids
 from indexer.search.options import SearchOptions
-from indexer.search.rerank import POOL, Reranker
-from indexer.search.types import Hit, Probe
+from indexer.search.types import POOL, Detection, Hit, Probe, Scope
 from indexer.store.store import Store
 from model.descriptor import Descriptors
 
+DETECTED = 0.5  # the confidence that `detect` asks for unless told otherwise
+MOST_OBJECTS = 200  # matches that `detect` follows up
+
+
+class Reranks(Protocol):
+    def rerank(self, probe: Probe, pool: list[Hit], scope: Scope) -> list[Hit]: ...
+
+    def detect(self, probe: Probe, pool: list[Hit], scope: Scope) -> list[Detection]: ...
+
 
 class Searcher:
-    def __init__(self, store: Store, index: Index, reranker: Reranker, stages: Stages) -> None:
-        self._store, self._index, self._reranker, self._stages = store, index, reranker, stages
-        self._ids_at = lru_cache(maxsize=1)(lambda _sequence: store.images.ids(Filter()))
+    def __init__(self, store: Store, index: Index, reranker: Reranks, stages: Stages) -> None:
+        self._store = store
+        self._index = index
+        self._reranker = reranker
+        self._stages = stages
+        # The sequence number is part of the key, so that any change empties the cache.
+        self._kept_at = lru_cache(maxsize=4)(lambda keep, _sequence: store.images.ids(keep))
 
     def search(
         self, probes: Sequence[Probe], options: SearchOptions, among: Ids | None = None
     ) -> list[list[Hit]]:
         """The best hits for each probe. `among` narrows the search to those ids."""
-        with self._stages("search"):
-            count = max(options.k * (4 if options.group_by else 1), POOL if options.verifies else 1)
-            count += options.exclude_self
-            queries = np.stack([probe.descriptor for probe in probes])
-            pools = self.nearest(queries, count, among, options.exact, options.filter)
-            if options.group_by:
-                pools = [
-                    self._fill_groups(probe, pool, count, options, among)
-                    for probe, pool in zip(probes, pools, strict=True)
-                ]
-        if options.exclude_self:
-            pools = [
-                [hit for hit in pool if hit.image.id != probe.image_id]
-                for probe, pool in zip(probes, pools, strict=True)
-            ]
-        if options.verifies:
-            with self._stages("rerank"):
-                pools = list(map(self._reranker.rerank, probes, pools))
-        return [_select(pool, options) for pool in pools]
+        answers = []
+        for probe, pool in zip(probes, self._pools(probes, options, among), strict=True):
+            if options.verifies:
+                with self._stages("rerank"):
+                    pool = self._reranker.rerank(probe, pool, self._scope(probe, options, among))
+            if options.exclude_self:
+                pool = [hit for hit in pool if hit.image.id != probe.image_id]
+            answers.append(_select(pool, options))
+        return answers
+
+    def detect(self, probe: Probe, options: SearchOptions) -> list[Detection]:
+        """Each object that the picture shows, once, with its best hits."""
+        wide = replace(options, k=1, rerank=True, group_by=None)
+        (pool,) = self._pools([probe], wide, None)
+        with self._stages("rerank"):
+            scope = replace(self._scope(probe, options, None), k=MOST_OBJECTS)
+            places = self._reranker.detect(probe, pool, scope)
+        if options.min_confidence is None:
+            options = replace(options, min_confidence=DETECTED)
+        objects: dict[str | int, Detection] = {}
+        for place in places:
+            hits = _select(place.hits, options)
+            if hits:
+                objects.setdefault(_group(hits[0], options.group_by), replace(place, hits=hits))
+        return list(objects.values())
 
     def nearest(
         self,
@@ -57,37 +77,100 @@ class Searcher:
     ) -> list[list[Hit]]:
         """Scores come from the stored descriptors, whatever the index has compressed."""
         candidates = self._index.nearest(queries, k, among, exact=exact, keep=keep)
-        table, pools = self._index.table, []
+        with self._store.snapshot():
+            return [
+                self._best(query, found, k) for query, found in zip(queries, candidates, strict=True)
+            ]
+
+    def _best(self, query: Descriptors, candidates: Iterable[int], k: int) -> list[Hit]:
+        """The k nearest of those candidates that still exist."""
+        table = self._index.table
         with self._store.snapshot():
             if self._store.state().generation != table.model.generation:
                 raise ModelChanged
-            for query, found in zip(queries, candidates, strict=True):
-                ids, descriptors = table.fetch(found)
-                # Row by row, so that equal descriptors tie exactly, and then rank by id.
-                scores = np.minimum((descriptors * query).sum(axis=1), 1)
-                best = np.argsort(-scores, kind="stable")[:k]
-                images = self._store.images.many(ids[best])
-                pools.append([Hit(images[ids[i]], float(scores[i]), descriptors[i]) for i in best])
-        return pools
+            ids, descriptors = table.fetch(candidates)
+            # Row by row, so that equal descriptors tie exactly, and then rank by id.
+            scores = np.minimum((descriptors * query).sum(axis=1), 1)
+            best = np.argsort(-scores, kind="stable")[:k]
+            images = self._store.images.many(ids[best])
+        return [Hit(images[ids[i]], float(scores[i]), descriptors[i]) for i in best]
+
+    def _pools(
+        self, probes: Sequence[Probe], options: SearchOptions, among: Ids | None
+    ) -> list[list[Hit]]:
+        """Each probe's nearest images: enough for the options, and for a rerank."""
+        count = options.k * (4 if options.group_by else 1) + options.exclude_self
+        count = max(count, POOL if options.verifies else 1)
+        with self._stages("search"):
+            queries = np.stack([probe.descriptor for probe in probes])
+            pools = []
+            nearest = self.nearest(queries, count, among, options.exact, options.filter)
+            for probe, pool in zip(probes, nearest, strict=True):
+                if options.group_by:
+                    pool = self._fill_groups(probe, pool, count, options, among)
+                pools.append(self._itself_first(probe, pool, options.filter, among))
+            return pools
+
+    def _itself_first(
+        self, probe: Probe, pool: list[Hit], keep: Filter, among: Ids | None
+    ) -> list[Hit]:
+        """A stored image goes ahead of its identical copies, which may have crowded it out."""
+        itself = probe.image_id
+        if itself is None or not pool or pool[0].image.id == itself:
+            return pool
+        if all(hit.image.id != itself for hit in pool):
+            allowed = self._allowed(keep, among)
+            if allowed is None or itself in allowed:
+                own = self._best(probe.descriptor, [itself], 1)
+                pool = pool + [hit for hit in own if hit.score >= pool[-1].score]
+        return sorted(pool, key=lambda hit: (-hit.score, hit.image.id != itself))
 
     def _fill_groups(
         self, probe: Probe, pool: list[Hit], count: int, options: SearchOptions, among: Ids | None
     ) -> list[Hit]:
         """Search on among the other groups until k are found, however large the first ones are."""
-        field, latest = str(options.group_by), pool
-        while len(latest) == count and len({_group(hit, field) for hit in pool}) < options.k:
-            values = tuple(
-                {group for hit in latest if isinstance(group := _group(hit, field), str)}
-            )
+        field = str(options.group_by)
+        wanted = options.k + options.exclude_self
+        latest = pool
+        while len(latest) == count and len({_group(hit, field) for hit in pool}) < wanted:
+            groups = {_group(hit, field) for hit in latest}
+            values = tuple(group for group in groups if isinstance(group, str))
             members = self._store.images.ids(Filter((Condition(field, "=", values),)))
             seen = np.union1d(members, [hit.image.id for hit in latest])
-            among = self._ids_at(self._store.state().sequence) if among is None else among
+            among = self._kept(Filter()) if among is None else among
             among = np.setdiff1d(among, seen, assume_unique=True)
             (latest,) = self.nearest(
                 probe.descriptor[None], count, among, options.exact, options.filter
             )
             pool = pool + latest
         return pool
+
+    def _scope(self, probe: Probe, options: SearchOptions, among: Ids | None) -> Scope:
+        def hits(ids: list[int]) -> list[Hit]:
+            found = {hit.image.id: hit for hit in self._best(probe.descriptor, ids, len(ids))}
+            return [found[image_id] for image_id in ids if image_id in found]
+
+        def nearest(descriptors: Descriptors, k: int) -> list[Hit]:
+            pools = self.nearest(descriptors, k, among, options.exact, options.filter)
+            found = sorted((hit for pool in pools for hit in pool), key=lambda hit: -hit.score)
+            return hits(list(dict.fromkeys(hit.image.id for hit in found)))
+
+        return Scope(
+            k=options.k + options.exclude_self,
+            among=self._allowed(options.filter, among),
+            hits=hits,
+            nearest=nearest,
+            group=partial(_group, field=options.group_by),
+        )
+
+    def _allowed(self, keep: Filter, among: Ids | None) -> Ids | None:
+        if not keep:
+            return among
+        kept = self._kept(keep)
+        return kept if among is None else np.intersect1d(among, kept, assume_unique=True)
+
+    def _kept(self, keep: Filter) -> Ids:
+        return self._kept_at(keep, self._store.state().sequence)
 
 
 def _group(hit: Hit, field: str | None) -> str | int:

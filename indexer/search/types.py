@@ -5,13 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from indexer.records import Image
+from indexer.records import Ids, Image
 from model.descriptor import Descriptors
 
 if TYPE_CHECKING:
-    from indexer.search.features import Features
+    from indexer.legacy.sift_features import Features
+    from indexer.search.evidence import Evidence
+    from indexer.search.query import QueryPicture
 
 Outline = list[tuple[float, float]]
+
+POOL = 40  # the descriptors' nearest images that a rerank weighs, whatever k is
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Probe:
     warning: str | None = None
     matches: dict[int, Match | str] = field(default_factory=dict)  # by image id: work already done
     image_id: int | None = None  # of the stored image that is the query
+    picture: "Callable[[], QueryPicture] | None" = None  # None for a bare descriptor
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Hit:
     unchecked: str | None = None  # with rerank: why there is no match
     fused_score: float | None = None  # with rerank: what the order follows
     confidence: float | None = None  # with rerank: from 0 to 1, that it shows the very thing
+    evidence: "Evidence | None" = field(default=None, repr=False, compare=False)  # for that
 
     @property
     def distance(self) -> float:
@@ -60,3 +66,14 @@ class Detection:
 
     outline: Outline  # in the photo's upright pixels
     hits: list[Hit]  # best first
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a rerank may add to a query's nearest images, under the search's options."""
+
+    k: int  # matches that are wanted
+    among: Ids | None  # the images that the filter keeps, or None for all
+    hits: Callable[[list[int]], list[Hit]]  # of those ids that exist, in their order
+    nearest: Callable[[Descriptors, int], list[Hit]]  # to any of some other descriptors
+    group: Callable[[Hit], str | int]

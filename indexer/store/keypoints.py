@@ -66,6 +66,18 @@ class Keypoints:
         with self._database.read() as db:
             return dict(db.execute(f"SELECT image_id, data FROM keypoints WHERE {clause}", [value]))
 
+    def with_thumbnails(self, ids: Iterable[int]) -> dict[int, tuple[bytes | None, bytes]]:
+        """All that verification reads of each image: its features, if any, and its thumbnail."""
+        clause, value = self._database.among("id", id_list(ids))
+        with self._database.read() as db:
+            rows = db.execute(
+                "SELECT id, keypoints.data, thumbnails.data FROM images "
+                "LEFT JOIN keypoints ON keypoints.image_id = id "
+                f"LEFT JOIN thumbnails ON thumbnails.image_id = id WHERE {clause}",
+                [value],
+            )
+            return {image_id: (row, thumbnail or b"") for image_id, row, thumbnail in rows}
+
     def last_batch(self) -> int:
         with self._database.read() as db:
             query = "SELECT coalesce(max(batch), 0) FROM keypoint_batches"

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from indexer.search.fitting import artwork, camera
-from indexer.search.fitting.artwork import Photos
+from ticnn.fitting import artwork, camera
+from ticnn.fitting.artwork import Photos
 from indexer.search.local.detector import detect
 from indexer.search.local.gradients import histograms
 from indexer.search.local.pyramid import Floats, Pyramid

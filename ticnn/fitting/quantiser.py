@@ -8,9 +8,9 @@ from numpy.random import default_rng
 
 from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import in_parallel
-from indexer.search.fitting.artwork import Photos
-from indexer.search.fitting.descriptor import train_projection
-from indexer.search.fitting.patches import matching_histograms
+from ticnn.fitting.artwork import Photos
+from ticnn.fitting.descriptor import train_projection
+from ticnn.fitting.patches import matching_histograms
 from indexer.search.local.projection import DIMENSIONS, Projection
 from indexer.search.local.pyramid import Floats
 from indexer.search.local.quantiser import CENTROIDS, HALF, Quantiser

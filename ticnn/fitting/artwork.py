@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator, default_rng
 from PIL import Image, ImageDraw, ImageFont
 
-from indexer.search.fitting.camera import Pixels, resized
+from ticnn.fitting.camera import Pixels, resized
 from model.errors import InvalidInput
 from model.imaging import Decoder
 

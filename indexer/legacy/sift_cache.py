@@ -13,7 +13,7 @@ from model.errors import BadImage, TooLarge
 from model.imaging import Box, Decoder
 
 if TYPE_CHECKING:
-    from indexer.search.features import Features
+    from indexer.legacy.sift_features import Features
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class FeatureCache:
         self._store, self._decoder, self._originals = store, decoder, originals
 
     def extract(self, data: bytes, box: Box | None = None) -> "Features":
-        from indexer.search.features import DECODE_SIDE, extract
+        from indexer.legacy.sift_features import DECODE_SIDE, extract
 
         return extract(self._decoder.decode(data, DECODE_SIDE, box))
 
@@ -48,7 +48,7 @@ class FeatureCache:
         return failed
 
     def _stored(self, image: Image) -> "Features | None":
-        from indexer.search.features import Features
+        from indexer.legacy.sift_features import Features
 
         data = self._store.images.blob("local_features", image.id)
         return Features.from_bytes(data) if data else None

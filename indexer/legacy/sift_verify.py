@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from indexer.search.features import COLOUR_SIDE, Features
+from indexer.legacy.sift_features import COLOUR_SIDE, Features
 from indexer.search.types import Match, Outline
 
 RATIO = 0.85  # Lowe's test: the nearest feature must be this much nearer than the second

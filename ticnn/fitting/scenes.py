@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from indexer.search.fitting import artwork, camera
-from indexer.search.fitting.artwork import Pack, Photos
-from indexer.search.fitting.camera import Matrix, Pixels, log_uniform
+from ticnn.fitting import artwork, camera
+from ticnn.fitting.artwork import Pack, Photos
+from ticnn.fitting.camera import Matrix, Pixels, log_uniform
 
 
 def blank(width: int, height: int, colour: artwork.Colour = (255, 255, 255)) -> Pixels:

@@ -1,0 +1,185 @@
+"""Small made collections with queries whose right answers are known.
+
+Each family is of one kind, and is made from a seed. Some of its queries show a thing that is
+not stored, beside near twins that are.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+from numpy.random import Generator, default_rng
+from PIL import Image
+
+from indexer.evaluation.edits import EDITS
+from ticnn.fitting import artwork, camera, scenes
+from ticnn.fitting.artwork import Photos
+from ticnn.fitting.camera import Pixels, encoded
+
+OTHER = 0
+IN_BACKGROUND = 1  # it is in the photo, but is not its subject
+SAME_THING = 2
+SAME_PHOTO = 3
+
+STORED_SHARE = 0.8  # of the things that queries show
+
+
+@dataclass(frozen=True)
+class Query:
+    grades: dict[str, int]  # by the name of a stored file of its family; all others are OTHER
+    data: bytes = b""
+    stored_name: str | None = None  # in place of `data`, for a search from a stored image
+
+
+@dataclass
+class Family:
+    stored: dict[str, bytes] = field(default_factory=dict)
+    queries: list[Query] = field(default_factory=list)
+
+    def store(self, pixels: Pixels) -> str:
+        name = f"{len(self.stored)}.jpg"
+        self.stored[name] = encoded(pixels)
+        return name
+
+    def maybe_store(self, pixels: Pixels, rng: Generator) -> list[str]:
+        return [self.store(pixels)] if rng.random() < STORED_SHARE else []
+
+    def ask(self, pixels: Pixels, right: list[str], behind: list[str] | None = None) -> None:
+        grades = dict.fromkeys(behind or (), IN_BACKGROUND) | dict.fromkeys(right, SAME_THING)
+        self.queries.append(Query(grades, encoded(pixels)))
+
+
+def packs(photos: Photos, rng: Generator) -> Family:
+    """A brand's cartons on white, and snapshots of them in a shop."""
+    family = Family()
+    brand, other_brand = rng.integers(1 << 30, size=2).tolist()
+    made = [artwork.pack(photos, brand, variant) for variant in range(rng.integers(2, 5))]
+    made.append(artwork.pack(photos, other_brand, 0))
+    names = [family.maybe_store(scenes.pack_on_white(pack, rng), rng) for pack in made]
+    for subject in rng.integers(len(made), size=6).tolist():
+        shelved = rng.integers(len(made), size=rng.integers(0, 4)).tolist()
+        snapshot = scenes.pack_in_a_shop(made[subject], [made[i] for i in shelved], photos, rng)
+        family.ask(snapshot, names[subject], [name for i in shelved for name in names[i]])
+    return family
+
+
+def covers(photos: Photos, rng: Generator) -> Family:
+    """Flat things among clutter, large or small. Some are stored that way and sought by a scan."""
+    family = Family()
+    series = int(rng.integers(1 << 30))
+    for variant in range(3):
+        is_drawn = rng.random() < 0.6
+        cover = artwork.pack(photos, series, variant, flat=True).front if is_drawn else photos.pick(rng)
+        table = scenes.clutter(photos, rng, 720, 540)
+        snapshot = camera.photographed(scenes.lying_on(table, cover, rng, rng.uniform(0.28, 0.75)), rng)
+        if rng.random() < 0.25:
+            family.ask(cover, family.maybe_store(snapshot, rng))
+        else:
+            family.ask(snapshot, family.maybe_store(cover, rng))
+    return family
+
+
+def solids(photos: Photos, rng: Generator) -> Family:
+    """Several views of each of some objects, which all lie on one table."""
+    family = Family()
+    ground = scenes.surface(photos, rng)
+    for _ in range(3):
+        picture = _perhaps_smooth(photos.pick(rng), rng)
+        mask = artwork.blob(rng, picture.shape)
+        views = [scenes.solid_on(ground, picture, mask, rng) for _ in range(rng.integers(1, 5))]
+        _ask_among(family, views, rng)
+    return family
+
+
+def places(photos: Photos, rng: Generator) -> Family:
+    family = Family()
+    for _ in range(2):
+        scene = _perhaps_smooth(photos.pick(rng, 480), rng)
+        _ask_among(family, [scenes.view_of_scene(scene, rng) for _ in range(rng.integers(1, 5))], rng)
+    return family
+
+
+def colourways(photos: Photos, rng: Generator) -> Family:
+    """One design in several colours: of the whole thing, or of the cloth around a print."""
+    family = Family()
+    picture = photos.pick(rng)
+    share = rng.uniform(0.35, 0.65)
+    if rng.random() < 0.5:
+        made = [scenes.printed_on(artwork.colour(rng), picture, share) for _ in range(3)]
+    else:
+        tinted = np.asarray(0.75 * picture + 0.25 * np.array(artwork.colour(rng)), np.uint8)
+        garment = scenes.printed_on(artwork.colour(rng), tinted, 0.8)
+        made = [scenes.recoloured(garment, 120 * turn + rng.uniform(0, 50)) for turn in range(3)]
+    for garment in made:
+        mask = (garment.min(axis=2) < 250).astype(np.uint8) * 255
+        table = scenes.clutter(photos, rng, 480, 480)
+        snapshot = scenes.lying_on(table, camera.bent(garment, rng, 0.008), rng, 0.85, mask)
+        family.ask(camera.photographed(snapshot, rng, 0.7), family.maybe_store(garment, rng))
+    return family
+
+
+def documents(photos: Photos, rng: Generator) -> Family:
+    """Pages of one template, sought by a scan or a snapshot."""
+    family = Family()
+    template = int(rng.integers(1 << 30))
+    for variant in range(4):
+        page = artwork.document(template, variant)
+        names = [family.store(page)] if variant < 2 else []
+        if rng.random() < 0.4:
+            table = scenes.clutter(photos, rng, 720, 900)
+            family.ask(camera.photographed(scenes.lying_on(table, page, rng, 1.05), rng, 0.5), names)
+        else:
+            family.ask(camera.resized(page, rng.choice([1, rng.uniform(0.6, 1.2)])), names)
+    return family
+
+
+def copies(photos: Photos, rng: Generator) -> Family:
+    """Edited and reproduced copies of a photo, which is stored beside other views of its scene."""
+    family = Family()
+    photo = _perhaps_smooth(photos.pick(rng, 480), rng)
+    grades = {family.store(photo): SAME_PHOTO}
+    for _ in range(rng.integers(0, 3)):
+        grades[family.store(scenes.view_of_scene(photo, rng))] = SAME_THING
+    for edit in rng.integers(len(EDITS), size=3).tolist():
+        family.queries.append(Query(grades, EDITS[edit].apply(Image.fromarray(photo), rng)))
+    if rng.random() < 0.3:
+        family.queries.append(Query(grades, encoded(photo)))
+    return family
+
+
+KINDS: tuple[Callable[[Photos, Generator], Family], ...] = (
+    packs,
+    solids,
+    covers,
+    places,
+    packs,
+    copies,
+    solids,
+    colourways,
+    places,
+    documents,
+)
+
+
+def family_of(photos: Photos, seed: int, number: int) -> tuple[str, Family]:
+    """A family, and a folder's name for it."""
+    kind = KINDS[number % len(KINDS)]
+    return f"{kind.__name__}-{number}", kind(photos, default_rng([seed, number]))
+
+
+def _ask_among(family: Family, views: list[Pixels], rng: Generator) -> None:
+    """Search for one view, either from outside or as a stored image."""
+    names = [family.store(view) for view in views[1:]]
+    if rng.random() < 0.5:
+        family.ask(views[0], names)
+    else:
+        grades = dict.fromkeys(names, SAME_THING)
+        family.queries.append(Query(grades, stored_name=family.store(views[0])))
+
+
+def _perhaps_smooth(picture: Pixels, rng: Generator) -> Pixels:
+    """Some things have little texture."""
+    if rng.random() < 0.7:
+        return picture
+    return np.asarray(cv2.GaussianBlur(picture, (0, 0), rng.uniform(2, 9)), np.uint8)
