@@ -30,7 +30,9 @@ class ScoreModel:
     bias: float
 
     def log_odds(self, evidence: Sequence[Evidence]) -> Values:
-        values = as_rows(evidence)
+        return self.of_rows(as_rows(evidence))
+
+    def of_rows(self, values: Values) -> Values:
         units = np.logaddexp(0, values @ self.hidden + self.hidden_bias)
         return np.asarray(values @ self.direct + units @ self.output + self.bias)
 

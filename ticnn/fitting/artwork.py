@@ -12,28 +12,25 @@ from numpy.random import Generator, default_rng
 from PIL import Image, ImageDraw, ImageFont
 
 from ticnn.fitting.camera import Pixels, resized
-from model.errors import InvalidInput
 from model.imaging import Decoder
 
 Colour = tuple[int, int, int]
 Area = tuple[float, float, float, float]  # x0, y0, x1, y1, as shares of the face
-
-FEWEST_PHOTOS = 50
 
 
 class Photos:
     """A stock of photos to draw from."""
 
     def __init__(self, paths: list[Path]) -> None:
-        if len(paths) < FEWEST_PHOTOS:
-            raise InvalidInput(f"Fitting needs {FEWEST_PHOTOS} photos; there are {len(paths)}.")
-        self._paths = paths
+        self.paths = paths
         self._decoder = Decoder()
 
     def pick(self, rng: Generator, side: int = 320) -> Pixels:
-        """A random photo whose longer side is `side`."""
-        data = self._paths[rng.integers(len(self._paths))].read_bytes()
-        pixels = np.asarray(self._decoder.decode(data, side).image)
+        return self.at(int(rng.integers(len(self.paths))), side)
+
+    def at(self, number: int, side: int = 320) -> Pixels:
+        """A photo, scaled so that its longer side is `side`."""
+        pixels = np.asarray(self._decoder.decode(self.paths[number].read_bytes(), side).image)
         return resized(pixels, side / max(pixels.shape[:2]))
 
 

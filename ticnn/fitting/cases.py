@@ -50,28 +50,28 @@ class Family:
         self.queries.append(Query(grades, encoded(pixels)))
 
 
-def packs(photos: Photos, rng: Generator) -> Family:
+def packs(own: Photos, common: Photos, rng: Generator) -> Family:
     """A brand's cartons on white, and snapshots of them in a shop."""
     family = Family()
     brand, other_brand = rng.integers(1 << 30, size=2).tolist()
-    made = [artwork.pack(photos, brand, variant) for variant in range(rng.integers(2, 5))]
-    made.append(artwork.pack(photos, other_brand, 0))
+    made = [artwork.pack(Photos(own.paths[3:]), brand, variant) for variant in range(rng.integers(2, 5))]
+    made.append(artwork.pack(Photos(own.paths[:3]), other_brand, 0))
     names = [family.maybe_store(scenes.pack_on_white(pack, rng), rng) for pack in made]
     for subject in rng.integers(len(made), size=6).tolist():
         shelved = rng.integers(len(made), size=rng.integers(0, 4)).tolist()
-        snapshot = scenes.pack_in_a_shop(made[subject], [made[i] for i in shelved], photos, rng)
+        snapshot = scenes.pack_in_a_shop(made[subject], [made[i] for i in shelved], common, rng)
         family.ask(snapshot, names[subject], [name for i in shelved for name in names[i]])
     return family
 
 
-def covers(photos: Photos, rng: Generator) -> Family:
+def covers(own: Photos, common: Photos, rng: Generator) -> Family:
     """Flat things among clutter, large or small. Some are stored that way and sought by a scan."""
     family = Family()
     series = int(rng.integers(1 << 30))
     for variant in range(3):
         is_drawn = rng.random() < 0.6
-        cover = artwork.pack(photos, series, variant, flat=True).front if is_drawn else photos.pick(rng)
-        table = scenes.clutter(photos, rng, 720, 540)
+        cover = artwork.pack(Photos(own.paths[3:]), series, variant, flat=True).front if is_drawn else own.at(variant)
+        table = scenes.clutter(common, rng, 720, 540)
         snapshot = camera.photographed(scenes.lying_on(table, cover, rng, rng.uniform(0.28, 0.75)), rng)
         if rng.random() < 0.25:
             family.ask(cover, family.maybe_store(snapshot, rng))
@@ -80,30 +80,30 @@ def covers(photos: Photos, rng: Generator) -> Family:
     return family
 
 
-def solids(photos: Photos, rng: Generator) -> Family:
+def solids(own: Photos, common: Photos, rng: Generator) -> Family:
     """Several views of each of some objects, which all lie on one table."""
     family = Family()
-    ground = scenes.surface(photos, rng)
-    for _ in range(3):
-        picture = _perhaps_smooth(photos.pick(rng), rng)
+    ground = scenes.surface(common, rng)
+    for number in range(3):
+        picture = _perhaps_smooth(own.at(number), rng)
         mask = artwork.blob(rng, picture.shape)
         views = [scenes.solid_on(ground, picture, mask, rng) for _ in range(rng.integers(1, 5))]
         _ask_among(family, views, rng)
     return family
 
 
-def places(photos: Photos, rng: Generator) -> Family:
+def places(own: Photos, common: Photos, rng: Generator) -> Family:
     family = Family()
-    for _ in range(2):
-        scene = _perhaps_smooth(photos.pick(rng, 480), rng)
+    for number in range(2):
+        scene = _perhaps_smooth(own.at(number, 480), rng)
         _ask_among(family, [scenes.view_of_scene(scene, rng) for _ in range(rng.integers(1, 5))], rng)
     return family
 
 
-def colourways(photos: Photos, rng: Generator) -> Family:
+def colourways(own: Photos, common: Photos, rng: Generator) -> Family:
     """One design in several colours: of the whole thing, or of the cloth around a print."""
     family = Family()
-    picture = photos.pick(rng)
+    picture = own.pick(rng)
     share = rng.uniform(0.35, 0.65)
     if rng.random() < 0.5:
         made = [scenes.printed_on(artwork.colour(rng), picture, share) for _ in range(3)]
@@ -113,13 +113,13 @@ def colourways(photos: Photos, rng: Generator) -> Family:
         made = [scenes.recoloured(garment, 120 * turn + rng.uniform(0, 50)) for turn in range(3)]
     for garment in made:
         mask = (garment.min(axis=2) < 250).astype(np.uint8) * 255
-        table = scenes.clutter(photos, rng, 480, 480)
+        table = scenes.clutter(common, rng, 480, 480)
         snapshot = scenes.lying_on(table, camera.bent(garment, rng, 0.008), rng, 0.85, mask)
         family.ask(camera.photographed(snapshot, rng, 0.7), family.maybe_store(garment, rng))
     return family
 
 
-def documents(photos: Photos, rng: Generator) -> Family:
+def documents(own: Photos, common: Photos, rng: Generator) -> Family:
     """Pages of one template, sought by a scan or a snapshot."""
     family = Family()
     template = int(rng.integers(1 << 30))
@@ -127,17 +127,17 @@ def documents(photos: Photos, rng: Generator) -> Family:
         page = artwork.document(template, variant)
         names = [family.store(page)] if variant < 2 else []
         if rng.random() < 0.4:
-            table = scenes.clutter(photos, rng, 720, 900)
+            table = scenes.clutter(common, rng, 720, 900)
             family.ask(camera.photographed(scenes.lying_on(table, page, rng, 1.05), rng, 0.5), names)
         else:
             family.ask(camera.resized(page, rng.choice([1, rng.uniform(0.6, 1.2)])), names)
     return family
 
 
-def copies(photos: Photos, rng: Generator) -> Family:
+def copies(own: Photos, common: Photos, rng: Generator) -> Family:
     """Edited and reproduced copies of a photo, which is stored beside other views of its scene."""
     family = Family()
-    photo = _perhaps_smooth(photos.pick(rng, 480), rng)
+    photo = _perhaps_smooth(own.pick(rng, 480), rng)
     grades = {family.store(photo): SAME_PHOTO}
     for _ in range(rng.integers(0, 3)):
         grades[family.store(scenes.view_of_scene(photo, rng))] = SAME_THING
@@ -148,7 +148,7 @@ def copies(photos: Photos, rng: Generator) -> Family:
     return family
 
 
-KINDS: tuple[Callable[[Photos, Generator], Family], ...] = (
+KINDS: tuple[Callable[[Photos, Photos, Generator], Family], ...] = (
     packs,
     solids,
     covers,
@@ -162,10 +162,10 @@ KINDS: tuple[Callable[[Photos, Generator], Family], ...] = (
 )
 
 
-def family_of(photos: Photos, seed: int, number: int) -> tuple[str, Family]:
-    """A family, and a folder's name for it."""
+def family_of(own: Photos, common: Photos, seed: int, number: int) -> tuple[str, Family]:
+    """A folder's name, and a family. `own` are photos that no other family shows."""
     kind = KINDS[number % len(KINDS)]
-    return f"{kind.__name__}-{number}", kind(photos, default_rng([seed, number]))
+    return f"{kind.__name__}-{number}", kind(own, common, default_rng([seed, number]))
 
 
 def _ask_among(family: Family, views: list[Pixels], rng: Generator) -> None:
