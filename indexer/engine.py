@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 from indexer.duplicates.finder import DuplicateFinder
-from indexer.errors import ModelChanged, NotFound
-from indexer.records import Image, ModelInfo
 from indexer.legacy.sift_cache import FeatureCache
-from indexer.search.options import SearchOptions
-from indexer.search.rerank import LocalReranker
+from indexer.records import Image, ModelInfo
 from indexer.search.local.index import LocalIndex
+from indexer.search.options import SearchOptions
 from indexer.search.probes import Probes
+from indexer.search.rerank import LocalReranker
 from indexer.search.searcher import Searcher
 from indexer.search.types import Detection, Probe
 from indexer.workshop import Workshop

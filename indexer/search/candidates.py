@@ -57,10 +57,14 @@ class Candidates:
         self._follow(plain, [(self._voted(query), depth.voted), (iter(nearest), depth.nearest)])
 
         # A symmetric object matches its mirror image too, so only weak matches are tried mirrored.
-        mirrored = _Pass(query.mirrored, self._picture.verifications.setdefault((thorough, True), {}))
+        mirrored = _Pass(
+            query.mirrored, self._picture.verifications.setdefault((thorough, True), {})
+        )
         queues = [(filter(self._is_weak, nearest[: depth.mirrored_nearest]), len(nearest))]
         if depth.mirrored_voted:
-            queues.append((filter(self._is_weak, self._voted(query.mirrored)), depth.mirrored_voted))
+            queues.append(
+                (filter(self._is_weak, self._voted(query.mirrored)), depth.mirrored_voted)
+            )
         self._follow(mirrored, queues)
 
     def _voted(self, query: Described) -> Iterator[Hit]:
@@ -86,7 +90,9 @@ class Candidates:
             fresh = {h.image.id: h for hits in rounds for h in hits if h.image.id not in seen}
             seen.update(fresh)
             self._verify(search, list(fresh.values()))
-            matched.update(self._scope.group(hit) for hit in filter(search.is_match, fresh.values()))
+            matched.update(
+                self._scope.group(hit) for hit in filter(search.is_match, fresh.values())
+            )
             queues = [
                 (queue, ROUND)
                 for (queue, _), hits in zip(queues, rounds, strict=True)
@@ -98,7 +104,9 @@ class Candidates:
         stored = self._table.with_thumbnails(hit.image.id for hit in todo) if todo else {}
 
         def check(hit: Hit) -> tuple[int, Verification]:
-            return hit.image.id, verify(search.query, Described.stored(hit.image, *stored[hit.image.id]))
+            return hit.image.id, verify(
+                search.query, Described.stored(hit.image, *stored[hit.image.id])
+            )
 
         search.done.update(in_parallel(check, [hit for hit in todo if hit.image.id in stored]))
         for hit in hits:

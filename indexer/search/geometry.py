@@ -162,7 +162,9 @@ def _fit(matches: _Matches, rows: NDArray[np.intp], tolerance: float) -> Array |
 def _inliers(matches: _Matches, homography: Array, tolerance: float) -> NDArray[np.intp]:
     """Matches in the right place, whose own direction and size also fit the transform."""
     errors = project(homography, matches.ours[:, :2]) - matches.theirs[:, :2]
-    rows = np.flatnonzero(np.hypot(errors[:, 0], errors[:, 1]) < tolerance + matches.theirs[:, 2] / 3)
+    rows = np.flatnonzero(
+        np.hypot(errors[:, 0], errors[:, 1]) < tolerance + matches.theirs[:, 2] / 3
+    )
     if not len(rows):
         return rows
     ours = matches.ours[rows]

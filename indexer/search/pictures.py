@@ -8,10 +8,10 @@ import numpy as np
 from indexer.records import Image
 from indexer.search.geometry import Array
 from indexer.search.lazy import lazy
-from indexer.search.local.stored import STORED_VIEW, Codes, points_of
 from indexer.search.local.features import LocalFeatures, Size, extract, resample
 from indexer.search.local.foreground import foreground
 from indexer.search.local.pyramid import Floats
+from indexer.search.local.stored import STORED_VIEW, Codes, points_of
 from model.imaging import Pixels
 
 

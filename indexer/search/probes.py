@@ -59,7 +59,9 @@ class Probes:
         stored = cache(partial(self._stored, image))
         return Probe(descriptors[0], str, image_id=image.id, picture=stored)
 
-    def _in_detail(self, data: bytes, box: Box | None, picture: Picture, bulk: bool) -> QueryPicture:
+    def _in_detail(
+        self, data: bytes, box: Box | None, picture: Picture, bulk: bool
+    ) -> QueryPicture:
         size = (picture.width, picture.height)
         if min(picture.image.size) < min(DECODE_SIDE, *size):  # it was reduced for the model
             picture = self._decoder.decode(data, DECODE_SIDE, box)
@@ -67,7 +69,9 @@ class Probes:
         return QueryPicture(bitmap, partial(self._embed_crop, bulk=bulk))
 
     def _stored(self, image: Image) -> QueryPicture:
-        row, thumbnail = self._store.keypoints.with_thumbnails([image.id]).get(image.id, (None, b""))
+        row, thumbnail = self._store.keypoints.with_thumbnails([image.id]).get(
+            image.id, (None, b"")
+        )
         stored = Described.stored(image, row, thumbnail)
         return QueryPicture(stored.bitmap, partial(self._embed_crop, bulk=True), stored.features)
 

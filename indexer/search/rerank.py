@@ -40,7 +40,9 @@ class LocalReranker:
                 return _scored(probe, {hit.image.id: hit for hit in pool}, {}, None)
             found = self._candidates(picture, pool, scope)
             found.check(pool, FIRST_PASS, thorough=False)
-            others = (v for image_id, v in found.verifications.items() if image_id != probe.image_id)
+            others = (
+                v for image_id, v in found.verifications.items() if image_id != probe.image_id
+            )
             if not any(map(_is_clear, others)):
                 central = picture.central_descriptors
                 nearer = scope.nearest(central, CENTRAL_CANDIDATES)

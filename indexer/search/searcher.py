@@ -79,7 +79,8 @@ class Searcher:
         candidates = self._index.nearest(queries, k, among, exact=exact, keep=keep)
         with self._store.snapshot():
             return [
-                self._best(query, found, k) for query, found in zip(queries, candidates, strict=True)
+                self._best(query, found, k)
+                for query, found in zip(queries, candidates, strict=True)
             ]
 
     def _best(self, query: Descriptors, candidates: Iterable[int], k: int) -> list[Hit]:

@@ -74,4 +74,6 @@ def verify(query: Described, candidate: Described) -> Verification:
         outlines.area(place) / max(outlines.area(ours.foreground), 1),
     )
     matched_share = alignment.inliers / findable
-    return Verification(match, appearance, alignment.support, matched_share, min(coverage, 1), place)
+    return Verification(
+        match, appearance, alignment.support, matched_share, min(coverage, 1), place
+    )

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.random import Generator, default_rng
 from PIL import Image, ImageDraw, ImageFont
 
-from ticnn.fitting.camera import Pixels, resized
 from model.imaging import Decoder
+from ticnn.fitting.camera import Pixels, resized
 
 Colour = tuple[int, int, int]
 Area = tuple[float, float, float, float]  # x0, y0, x1, y1, as shares of the face

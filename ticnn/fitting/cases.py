@@ -54,7 +54,9 @@ def packs(own: Photos, common: Photos, rng: Generator) -> Family:
     """A brand's cartons on white, and snapshots of them in a shop."""
     family = Family()
     brand, other_brand = rng.integers(1 << 30, size=2).tolist()
-    made = [artwork.pack(Photos(own.paths[3:]), brand, variant) for variant in range(rng.integers(2, 5))]
+    made = [
+        artwork.pack(Photos(own.paths[3:]), brand, variant) for variant in range(rng.integers(2, 5))
+    ]
     made.append(artwork.pack(Photos(own.paths[:3]), other_brand, 0))
     names = [family.maybe_store(scenes.pack_on_white(pack, rng), rng) for pack in made]
     for subject in rng.integers(len(made), size=6).tolist():
@@ -70,9 +72,15 @@ def covers(own: Photos, common: Photos, rng: Generator) -> Family:
     series = int(rng.integers(1 << 30))
     for variant in range(3):
         is_drawn = rng.random() < 0.6
-        cover = artwork.pack(Photos(own.paths[3:]), series, variant, flat=True).front if is_drawn else own.at(variant)
+        cover = (
+            artwork.pack(Photos(own.paths[3:]), series, variant, flat=True).front
+            if is_drawn
+            else own.at(variant)
+        )
         table = scenes.clutter(common, rng, 720, 540)
-        snapshot = camera.photographed(scenes.lying_on(table, cover, rng, rng.uniform(0.28, 0.75)), rng)
+        snapshot = camera.photographed(
+            scenes.lying_on(table, cover, rng, rng.uniform(0.28, 0.75)), rng
+        )
         if rng.random() < 0.25:
             family.ask(cover, family.maybe_store(snapshot, rng))
         else:
@@ -96,7 +104,9 @@ def places(own: Photos, common: Photos, rng: Generator) -> Family:
     family = Family()
     for number in range(2):
         scene = _perhaps_smooth(own.at(number, 480), rng)
-        _ask_among(family, [scenes.view_of_scene(scene, rng) for _ in range(rng.integers(1, 5))], rng)
+        _ask_among(
+            family, [scenes.view_of_scene(scene, rng) for _ in range(rng.integers(1, 5))], rng
+        )
     return family
 
 
@@ -128,7 +138,9 @@ def documents(own: Photos, common: Photos, rng: Generator) -> Family:
         names = [family.store(page)] if variant < 2 else []
         if rng.random() < 0.4:
             table = scenes.clutter(common, rng, 720, 900)
-            family.ask(camera.photographed(scenes.lying_on(table, page, rng, 1.05), rng, 0.5), names)
+            family.ask(
+                camera.photographed(scenes.lying_on(table, page, rng, 1.05), rng, 0.5), names
+            )
         else:
             family.ask(camera.resized(page, rng.choice([1, rng.uniform(0.6, 1.2)])), names)
     return family

@@ -69,7 +69,9 @@ def examples_from(
     collection: Collection, queries: list[tuple[str, Query]], report: Reporter
 ) -> list[Example]:
     examples = []
-    found = in_parallel(lambda n: _example(collection, *queries[n], default_rng(n)), range(len(queries)))
+    found = in_parallel(
+        lambda n: _example(collection, *queries[n], default_rng(n)), range(len(queries))
+    )
     for example in found:
         examples.append(example)
         report(Progress("searching", len(examples), len(queries)))
@@ -81,7 +83,9 @@ def _example(collection: Collection, family: str, query: Query, rng: Generator) 
     keep = Filter(prefix=prefix if rng.random() < ALONE_SHARE else "")
     options = SearchOptions(RESULTS, filter=keep, rerank=True, exclude_self=True)
     itself = collection.named(prefix + query.stored_name) if query.stored_name else None
-    hits = collection.similar(itself.id, options) if itself else collection.search(query.data, options)
+    hits = (
+        collection.similar(itself.id, options) if itself else collection.search(query.data, options)
+    )
     grades = [query.grades.get(hit.image.name.removeprefix(prefix), OTHER) for hit in hits]
     evidence = as_rows([hit.evidence for hit in hits if hit.evidence])
     return Example(family, evidence, np.array(grades, np.int64))

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ticnn.fitting import artwork, camera
-from ticnn.fitting.artwork import Photos
 from indexer.search.local.detector import detect
 from indexer.search.local.gradients import histograms
 from indexer.search.local.pyramid import Floats, Pyramid
+from ticnn.fitting import artwork, camera
+from ticnn.fitting.artwork import Photos
 
 POINTS = 700
 MOST_PAIRS = 100  # from one picture, so that easy pictures do not dominate

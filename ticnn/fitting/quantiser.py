@@ -8,12 +8,12 @@ from numpy.random import default_rng
 
 from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import in_parallel
-from ticnn.fitting.artwork import Photos
-from ticnn.fitting.descriptor import train_projection
-from ticnn.fitting.patches import matching_histograms
 from indexer.search.local.projection import DIMENSIONS, Projection
 from indexer.search.local.pyramid import Floats
 from indexer.search.local.quantiser import CENTROIDS, HALF, Quantiser
+from ticnn.fitting.artwork import Photos
+from ticnn.fitting.descriptor import train_projection
+from ticnn.fitting.patches import matching_histograms
 
 SAMPLE = 400_000  # descriptors that the cells are fitted on
 ROUNDS = 20

@@ -69,7 +69,9 @@ def pack_in_a_shop(pack: Pack, shelved: list[Pack], photos: Photos, rng: Generat
     for other in shelved:
         start = rng.random(2) * side
         for place in range(rng.integers(1, 4)):
-            draw_pack(canvas, other, facing, start + facing[:2, 0] * place * height / 1.9, height, rng)
+            draw_pack(
+                canvas, other, facing, start + facing[:2, 0] * place * height / 1.9, height, rng
+            )
     canvas = np.asarray(cv2.GaussianBlur(canvas, (0, 0), log_uniform(rng, 0.3, 2)), np.uint8)
 
     centre = side * rng.normal(0.5, 0.07, 2)
@@ -100,7 +102,9 @@ def solid_on(ground: Pixels, picture: Pixels, mask: Pixels, rng: Generator) -> P
     """A view of a rounded object, whose surface shifts from one view to the next."""
     table = _window(ground, rng, 480, 360, rng.uniform(0.55, 0.9), 180)
     shifted = camera.bent(picture, rng, log_uniform(rng, 0.004, 0.06), cells=6)
-    return camera.photographed(lying_on(table, shifted, rng, rng.uniform(0.5, 0.85), mask), rng, 0.6)
+    return camera.photographed(
+        lying_on(table, shifted, rng, rng.uniform(0.5, 0.85), mask), rng, 0.6
+    )
 
 
 def view_of_scene(scene: Pixels, rng: Generator) -> Pixels:

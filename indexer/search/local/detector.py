@@ -70,7 +70,9 @@ def _priorities(peaks: Floats, width: int, height: int) -> Floats:
     """Strong points go first, but no region or scale takes them all, as a page's text would."""
     x, y, sigma, response = peaks.T
     octave = np.log2(sigma / FIRST_SIGMA).astype(int)
-    cells = (octave * GRID + (y * GRID / height).astype(int)) * GRID + (x * GRID / width).astype(int)
+    cells = (octave * GRID + (y * GRID / height).astype(int)) * GRID + (x * GRID / width).astype(
+        int
+    )
     order = np.lexsort((-response, cells))
     ranks = np.empty(len(peaks), np.float32)
     ranks[order] = np.arange(len(peaks)) - np.searchsorted(cells[order], cells[order])
