@@ -42,6 +42,10 @@ MOVED_MODULES: dict[str, str | None] = {
     "indexer.progress": "indexer.execution.progress",
     "indexer.search.copies": "indexer.duplicates.copies",
     "indexer.search.duplicates": "indexer.duplicates.finder",
+    "indexer.search.feature_cache": "indexer.legacy.sift_cache",
+    "indexer.search.features": "indexer.legacy.sift_features",
+    "indexer.search.fusion": "indexer.legacy.sift_fusion",
+    "indexer.search.verify": "indexer.legacy.sift_verify",
     "indexer.shared_tasks": "indexer.backends.postgres.queue",
     "indexer.stages": "indexer.execution.timing",
     "indexer.store.connecting": "indexer.backends.connecting",
@@ -77,12 +81,18 @@ MOVED_MODULES: dict[str, str | None] = {
     "model.experiments.tiled": "ticnn.experiments.tiled",
     "model.experiments.tiled_networks": "ticnn.experiments.tiled_networks",
     "model.images": "model.imaging",
+    "service.api.plans": "service.api.task_arguments",
 }
 
 # By old module, the names that are not in it or in its successor: "module:name", or "module".
 MOVED_NAMES: dict[str, dict[str, str]] = {
     "indexer.collection": {
         "index_sources": "indexer.legacy.indexing:index_sources",
+    },
+    "indexer.engine": {
+        "ModelChanged": "indexer.errors:ModelChanged",
+        "NotFound": "indexer.errors:NotFound",
+        "Reranker": "indexer.legacy.sift_rerank:Reranker",
     },
     "indexer.evaluation.cases": {
         "Plan": "indexer.evaluation.cases:QuerySet",
@@ -99,14 +109,14 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "TooLarge": "model.errors:TooLarge",
     },
     "indexer.experiments.bag_of_words": {
-        "Floats": "indexer.search.features:Floats",
-        "extract": "indexer.search.features:extract",
+        "Floats": "indexer.legacy.sift_features:Floats",
+        "extract": "indexer.legacy.sift_features:extract",
     },
     "indexer.experiments.exact_scores": {
         "first_set": "ticnn.experiments.exact_scores:find_set",
     },
     "indexer.experiments.retrieval": {
-        "DECODE_SIDE": "indexer.search.features:DECODE_SIDE",
+        "DECODE_SIDE": "indexer.legacy.sift_features:DECODE_SIDE",
         "Plan": "ticnn.experiments.retrieval:RetrievalPlan",
         "Training": "ticnn.experiments.classifiers:TrainingPlan",
         "first_set": "ticnn.experiments.exact_scores:find_set",
@@ -217,6 +227,18 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "check_name": "indexer.metadata.values:check_name",
         "free_name": "indexer.metadata.values:free_name",
         "is_ambiguous_number": "indexer.metadata.values:is_ambiguous_number",
+    },
+    "indexer.search.rerank": {
+        "DEPTH": "indexer.legacy.sift_rerank:DEPTH",
+        "FeatureCache": "indexer.legacy.sift_cache:FeatureCache",
+        "MIRRORED_DEPTH": "indexer.legacy.sift_rerank:MIRRORED_DEPTH",
+        "Reranker": "indexer.legacy.sift_rerank:Reranker",
+        "TOO_DEEP": "indexer.legacy.sift_rerank:TOO_DEEP",
+        "fuse": "indexer.legacy.sift_fusion:fuse",
+        "in_parallel": "indexer.execution.threads:in_parallel",
+    },
+    "indexer.search.searcher": {
+        "Reranker": "indexer.legacy.sift_rerank:Reranker",
     },
     "indexer.search.types": {
         "Filter": "indexer.metadata.filters:Filter",
@@ -400,7 +422,14 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "Outage": "indexer.errors:Outage",
         "UNSAVED_CHANGES": "service.api.maintenance:UNSAVED_CHANGES",
         "UPKEEP_SECONDS": "service.api.maintenance:UPKEEP_SECONDS",
+        "Work": "indexer.tasks.queue:TaskFunction",
+        "arguments_of": "service.api.task_arguments:load_options",
         "give_way": "indexer.execution.threads:give_way",
+        "plan_of": "service.api.task_arguments:save_options",
+    },
+    "service.api.plans": {
+        "arguments_of": "service.api.task_arguments:load_options",
+        "plan_of": "service.api.task_arguments:save_options",
     },
     "service.api.search_routes": {
         "Box": "model.imaging:Box",
