@@ -1,50 +1,71 @@
-"""A collection, and everything that can be done with it."""
+"""A collection, and everything that can be done with it. Here the parts are put together."""
 
-import hashlib
 import math
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO, Self, TypeVar
+from typing import BinaryIO, Self
 
-import numpy as np
-
+from indexer.backends.connecting import driver_for
+from indexer.backends.index import Index
 from indexer.backends.index_options import IndexOptions
-from indexer.duplicates.finder import NEAR_COPY, Duplicates
-from indexer.engine import Engine
-from indexer.errors import Conflict, ModelChanged, NotFound
+from indexer.duplicates.finder import NEAR_COPY, DuplicateFinder, Duplicates
+from indexer.errors import Conflict, NotFound
+from indexer.evaluation.cases import QuerySets
 from indexer.evaluation.result import Evaluation
-from indexer.evaluation.run import EvaluationOptions, evaluate
+from indexer.evaluation.run import EvaluationOptions, Evaluator
 from indexer.execution.progress import Reporter, silent
+from indexer.execution.timing import Stages
 from indexer.ingest.job import JobOptions, JobResult
-from indexer.ingest.reading import content_of
-from indexer.ingest.reindex import ReindexResult, reindex
+from indexer.ingest.reindex import Reindexer, ReindexResult
 from indexer.ingest.restore import Restorer, RestoreResult
-from indexer.ingest.run import run_indexing
-from indexer.ingest.uploads import Added, add_upload
+from indexer.ingest.run import IndexingRun
+from indexer.ingest.uploads import Added, store_upload
 from indexer.limits import Limits
-from indexer.maintenance import check as upkeep
-from indexer.maintenance.description import Description, SourceInfo, describe, list_sources
+from indexer.maintenance.check import CheckResult, check_collection
+from indexer.maintenance.description import (
+    Description,
+    SourceInfo,
+    describe_collection,
+    list_sources,
+)
 from indexer.maintenance.removal import exclude_images, forget_source
 from indexer.metadata.filters import Filter
 from indexer.metadata.values import check_metadata
-from indexer.records import Content, Image, Metadata, ModelInfo, RemovedImage
+from indexer.records import Image, Metadata, ModelInfo, RemovedImage
+from indexer.search.descriptors import DescriptorExtractor
+from indexer.search.lazy_reranker import LazyReranker
 from indexer.search.options import SearchOptions
-from indexer.search.types import Detection, Hit, Probe
+from indexer.search.query_builder import QueryBuilder
+from indexer.search.searcher import Searcher
+from indexer.search.types import Detection, Hit, Query
+from indexer.sources.originals import Originals
+from indexer.store.active_model import ActiveModel
 from indexer.store.place import Place, place_of
 from indexer.store.store import Store
-from indexer.workshop import Workshop
 from model.catalogue import DEFAULT, load_model
 from model.checkpoint import Checkpoint
+from model.embedder import Embedder
 from model.errors import InvalidInput
-from model.imaging import Box
+from model.imaging import Box, Decoder
 from model.runtime import Compute
 
 Model = Checkpoint | Path | str
-Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class _ModelParts:
+    """The parts that depend on the model, and so are replaced by a reindex."""
+
+    model: ModelInfo
+    extractor: DescriptorExtractor
+    index: Index
+    queries: QueryBuilder
+    searcher: Searcher
+    duplicates: DuplicateFinder
 
 
 class Collection:
@@ -66,13 +87,17 @@ class Collection:
         wanted = cache(partial(_checkpoint, DEFAULT if model is None else model))
         store = Store(directory, wanted)
         self._store = store
-        self._shop = Workshop(store, compute, limits, index)
+        self._driver = driver_for(store.place)
+        self._compute = compute
+        self._index_options = index
+        self._decoder = Decoder(limits.max_pixels, limits.decode_memory)
+        self._originals = Originals(store)
+        self._reranker = LazyReranker(store)
         self.limits = limits
-        self.stages = self._shop.stages
-        self.tasks = self._shop.new_tasks()
-        self._switching = threading.Lock()
+        self.stages = Stages()
+        self.tasks = self._driver.queue(store)
         try:
-            self._latest = Engine(self._shop, store.models.active())
+            self._active = ActiveModel(store, self._parts_for)
             index.check(self.model.dimensions)
             if model is not None and wanted().fingerprint != self.model.fingerprint:
                 raise Conflict(
@@ -83,6 +108,20 @@ class Collection:
             self.close()
             raise
 
+    def _parts_for(self, model: ModelInfo) -> _ModelParts:
+        store = self._store
+        embedder = Embedder(partial(store.models.checkpoint, model.generation), self._compute)
+        extractor = DescriptorExtractor(model, embedder, self._decoder, self.limits, self.stages)
+        index = self._driver.index(store, model, self._index_options, self._compute)
+        return _ModelParts(
+            model=model,
+            extractor=extractor,
+            index=index,
+            queries=QueryBuilder(store, self._originals, extractor),
+            searcher=Searcher(store, index, self._reranker, self.stages),
+            duplicates=DuplicateFinder(store, index, self._decoder),
+        )
+
     def __enter__(self) -> Self:
         return self
 
@@ -91,17 +130,15 @@ class Collection:
 
     def close(self) -> None:
         self.tasks.close()
-        self._shop.originals.close()
+        self._originals.close()
         self._store.close()
 
     @property
     def model(self) -> ModelInfo:
-        return self._engine().model
+        return self._active.parts().model
 
     def checkpoint(self) -> Checkpoint:
-        return self._with_engine(
-            lambda engine: self._store.models.checkpoint(engine.model.generation)
-        )
+        return self._active.run(lambda parts: self._store.models.checkpoint(parts.model.generation))
 
     # Images
 
@@ -114,7 +151,11 @@ class Collection:
         replace: bool = False,
     ) -> Added:
         """Store a picture and its bytes. It is on disk and searchable when this returns."""
-        return self._with_engine(lambda engine: add_upload(engine, data, name, metadata, replace))
+        return self._active.run(
+            lambda parts: store_upload(
+                self._store, parts.extractor, data, name, metadata, replace=replace
+            )
+        )
 
     def get(self, image_id: int) -> Image:
         return self._store.images.get(image_id)
@@ -175,7 +216,7 @@ class Collection:
 
     def restore(self, keep: Filter = Filter(), report: Reporter = silent) -> RestoreResult:
         """Bring excluded images back, with their ids and metadata."""
-        restorer = Restorer(self._store, self._shop.originals, self._shop.decoder, self._content)
+        restorer = Restorer(self._store, self._originals, self._extractor)
         return restorer.restore(self.excluded(keep), report)
 
     def thumbnail(self, image_id: int) -> bytes:
@@ -187,11 +228,11 @@ class Collection:
 
     def original(self, image_id: int) -> bytes:
         with self._store.snapshot():
-            return self._shop.originals.read(self.get(image_id))
+            return self._originals.read(self.get(image_id))
 
     def open_original(self, image_id: int) -> BinaryIO:
         """The same bytes as a seekable file, which the caller closes."""
-        return self._shop.originals.open(self.get(image_id))
+        return self._originals.open(self.get(image_id))
 
     # Search
 
@@ -204,20 +245,13 @@ class Collection:
         warn: Callable[[str], None] = lambda _: None,
     ) -> list[Hit]:
         """The images most like a picture, or like one region of it."""
-
-        def probe(engine: Engine) -> Probe:
-            made = engine.probe(data, box)
-            if made.warning:
-                warn(made.warning)
-            return made
-
-        return self._search(probe, options)
+        return self._search(lambda queries: _warned(queries.of_file(data, box), warn), options)
 
     def similar(
         self, image_id: int, options: SearchOptions = SearchOptions(), *, box: Box | None = None
     ) -> list[Hit]:
         """The same for a stored image, which is among the results itself."""
-        return self._search(lambda engine: engine.stored_probe(self.get(image_id), box), options)
+        return self._search(lambda queries: queries.of_image(self.get(image_id), box), options)
 
     def detect(
         self,
@@ -227,19 +261,32 @@ class Collection:
         warn: Callable[[str], None] = lambda _: None,
     ) -> list[Detection]:
         """Every object of the collection that a picture shows, once each, the surest first."""
+
+        def detect(parts: _ModelParts) -> list[Detection]:
+            query = _warned(parts.queries.of_file(data), warn)
+            return parts.searcher.detect(query, options, self._reranker.detect)
+
         self.limits.check_k(options.k)
-        return self._with_engine(lambda engine: engine.detect(data, options, warn))
+        return self._active.run(detect)
 
     def duplicates(
         self, min_score: float = NEAR_COPY, report: Reporter = silent, *, seconds: float = math.inf
     ) -> Duplicates:
         """With `seconds`, the answer may be partial; the next call carries on from there."""
-        return self._with_engine(lambda engine: engine.duplicates.find(min_score, report, seconds))
+        return self._active.run(lambda parts: parts.duplicates.find(min_score, report, seconds))
 
     def evaluate(
         self, options: EvaluationOptions = EvaluationOptions(), report: Reporter = silent
     ) -> Evaluation:
-        return self._with_engine(lambda engine: evaluate(engine, options, report, self._scratch))
+        def evaluate(parts: _ModelParts) -> Evaluation:
+            store = self._store
+            sets = QuerySets(
+                store.images, self._originals, self._decoder, self.limits, parts.queries
+            )
+            evaluator = Evaluator(store, parts.index, parts.searcher, sets, self._scratch)
+            return evaluator.run(options, report)
+
+        return self._active.run(evaluate)
 
     # Batch work and upkeep
 
@@ -250,11 +297,11 @@ class Collection:
         report: Reporter = silent,
     ) -> JobResult:
         """Bring the collection up to date with folders, archives and single pictures."""
-        return run_indexing(self._engine, sources, options, report)
+        return self._indexing().run(sources, options, report)
 
     def rescan(self, options: JobOptions = JobOptions(), report: Reporter = silent) -> JobResult:
         """The same for every source of the collection."""
-        return run_indexing(self._engine, None, options, report)
+        return self._indexing().run(None, options, report)
 
     def sources(self) -> list[SourceInfo]:
         return list_sources(self._store)
@@ -267,14 +314,18 @@ class Collection:
         self, model: Model, report: Reporter = silent, *, use_thumbnails: bool = False
     ) -> ReindexResult:
         """Change to another model. `use_thumbnails` stands in for originals that are gone."""
-        new = Engine(self._shop, self._store.models.add(_checkpoint(model)))
-        return reindex(new, report, use_thumbnails=use_thumbnails)
+        new = self._parts_for(self._store.models.add(_checkpoint(model)))
+        reindexer = Reindexer(self._store, self._originals, new.extractor, new.index)
+        return reindexer.run(report, use_thumbnails=use_thumbnails)
 
     def describe(self) -> Description:
-        return self._with_engine(describe)
+        return self._active.run(
+            lambda parts: describe_collection(self._store, parts.index, self._compute)
+        )
 
-    def check(self, report: Reporter = silent, *, originals: bool = False) -> upkeep.CheckResult:
-        return upkeep.check(self._engine(), report, originals=originals)
+    def check(self, report: Reporter = silent, *, originals: bool = False) -> CheckResult:
+        files = self._originals if originals else None
+        return check_collection(self._store, self.model, self.maintain, report, files)
 
     def backup(self, directory: Path | str) -> int:
         """Write a consistent copy, itself a collection, and return its count of images."""
@@ -287,49 +338,49 @@ class Collection:
         return images
 
     def warm_up(self, check: Callable[[], None] = lambda: None) -> None:
-        """Load the model and the index now, so that the first query need not."""
-        engine = self._engine()
-        side = engine.model.input_size
-        engine.embedder.embed(np.zeros((side, side, 3), np.uint8))
-        engine.warm_up(check)
+        """Load the model and both indexes, and rerank once, so that no first query is slow."""
+
+        def rehearse(parts: _ModelParts) -> None:
+            query = parts.queries.of_noise()
+            parts.index.info(check)
+            self._reranker.load(check)
+            untimed = Searcher(self._store, parts.index, self._reranker, Stages())
+            untimed.search([query], SearchOptions(k=1, rerank=True))
+
+        self._active.run(rehearse)
 
     def maintain(self, check: Callable[[], None] = lambda: None, *, unsaved: int = 0) -> None:
-        """Retrain the index if it is outgrown, and save it. `check` may raise to stop that."""
-        self._with_engine(lambda engine: engine.maintain(check, unsaved=unsaved))
+        """Retrain the index if it is outgrown, and save both. `check` may raise to stop that."""
+        self._active.run(lambda parts: parts.index.maintain(check, unsaved=unsaved))
+        self._reranker.maintain(check, unsaved=unsaved)
 
     @contextmanager
     def _scratch(self) -> Iterator["Collection"]:
         """An empty collection with the same model, which is deleted afterwards."""
         with (
             TemporaryDirectory(prefix="ticnn-") as folder,
-            Collection(folder, model=self.checkpoint(), compute=self._shop.compute) as scratch,
+            Collection(folder, model=self.checkpoint(), compute=self._compute) as scratch,
         ):
             yield scratch
 
-    def _content(self, data: bytes) -> tuple[Content, int]:
-        engine = self._engine()
-        picture, descriptor = engine.see(data)
-        content = content_of(data, hashlib.sha256(data).hexdigest(), picture)(descriptor)
-        return content, engine.model.generation
+    def _extractor(self) -> DescriptorExtractor:
+        return self._active.parts().extractor
 
-    def _search(self, probe: Callable[[Engine], Probe], options: SearchOptions) -> list[Hit]:
+    def _indexing(self) -> IndexingRun:
+        store = self._store
+        return IndexingRun(store, self._originals, self._compute, self._extractor, self.maintain)
+
+    def _search(self, build: Callable[[QueryBuilder], Query], options: SearchOptions) -> list[Hit]:
         self.limits.check_k(options.k)
-        return self._with_engine(lambda engine: engine.searcher.search([probe(engine)], options)[0])
+        return self._active.run(
+            lambda parts: parts.searcher.search([build(parts.queries)], options)[0]
+        )
 
-    def _with_engine(self, work: Callable[[Engine], Result]) -> Result:
-        try:
-            return work(self._engine())
-        except ModelChanged:  # a reindex finished in between
-            return work(self._engine())
 
-    def _engine(self) -> Engine:
-        # The store is asked outside the lock, or every request would wait for the one before.
-        if self._store.state().generation != self._latest.model.generation:
-            with self._switching:
-                active = self._store.models.active()
-                if active != self._latest.model:
-                    self._latest = Engine(self._shop, active)
-        return self._latest
+def _warned(query: Query, warn: Callable[[str], None]) -> Query:
+    if query.warning:
+        warn(query.warning)
+    return query
 
 
 def _checkpoint(model: Model) -> Checkpoint:

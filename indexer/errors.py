@@ -1,5 +1,7 @@
 """What can go wrong with a collection."""
 
+from dataclasses import dataclass
+
 from model.errors import TicnnError
 
 
@@ -46,3 +48,11 @@ class SourceChanged(Busy):
 
 class Cancelled(TicnnError):
     """A job was asked to stop. What it had committed stays."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What went wrong with one item of many. It is listed, and the others carry on."""
+
+    name: str
+    reason: str

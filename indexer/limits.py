@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from indexer.metadata_types import MAX_METADATA_BYTES
+from indexer.metadata.values import MAX_METADATA_BYTES
 from model.errors import InvalidInput, TooLarge
 from model.imaging import DECODE_MEMORY, MAX_PIXELS
 

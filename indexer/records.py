@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indexer.metadata_types import Metadata as Metadata
-from indexer.metadata_types import Value as Value
+from indexer.errors import Problem as Problem
+from indexer.metadata.values import Metadata as Metadata
+from indexer.metadata.values import Value as Value
 from model.descriptor import Descriptors
 
 Ids = NDArray[np.int64]
@@ -95,9 +96,3 @@ class Task:
     error: str | None
     created_at: float
     finished_at: float | None
-
-
-@dataclass(frozen=True)
-class Problem:
-    name: str
-    reason: str

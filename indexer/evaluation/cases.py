@@ -8,13 +8,14 @@ from itertools import chain
 
 import numpy as np
 
-from indexer.engine import Engine
 from indexer.errors import Conflict, NotFound, SourceError
 from indexer.evaluation.edits import EDITS, Edit
 from indexer.evaluation.truth import EXPECTED, Truth, ground_truth
+from indexer.limits import Limits
 from indexer.metadata.filters import Filter
 from indexer.records import Image, Problem
-from indexer.search.types import Probe
+from indexer.search.query_builder import QueryBuilder
+from indexer.search.types import Query
 from indexer.sources import Entry, Folder, natural_name, printable
 from indexer.sources.originals import Originals
 from indexer.store.images import Images
@@ -35,7 +36,7 @@ class Case:
     name: str
     group: str
     positives: frozenset[int]  # empty if its object is absent from the collection
-    probe: Callable[[], Probe]
+    probe: Callable[[], Query]  # reads and embeds the picture
     id: int | None = None  # of the stored image that it is, or was made from
     edit: str | None = None
 
@@ -49,108 +50,121 @@ class QuerySet:
     skipped: list[Problem] = field(default_factory=list)
 
 
-def stored_queries(engine: Engine, protocol: str) -> QuerySet:
-    images = engine.shop.store.images
-    truth = ground_truth(protocol, images.names())
-    if not truth.queries:
-        raise _no_truth(protocol)
-    members = _members(truth)
-    skipped: list[Problem] = []
+class QuerySets:
+    """Makes the queries of each kind of protocol."""
 
-    def cases() -> Iterator[Case]:
-        for image_id in truth.queries:
-            try:
-                image = images.get(image_id)
-            except NotFound:
-                skipped.append(Problem(f"image {image_id}", "It was deleted meanwhile."))
-                continue
-            group = truth.groups[image_id]
-            probe = partial(engine.stored_probe, image)
-            yield Case(image.name, group, members[group], probe, image_id)
+    def __init__(
+        self,
+        images: Images,
+        originals: Originals,
+        decoder: Decoder,
+        limits: Limits,
+        builder: QueryBuilder,
+    ) -> None:
+        self._images = images
+        self._originals = originals
+        self._decoder = decoder
+        self._limits = limits
+        self.builder = builder
 
-    return QuerySet(cases(), len(truth.queries), truth, stored=True, skipped=skipped)
+    def stored(self, protocol: str) -> QuerySet:
+        images = self._images
+        truth = ground_truth(protocol, images.names())
+        if not truth.queries:
+            raise _no_truth(protocol)
+        members = _members(truth)
+        skipped: list[Problem] = []
 
+        def cases() -> Iterator[Case]:
+            for image_id in truth.queries:
+                try:
+                    image = images.get(image_id)
+                except NotFound:
+                    skipped.append(Problem(f"image {image_id}", "It was deleted meanwhile."))
+                    continue
+                group = truth.groups[image_id]
+                query = partial(self.builder.of_image, image)
+                yield Case(image.name, group, members[group], query, image_id)
 
-def outside_queries(engine: Engine, protocol: str, source: Folder) -> QuerySet:
-    """The protocol labels the photos in `source` together with the collection's.
+        return QuerySet(cases(), len(truth.queries), truth, stored=True, skipped=skipped)
 
-    A photo whose group has no image in the collection is an absent query: any answer is wrong.
-    """
-    folder = source.path
-    if not folder.is_dir():
-        raise InvalidInput(f"{folder} is not a folder of query photos.")
-    skipped: list[Problem] = []
-    entries = source.entries(lambda path, why: skipped.append(Problem(printable(path), why)))
-    # Negative numbers stand for their ids, so that they cannot clash with the collection's.
-    outside = {-number: entry for number, entry in enumerate(entries, start=1)}
-    label = natural_name(folder)
-    names = {key: f"{label}/{printable(entry.path)}" for key, entry in outside.items()}
-    everything = chain(engine.shop.store.images.names(), names.items())
-    truth = ground_truth(protocol, everything, whole_groups=False)
-    groups = {key: truth.groups.pop(key, None) for key in outside}
-    members = _members(truth)
+    def outside(self, protocol: str, source: Folder) -> QuerySet:
+        """The protocol labels the photos in `source` together with the collection's.
 
-    def probe(entry: Entry) -> Probe:
-        return engine.probe(entry.load(engine.shop.limits), bulk=True)
+        A photo whose group has no image in the collection is an absent query: any answer is wrong.
+        """
+        folder = source.path
+        if not folder.is_dir():
+            raise InvalidInput(f"{folder} is not a folder of query photos.")
+        skipped: list[Problem] = []
+        entries = source.entries(lambda path, why: skipped.append(Problem(printable(path), why)))
+        # Negative numbers stand for their ids, so that they cannot clash with the collection's.
+        outside = {-number: entry for number, entry in enumerate(entries, start=1)}
+        label = natural_name(folder)
+        names = {key: f"{label}/{printable(entry.path)}" for key, entry in outside.items()}
+        everything = chain(self._images.names(), names.items())
+        truth = ground_truth(protocol, everything, whole_groups=False)
+        groups = {key: truth.groups.pop(key, None) for key in outside}
+        members = _members(truth)
 
-    cases = []
-    for key, group in groups.items():
-        if group is None and protocol == "folders":
-            group = names[key]  # a loose file that is named after nothing in the collection
-        if group is None:
-            unlabelled = Problem(names[key], f"The protocol {protocol} gives it no group.")
-            skipped.append(truth.set_aside.pop(key, unlabelled))
-        else:
-            positives = members.get(group, frozenset())
-            cases.append(Case(names[key], group, positives, partial(probe, outside[key])))
-    if not any(case.positives for case in cases):
-        raise Conflict(
-            f"No photo in {folder} shares a group with an image in the collection under the "
-            f"protocol {protocol}. With 'folders', name each subfolder after its image or folder."
-        )
-    return QuerySet(cases, len(cases), truth, skipped=skipped)
+        def query(entry: Entry) -> Query:
+            return self.builder.of_file(entry.load(self._limits), bulk=True)
 
+        cases = []
+        for key, group in groups.items():
+            if group is None and protocol == "folders":
+                group = names[key]  # a loose file that is named after nothing in the collection
+            if group is None:
+                unlabelled = Problem(names[key], f"The protocol {protocol} gives it no group.")
+                skipped.append(truth.set_aside.pop(key, unlabelled))
+            else:
+                positives = members.get(group, frozenset())
+                cases.append(Case(names[key], group, positives, partial(query, outside[key])))
+        if not any(case.positives for case in cases):
+            raise Conflict(
+                f"No photo in {folder} shares a group with an image in the collection under the "
+                f"protocol {protocol}. "
+                "With 'folders', name each subfolder after its image or folder."
+            )
+        return QuerySet(cases, len(cases), truth, skipped=skipped)
 
-def edited_queries(engine: Engine, sample: int) -> QuerySet:
-    """Every edit of a seeded sample of the collection. A copy's target is its own original."""
-    images = engine.shop.store.images
-    chosen = np.random.default_rng(0).permutation(images.ids(Filter()))[:sample]
-    if not len(chosen):
-        raise Conflict("The collection is empty. Index some photos first.")
-    truth = Truth(groups={image_id: str(image_id) for image_id in chosen.tolist()})
-    skipped: list[Problem] = []
+    def edited(self, sample: int) -> QuerySet:
+        """Every edit of a seeded sample of the collection. A copy's target is its own original."""
+        images = self._images
+        chosen = np.random.default_rng(0).permutation(images.ids(Filter()))[:sample]
+        if not len(chosen):
+            raise Conflict("The collection is empty. Index some photos first.")
+        truth = Truth(groups={image_id: str(image_id) for image_id in chosen.tolist()})
+        skipped: list[Problem] = []
 
-    def probe(image: Image, picture: Picture, edit: Edit) -> Probe:
-        rng = np.random.default_rng([image.id, EDITS.index(edit)])
-        return engine.probe(edit.apply(picture.image, rng), bulk=True)
+        def query(image: Image, picture: Picture, edit: Edit) -> Query:
+            rng = np.random.default_rng([image.id, EDITS.index(edit)])
+            return self.builder.of_file(edit.apply(picture.image, rng), bulk=True)
 
-    def cases() -> Iterator[Case]:
-        for image in images.many(chosen).values():
-            picture = read_picture(engine.shop.originals, engine.shop.decoder, skipped, image)
-            if picture is None:
-                continue
-            positives = identical_to(image, images)
-            for edit in EDITS:
-                edited = partial(probe, image, picture, edit)
-                yield Case(image.name, str(image.id), positives, edited, image.id, edit.label)
+        def cases() -> Iterator[Case]:
+            for image in images.many(chosen).values():
+                picture = self.read_picture(skipped, image)
+                if picture is None:
+                    continue
+                positives = identical_to(image, images)
+                for edit in EDITS:
+                    edited = partial(query, image, picture, edit)
+                    yield Case(image.name, str(image.id), positives, edited, image.id, edit.label)
 
-    return QuerySet(cases(), len(chosen) * len(EDITS), truth, skipped=skipped)
+        return QuerySet(cases(), len(chosen) * len(EDITS), truth, skipped=skipped)
 
-
-def read_picture(
-    originals: Originals, decoder: Decoder, skipped: list[Problem], image: Image
-) -> Picture | None:
-    """A stored image at the size that edits start from. If that fails, `skipped` gets why."""
-    try:
-        picture = decoder.decode(originals.read(image), EDIT_SIDE)
-        scale = LONGEST_SIDE / max(picture.image.size)
-        if scale >= 1:
-            return picture
-        width, height = (max(1, round(side * scale)) for side in picture.image.size)
-        return replace(picture, image=picture.resized((width, height)))
-    except UNREADABLE as error:
-        skipped.append(Problem(image.name, str(error)))
-        return None
+    def read_picture(self, skipped: list[Problem], image: Image) -> Picture | None:
+        """A stored image at the size that edits start from. If that fails, `skipped` gets why."""
+        try:
+            picture = self._decoder.decode(self._originals.read(image), EDIT_SIDE)
+            scale = LONGEST_SIDE / max(picture.image.size)
+            if scale >= 1:
+                return picture
+            width, height = (max(1, round(side * scale)) for side in picture.image.size)
+            return replace(picture, image=picture.resized((width, height)))
+        except UNREADABLE as error:
+            skipped.append(Problem(image.name, str(error)))
+            return None
 
 
 def identical_to(image: Image, images: Images) -> frozenset[int]:

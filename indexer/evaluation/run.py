@@ -8,19 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from indexer.engine import Engine
+from indexer.backends.index import Index
 from indexer.errors import Conflict, NotFound
 from indexer.evaluation import metrics
-from indexer.evaluation.cases import (
-    UNREADABLE,
-    Case,
-    QuerySet,
-    edited_queries,
-    identical_to,
-    outside_queries,
-    read_picture,
-    stored_queries,
-)
+from indexer.evaluation.cases import UNREADABLE, Case, QuerySet, QuerySets, identical_to
 from indexer.evaluation.edits import STORED_SCENE
 from indexer.evaluation.result import LISTED, Evaluation, QueryResult, ranked, scores
 from indexer.evaluation.stored_scenes import OpenScratch, StoredScenes
@@ -57,43 +48,6 @@ class EvaluationOptions:
             )
 
 
-def evaluate(
-    engine: Engine,
-    options: EvaluationOptions,
-    report: Reporter,
-    open_scratch: OpenScratch | None = None,
-) -> Evaluation:
-    """`open_scratch` gives an empty collection with the same model, for the stored scenes."""
-    started = time.monotonic()
-    store = engine.shop.store
-    tally = _Tally(store, options)
-    queries = _queries(engine, options)
-    search = _Search(store, engine.searcher, options, queries)
-    for ranking in search.rankings(report):
-        tally.add(ranking, queries)
-    if options.protocol == "transforms" and open_scratch is not None:
-        for ranking in _stored_scenes(engine, open_scratch, options, queries, report):
-            tally.add(ranking, queries)
-    if not tally.results:
-        first = queries.skipped[0] if queries.skipped else Problem("The sample", "It was deleted.")
-        raise Conflict(f"No query could be read. {first.name}: {first.reason}")
-    set_aside = list(dict.fromkeys([*queries.truth.set_aside.values(), *queries.skipped]))
-    index = engine.index.info()
-    return Evaluation(
-        protocol=options.protocol,
-        **scores(tally.results, with_ns=queries.stored),
-        distractors=search.distractors,
-        model=engine.model,
-        search={"rerank": options.rerank, "exact": options.exact, "index": index.type},
-        seconds=round(time.monotonic() - started, 2),
-        set_aside_count=len(set_aside),
-        set_aside=set_aside[:LISTED],
-        unmatched_rows=queries.truth.unmatched_rows,
-        absent_queries=sum(answers.absent for answers in tally.answers),
-        thresholds=threshold_table(tally.answers, rerank=options.rerank) if options.queries else [],
-    )
-
-
 @dataclass(frozen=True)
 class _Ranking:
     case: Case
@@ -101,42 +55,95 @@ class _Ranking:
     hits_without_distractors: list[Hit]
 
 
-def _queries(engine: Engine, options: EvaluationOptions) -> QuerySet:
-    if options.protocol == "transforms":
-        return edited_queries(engine, options.sample)
-    if options.queries:
-        return outside_queries(engine, options.protocol, Folder(options.queries, options.allowed))
-    return stored_queries(engine, options.protocol)
+class Evaluator:
+    def __init__(
+        self,
+        store: Store,
+        index: Index,
+        searcher: Searcher,
+        sets: QuerySets,
+        open_scratch: OpenScratch | None = None,
+    ) -> None:
+        """`open_scratch` gives an empty collection with the same model, for the stored scenes."""
+        self._store = store
+        self._index = index
+        self._searcher = searcher
+        self._sets = sets
+        self._open_scratch = open_scratch
+
+    def run(self, options: EvaluationOptions, report: Reporter) -> Evaluation:
+        started = time.monotonic()
+        store = self._store
+        tally = _Tally(store, options)
+        queries = self._queries(options)
+        search = _Search(store, self._searcher, options, queries)
+        for ranking in search.rankings(report):
+            tally.add(ranking, queries)
+        if options.protocol == "transforms" and self._open_scratch is not None:
+            for ranking in self._stored_scenes(self._open_scratch, options, queries, report):
+                tally.add(ranking, queries)
+        if not tally.results:
+            first = (
+                queries.skipped[0] if queries.skipped else Problem("The sample", "It was deleted.")
+            )
+            raise Conflict(f"No query could be read. {first.name}: {first.reason}")
+        set_aside = list(dict.fromkeys([*queries.truth.set_aside.values(), *queries.skipped]))
+        index = self._index.info()
+        return Evaluation(
+            protocol=options.protocol,
+            **scores(tally.results, with_ns=queries.stored),
+            distractors=search.distractors,
+            model=self._index.table.model,
+            search={"rerank": options.rerank, "exact": options.exact, "index": index.type},
+            seconds=round(time.monotonic() - started, 2),
+            set_aside_count=len(set_aside),
+            set_aside=set_aside[:LISTED],
+            unmatched_rows=queries.truth.unmatched_rows,
+            absent_queries=sum(answers.absent for answers in tally.answers),
+            thresholds=threshold_table(tally.answers, rerank=options.rerank)
+            if options.queries
+            else [],
+        )
+
+    def _queries(self, options: EvaluationOptions) -> QuerySet:
+        if options.protocol == "transforms":
+            return self._sets.edited(options.sample)
+        if options.queries:
+            return self._sets.outside(options.protocol, Folder(options.queries, options.allowed))
+        return self._sets.stored(options.protocol)
+
+    def _stored_scenes(
+        self,
+        open_scratch: OpenScratch,
+        options: EvaluationOptions,
+        queries: QuerySet,
+        report: Reporter,
+    ) -> Iterator[_Ranking]:
+        """The sampled photos as queries, against scenes that hold them."""
+        images = self._store.images
+        photos = list(images.many(list(queries.truth.groups)[:MOST_SCENES]).values())
+        sampled = {photo.id for photo in photos}
+        read = partial(self._sets.read_picture, queries.skipped)
+        if len(photos) < 2:  # a single scene would come first whatever it showed
+            return
+        with open_scratch() as scratch:
+            scenes = StoredScenes(scratch, read)
+            scenes.add(photos, report)
+            for done, (photo, hits) in enumerate(
+                scenes.rankings(_search_options(options)), start=1
+            ):
+                positives = identical_to(photo, images) & sampled
+                query = partial(self._sets.builder.of_image, photo)
+                case = Case(
+                    photo.name, str(photo.id), positives, query, photo.id, STORED_SCENE.label
+                )
+                yield _Ranking(case, hits, hits)
+                report(Progress("searching the scenes", done, len(photos)))
 
 
 def _search_options(options: EvaluationOptions) -> SearchOptions:
     """One more result than the metrics need, since a stored query finds itself."""
     return SearchOptions(metrics.MAP_DEPTH + 1, rerank=options.rerank, exact=options.exact)
-
-
-def _stored_scenes(
-    engine: Engine,
-    open_scratch: OpenScratch,
-    options: EvaluationOptions,
-    queries: QuerySet,
-    report: Reporter,
-) -> Iterator[_Ranking]:
-    """The sampled photos as queries, against scenes that hold them."""
-    images = engine.shop.store.images
-    photos = list(images.many(list(queries.truth.groups)[:MOST_SCENES]).values())
-    sampled = {photo.id for photo in photos}
-    read = partial(read_picture, engine.shop.originals, engine.shop.decoder, queries.skipped)
-    if len(photos) < 2:  # a single scene would come first whatever it showed
-        return
-    with open_scratch() as scratch:
-        scenes = StoredScenes(scratch, read)
-        scenes.add(photos, report)
-        for done, (photo, hits) in enumerate(scenes.rankings(_search_options(options)), start=1):
-            positives = identical_to(photo, images) & sampled
-            probe = partial(engine.stored_probe, photo)
-            case = Case(photo.name, str(photo.id), positives, probe, photo.id, STORED_SCENE.label)
-            yield _Ranking(case, hits, hits)
-            report(Progress("searching the scenes", done, len(photos)))
 
 
 class _Search:
@@ -168,21 +175,21 @@ class _Search:
 
     def _rank(self, cases: list[Case]) -> list[_Ranking]:
         readable = []
-        probes = []
+        queries = []
         for case in cases:
             try:
-                probes.append(case.probe())
+                queries.append(case.probe())
                 readable.append(case)
             except UNREADABLE as error:
                 self._queries.skipped.append(Problem(case.name, str(error)))
-        if not probes:
+        if not queries:
             return []
         try:
-            hits = self._searcher.search(probes, self._options, self._among)
+            hits = self._searcher.search(queries, self._options, self._among)
             without_distractors = hits
             if self._queries.stored and self.distractors:
                 top_four = replace(self._options, k=4)
-                without_distractors = self._searcher.search(probes, top_four, self._labelled)
+                without_distractors = self._searcher.search(queries, top_four, self._labelled)
         except NotFound as error:  # rerank reads a stored query's local features only now
             self._queries.skipped.extend(Problem(case.name, str(error)) for case in readable)
             return []

@@ -55,3 +55,11 @@ class Extractor:
 
 def _total_size(originals: list[Original]) -> int:
     return sum(map(size_of, originals))
+
+
+def local_features_of(decoder: Decoder, data: bytes) -> bytes:
+    """Those of one picture file, as the store keeps them. Raises what the decoder raises."""
+    from indexer.search.local.stored import stored_features  # loads OpenCV
+
+    with single_threaded():
+        return stored_features(decoder, data)

@@ -1,19 +1,18 @@
 """Undoing exclusions."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from indexer.errors import Conflict, NotFound
 from indexer.execution.progress import Progress, Reporter
-from indexer.records import Content, Problem, RemovedImage
-from indexer.search.local.blas import single_threaded
+from indexer.ingest.extraction import local_features_of
+from indexer.ingest.reading import content_of
+from indexer.records import Problem, RemovedImage
+from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.errors import BadImage, TooLarge
-from model.imaging import Decoder
-
-# From a picture file's bytes to its content, and the generation of the model that described it.
-Describe = Callable[[bytes], tuple[Content, int]]
 
 
 @dataclass
@@ -26,12 +25,14 @@ class Restorer:
     """Brings excluded images back with their ids and metadata."""
 
     def __init__(
-        self, store: Store, originals: Originals, decoder: Decoder, describe: Describe
+        self,
+        store: Store,
+        originals: Originals,
+        current_extractor: Callable[[], DescriptorExtractor],
     ) -> None:
         self._store = store
         self._originals = originals
-        self._decoder = decoder
-        self._describe = describe
+        self._current_extractor = current_extractor
 
     def restore(self, images: Sequence[RemovedImage], report: Reporter) -> RestoreResult:
         """One whose file cannot be read now is no longer excluded, and returns with a scan."""
@@ -60,22 +61,18 @@ class Restorer:
 
     def _put_back(self, image: RemovedImage, data: bytes) -> None:
         store = self._store
-        content, generation = self._describe(data)
-        features = self._local_features(data) if store.keypoints.wanted() else None
+        extractor = self._current_extractor()
+        picture, descriptor = extractor.extract(data)
+        content = content_of(data, hashlib.sha256(data).hexdigest(), picture)(descriptor)
+        features = local_features_of(extractor.decoder, data) if store.keypoints.wanted() else None
         with store.transaction():
             if store.removals.get(image.id) != image:
                 raise Conflict(f"{image.name} has just been changed by another job.")
             if store.images.named(image.name):
                 raise Conflict(f"Another image has the name {image.name}. Delete that one first.")
-            store.edits.put_back(image, content, image.origin or data, generation)
+            store.edits.put_back(image, content, image.origin or data, extractor.model.generation)
             if features is not None:
                 store.keypoints.add([(image, features)])
-
-    def _local_features(self, data: bytes) -> bytes:
-        from indexer.search.local.stored import stored_features  # loads OpenCV
-
-        with single_threaded():
-            return stored_features(self._decoder, data)
 
     def _stop_excluding(self, image_id: int) -> bool:
         """An upload stays excluded, since no scan would ever bring it back."""

@@ -1,23 +1,10 @@
-"""The first release's entry to a job, and its record of one source."""
+"""The first release's record of one source of a job."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from indexer.engine import Engine
-from indexer.execution.progress import Reporter
-from indexer.ingest.options import JobOptions
-from indexer.ingest.result import JobResult
-from indexer.ingest.run import run_indexing
 from indexer.legacy.survey import Survey
 from indexer.records import SourceRecord
 from indexer.sources import Source, printable
-
-
-def index_sources(
-    engine: Engine, sources: Sequence[Path | str], options: JobOptions, report: Reporter
-) -> JobResult:
-    return run_indexing(lambda: engine, sources, options, report)
 
 
 @dataclass(frozen=True, eq=False)

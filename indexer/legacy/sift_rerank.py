@@ -1,12 +1,14 @@
 """Reordering the best candidates by geometry, colour and the company they keep."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from indexer.execution.threads import in_parallel
 from indexer.legacy.sift_cache import FeatureCache
 from indexer.legacy.sift_fusion import fuse
-from indexer.search.types import Hit, Match, Probe
+from indexer.search.types import Hit, Match, Query, Scope
+from model.descriptor import Descriptors
 
 if TYPE_CHECKING:
     from indexer.legacy.sift_features import Features
@@ -17,12 +19,34 @@ MIRRORED_DEPTH = 6
 TOO_DEEP = f"Only the {DEPTH} nearest candidates are checked."
 
 
+@dataclass(frozen=True, init=False)
+class Probe(Query):
+    """A query with the features that this reranker compares."""
+
+    features: "Callable[[], Features | str]" = str  # or why there are none
+    matches: dict[int, Match | str] = field(default_factory=dict)  # by image id: work already done
+
+    def __init__(
+        self,
+        descriptor: Descriptors,
+        features: "Callable[[], Features | str]",
+        origin: tuple[float, float] = (0, 0),
+        warning: str | None = None,
+        matches: dict[int, Match | str] | None = None,
+        **rest: Any,
+    ) -> None:
+        super().__init__(descriptor, origin, warning, **rest)
+        vars(self).update(features=features, matches={} if matches is None else matches)
+
+
 class Reranker:
     def __init__(self, cache: FeatureCache) -> None:
         self._cache = cache
 
-    def rerank(self, probe: Probe, pool: list[Hit]) -> list[Hit]:
-        """`pool` is in the order of the cosines."""
+    def rerank(self, probe: Query, pool: list[Hit], scope: Scope | None = None) -> list[Hit]:
+        """`pool` is in the order of the cosines. Nothing is added to it, so `scope` is unused."""
+        if not isinstance(probe, Probe):
+            raise TypeError("This reranker needs a Probe, such as Engine.probe gives.")
         if not pool:
             return pool
         self._check(probe, pool[:DEPTH])

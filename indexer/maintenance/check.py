@@ -1,16 +1,16 @@
 """Checking that a collection is whole."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.engine import Engine
 from indexer.errors import NotFound, Outage
 from indexer.execution.progress import Progress, Reporter
 from indexer.metadata.filters import Filter
+from indexer.records import ModelInfo
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.errors import TicnnError
@@ -24,24 +24,29 @@ class CheckResult:
     warnings: list[str]  # originals that are out of reach; search still works
 
 
-def check(engine: Engine, report: Reporter, *, originals: bool) -> CheckResult:
-    """`originals` also reads every indexed file. Uploads, which live in the store, always are."""
-    store = engine.shop.store
+def check_collection(
+    store: Store,
+    model: ModelInfo,
+    maintain_indexes: Callable[[], None],
+    report: Reporter,
+    originals: Originals | None = None,
+) -> CheckResult:
+    """With `originals`, every indexed file is read. Uploads, which are in the store, always are."""
     problems: list[str] = []
     warnings: list[str] = []
     total = store.state().images
     try:
         problems += store.faults()
-        problems += _model_faults(engine)
+        problems += _model_faults(store, model)
         for done, image in enumerate(store.images.each(), start=1):
             if image.origin is None:
                 problems += _upload_faults(store, image.id)
             if done % 100 == 0:
                 report(Progress("checking", done, total))
-        if originals:
-            warnings += _originals_out_of_reach(store, engine.shop.originals, report)
+        if originals is not None:
+            warnings += _originals_out_of_reach(store, originals, report)
         if not problems:
-            engine.maintain()  # replaces a damaged index
+            maintain_indexes()  # replaces a damaged index
     except Outage:  # which says nothing about the collection
         raise
     except TicnnError as error:
@@ -72,11 +77,11 @@ def _upload_faults(store: Store, image_id: int) -> list[str]:
         ]
 
 
-def _model_faults(engine: Engine) -> list[str]:
+def _model_faults(store: Store, model: ModelInfo) -> list[str]:
     faults = []
-    table = engine.index.table
-    stored = engine.shop.store.models.checkpoint(engine.model.generation)
-    if stored.fingerprint != engine.model.fingerprint:
+    table = store.descriptors(model)
+    stored = store.models.checkpoint(model.generation)
+    if stored.fingerprint != model.fingerprint:
         faults.append("The stored model is damaged.")
     missing = len(table.missing())
     if missing:

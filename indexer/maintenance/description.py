@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from indexer.backends.index import IndexInfo
-from indexer.engine import Engine
+from indexer.backends.index import Index, IndexInfo
 from indexer.records import ModelInfo
 from indexer.sources import printable
 from indexer.store.format import FORMAT
 from indexer.store.store import Store
+from model.runtime import Compute
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,8 @@ def list_sources(store: Store) -> list[SourceInfo]:
         ]
 
 
-def describe(engine: Engine) -> Description:
-    store = engine.shop.store
-    index = engine.index.info()
+def describe_collection(store: Store, index: Index, compute: Compute) -> Description:
+    index_info = index.info()
     with store.snapshot():
         state = store.state()
         sources = list_sources(store)
@@ -66,10 +65,10 @@ def describe(engine: Engine) -> Description:
         images=state.images,
         uploads=state.images - sum(source.images for source in sources),
         sources=sources,
-        model=engine.model,
+        model=index.table.model,
         reindexing_to=[model.name for model in models if model.generation != state.generation],
-        index=index,
-        device="cuda" if engine.shop.compute.uses_gpu else "cpu",
+        index=index_info,
+        device="cuda" if compute.uses_gpu else "cpu",
         format=FORMAT,
         sequence=state.sequence,
         bytes_on_disk=store.database.bytes_on_disk(),

@@ -1,17 +1,19 @@
 """Copying a collection to another place. Nothing is embedded."""
 
 import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from indexer.backends.connecting import require_collection
+from indexer.backends.connecting import driver_for, require_collection
+from indexer.backends.copy import copy_rows
 from indexer.backends.index_options import IndexOptions
-from indexer.collection import Collection
 from indexer.execution.progress import Progress, Reporter, silent
-from indexer.maintenance.copy import copy_rows
+from indexer.search.lazy_reranker import LazyReranker
 from indexer.store.place import Place, place_of
 from indexer.store.store import Store
 from model.catalogue import load_model
+from model.runtime import Compute
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,14 @@ def copy_collection(
     with closing(Store(source, load_model)) as store:
         images = copy_rows(store.database, target, report)
     copied = time.monotonic()
-    with Collection(target, index=index) as collection:
-        collection.maintain(lambda: report(Progress("building the search index", 0)))
+    _build_indexes(target, index, lambda: report(Progress("building the search index", 0)))
     now = time.monotonic()
     return CopyResult(images, round(now - started, 2), round(now - copied, 2))
+
+
+def _build_indexes(place: Place, options: IndexOptions, check: Callable[[], None]) -> None:
+    with closing(Store(place, load_model)) as store:
+        model = store.models.active()
+        options.check(model.dimensions)
+        driver_for(place).index(store, model, options, Compute()).maintain(check)
+        LazyReranker(store).maintain(check)

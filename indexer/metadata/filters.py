@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from indexer.metadata.values import as_number, as_text
-from indexer.metadata_types import Metadata
+from indexer.metadata.values import Metadata, as_number, as_text
 from model.errors import InvalidInput
 
 MAX_CONDITIONS = 32

@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from unicodedata import normalize
 
-from indexer.records import Problem
+from indexer.errors import Problem
 from model.errors import InvalidInput
 
 HEADER_WITHIN = 30  # lines: a title or notes may stand above the header

@@ -7,11 +7,12 @@ import unicodedata
 from collections.abc import Container, Mapping
 from itertools import chain, count
 
-from indexer.metadata_types import MAX_METADATA_BYTES as MAX_METADATA_BYTES
-from indexer.metadata_types import Metadata as Metadata
-from indexer.metadata_types import Value as Value
 from model.errors import InvalidInput, TooLarge
 
+Value = str | int | float | bool | None
+Metadata = dict[str, Value]
+
+MAX_METADATA_BYTES = 64 * 1024
 MAX_NAME_LENGTH = 1024
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)

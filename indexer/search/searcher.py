@@ -1,6 +1,6 @@
 """The one search path: queries, similar images and evaluations all come through here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Protocol
@@ -14,7 +14,7 @@ from indexer.metadata.filters import Condition, Filter
 from indexer.metadata.values import as_text
 from indexer.records import Ids
 from indexer.search.options import SearchOptions
-from indexer.search.types import POOL, Detection, Hit, Probe, Scope
+from indexer.search.types import POOL, Detection, Hit, Query, Scope
 from indexer.store.store import Store
 from model.descriptor import Descriptors
 
@@ -23,9 +23,11 @@ MOST_OBJECTS = 200  # matches that `detect` follows up
 
 
 class Reranks(Protocol):
-    def rerank(self, probe: Probe, pool: list[Hit], scope: Scope) -> list[Hit]: ...
+    def rerank(self, query: Query, pool: list[Hit], scope: Scope, /) -> list[Hit]: ...
 
-    def detect(self, probe: Probe, pool: list[Hit], scope: Scope) -> list[Detection]: ...
+
+# Like a rerank, but it gives the matches of each place in the picture, the surest place first.
+FindPlaces = Callable[[Query, list[Hit], Scope], list[Detection]]
 
 
 class Searcher:
@@ -38,26 +40,26 @@ class Searcher:
         self._kept_at = lru_cache(maxsize=4)(lambda keep, _sequence: store.images.ids(keep))
 
     def search(
-        self, probes: Sequence[Probe], options: SearchOptions, among: Ids | None = None
+        self, probes: Sequence[Query], options: SearchOptions, among: Ids | None = None
     ) -> list[list[Hit]]:
-        """The best hits for each probe. `among` narrows the search to those ids."""
+        """The best hits for each query. `among` narrows the search to those ids."""
         answers = []
-        for probe, pool in zip(probes, self._pools(probes, options, among), strict=True):
+        for query, pool in zip(probes, self._pools(probes, options, among), strict=True):
             if options.verifies:
                 with self._stages("rerank"):
-                    pool = self._reranker.rerank(probe, pool, self._scope(probe, options, among))
+                    pool = self._reranker.rerank(query, pool, self._scope(query, options, among))
             if options.exclude_self:
-                pool = [hit for hit in pool if hit.image.id != probe.image_id]
+                pool = [hit for hit in pool if hit.image.id != query.image_id]
             answers.append(_select(pool, options))
         return answers
 
-    def detect(self, probe: Probe, options: SearchOptions) -> list[Detection]:
+    def detect(self, query: Query, options: SearchOptions, find: FindPlaces) -> list[Detection]:
         """Each object that the picture shows, once, with its best hits."""
         wide = replace(options, k=1, rerank=True, group_by=None)
-        (pool,) = self._pools([probe], wide, None)
+        (pool,) = self._pools([query], wide, None)
         with self._stages("rerank"):
-            scope = replace(self._scope(probe, options, None), k=MOST_OBJECTS)
-            places = self._reranker.detect(probe, pool, scope)
+            scope = replace(self._scope(query, options, None), k=MOST_OBJECTS)
+            places = find(query, pool, scope)
         if options.min_confidence is None:
             options = replace(options, min_confidence=DETECTED)
         objects: dict[str | int, Detection] = {}
@@ -97,37 +99,37 @@ class Searcher:
         return [Hit(images[ids[i]], float(scores[i]), descriptors[i]) for i in best]
 
     def _pools(
-        self, probes: Sequence[Probe], options: SearchOptions, among: Ids | None
+        self, queries: Sequence[Query], options: SearchOptions, among: Ids | None
     ) -> list[list[Hit]]:
-        """Each probe's nearest images: enough for the options, and for a rerank."""
+        """Each query's nearest images: enough for the options, and for a rerank."""
         count = options.k * (4 if options.group_by else 1) + options.exclude_self
         count = max(count, POOL if options.verifies else 1)
         with self._stages("search"):
-            queries = np.stack([probe.descriptor for probe in probes])
+            descriptors = np.stack([query.descriptor for query in queries])
             pools = []
-            nearest = self.nearest(queries, count, among, options.exact, options.filter)
-            for probe, pool in zip(probes, nearest, strict=True):
+            nearest = self.nearest(descriptors, count, among, options.exact, options.filter)
+            for query, pool in zip(queries, nearest, strict=True):
                 if options.group_by:
-                    pool = self._fill_groups(probe, pool, count, options, among)
-                pools.append(self._itself_first(probe, pool, options.filter, among))
+                    pool = self._fill_groups(query, pool, count, options, among)
+                pools.append(self._itself_first(query, pool, options.filter, among))
             return pools
 
     def _itself_first(
-        self, probe: Probe, pool: list[Hit], keep: Filter, among: Ids | None
+        self, query: Query, pool: list[Hit], keep: Filter, among: Ids | None
     ) -> list[Hit]:
         """A stored image goes ahead of its identical copies, which may have crowded it out."""
-        itself = probe.image_id
+        itself = query.image_id
         if itself is None or not pool or pool[0].image.id == itself:
             return pool
         if all(hit.image.id != itself for hit in pool):
             allowed = self._allowed(keep, among)
             if allowed is None or itself in allowed:
-                own = self._best(probe.descriptor, [itself], 1)
+                own = self._best(query.descriptor, [itself], 1)
                 pool = pool + [hit for hit in own if hit.score >= pool[-1].score]
         return sorted(pool, key=lambda hit: (-hit.score, hit.image.id != itself))
 
     def _fill_groups(
-        self, probe: Probe, pool: list[Hit], count: int, options: SearchOptions, among: Ids | None
+        self, query: Query, pool: list[Hit], count: int, options: SearchOptions, among: Ids | None
     ) -> list[Hit]:
         """Search on among the other groups until k are found, however large the first ones are."""
         field = str(options.group_by)
@@ -141,14 +143,14 @@ class Searcher:
             among = self._kept(Filter()) if among is None else among
             among = np.setdiff1d(among, seen, assume_unique=True)
             (latest,) = self.nearest(
-                probe.descriptor[None], count, among, options.exact, options.filter
+                query.descriptor[None], count, among, options.exact, options.filter
             )
             pool = pool + latest
         return pool
 
-    def _scope(self, probe: Probe, options: SearchOptions, among: Ids | None) -> Scope:
+    def _scope(self, query: Query, options: SearchOptions, among: Ids | None) -> Scope:
         def hits(ids: list[int]) -> list[Hit]:
-            found = {hit.image.id: hit for hit in self._best(probe.descriptor, ids, len(ids))}
+            found = {hit.image.id: hit for hit in self._best(query.descriptor, ids, len(ids))}
             return [found[image_id] for image_id in ids if image_id in found]
 
         def nearest(descriptors: Descriptors, k: int) -> list[Hit]:

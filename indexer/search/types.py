@@ -9,7 +9,6 @@ from indexer.records import Ids, Image
 from model.descriptor import Descriptors
 
 if TYPE_CHECKING:
-    from indexer.legacy.sift_features import Features
     from indexer.search.evidence import Evidence
     from indexer.search.query import QueryPicture
 
@@ -32,14 +31,12 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Probe:
-    """A query picture as the search sees it."""
+class Query:
+    """A picture that is searched for."""
 
-    descriptor: Descriptors
-    features: "Callable[[], Features | str]"  # or why there are none
+    descriptor: Descriptors  # (D,)
     origin: tuple[float, float] = (0, 0)  # of the box that was searched for
     warning: str | None = None
-    matches: dict[int, Match | str] = field(default_factory=dict)  # by image id: work already done
     image_id: int | None = None  # of the stored image that is the query
     picture: "Callable[[], QueryPicture] | None" = None  # None for a bare descriptor
 

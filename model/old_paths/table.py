@@ -7,6 +7,7 @@ until it has one.
 # Modules and packages that are gone, and the module that has most of their names, if any does.
 MOVED_MODULES: dict[str, str | None] = {
     "indexer.description": "indexer.maintenance.description",
+    "indexer.engine": "indexer.legacy.engine",
     "indexer.experiments": None,
     "indexer.experiments.bag_of_words": "ticnn.experiments.bag_of_words",
     "indexer.experiments.exact_scores": "ticnn.experiments.exact_scores",
@@ -49,7 +50,7 @@ MOVED_MODULES: dict[str, str | None] = {
     "indexer.shared_tasks": "indexer.backends.postgres.queue",
     "indexer.stages": "indexer.execution.timing",
     "indexer.store.connecting": "indexer.backends.connecting",
-    "indexer.store.copy": "indexer.maintenance.copy",
+    "indexer.store.copy": "indexer.backends.copy",
     "indexer.store.database": "indexer.backends.local.database",
     "indexer.store.postgres": None,
     "indexer.store.postgres.database": "indexer.backends.postgres.database",
@@ -65,6 +66,7 @@ MOVED_MODULES: dict[str, str | None] = {
     "indexer.upkeep": "indexer.maintenance.check",
     "indexer.uploads": "indexer.ingest.uploads",
     "indexer.workers": "indexer.execution.threads",
+    "indexer.workshop": "indexer.legacy.engine",
     "model.colour": "model.imaging.colour",
     "model.experiments": None,
     "model.experiments.classifiers": "ticnn.experiments.classifiers",
@@ -87,26 +89,49 @@ MOVED_MODULES: dict[str, str | None] = {
 # By old module, the names that are not in it or in its successor: "module:name", or "module".
 MOVED_NAMES: dict[str, dict[str, str]] = {
     "indexer.collection": {
-        "index_sources": "indexer.legacy.indexing:index_sources",
+        "Engine": "indexer.legacy.engine:Engine",
+        "ModelChanged": "indexer.errors:ModelChanged",
+        "Probe": "indexer.legacy.sift_rerank:Probe",
+        "Result": "indexer.store.active_model:Result",
+        "Workshop": "indexer.legacy.engine:Workshop",
+        "add_upload": "indexer.legacy.engine_functions:add_upload",
+        "describe": "indexer.legacy.engine_functions:describe",
+        "evaluate": "indexer.legacy.engine_functions:evaluate",
+        "index_sources": "indexer.legacy.engine_functions:index_sources",
+        "reindex": "indexer.legacy.engine_functions:reindex",
+        "upkeep": "indexer.upkeep",
+    },
+    "indexer.description": {
+        "Engine": "indexer.legacy.engine:Engine",
+        "describe": "indexer.legacy.engine_functions:describe",
     },
     "indexer.engine": {
         "ModelChanged": "indexer.errors:ModelChanged",
         "NotFound": "indexer.errors:NotFound",
-        "Reranker": "indexer.legacy.sift_rerank:Reranker",
     },
     "indexer.evaluation.cases": {
+        "Engine": "indexer.legacy.engine:Engine",
         "Plan": "indexer.evaluation.cases:QuerySet",
+        "Probe": "indexer.legacy.sift_rerank:Probe",
+        "edited_queries": "indexer.legacy.engine_functions:edited_queries",
+        "outside_queries": "indexer.legacy.engine_functions:outside_queries",
+        "stored_queries": "indexer.legacy.engine_functions:stored_queries",
     },
     "indexer.evaluation.result": {
         "Outcome": "indexer.evaluation.result:QueryResult",
     },
     "indexer.evaluation.run": {
         "BadImage": "model.errors:BadImage",
+        "Engine": "indexer.legacy.engine:Engine",
         "Ids": "indexer.records:Ids",
         "Outcome": "indexer.evaluation.result:QueryResult",
         "Plan": "indexer.evaluation.cases:QuerySet",
         "SourceError": "indexer.errors:SourceError",
         "TooLarge": "model.errors:TooLarge",
+        "edited_queries": "indexer.legacy.engine_functions:edited_queries",
+        "evaluate": "indexer.legacy.engine_functions:evaluate",
+        "outside_queries": "indexer.legacy.engine_functions:outside_queries",
+        "stored_queries": "indexer.legacy.engine_functions:stored_queries",
     },
     "indexer.experiments.bag_of_words": {
         "Floats": "indexer.legacy.sift_features:Floats",
@@ -187,9 +212,14 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
     "indexer.ingest.reading": {
         "CHUNK_BYTES": "indexer.execution.threads:CHUNK_BYTES",
     },
+    "indexer.ingest.reindex": {
+        "Engine": "indexer.legacy.engine:Engine",
+        "reindex": "indexer.legacy.engine_functions:reindex",
+    },
     "indexer.ingest.run": {
+        "Engine": "indexer.legacy.engine:Engine",
         "Problem": "indexer.records:Problem",
-        "index_sources": "indexer.legacy.indexing:index_sources",
+        "index_sources": "indexer.legacy.engine_functions:index_sources",
     },
     "indexer.ingest.sources": {
         "Forbidden": "indexer.errors:Forbidden",
@@ -238,11 +268,13 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "in_parallel": "indexer.execution.threads:in_parallel",
     },
     "indexer.search.searcher": {
+        "Probe": "indexer.legacy.sift_rerank:Probe",
         "Reranker": "indexer.legacy.sift_rerank:Reranker",
     },
     "indexer.search.types": {
         "Filter": "indexer.metadata.filters:Filter",
         "InvalidInput": "model.errors:InvalidInput",
+        "Probe": "indexer.legacy.sift_rerank:Probe",
         "SearchOptions": "indexer.search.options:SearchOptions",
     },
     "indexer.shared_tasks": {
@@ -275,7 +307,7 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
     "indexer.store.store": {
         "Database": "indexer.backends.local.database:Database",
         "FILE_NAME": "indexer.backends.local.database:FILE_NAME",
-        "copy_rows": "indexer.maintenance.copy:copy_rows",
+        "copy_rows": "indexer.backends.copy:copy_rows",
         "require_empty": "indexer.backends.local.database:require_empty",
         "silent": "indexer.execution.progress:silent",
     },
@@ -299,6 +331,17 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "give_way": "indexer.execution.threads:give_way",
         "log": "indexer.tasks.queue:log",
         "refuse_past": "indexer.tasks.queue:refuse_past",
+    },
+    "indexer.transfer": {
+        "Collection": "indexer.collection:Collection",
+    },
+    "indexer.upkeep": {
+        "Engine": "indexer.legacy.engine:Engine",
+        "check": "indexer.legacy.engine_functions:check",
+    },
+    "indexer.uploads": {
+        "Engine": "indexer.legacy.engine:Engine",
+        "add_upload": "indexer.legacy.engine_functions:add_upload",
     },
     "indexer.workshop": {
         "Follower": "indexer.backends.local.index:FaissIndex",

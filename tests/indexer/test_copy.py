@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.harness.processes import wait_for
+from indexer.backends import copy
 from indexer.collection import Collection
 from indexer.errors import Cancelled, Conflict, NotFound, StorageError
-from indexer.maintenance import copy
 from indexer.maintenance.transfer import copy_collection
 from indexer.metadata.filters import Filter
 from indexer.search.options import SearchOptions
@@ -48,9 +48,10 @@ def test_there_and_back_keeps_everything(old, postgres, tmp_path, embedded, monk
     before = everything(old)
     there = postgres.database()
     back = tmp_path / "back"
+    embedded.clear()
     assert copy_collection(old, there).images == copy_collection(there, back).images == 3
-    assert everything(there) == everything(back) == everything(old) == before
     assert embedded == []
+    assert everything(there) == everything(back) == everything(old) == before
     for place in there, back:
         with Collection(place) as collection:
             assert collection.add(jpeg(9)).image.id == 6

@@ -20,10 +20,10 @@ from tests.support.vectors import (
     VECTORS,
     brute_force,
     check_edits,
-    engine_of,
     put,
     recall,
     rows,
+    search_of,
 )
 
 hnsw = pytest.importorskip("indexer.backends.postgres.index", exc_type=ImportError)
@@ -69,50 +69,50 @@ def graphs(url):
 
 
 def test_adds_deletes_and_filters(store, monkeypatch):
-    engine = engine_of(store)
-    info = engine.index.info()
+    search = search_of(store)
+    info = search.index.info()
     assert (info.type, info.recall_at_10 >= 0.99) == ("pgvector HNSW16", True)
-    left = check_edits(store, engine)
-    assert len(set(rows(engine, 0, k=1200))) == 1200  # past the limit of ef_search
+    left = check_edits(store, search)
+    assert len(set(rows(search, 0, k=1200))) == 1200  # past the limit of ef_search
     for scan_below in hnsw.SCAN_BELOW, 0:  # then filters go through the graph
         monkeypatch.setattr(hnsw, "SCAN_BELOW", scan_below)
-        assert recall(engine, [row for row in left if row % 10 == 3], ["tenth=3"]) >= 0.95
-        assert rows(engine, 0, filters=[f"row={left[7]}"]) == [left[7]]
-        assert rows(engine, 0, filters=["row=none"]) == []
+        assert recall(search, [row for row in left if row % 10 == 3], ["tenth=3"]) >= 0.95
+        assert rows(search, 0, filters=[f"row={left[7]}"]) == [left[7]]
+        assert rows(search, 0, filters=["row=none"]) == []
 
 
 def test_the_graph_is_used_unless_a_scan_is_asked_for_or_quicker(store):
-    engine, flat = engine_of(store), engine_of(store, IndexOptions("Flat"))
+    search, flat = search_of(store), search_of(store, IndexOptions("Flat"))
     searches = [
-        (1, lambda: rows(engine, 0)),
-        (1, lambda: rows(engine, 0, filters=["product=5"])),
-        (3, lambda: engine.index.nearest(VECTORS[:3], 10, np.arange(500, COUNT))),
-        (0, lambda: rows(engine, 0, filters=["tenth=3"])),
-        (0, lambda: rows(engine, 0, exact=True)),
+        (1, lambda: rows(search, 0)),
+        (1, lambda: rows(search, 0, filters=["product=5"])),
+        (3, lambda: search.index.nearest(VECTORS[:3], 10, np.arange(500, COUNT))),
+        (0, lambda: rows(search, 0, filters=["tenth=3"])),
+        (0, lambda: rows(search, 0, exact=True)),
         (0, lambda: rows(flat, 0)),
     ]
     assert [graph_scans(store, search) for _, search in searches] == [n for n, _ in searches]
     with pytest.raises(InvalidInput, match="pgvector"):
-        engine_of(store, IndexOptions("IVF32,SQ8"))
+        search_of(store, IndexOptions("IVF32,SQ8"))
 
 
 def test_a_filter_that_the_graph_gives_up_on_still_gets_k(url, monkeypatch):
     monkeypatch.setattr(hnsw, "SCAN_BELOW", 0)
     far = brute_force(COUNT, range(COUNT), COUNT)[-12:]
     with closing(Store(f"{url}?options=-c%20hnsw.max_scan_tuples%3D1", load_model)) as store:
-        assert rows(engine_of(store), COUNT, filters=["row=" + "|".join(map(str, far))]) == far[:10]
+        assert rows(search_of(store), COUNT, filters=["row=" + "|".join(map(str, far))]) == far[:10]
 
 
 def test_batches_and_groups(store):
-    engine, among = engine_of(store), np.arange(2, COUNT, 7)
+    search, among = search_of(store), np.arange(2, COUNT, 7)
     for count in 3, 40:
-        found = engine.searcher.nearest(VECTORS[COUNT : COUNT + count], 5, among + 1, exact=True)
+        found = search.searcher.nearest(VECTORS[COUNT : COUNT + count], 5, among + 1, exact=True)
         assert [[hit.image.id - 1 for hit in hits] for hits in found] == [
             brute_force(row, among, 5) for row in range(COUNT, COUNT + count)
         ]
     products = [[row for row in range(9, COUNT) if min(row % 40, 5) == n] for n in range(6)]
     expected = brute_force(COUNT, [brute_force(COUNT, members, 1)[0] for members in products])
-    assert rows(engine, COUNT, filters=["row>=9"], group_by="product") == expected
+    assert rows(search, COUNT, filters=["row>=9"], group_by="product") == expected
 
 
 def test_an_interrupted_build_is_redone_and_search_is_exact_meanwhile(store, url, monkeypatch):
@@ -121,16 +121,16 @@ def test_an_interrupted_build_is_redone_and_search_is_exact_meanwhile(store, url
 
     monkeypatch.setattr(hnsw, "SCAN_BELOW", 1)
     sql(url, "DROP INDEX hnsw_1_3000; DELETE FROM descriptors WHERE image_id > 200")
-    engine = engine_of(store)
+    search = search_of(store)
     with closing(Store(url, load_model)) as reader, reader.snapshot():
         reader.state()  # a build waits for older snapshots, so this one cannot finish first
         with pytest.raises(Cancelled):
-            engine.index.maintain(stop)
+            search.index.maintain(stop)
     assert True not in graphs(url).values()
-    assert engine.index.info().type == "pgvector Flat"
-    assert rows(engine, COUNT) == brute_force(COUNT, range(200))
-    engine.index.maintain()
-    assert (graphs(url), engine.index.info().type) == ({"hnsw_1_3000": True}, "pgvector HNSW16")
+    assert search.index.info().type == "pgvector Flat"
+    assert rows(search, COUNT) == brute_force(COUNT, range(200))
+    search.index.maintain()
+    assert (graphs(url), search.index.info().type) == ({"hnsw_1_3000": True}, "pgvector HNSW16")
 
 
 def test_a_model_of_2048_dimensions_gets_its_own_graph(postgres, small_model, monkeypatch):
@@ -139,7 +139,7 @@ def test_a_model_of_2048_dimensions_gets_its_own_graph(postgres, small_model, mo
     with closing(Store(url, lambda: load_model(small_model))) as store:
         for half in range(40), range(40, 80):  # the graph is replaced when that doubles it
             put(store, half)
-            engine_of(store).index.maintain()
+            search_of(store).index.maintain()
         model = store.models.add(Checkpoint("wide", "resnet50", {}))
         for image in store.images.each():
             store.edits.add_descriptor(image, model.generation, wide[image.id - 1])

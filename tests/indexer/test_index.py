@@ -18,10 +18,10 @@ from tests.support.vectors import (
     VECTORS,
     brute_force,
     check_edits,
-    engine_of,
     put,
     recall,
     rows,
+    search_of,
 )
 
 KINDS = ["Flat", "IVF32,SQ8", "IVF32,Flat", "HNSW16", "SQ8", "PCA128,IVF16,Flat"]
@@ -37,22 +37,22 @@ def store(filled, tmp_path):
 @pytest.mark.parametrize("factory", KINDS)
 def test_adds_deletes_and_filters_on_every_kind(store, factory, monkeypatch):
     monkeypatch.setattr(faiss_index, "SCAN_BELOW", 0)  # so that filters go through FAISS
-    engine = engine_of(store, IndexOptions(factory))
-    assert engine.index.current().profile.factory == factory
-    left = check_edits(store, engine)
-    assert recall(engine, [row for row in left if row % 10 == 3], ["tenth=3"]) >= 0.95
-    assert rows(engine, 0, filters=[f"row={left[7]}"]) == [left[7]]
+    search = search_of(store, IndexOptions(factory))
+    assert search.index.current().profile.factory == factory
+    left = check_edits(store, search)
+    assert recall(search, [row for row in left if row % 10 == 3], ["tenth=3"]) >= 0.95
+    assert rows(search, 0, filters=[f"row={left[7]}"]) == [left[7]]
 
 
 def test_group_by_reaches_past_a_huge_group(store):
-    engine = engine_of(store)
+    search = search_of(store)
     products = [
         [row for row in range(COUNT) if min(row % 40, 5) == product] for product in range(6)
     ]
     expected = brute_force(COUNT, [brute_force(COUNT, members, 1)[0] for members in products])
-    assert rows(engine, COUNT, k=10, group_by="product") == expected
-    assert rows(engine, COUNT, k=3, group_by="product") == expected[:3]
-    assert rows(engine, COUNT, group_by="absent") == brute_force(COUNT, range(COUNT))
+    assert rows(search, COUNT, k=10, group_by="product") == expected
+    assert rows(search, COUNT, k=3, group_by="product") == expected[:3]
+    assert rows(search, COUNT, group_by="absent") == brute_force(COUNT, range(COUNT))
 
 
 def test_the_kind_follows_the_count_and_the_budget():
@@ -66,16 +66,16 @@ def test_the_kind_follows_the_count_and_the_budget():
 
 
 def test_a_kind_that_cannot_be_trained_yet_waits(store):
-    engine = engine_of(store, IndexOptions("IVF128,Flat"))
-    assert engine.index.current().profile.factory == "Flat"
+    search = search_of(store, IndexOptions("IVF128,Flat"))
+    assert search.index.current().profile.factory == "Flat"
     put(store, range(COUNT, 2 * COUNT))
-    engine.index.maintain()
-    assert engine.index.current().profile.factory == "IVF128,Flat"
+    search.index.maintain()
+    assert search.index.current().profile.factory == "IVF128,Flat"
 
 
 def test_queries_and_writes_go_on_during_retraining(store):
-    engine = engine_of(store, IndexOptions(exact_bytes=1024 * (COUNT + 10)))
-    assert engine.index.current().exact
+    search = search_of(store, IndexOptions(exact_bytes=1024 * (COUNT + 10)))
+    assert search.index.current().exact
     put(store, range(COUNT, COUNT + 100))
     building, asked = threading.Event(), threading.Event()
 
@@ -84,26 +84,26 @@ def test_queries_and_writes_go_on_during_retraining(store):
         assert asked.wait(60)
 
     with ThreadPoolExecutor(1) as pool:
-        retraining = pool.submit(engine.index.maintain, pause)
+        retraining = pool.submit(search.index.maintain, pause)
         assert building.wait(60)
         put(store, [COUNT + 200])
         store.edits.delete([6])
-        assert rows(engine, COUNT + 200, 1) == [COUNT + 200]
+        assert rows(search, COUNT + 200, 1) == [COUNT + 200]
         asked.set()
         retraining.result()
-    profile = engine.index.current().profile
+    profile = search.index.current().profile
     assert (profile.factory, profile.recall >= 0.98) == ("IVF64,SQ8", True)
-    assert rows(engine, COUNT + 200, 1) == [COUNT + 200]
-    assert rows(engine, 5, 1) != [5]
+    assert rows(search, COUNT + 200, 1) == [COUNT + 200]
+    assert rows(search, 5, 1) != [5]
 
 
 @pytest.mark.parametrize("factory", ["Flat", "IVF32,SQ8"])
 def test_searching_while_adding(store, factory):
-    engine = engine_of(store, IndexOptions(factory))
+    search = search_of(store, IndexOptions(factory))
 
     def add_and_find(row):
         put(store, [row])
-        return rows(engine, row, 1)[0]
+        return rows(search, row, 1)[0]
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(add_and_find, range(COUNT, COUNT + 200))) == list(
@@ -112,17 +112,17 @@ def test_searching_while_adding(store, factory):
 
 
 def test_a_stale_file_catches_up_without_a_rebuild(store, monkeypatch):
-    engine_of(store).index.maintain()
+    search_of(store).index.maintain()
     put(store, [COUNT])
     store.edits.delete([1])
     monkeypatch.delattr(faiss_index, "build")
-    assert rows(engine_of(store), COUNT) == brute_force(COUNT, range(1, COUNT + 1))
+    assert rows(search_of(store), COUNT) == brute_force(COUNT, range(1, COUNT + 1))
 
 
 @pytest.mark.parametrize("damage", ["missing", "empty", "cut", "one bit", "another history"])
 def test_a_bad_file_is_rebuilt(store, filled, tmp_path, damage):
     put(store, [COUNT])
-    engine_of(store).index.maintain()
+    search_of(store).index.maintain()
     (path,) = store.directory.glob("cache/*.faiss")
     whole = path.read_bytes()
     if damage == "missing":
@@ -130,14 +130,14 @@ def test_a_bad_file_is_rebuilt(store, filled, tmp_path, damage):
     elif damage == "another history":
         twin = Store(shutil.copytree(filled, tmp_path / "twin"), load_model)
         put(twin, [COUNT + 1])
-        engine_of(twin).index.maintain()
+        search_of(twin).index.maintain()
         shutil.copy(twin.directory / "cache" / path.name, path)
     else:
         flipped = whole[:-5] + bytes([whole[-5] ^ 64]) + whole[-4:]
         path.write_bytes(
             {"empty": b"", "cut": whole[: len(whole) // 2], "one bit": flipped}[damage]
         )
-    assert rows(engine_of(store), COUNT) == brute_force(COUNT, range(COUNT + 1))
+    assert rows(search_of(store), COUNT) == brute_force(COUNT, range(COUNT + 1))
     store.close()  # which waits for the save
     assert path.read_bytes() == whole
 
@@ -174,41 +174,41 @@ def pause_saves(monkeypatch, pause):
 @pytest.mark.parametrize("saver", ["first search", "maintenance", "rebuild"])
 def test_searches_see_every_edit_during_a_save(store, monkeypatch, factory, saver):
     monkeypatch.setattr(faiss_index, "SCAN_BELOW", 0)
-    engine = engine_of(store, IndexOptions(factory))
+    search = search_of(store, IndexOptions(factory))
     if saver != "first search":
-        engine.index.maintain()
+        search.index.maintain()
         store.edits.set_metadata(1, store.images.get(1).metadata)
     if saver == "rebuild":
-        monkeypatch.setattr(engine.index, "_outgrown", lambda _: True)
+        monkeypatch.setattr(search.index, "_outgrown", lambda _: True)
     with ThreadPoolExecutor(2) as pool, Pause() as pause:
         pause_saves(monkeypatch, pause)
         if saver == "first search":
-            assert pool.submit(rows, engine, 0, 1).result(30) == [0]
+            assert pool.submit(rows, search, 0, 1).result(30) == [0]
         else:
-            pool.submit(engine.index.maintain)
+            pool.submit(search.index.maintain)
         assert pause.reached.wait(30)
-        left = pool.submit(check_edits, store, engine).result(30)
-        assert recall(engine, [row for row in left if row % 10 == 1], ["tenth=1"]) >= 0.95
-        assert engine.index.info().type == factory
+        left = pool.submit(check_edits, store, search).result(30)
+        assert recall(search, [row for row in left if row % 10 == 1], ["tenth=1"]) >= 0.95
+        assert search.index.info().type == factory
     monkeypatch.undo()
     store.close()
-    assert recall(engine, left) >= 0.95
+    assert recall(search, left) >= 0.95
     monkeypatch.delattr(faiss_index, "build")  # the file is whole, and catches up
-    assert recall(engine_of(store, IndexOptions(factory)), left) >= 0.95
+    assert recall(search_of(store, IndexOptions(factory)), left) >= 0.95
 
 
 def test_a_search_scans_while_the_first_index_is_built(store):
-    engine = engine_of(store, IndexOptions("IVF32,SQ8"))
+    search = search_of(store, IndexOptions("IVF32,SQ8"))
     with ThreadPoolExecutor(2) as pool, Pause() as pause:
-        building = pool.submit(engine.index.info, pause)
+        building = pool.submit(search.index.info, pause)
         assert pause.reached.wait(30)
-        assert pool.submit(rows, engine, COUNT).result(30) == brute_force(COUNT, range(COUNT))
+        assert pool.submit(rows, search, COUNT).result(30) == brute_force(COUNT, range(COUNT))
     assert building.result().type == "IVF32,SQ8"
 
 
 def test_a_gpu_index_is_not_copied_during_a_search(store, monkeypatch):
     """A CPU index plays the GPU's part, since the lock is ours and not FAISS's."""
-    vectors = engine_of(store).index.current()
+    vectors = search_of(store).index.current()
     store.close()
     vectors.on_gpu = True
     with ThreadPoolExecutor(2) as pool:
@@ -224,4 +224,4 @@ def test_a_gpu_index_is_not_copied_during_a_search(store, monkeypatch):
 
 @pytest.mark.skipif(not faiss.get_num_gpus(), reason="needs faiss-gpu and an NVIDIA GPU")
 def test_the_index_is_on_the_gpu_where_there_is_one(store):
-    assert engine_of(store).index.current().on_gpu
+    assert search_of(store).index.current().on_gpu

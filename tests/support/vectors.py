@@ -1,15 +1,18 @@
 """A store filled with clustered vectors, and checks of an index against brute force."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
+from indexer.backends.connecting import driver_for
 from indexer.backends.index_options import IndexOptions
-from indexer.engine import Engine
-from indexer.limits import Limits
+from indexer.execution.timing import Stages
 from indexer.metadata.filters import Filter
 from indexer.records import Content
+from indexer.search.lazy_reranker import LazyReranker
 from indexer.search.options import SearchOptions
-from indexer.search.types import Probe
-from indexer.workshop import Workshop
+from indexer.search.searcher import Searcher
+from indexer.search.types import Query
 from model.descriptor import describe
 from model.runtime import Compute
 
@@ -31,15 +34,17 @@ def put(store, rows, name=str):
             )
 
 
-def engine_of(store, options=IndexOptions()):
-    return Engine(Workshop(store, Compute(), Limits(), options), store.models.active())
+def search_of(store, options=IndexOptions()):
+    """The backend's index of the store's vectors, and a searcher that uses it."""
+    index = driver_for(store.place).index(store, store.models.active(), options, Compute())
+    searcher = Searcher(store, index, LazyReranker(store), Stages())
+    return SimpleNamespace(index=index, searcher=searcher)
 
 
-def rows(engine, row, k=10, filters=(), **options):
+def rows(search, row, k=10, filters=(), **options):
     asked = SearchOptions(k, filter=Filter.parse(filters), **options)
     return [
-        hit.image.metadata["row"]
-        for hit in engine.searcher.search([Probe(VECTORS[row], str)], asked)[0]
+        hit.image.metadata["row"] for hit in search.searcher.search([Query(VECTORS[row])], asked)[0]
     ]
 
 
@@ -48,23 +53,23 @@ def brute_force(row, among, k=10):
     return among[np.argsort(-VECTORS[among] @ VECTORS[row])[:k]].tolist()
 
 
-def recall(engine, among, filters=()):
-    found = {row: rows(engine, row, filters=filters) for row in range(COUNT, COUNT + 20)}
+def recall(search, among, filters=()):
+    found = {row: rows(search, row, filters=filters) for row in range(COUNT, COUNT + 20)}
     assert all(len(set(own)) == 10 and set(own) <= set(among) for own in found.values())
     return np.mean([len({*own} & {*brute_force(row, among)}) for row, own in found.items()]) / 10
 
 
-def check_edits(store, engine):
+def check_edits(store, search):
     """Deletes a neighbourhood, replaces one image and adds one. Gives the rows that are left."""
-    assert recall(engine, range(COUNT)) >= 0.97
+    assert recall(search, range(COUNT)) >= 0.97
     nearest = brute_force(COUNT, range(COUNT), 300)
     store.edits.delete([row + 1 for row in nearest])
     left = sorted({*range(COUNT)} - {*nearest})
     put(store, [COUNT + 50], lambda _: str(left.pop(0)))
     put(store, [COUNT + 51])
     left += [COUNT + 50, COUNT + 51]
-    assert recall(engine, left) >= 0.95
-    assert [rows(engine, row, 1) for row in left[-2:]] == [[COUNT + 50], [COUNT + 51]]
-    assert rows(engine, COUNT, exact=True) == brute_force(COUNT, left)
-    assert len(rows(engine, 0, k=COUNT)) == len(left)
+    assert recall(search, left) >= 0.95
+    assert [rows(search, row, 1) for row in left[-2:]] == [[COUNT + 50], [COUNT + 51]]
+    assert rows(search, COUNT, exact=True) == brute_force(COUNT, left)
+    assert len(rows(search, 0, k=COUNT)) == len(left)
     return left

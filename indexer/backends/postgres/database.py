@@ -12,12 +12,12 @@ from platformdirs import user_cache_path
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from indexer.backends.copy import copy_rows
 from indexer.backends.postgres.presence import SILENT_SECONDS, SessionPresence, lock_key
 from indexer.backends.postgres.schema import IDENTITIES, MIGRATIONS, SCHEMA
 from indexer.backends.postgres.session import Session
 from indexer.errors import Busy, DiskFull, Outage, StorageError
 from indexer.execution.progress import silent
-from indexer.maintenance.copy import copy_rows
 from indexer.store.backend import BUSY_SECONDS, Backend, Connection, milliseconds_until
 from indexer.store.format import FORMAT
 from indexer.store.place import URL_FORM, PostgresUrl

@@ -1,0 +1,46 @@
+"""From a picture file to its descriptor, for queries, uploads and reindexing alike."""
+
+from dataclasses import dataclass
+
+from indexer.execution.timing import Stages
+from indexer.limits import Limits
+from indexer.records import ModelInfo
+from model.descriptor import Descriptors
+from model.embedder import Embedder
+from model.imaging import Box, Decoder, Picture, Pixels
+
+
+@dataclass(frozen=True)
+class DescriptorExtractor:
+    """For one model. It holds files to the limits, and times decoding and embedding."""
+
+    model: ModelInfo
+    embedder: Embedder
+    decoder: Decoder
+    limits: Limits
+    stages: Stages
+
+    def extract(
+        self, data: bytes, box: Box | None = None, *, bulk: bool = False
+    ) -> tuple[Picture, Descriptors]:
+        picture, pixels = self.decode(data, box)
+        return picture, self.embed(pixels, bulk=bulk)
+
+    def decode(self, data: bytes, box: Box | None = None) -> tuple[Picture, Pixels]:
+        """The picture, and the model's input (S, S, 3)."""
+        self.limits.check_file_size(len(data))
+        with self.stages("decode"):
+            picture = self.decoder.decode(data, self.model.input_size, box)
+            return picture, picture.pixels(self.model.input_size)
+
+    def embed(self, pixels: Pixels, *, bulk: bool = False) -> Descriptors:
+        """(S, S, 3) to (D,). `bulk` is for a caller that has a worker on every core."""
+        with self.stages("embed"):
+            return self._embed(pixels, bulk)
+
+    def embed_crop(self, picture: Picture, *, bulk: bool = False) -> Descriptors:
+        """For a rerank, whose own stage includes this time."""
+        return self._embed(picture.pixels(self.model.input_size), bulk)
+
+    def _embed(self, pixels: Pixels, bulk: bool) -> Descriptors:
+        return self.embedder.embed_bulk([pixels])[0] if bulk else self.embedder.embed(pixels)
