@@ -30,13 +30,27 @@ def pytest_collection_modifyitems(items):
 
 def random_alexnet(seed, name="small"):
     """An untrained network at its smallest input: quick, and tells drawings apart."""
-    rng, weights, inputs = np.random.default_rng(seed), {}, 3
+    rng = np.random.default_rng(seed)
+    weights = {}
+    inputs = 3
     for index, outputs, side in (0, 64, 11), (3, 192, 5), (6, 384, 3), (8, 256, 3), (10, 256, 3):
         kernel = rng.normal(0, (2 / inputs) ** 0.5 / side, (outputs, inputs, side, side))
         weights[f"features.{index}.weight"] = kernel.astype(np.float16)
         weights[f"features.{index}.bias"] = np.zeros(outputs, np.float32)
         inputs = outputs
     return Checkpoint(name, "alexnet", weights, input_size=64)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache_home(tmp_path_factory):
+    """A collection in PostgreSQL keeps its cache in the user's folder, which tests leave clean."""
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    with pytest.MonkeyPatch.context() as patch:
+        # Downloaded models stay where they are.
+        for name, folder in ("HF_HOME", "huggingface"), ("TORCH_HOME", "torch"):
+            patch.setenv(name, os.environ.get(name, str(user_cache / folder)))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,6 @@ import pickle
 import subprocess
 import sys
 from importlib import import_module
-from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -13,9 +12,8 @@ from indexer.backends.local import index
 from indexer.evaluation.result import QueryResult
 from indexer.metadata.filters import Filter
 from model.old_paths.table import MOVED_MODULES
+from tests.support.paths import ROOT
 from tests.support.surface import accepts, broken
-
-ROOT = Path(__file__).parent.parent
 
 
 def python(*arguments):

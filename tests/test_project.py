@@ -14,8 +14,8 @@ from packaging.requirements import Requirement
 
 from service.api.app import create_app
 from service.settings import Settings
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("model/weights/*.md")]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -10,13 +11,15 @@ import numpy as np
 from PIL import Image as Pillow
 
 from indexer.errors import ModelChanged, NotFound
+from indexer.execution.timing import Stages
+from indexer.limits import Limits
 from indexer.records import Image
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.search.types import Query
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.descriptor import Descriptors
-from model.imaging import Box, Picture, Pixels
+from model.imaging import Box, Decoder, Picture, Pixels
 
 if TYPE_CHECKING:
     from indexer.search.query import QueryPicture
@@ -54,26 +57,24 @@ class QueryBuilder:
         return Query(descriptors[0], image_id=image.id, picture=picture)
 
     def of_noise(self) -> Query:
-        """For a warm-up: a small picture that matches nothing, and so takes every pass."""
-        pixels = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
-        picture = cache(partial(self._query_picture, _as_picture(pixels), bulk=False))
-        return Query(self._embed_crop(pixels, bulk=False), picture=picture)
+        """For a warm-up, so outside the limits and the timings. It takes every pass of a rerank."""
+        file = io.BytesIO()
+        noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+        Pillow.fromarray(noise).save(file, "JPEG")
+        extractor = replace(self._extractor, decoder=Decoder(), limits=Limits(), stages=Stages())
+        return QueryBuilder(self._store, self._originals, extractor).of_file(file.getvalue())
 
     def _picture_of_file(
         self, data: bytes, box: Box | None, picture: Picture, bulk: bool
     ) -> QueryPicture:
-        from indexer.search.query import DECODE_SIDE
-
-        if min(picture.image.size) < min(DECODE_SIDE, picture.width, picture.height):
-            picture = self._extractor.decoder.decode(data, DECODE_SIDE, box)  # in more detail
-        return self._query_picture(picture, bulk)
-
-    def _query_picture(self, picture: Picture, bulk: bool) -> QueryPicture:
         from indexer.search.local.features import pixels_of
         from indexer.search.pictures import Bitmap
-        from indexer.search.query import LARGEST_AREA, QueryPicture
+        from indexer.search.query import DECODE_SIDE, LARGEST_AREA, QueryPicture
 
-        bitmap = Bitmap(pixels_of(picture, LARGEST_AREA), (picture.width, picture.height))
+        size = (picture.width, picture.height)
+        if min(picture.image.size) < min(DECODE_SIDE, *size):  # it was reduced for the model
+            picture = self._extractor.decoder.decode(data, DECODE_SIDE, box)
+        bitmap = Bitmap(pixels_of(picture, LARGEST_AREA), size)
         return QueryPicture(bitmap, partial(self._embed_crop, bulk=bulk))
 
     def _picture_of_image(self, image: Image) -> QueryPicture:
@@ -86,8 +87,5 @@ class QueryBuilder:
         return QueryPicture(stored.bitmap, partial(self._embed_crop, bulk=True), stored.features)
 
     def _embed_crop(self, crop: Pixels, bulk: bool) -> Descriptors:
-        return self._extractor.embed_crop(_as_picture(crop), bulk=bulk)
-
-
-def _as_picture(pixels: Pixels) -> Picture:
-    return Picture(Pillow.fromarray(pixels), pixels.shape[1], pixels.shape[0], "")
+        picture = Picture(Pillow.fromarray(crop), crop.shape[1], crop.shape[0], "")
+        return self._extractor.embed_crop(picture, bulk=bulk)

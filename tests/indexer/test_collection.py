@@ -11,10 +11,8 @@ import pytest
 from benchmarks.harness.postgres import sql
 from indexer.collection import Collection
 from indexer.errors import Cancelled, Conflict, NotFound, StorageError
-from indexer.metadata.filters import Filter
 from indexer.search.options import SearchOptions
 from model.errors import InvalidInput, ModelError, TicnnError, TooLarge
-from tests.support import format_1
 from tests.support.pictures import jpeg, write
 
 SET_VECTOR = "UPDATE descriptors SET vector ="
@@ -125,31 +123,6 @@ def test_a_newer_format_is_refused_untouched(tmp_path, small_model):
     with pytest.raises(StorageError, match=r"format 99.*Upgrade"):
         Collection(tmp_path / "c")
     assert {path: path.read_bytes() for path in (tmp_path / "c").iterdir()} == before
-
-
-def test_a_collection_of_format_1_opens_whole(place, tmp_path):
-    if isinstance(place, Path):
-        format_1.unpack(place)
-    else:
-        format_1.load_into_postgresql(format_1.unpack(tmp_path), place)
-    with Collection(place) as old:
-        assert old.check().ok
-        assert [(image.id, image.name, image.metadata) for image in old.images()] == [
-            (1, "photos/a.jpg", {"sku": "00123", "price": 9.5}),
-            (2, "photos/sub/é.jpg", {}),
-            (4, "upload.jpg", {"new": True}),
-        ]
-        best = old.search(old.original(4))[0]
-        assert (best.image.id, best.score) == (4, pytest.approx(1, abs=1e-3))
-        assert names(old.similar(2, SearchOptions(filter=Filter.parse(["price<=10"])))) == [
-            "photos/a.jpg"
-        ]
-        assert old.similar(1, SearchOptions(rerank=True))[0].match.verified
-        assert old.thumbnail(2).startswith(b"\xff\xd8")
-        assert old.tasks.latest("job")[0].result["added"] == 2
-        assert old.add(jpeg(9)).image.id == 6
-        old.delete(4, exclude=True)
-        assert (old.describe().format, old.restore().restored) == (2, ["upload.jpg"])
 
 
 @pytest.mark.parametrize(

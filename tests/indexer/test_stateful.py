@@ -14,8 +14,7 @@ from indexer.metadata.filters import Filter
 from indexer.search.options import SearchOptions
 from model.catalogue import load_model
 from model.runtime import Compute
-from tests.model.test_models import pixels
-from tests.support.pictures import jpeg
+from tests.support.pictures import jpeg, pixels
 
 NAMES = st.sampled_from("abcdef")
 SEEDS = st.integers(0, 7)

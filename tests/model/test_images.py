@@ -15,31 +15,11 @@ from PIL import Image, ImageCms, ImageOps
 from model.budget import MemoryBudget
 from model.errors import BadImage, InvalidInput, TooLarge
 from model.imaging import Box, Decoder, has_picture_ending
-from tests.support.pictures import difference, drawing, encode, jpeg
+from tests.support.pictures import STORED, difference, drawing, encode, jpeg, oriented
 
 PICTURE = drawing(1, (96, 64), shapes=12)
 assert has_picture_ending("a.heic")  # which also lets these tests save HEIF
 decode = Decoder().decode
-
-# How the pixels are stored under each EXIF orientation, from the standard's table.
-STORED = {
-    1: lambda a: a,
-    2: lambda a: a[:, ::-1],
-    3: lambda a: a[::-1, ::-1],
-    4: lambda a: a[::-1],
-    5: lambda a: a.swapaxes(0, 1),
-    6: lambda a: np.rot90(a),
-    7: lambda a: a[::-1, ::-1].swapaxes(0, 1),
-    8: lambda a: np.rot90(a, -1),
-}
-
-
-def oriented(image, orientation, kind):
-    exif = Image.Exif()
-    exif[0x0112] = orientation
-    return encode(
-        Image.fromarray(STORED[orientation](np.asarray(image))), kind, exif=exif.tobytes()
-    )
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])

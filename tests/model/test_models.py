@@ -16,19 +16,14 @@ from model.descriptor import describe, describe_for_training
 from model.embedder import Embedder
 from model.encoders import ENCODERS
 from model.errors import InvalidInput, ModelError
-from model.imaging import Decoder
 from model.runtime import Compute
 from model.training.calibration import calibrate
 from model.training.data import Photos
 from tests.support.gpu import needs_gpu
-from tests.support.pictures import jpeg
+from tests.support.pictures import jpeg, pixels
 
 FLOAT32 = Compute("torch", "cpu")
 ONNX = Compute("onnx")
-
-
-def pixels(files, side):
-    return np.stack([Decoder().decode(data, side).pixels(side) for data in files])
 
 
 def cosines(checkpoint, compute, batch):

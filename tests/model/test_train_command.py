@@ -1,7 +1,6 @@
 import inspect
 import re
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
 import typer
@@ -10,6 +9,7 @@ from typer.testing import CliRunner
 from model.errors import InvalidInput
 from model.training.recipe import Recipe
 from service.cli.training import train
+from tests.support.paths import ROOT
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def recipes(monkeypatch):
 
 
 def test_each_field_of_the_recipe_is_a_documented_flag():
-    manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
+    manual = (ROOT / "docs" / "training.md").read_text()
     names = {field.name for field in fields(Recipe)}
     assert names <= set(inspect.signature(train).parameters)
     assert names <= {flag.replace("-", "_") for flag in re.findall(r"`--([a-z-]+)`", manual)}

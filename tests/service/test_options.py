@@ -1,7 +1,6 @@
 """A search option is declared once, and reaches the API, the command line and the manual."""
 
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -20,13 +19,14 @@ from model.errors import InvalidInput
 from service.api.app import create_app
 from service.cli.main import app
 from service.settings import Settings
+from tests.support.paths import ROOT
 
 NAMES = {parameter.name for verb in EVERY_VERB for parameter in parameters(verb)}
 
 
 def test_every_option_is_offered_and_in_the_manual():
     assert {field.name for field in fields(SearchOptions)} <= NAMES
-    manual = (Path(__file__).parents[2] / "docs/search.md").read_text()
+    manual = (ROOT / "docs/search.md").read_text()
     assert [name for name in sorted(NAMES) if f"`{name}`" not in manual] == []
 
 

@@ -2,6 +2,8 @@
 
 import socket
 
+KEY = "secret"  # of the servers that ask for one
+
 
 def refused(response, status, cause):
     """Whether a response is problem details of that status which name the cause."""

@@ -6,6 +6,8 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw
 
+from model.imaging import Decoder
+
 
 def drawing(seed, size=(320, 240), shapes=60):
     """Overlapping shapes in a palette of the seed's own, so each has corners and a look."""
@@ -52,3 +54,28 @@ def view(seed, number):
 def difference(first, second):
     assert first.size == second.size
     return np.abs(np.asarray(first, float) - np.asarray(second, float)).mean()
+
+
+def pixels(files, side):
+    return np.stack([Decoder().decode(data, side).pixels(side) for data in files])
+
+
+# How the pixels are stored under each EXIF orientation, from the standard's table.
+STORED = {
+    1: lambda a: a,
+    2: lambda a: a[:, ::-1],
+    3: lambda a: a[::-1, ::-1],
+    4: lambda a: a[::-1],
+    5: lambda a: a.swapaxes(0, 1),
+    6: lambda a: np.rot90(a),
+    7: lambda a: a[::-1, ::-1].swapaxes(0, 1),
+    8: lambda a: np.rot90(a, -1),
+}
+
+
+def oriented(image, orientation, kind):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return encode(
+        Image.fromarray(STORED[orientation](np.asarray(image))), kind, exif=exif.tobytes()
+    )

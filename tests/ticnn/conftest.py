@@ -2,9 +2,8 @@ import pytest
 
 import ticnn
 from benchmarks.harness.processes import serving
+from tests.support.http import KEY
 from tests.support.pictures import view, write
-
-KEY = "secret"
 
 
 @pytest.fixture(scope="package")

@@ -4,15 +4,14 @@ import json
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import pytest
 
 import ticnn
 from benchmarks.harness.processes import environment
+from tests.support.paths import ROOT
 from tests.support.pictures import write
 
-ROOT = Path(__file__).parents[2]
 CLASHING = b"raise SystemExit('a file of the user was imported')"
 
 

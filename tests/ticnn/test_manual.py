@@ -1,15 +1,15 @@
 """The examples of docs/python.md."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from benchmarks.harness.processes import serving
+from tests.support.paths import ROOT
 from tests.support.pictures import drawing, encode, write
 from tests.support.scenes import side_by_side
 
-PAGE = Path(__file__).parents[2] / "docs/python.md"
+PAGE = ROOT / "docs/python.md"
 
 
 @pytest.mark.filterwarnings("error::ticnn.TicnnWarning")

@@ -16,9 +16,9 @@ import model.errors
 import ticnn
 from indexer.search.options import parameters
 from service import schemas
+from tests.support.http import KEY
 from tests.support.pictures import drawing, jpeg, write
 from tests.support.scenes import side_by_side
-from tests.ticnn.conftest import KEY
 from ticnn.errors import BY_NAME
 
 pytestmark = pytest.mark.filterwarnings("error::ticnn.TicnnWarning")

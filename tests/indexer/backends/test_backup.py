@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -12,6 +11,7 @@ from indexer.backends.local import backup
 from indexer.collection import Collection
 from indexer.errors import Busy, StorageError
 from indexer.store.place import place_of
+from tests.support.paths import ROOT
 from tests.support.pictures import jpeg
 
 pytest.importorskip("resource")
@@ -34,7 +34,7 @@ database.back_up(Path(sys.argv[2]))
 
 def limited_backup(place, target, on_signal):
     command = [sys.executable, "-c", LIMITED_BACKUP, str(place), str(target), on_signal]
-    return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
 def back_up(place, target):

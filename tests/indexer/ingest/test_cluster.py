@@ -40,6 +40,7 @@ from model.errors import InvalidInput
 from model.imaging import Decoder
 from model.runtime import Compute
 from tests.support.jobs import archive, counts, failures
+from tests.support.paths import ROOT
 from tests.support.pictures import jpeg, write
 from tests.support.servers import needs_ray, needs_s3, padded, put
 
@@ -220,7 +221,7 @@ def test_the_replaced_functions_are_still_those_that_ray_calls(monkeypatch):
 def test_only_the_tested_series_of_ray_is_admitted():
     import ray
 
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     major, minor = map(int, ray.__version__.split(".")[:2])
     bounds = f">={major}.{minor},<{major}.{minor + 1}"
     assert project["optional-dependencies"]["ray"] == [f"ray[data]{bounds}"]

@@ -12,14 +12,14 @@ from indexer.maintenance.transfer import copy_collection
 from indexer.metadata.filters import Filter
 from indexer.search.options import SearchOptions
 from indexer.store.store import Store
-from tests.support import format_1
+from tests.support import formats
 from tests.support.jobs import PRUNE
 from tests.support.pictures import jpeg, write
 
 
 @pytest.fixture
 def old(tmp_path):
-    return format_1.unpack(tmp_path / "old")
+    return formats.unpack(1, tmp_path / "old")
 
 
 def everything(place):

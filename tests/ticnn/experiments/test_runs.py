@@ -5,7 +5,6 @@ import zipfile
 from dataclasses import asdict
 from importlib import import_module
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +18,7 @@ from model.errors import InvalidInput, ModelError
 from model.runtime import Compute
 from tests.support.dataset_files import norb_poses, stripes, write_cifar, write_mnist, write_norb
 from tests.support.gpu import needs_gpu
+from tests.support.paths import ROOT
 from tests.support.pictures import view, write
 from ticnn.experiments.classifiers import Classifiers, TrainingPlan
 from ticnn.experiments.photo_sets import split
@@ -290,7 +290,7 @@ def test_the_wrong_data_set_divergence_and_damaged_work_are_explained(sets, tmp_
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_every_setting_is_documented(name):
-    manual = (Path(__file__).parents[2] / "docs" / "experiments.md").read_text()
+    manual = (ROOT / "docs" / "experiments.md").read_text()
     section = manual.partition(f"### `{name}`")[2].partition("###")[0]
     settings = asdict(import_module(EXPERIMENTS[name]).FULL)
     assert [setting for setting in settings if f"`{setting}`" not in section] == []

@@ -1,0 +1,91 @@
+"""A collection of every released format opens whole, in either store."""
+
+from contextlib import closing
+
+import pytest
+
+from indexer.collection import Collection
+from indexer.metadata.filters import Filter
+from indexer.search.local.index import LocalIndex
+from indexer.search.options import SearchOptions
+from indexer.search.pictures import Described
+from indexer.store.format import FORMAT
+from indexer.store.store import Store
+from tests.support import formats
+from tests.support.paths import FIXTURES
+from tests.support.pictures import drawing, encode, jpeg, view
+
+
+def names(hits):
+    return [hit.image.name for hit in hits]
+
+
+def test_every_format_has_its_fixture():
+    wanted = {f"format-{version}.zip" for version in range(1, FORMAT + 1)}
+    assert {path.name for path in FIXTURES.glob("format-*")} == wanted
+
+
+def test_a_collection_of_format_1_opens_whole(place, tmp_path):
+    formats.put_at(place, 1, tmp_path)
+    with Collection(place) as old:
+        assert old.check().ok
+        assert [(image.id, image.name, image.metadata) for image in old.images()] == [
+            (1, "photos/a.jpg", {"sku": "00123", "price": 9.5}),
+            (2, "photos/sub/é.jpg", {}),
+            (4, "upload.jpg", {"new": True}),
+        ]
+        best = old.search(old.original(4))[0]
+        assert (best.image.id, best.score) == (4, pytest.approx(1, abs=1e-3))
+        assert names(old.similar(2, SearchOptions(filter=Filter.parse(["price<=10"])))) == [
+            "photos/a.jpg"
+        ]
+        assert old.similar(1, SearchOptions(rerank=True))[0].match.verified
+        assert old.thumbnail(2).startswith(b"\xff\xd8")
+        assert old.tasks.latest("job")[0].result["added"] == 2
+        assert old.add(jpeg(9)).image.id == 6
+        old.delete(4, exclude=True)
+        assert (old.describe().format, old.restore().restored) == (FORMAT, ["upload.jpg"])
+
+
+def test_a_collection_of_format_2_opens_whole(place, tmp_path):
+    formats.put_at(place, 2, tmp_path)
+    with closing(Store(place, None)) as store:
+        pruned = store.removals.get(3)
+    assert (pruned.name, pruned.metadata["sku"]) == ("photos/pruned.jpg", "003")
+    with Collection(place) as old:
+        assert old.check().ok
+        assert [(image.id, image.name) for image in old.images()] == [
+            (2, "photos/kept.jpg"),
+            (4, "photos/sub/é.jpg"),
+            (5, "loose/single.jpg"),
+            (6, "upload.jpg"),
+            (8, "photos/without features.jpg"),
+        ]
+        assert old.named("upload.jpg").metadata == {"sku": "006", "price": 6.5}
+        assert old.count(Filter.parse(["price>=5"])) == 2
+        assert old.original(6).startswith(b"\xff\xd8")
+        assert old.tasks.latest("job")[0].result["removed"] == 1
+        sources = {source.name: (source.images, source.excluded) for source in old.sources()}
+        assert sources == {"photos": (3, 1), "loose": (1, 0)}
+        features = old.describe().local_features
+        assert (features.wanted, features.images) == (False, 4)
+
+        assert [image.name for image in old.excluded()] == [
+            "photos/excluded.jpg",
+            "excluded upload.jpg",
+        ]
+        assert old.restore(Filter(name="excluded upload.jpg")).restored == ["excluded upload.jpg"]
+        assert old.get(7).metadata["sku"] == "007"
+        assert old.add(jpeg(9)).image.id == 9
+
+
+def test_the_local_features_of_format_2_still_find_their_images(place, tmp_path):
+    """Without them a rerank would quietly make do with thumbnails."""
+    formats.put_at(place, 2, tmp_path)
+    with closing(Store(place, None)) as store:
+        query = Described.stored(store.images.get(6), None, encode(drawing(5).rotate(10)))
+        ids, _ = LocalIndex(store.keypoints, tmp_path / "lists").vote(query.features)
+    assert ids[:1].tolist() == [6]
+    with Collection(place) as old:
+        best = old.search(view(0, 3), SearchOptions(rerank=True))[0]
+    assert (best.image.name, best.match.verified) == ("photos/kept.jpg", True)

@@ -1,0 +1,88 @@
+"""Collections as each release wrote them. A fixture is never made again after its release.
+
+Format 1 has ids 1, 2 and 4 of five, a source, an upload, metadata, local features and a job.
+`python -m tests.support.formats` writes the fixture of today's format, if there is none.
+"""
+
+import sqlite3
+import zipfile
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from indexer.backends.connecting import connect
+from indexer.backends.postgres.schema import MIGRATIONS
+from indexer.collection import Collection
+from indexer.ingest.options import JobOptions
+from indexer.metadata.filters import Filter
+from indexer.store.descriptors import Packed
+from indexer.store.format import FORMAT
+from indexer.store.place import place_of
+from tests.support.paths import FIXTURES
+from tests.support.pictures import jpeg, write
+
+FILE_NAME = "collection.sqlite3"
+# By format, in an order that the foreign keys allow.
+_FIRST_TABLES = "models state sources images fields thumbnails originals local_features descriptors"
+TABLES = {1: [*_FIRST_TABLES.split(), "changes", "tasks"]}
+TABLES[2] = [*TABLES[1], "preferences", "keypoint_batches", "keypoints", "removed"]
+
+
+def unpack(version, folder):
+    with zipfile.ZipFile(FIXTURES / f"format-{version}.zip") as archive:
+        archive.extractall(folder)
+    return folder
+
+
+def put_at(place, version, scratch):
+    """Put a fixture in a directory, or its rows in PostgreSQL's tables of the same format."""
+    if isinstance(place, Path):
+        unpack(version, place)
+        return
+    with (
+        closing(sqlite3.connect(unpack(version, scratch) / FILE_NAME)) as old,
+        closing(connect(place_of(place))) as database,
+        database.write() as db,
+    ):
+        db.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
+        for statement in ";".join(MIGRATIONS[:version]).split(";"):
+            db.execute(statement)
+        db.execute("UPDATE format SET version = ?", [version])
+        for table in TABLES[version]:
+            cursor = old.execute(f"SELECT * FROM {table}")
+            columns = [column[0] for column in cursor.description]
+            rows = cursor.fetchall()
+            if table == "descriptors":
+                rows = [(*key, Packed(vector)) for *key, vector in rows]
+            marks = ", ".join("?" * len(columns))
+            db.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", rows)
+        database.finish_copy(dict(old.execute("SELECT name, seq FROM sqlite_sequence")))
+
+
+def make_fixture(scratch):
+    """A collection with rows in every table that today's code writes, and the first's model."""
+    with Collection(unpack(1, scratch / "first")) as first:
+        model = first.checkpoint()
+    files = {"kept.jpg": 0, "sub/é.jpg": 1, "excluded.jpg": 2, "pruned.jpg": 3}
+    photos = write(scratch / "photos", files)
+    with Collection(scratch / "made", model=model) as collection:
+        collection.index([photos], JobOptions(local_features=True))
+        collection.index([write(scratch / "loose", {"single.jpg": 4}) / "single.jpg"])
+        collection.add(jpeg(5), "upload.jpg")
+        collection.add(jpeg(6), "excluded upload.jpg")
+        for image in collection.images():
+            collection.update_metadata(image.id, {"sku": f"00{image.id}", "price": image.id + 0.5})
+        collection.remove(Filter(name="photos/excluded.jpg"))
+        collection.remove(Filter(name="excluded upload.jpg"))
+        (photos / "pruned.jpg").unlink()
+        write(photos, {"without features.jpg": 7})
+        result = collection.index([photos], JobOptions(prune=True, local_features=False))
+        collection.tasks.record("job", {"path": "photos"}, result)
+        collection.backup(scratch / "backup")
+    with zipfile.ZipFile(FIXTURES / f"format-{FORMAT}.zip", "x", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(scratch / "backup" / FILE_NAME, FILE_NAME)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder:
+        make_fixture(Path(folder))
