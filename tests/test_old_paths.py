@@ -85,6 +85,10 @@ def test_a_patch_through_an_old_path_reaches_the_code():
     before = index.SCAN_BELOW
     with patch("indexer.index.follower.SCAN_BELOW", -1):
         assert index.SCAN_BELOW == -1
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            monkeypatch.setattr("indexer.index.follower.SCAN_BELOW", -2)
+            assert index.SCAN_BELOW == -2
+        assert index.SCAN_BELOW == -1
     assert before == index.SCAN_BELOW
 
 

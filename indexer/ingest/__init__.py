@@ -1,1 +1,1 @@
-"""Sources of pictures, and the batch jobs that read them."""
+"""The ways that pictures come in: jobs, uploads, restoring and reindexing."""

@@ -1,1 +1,1 @@
-"""Describing, checking and copying a collection."""
+"""Describing, checking and copying a collection, and removing from it."""

@@ -5,6 +5,7 @@ when a program asks for its old name.
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
@@ -55,7 +56,15 @@ class _Finder:
 
 
 class _MovedModule(ModuleType):
-    """Stands for a module that is gone. Assignments reach its successor, as patching needs."""
+    """Stands for a module that is gone. Assignments reach its successor, as patching needs.
+
+    Patchers undo with `del`, since the name is not in this module's own dictionary. So a `del`
+    brings back the value that the last assignment replaced.
+    """
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        vars(self)["_replaced"] = defaultdict(list)
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
@@ -67,13 +76,17 @@ class _MovedModule(ModuleType):
     def __setattr__(self, name: str, value: object) -> None:
         home, attribute = self._home_of(name)
         if home:
+            if hasattr(home, attribute):
+                self._replaced[name].append(getattr(home, attribute))
             setattr(home, attribute, value)
         else:
             super().__setattr__(name, value)
 
     def __delattr__(self, name: str) -> None:
         home, attribute = self._home_of(name)
-        if home:
+        if self._replaced[name]:
+            setattr(home, attribute, self._replaced[name].pop())
+        elif home:
             delattr(home, attribute)
         else:
             super().__delattr__(name)

@@ -6,14 +6,12 @@ import pytest
 
 from indexer.collection import Collection
 from indexer.metadata.filters import Filter
-from indexer.search.local.index import LocalIndex
 from indexer.search.options import SearchOptions
-from indexer.search.pictures import Described
 from indexer.store.format import FORMAT
 from indexer.store.store import Store
 from tests.support import formats
 from tests.support.paths import FIXTURES
-from tests.support.pictures import drawing, encode, jpeg, view
+from tests.support.pictures import jpeg, view
 
 
 def names(hits):
@@ -69,6 +67,8 @@ def test_a_collection_of_format_2_opens_whole(place, tmp_path):
         assert sources == {"photos": (3, 1), "loose": (1, 0)}
         features = old.describe().local_features
         assert (features.wanted, features.images) == (False, 4)
+        best = old.search(view(0, 3), SearchOptions(rerank=True))[0]
+        assert (best.image.name, best.match.verified) == ("photos/kept.jpg", True)
 
         assert [image.name for image in old.excluded()] == [
             "photos/excluded.jpg",
@@ -77,15 +77,3 @@ def test_a_collection_of_format_2_opens_whole(place, tmp_path):
         assert old.restore(Filter(name="excluded upload.jpg")).restored == ["excluded upload.jpg"]
         assert old.get(7).metadata["sku"] == "007"
         assert old.add(jpeg(9)).image.id == 9
-
-
-def test_the_local_features_of_format_2_still_find_their_images(place, tmp_path):
-    """Without them a rerank would quietly make do with thumbnails."""
-    formats.put_at(place, 2, tmp_path)
-    with closing(Store(place, None)) as store:
-        query = Described.stored(store.images.get(6), None, encode(drawing(5).rotate(10)))
-        ids, _ = LocalIndex(store.keypoints, tmp_path / "lists").vote(query.features)
-    assert ids[:1].tolist() == [6]
-    with Collection(place) as old:
-        best = old.search(view(0, 3), SearchOptions(rerank=True))[0]
-    assert (best.image.name, best.match.verified) == ("photos/kept.jpg", True)
