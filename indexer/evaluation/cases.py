@@ -83,7 +83,7 @@ class QuerySets:
                     skipped.append(Problem(f"image {image_id}", "It was deleted meanwhile."))
                     continue
                 group = truth.groups[image_id]
-                query = partial(self.builder.of_image, image)
+                query = partial(self.builder.of_image, image, bulk=True)
                 yield Case(image.name, group, members[group], query, image_id)
 
         return QuerySet(cases(), len(truth.queries), truth, stored=True, skipped=skipped)

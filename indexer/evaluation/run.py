@@ -133,7 +133,7 @@ class Evaluator:
                 scenes.rankings(_search_options(options)), start=1
             ):
                 positives = identical_to(photo, images) & sampled
-                query = partial(self._sets.builder.of_image, photo)
+                query = partial(self._sets.builder.of_image, photo, bulk=True)
                 case = Case(
                     photo.name, str(photo.id), positives, query, photo.id, STORED_SCENE.label
                 )

@@ -89,8 +89,8 @@ class ProbeBuilder(QueryBuilder):
         features = cache(partial(self._features.extract, data, box))
         return Probe(query.descriptor, features, query.origin, query.warning)
 
-    def of_image(self, image: Image, box: Box | None = None) -> Probe:
+    def of_image(self, image: Image, box: Box | None = None, *, bulk: bool = False) -> Probe:
         if box is not None:
-            return self.of_file(self._originals.read(image), box)
+            return self.of_file(self._originals.read(image), box, bulk=bulk)
         descriptor = super().of_image(image).descriptor
         return Probe(descriptor, cache(partial(self._features.of, image)))

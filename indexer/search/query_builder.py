@@ -44,16 +44,17 @@ class QueryBuilder:
             picture=cache(partial(self._picture_of_file, data, box, picture, bulk)),
         )
 
-    def of_image(self, image: Image, box: Box | None = None) -> Query:
+    def of_image(self, image: Image, box: Box | None = None, *, bulk: bool = False) -> Query:
         """Only a box needs the original."""
         if box is not None:
-            return replace(self.of_file(self._originals.read(image), box), image_id=image.id)
+            query = self.of_file(self._originals.read(image), box, bulk=bulk)
+            return replace(query, image_id=image.id)
         descriptors = self._table.fetch([image.id])[1]
         if not len(descriptors):
             if self._store.state().generation != self._table.model.generation:
                 raise ModelChanged
             raise NotFound(f"The image {image.name} has just been deleted.")
-        picture = cache(partial(self._picture_of_image, image))
+        picture = cache(partial(self._picture_of_image, image, bulk))
         return Query(descriptors[0], image_id=image.id, picture=picture)
 
     def of_noise(self) -> Query:
@@ -77,14 +78,14 @@ class QueryBuilder:
         bitmap = Bitmap(pixels_of(picture, LARGEST_AREA), size)
         return QueryPicture(bitmap, partial(self._embed_crop, bulk=bulk))
 
-    def _picture_of_image(self, image: Image) -> QueryPicture:
+    def _picture_of_image(self, image: Image, bulk: bool) -> QueryPicture:
         from indexer.search.pictures import Described
         from indexer.search.query import QueryPicture
 
         rows = self._store.keypoints.with_thumbnails([image.id])
         keypoints, thumbnail = rows.get(image.id, (None, b""))
         stored = Described.stored(image, keypoints, thumbnail)
-        return QueryPicture(stored.bitmap, partial(self._embed_crop, bulk=True), stored.features)
+        return QueryPicture(stored.bitmap, partial(self._embed_crop, bulk=bulk), stored.features)
 
     def _embed_crop(self, crop: Pixels, bulk: bool) -> Descriptors:
         picture = Picture(Pillow.fromarray(crop), crop.shape[1], crop.shape[0], "")

@@ -48,10 +48,9 @@ def test_there_and_back_keeps_everything(old, postgres, tmp_path, embedded, monk
     before = everything(old)
     there = postgres.database()
     back = tmp_path / "back"
-    embedded.clear()
     assert copy_collection(old, there).images == copy_collection(there, back).images == 3
-    assert embedded == []
     assert everything(there) == everything(back) == everything(old) == before
+    assert embedded == []
     for place in there, back:
         with Collection(place) as collection:
             assert collection.add(jpeg(9)).image.id == 6
