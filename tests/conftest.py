@@ -113,7 +113,8 @@ def either(place, small_model):
 @pytest.fixture
 def embedded(monkeypatch):
     """Lists the size of every batch that really goes through the model in a job."""
-    sizes, original = [], Embedder.embed_bulk
+    sizes = []
+    original = Embedder.embed_bulk
 
     def counting(self, pictures):
         sizes.append(len(pictures))

@@ -77,3 +77,18 @@ def test_the_public_names_exist_and_are_documented():
         methods = [name for name in vars(owner) if not name.startswith("_")]
         assert [name for name in methods if not getattr(owner, name).__doc__] == []
         assert [name for name in methods if f"`{name}" not in page] == []
+
+
+def test_of_the_experiments_only_the_retrieval_table_needs_faiss():
+    program = """
+import importlib, pkgutil, sys
+sys.modules["faiss"] = None
+import service.cli.experimenting, ticnn.experiments
+for module in pkgutil.iter_modules(ticnn.experiments.__path__):
+    try:
+        importlib.import_module(f"ticnn.experiments.{module.name}")
+    except ImportError:
+        print(module.name)
+"""
+    done = python("-c", program, cwd=ROOT)
+    assert done.stdout.split() == ["bag_of_words", "retrieval"], done.stderr

@@ -33,7 +33,8 @@ def test_a_group_may_be_larger_than_a_search_and_take_several_calls(collection, 
 
 
 def test_a_pair_is_compared_once(collection, monkeypatch):
-    compared, is_copy = [], copies.is_copy
+    compared = []
+    is_copy = copies.is_copy
     monkeypatch.setattr(copies, "is_copy", lambda *pair: compared.append(pair) or is_copy(*pair))
     for seed in range(3):
         collection.add(jpeg(seed))

@@ -96,7 +96,9 @@ def test_a_failed_transaction_leaves_nothing_and_a_snapshot_stands_still(store, 
 
 def test_a_reader_of_the_log_misses_no_change_of_concurrent_writers(store, reopen):
     """It would if a commit could become visible after one with a later number."""
-    table, seen, sequence = store.descriptors(store.models.active()), set(), 0
+    table = store.descriptors(store.models.active())
+    seen = set()
+    sequence = 0
 
     def write(writer):
         with reopen() as own:
@@ -107,7 +109,8 @@ def test_a_reader_of_the_log_misses_no_change_of_concurrent_writers(store, reope
                     own.edits.put("shared", content(turn), b"", 1)
 
     with ThreadPoolExecutor(4) as pool:
-        writers, finished = [pool.submit(write, writer) for writer in range(4)], False
+        writers = [pool.submit(write, writer) for writer in range(4)]
+        finished = False
         while not finished:
             finished = all(writer.done() for writer in writers)
             sequence, changed = table.changed_since(sequence)

@@ -77,7 +77,8 @@ def test_queries_and_writes_go_on_during_retraining(store):
     search = search_of(store, IndexOptions(exact_bytes=1024 * (COUNT + 10)))
     assert search.index.current().exact
     put(store, range(COUNT, COUNT + 100))
-    building, asked = threading.Event(), threading.Event()
+    building = threading.Event()
+    asked = threading.Event()
 
     def pause():
         building.set()

@@ -82,7 +82,8 @@ def test_adds_deletes_and_filters(store, monkeypatch):
 
 
 def test_the_graph_is_used_unless_a_scan_is_asked_for_or_quicker(store):
-    search, flat = search_of(store), search_of(store, IndexOptions("Flat"))
+    search = search_of(store)
+    flat = search_of(store, IndexOptions("Flat"))
     searches = [
         (1, lambda: rows(search, 0)),
         (1, lambda: rows(search, 0, filters=["product=5"])),
@@ -104,7 +105,8 @@ def test_a_filter_that_the_graph_gives_up_on_still_gets_k(url, monkeypatch):
 
 
 def test_batches_and_groups(store):
-    search, among = search_of(store), np.arange(2, COUNT, 7)
+    search = search_of(store)
+    among = np.arange(2, COUNT, 7)
     for count in 3, 40:
         found = search.searcher.nearest(VECTORS[COUNT : COUNT + count], 5, among + 1, exact=True)
         assert [[hit.image.id - 1 for hit in hits] for hits in found] == [
@@ -135,7 +137,8 @@ def test_an_interrupted_build_is_redone_and_search_is_exact_meanwhile(store, url
 
 def test_a_model_of_2048_dimensions_gets_its_own_graph(postgres, small_model, monkeypatch):
     monkeypatch.setattr(hnsw, "SCAN_BELOW", 1)
-    url, wide = postgres.database(), describe(np.random.default_rng(0).random((80, 2048)) ** 8)
+    url = postgres.database()
+    wide = describe(np.random.default_rng(0).random((80, 2048)) ** 8)
     with closing(Store(url, lambda: load_model(small_model))) as store:
         for half in range(40), range(40, 80):  # the graph is replaced when that doubles it
             put(store, half)

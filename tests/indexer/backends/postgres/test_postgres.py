@@ -96,8 +96,11 @@ class Replica:
     """Its tasks run until they are told to end."""
 
     def __init__(self, collection, name):
-        self.tasks, self.name = collection.tasks, name
-        self.started, self.running, self.end = [], threading.Event(), threading.Event()
+        self.tasks = collection.tasks
+        self.name = name
+        self.started = []
+        self.running = threading.Event()
+        self.end = threading.Event()
         self.tasks.take_over(lambda _, plan: self.work(plan["number"]))
 
     def work(self, number):
@@ -136,7 +139,9 @@ def replicas(url, small_model):
 
 def test_replicas_share_one_queue(replicas):
     a, b = replicas
-    first, second, third = a.submit(1), b.submit(2), b.submit(3)
+    first = a.submit(1)
+    second = b.submit(2)
+    third = b.submit(3)
     wait_for(a.running.is_set)
     with pytest.raises(Busy, match="2 jobs"):
         a.submit(4, limit=2)
