@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from indexer.search.geometry import Alignment, Array, jacobian
+from indexer.search.colours import COLOUR_CELL, colour_gaps
+from indexer.search.geometry import Alignment, jacobian
 from indexer.search.local.pyramid import Floats
 from indexer.search.pictures import Bitmap
 from model.imaging import Pixels
@@ -22,12 +23,6 @@ WINDOW = (7, 7)  # over which patterns are correlated
 FULL_TEXTURE = 0.3  # local contrast, relative to the region's, at which a spot counts fully
 NOISE = 0.06  # the same, below which a pattern is noise
 PARTS = (25, 25)  # pixels of a part that may disagree by itself, such as a word
-
-COLOUR_CELL = 4  # pixels
-WHITE_BALANCE = 0.3  # the log ratio between channels that light can explain
-SHADOW = 0.45  # the same for brightness, in one spot
-DARK = 25.0  # grey levels added before a logarithm, to calm the noise of dark areas
-MONOCHROME = (0.012, 0.03)  # variation of hue: none, and enough to compare
 
 _flows = threading.local()
 
@@ -46,8 +41,8 @@ def compare(query: Bitmap, candidate: Bitmap, alignment: Alignment, region: Floa
     """`region` is the outline in the candidate that both show."""
     low = region.min(axis=0)
     extent = np.maximum(region.max(axis=0) - low, 1)
-    stretch = jacobian(alignment.homography, alignment.query_points.mean(axis=0))
-    zoom = math.sqrt(abs(np.linalg.det(stretch)))  # from the query to the candidate
+    a, b, c, d = jacobian(alignment.homography, alignment.query_points)
+    zoom = math.sqrt(abs(a * d - b * c))  # from the query to the candidate
     scale = min(candidate.resolution, query.resolution / zoom, (CANVAS_AREA / extent.prod()) ** 0.5)
     sides = (extent * scale / COLOUR_CELL).round() * COLOUR_CELL
     width, height = sides.clip(*CANVAS_SIDES).astype(int).tolist()
@@ -72,7 +67,7 @@ def compare(query: Bitmap, candidate: Bitmap, alignment: Alignment, region: Floa
         float(agreeing.sum() / (texture.sum() + 1)),
         1 - float(disagreeing.max()),
         float(((correlation > 0.7) * texture).sum()),
-        *_colour_gaps(ours, theirs, inside, agreeing.clip(0) ** 2),
+        *colour_gaps(ours, theirs, inside, agreeing.clip(0) ** 2),
     )
 
 
@@ -114,50 +109,3 @@ def _correlate(ours: Floats, theirs: Floats) -> tuple[Floats, Floats]:
     correlation = covariance / np.sqrt((our_variance + NOISE**2) * (their_variance + NOISE**2))
     texture = np.minimum(np.maximum(our_variance, their_variance) / FULL_TEXTURE**2, 1)
     return correlation, texture
-
-
-def _colour_gaps(
-    ours: Pixels, theirs: Pixels, inside: Pixels, agreeing: Floats
-) -> tuple[float, float, float]:
-    """`Appearance.colour_gap`, `print_gap` and `colour_lost`."""
-    cells = _coarse(inside.astype(np.float32))[0] > 0.6
-    if not cells.any():
-        return 0.0, 0.0, 0.0
-    our_logs = np.log(_coarse(ours)[:, cells] + np.float32(DARK))
-    their_logs = np.log(_coarse(theirs)[:, cells] + np.float32(DARK))
-    weights = _coarse(agreeing)[0, cells] + 0.02
-    ratios = our_logs - their_logs
-
-    # Where the patterns agree it is the same surface, which shows how the light differs.
-    light = ratios @ weights / weights.sum()
-    for _ in range(2):
-        trusted = weights / (np.abs(ratios - light[:, None]).sum(axis=0) + 0.1)
-        light = ratios @ trusted / trusted.sum()
-    light = light.mean() + (light - light.mean()).clip(-WHITE_BALANCE, WHITE_BALANCE)
-    ratios -= light[:, None]
-    shade = ratios.mean(axis=0)
-    hue = np.sqrt(((ratios - shade) ** 2).sum(axis=0))
-
-    our_colour = _colourfulness(our_logs)
-    their_colour = _colourfulness(their_logs)
-    gaps = hue * min(our_colour, their_colour) + np.maximum(np.abs(shade) - SHADOW, 0) / 2
-    return float(gaps.mean()), float(gaps @ weights / weights.sum()), abs(our_colour - their_colour)
-
-
-def _coarse(image: Array) -> Array:
-    """(channels, cells): the mean of each colour cell."""
-    size = (image.shape[1] // COLOUR_CELL, image.shape[0] // COLOUR_CELL)
-    cells = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    return np.ascontiguousarray(cells.reshape(size[0] * size[1], -1).T)
-
-
-def _colourfulness(logs: Floats) -> float:
-    """0 for a grey or toned picture, whose faint hue follows its brightness, up to 1."""
-    brightness = logs.mean(axis=0)
-    hues = logs - brightness
-    if np.abs(hues).mean() > 0.2:
-        return 1.0
-    centred = brightness - brightness.mean()
-    curve = np.stack([np.ones_like(centred), centred, centred**2])
-    fitted = np.linalg.solve(curve @ curve.T + 1e-3 * np.eye(3), curve @ hues.T).T @ curve
-    return float(np.interp(np.sqrt(((hues - fitted) ** 2).mean()), MONOCHROME, [0, 1]))

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
+
 from indexer.execution.threads import chunks, in_parallel
 from indexer.search.local.index import LocalIndex
 from indexer.search.pictures import Described
@@ -13,7 +15,11 @@ from indexer.search.types import Hit, Scope
 from indexer.search.verification import Verification, verify
 from indexer.store.keypoints import Keypoints
 
-LEAST_VOTE = 0.5  # about one good match
+# An image is a candidate with this share of the best vote, within these bounds. The lower one is
+# about one good match, and the upper one is more than chance gives.
+VOTE_SHARE = 0.15
+VOTE_BOUNDS = (0.6, 2.5)
+
 FEWEST_MATCHES = 30  # that are followed up, however small k is: near twins all match
 MOST_IN_A_GROUP = 12  # with group_by, a group's further members are not checked
 ROUND = 4  # further candidates, as long as the last ones hold a match
@@ -29,7 +35,7 @@ class Depth:
     mirrored_nearest: int
 
 
-FIRST_PASS = Depth(voted=6, nearest=6, mirrored_voted=0, mirrored_nearest=2)
+FIRST_PASS = Depth(voted=6, nearest=5, mirrored_voted=0, mirrored_nearest=1)
 THOROUGH_PASS = Depth(voted=12, nearest=6, mirrored_voted=3, mirrored_nearest=2)
 
 
@@ -69,7 +75,8 @@ class Candidates:
 
     def _voted(self, query: Described) -> Iterator[Hit]:
         ids, votes = self._index.vote(query.features, self._scope.among)
-        for page in chunks(ids[votes >= LEAST_VOTE].tolist(), 16):
+        least = np.clip(VOTE_SHARE * votes.max(initial=0), *VOTE_BOUNDS)
+        for page in chunks(ids[votes >= least].tolist(), 16):
             yield from self._scope.hits(page)
 
     def _is_weak(self, hit: Hit) -> bool:

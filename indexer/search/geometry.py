@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from indexer.search.local.features import LocalFeatures
+from indexer.search.local.nearest import nearest
 from indexer.search.local.pyramid import Floats
 
 Array = NDArray[Any]
 
 LEAST_SIMILARITY = 0.5  # the cosine of two descriptors that may match
 SURE_SIMILARITY = 0.75  # from here on, a match has its full weight
-TENTATIVE = 220  # matches among which a consistent set is sought
-SEEDS = 70  # the best of those, each of which proposes a transform
+TENTATIVE = 180  # matches among which a consistent set is sought
+SEEDS = 48  # the best of those, each of which proposes a transform
 
 # How far a match may depart from the rotation and scale of another, as under a slanted view.
 SLANT = 0.4
@@ -25,7 +26,8 @@ ZOOM = 1.7
 
 TOLERANCE = 0.012  # of the square root of the candidate's area
 EXACT = 0.003  # the same, for a copy
-FEWEST = 4  # matches that give a transform
+LEAST_SUPPORT = 3.0  # the weight of a consistent set that is more than chance
+FEWEST = 5  # matches that give a transform
 FOR_PERSPECTIVE = 14  # with fewer, an affine transform is the safer guess
 
 
@@ -43,7 +45,7 @@ class Alignment:
 
 @dataclass(frozen=True)
 class _Matches:
-    """One to one, best first."""
+    """Best first."""
 
     ours: Floats  # (N, 4), frames of the query
     theirs: Floats  # (N, 4)
@@ -57,16 +59,15 @@ def align(query: LocalFeatures, candidate: LocalFeatures) -> Alignment | None:
     if len(matches.weights) < FEWEST:
         return None
     consistent = _consistent(matches)
-    if len(consistent) < FEWEST:
+    support = float(matches.weights[consistent].sum())
+    if support < LEAST_SUPPORT:
         return None
     tolerance = TOLERANCE * math.sqrt(math.prod(candidate.size))
     homography = _fit(matches, consistent, 2 * tolerance)
-    # The first estimate finds matches that were too faint or too far away to be seeds.
-    for _ in range(2):
-        if homography is None:
-            return None
-        inliers = _inliers(matches, homography, 2 * tolerance)
-        homography = _fit(matches, inliers, tolerance)
+    if homography is None:
+        return None
+    # The first estimate finds matches that were too faint or too far from the seed.
+    homography = _fit(matches, _inliers(matches, homography, 3 * tolerance), tolerance)
     if homography is None:
         return None
     inliers = _inliers(matches, homography, tolerance)
@@ -74,7 +75,6 @@ def align(query: LocalFeatures, candidate: LocalFeatures) -> Alignment | None:
     ours = matches.ours[inliers, :2]
     if len(inliers) < FEWEST or not _is_plausible(homography, ours):
         return None
-    support = float(matches.weights[consistent].sum())
     return Alignment(homography, ours, matches.theirs[inliers, :2], support)
 
 
@@ -95,31 +95,27 @@ def project(homography: Array, points: Array) -> Floats:
     return np.asarray(moved[0], np.float32)
 
 
-def jacobian(homography: Array, point: Array) -> Array:
-    """(2, 2): what a homography does to a small step from `point`."""
-    depth = homography[2, :2] @ point + homography[2, 2]
-    moved = (homography[:2, :2] @ point + homography[:2, 2]) / depth
-    return np.asarray((homography[:2, :2] - np.outer(moved, homography[2, :2])) / depth)
+def jacobian(homography: Array, points: Array) -> tuple[float, float, float, float]:
+    """What a homography does to a small step from the middle of `points`, as a 2 x 2 matrix's rows."""
+    x, y = (points.sum(axis=0) / len(points)).tolist()
+    (a, b, c), (d, e, f), (g, h, i) = homography.tolist()
+    depth = g * x + h * y + i or 1e-12
+    u = (a * x + b * y + c) / depth
+    v = (d * x + e * y + f) / depth
+    return (a - u * g) / depth, (b - u * h) / depth, (d - v * g) / depth, (e - v * h) / depth
 
 
 def _matches(query: LocalFeatures, candidate: LocalFeatures) -> _Matches:
     """Each query point's nearest. Several may share one, since an object can appear twice."""
-    nearest = np.empty(len(query), np.intp)
-    best = np.empty(len(query), np.float32)
-    transposed = np.ascontiguousarray(candidate.descriptors.T)
-    for start in range(0, len(query), 256):  # few enough to stay in the cache
-        similarity = query.descriptors[start : start + 256] @ transposed
-        columns = similarity.argmax(axis=1)
-        nearest[start : start + 256] = columns
-        best[start : start + 256] = similarity[np.arange(len(columns)), columns]
-    rows = np.argsort(-best)[: np.count_nonzero(best > LEAST_SIMILARITY)]
-    nearest = nearest[rows]
+    partners, best = nearest(query.quantised, candidate.quantised)
+    rows = np.flatnonzero(best > LEAST_SIMILARITY)
+    partners = partners[rows]
     weights = (best[rows] - LEAST_SIMILARITY) / (SURE_SIMILARITY - LEAST_SIMILARITY)
     weights = np.minimum(weights, 1)
     # A point that many match, such as a corner or a letter, says little about any of them.
-    weights /= np.sqrt(np.bincount(nearest, weights).clip(1)[nearest])
+    weights /= np.sqrt(np.maximum(np.bincount(partners, weights), 1)[partners])
     order = np.argsort(-weights * best[rows])
-    return _Matches(query.frames[rows[order]], candidate.frames[nearest[order]], weights[order])
+    return _Matches(query.frames[rows[order]], candidate.frames[partners[order]], weights[order])
 
 
 def _consistent(matches: _Matches) -> NDArray[np.intp]:
@@ -169,7 +165,7 @@ def _inliers(matches: _Matches, homography: Array, tolerance: float) -> NDArray[
         return rows
     ours = matches.ours[rows]
     theirs = matches.theirs[rows]
-    (a, b), (c, d) = jacobian(homography, ours[:, :2].mean(axis=0))
+    a, b, c, d = jacobian(homography, ours[:, :2])
     fits = np.cos(theirs[:, 3] - ours[:, 3] - math.atan2(c - b, a + d)) > math.cos(TURN)
     areas = (ours[:, 2] / theirs[:, 2]) ** 2 * abs(a * d - b * c)
     return np.asarray(rows[fits & (areas > ZOOM**-2) & (areas < ZOOM**2)])
@@ -186,6 +182,6 @@ def _is_plausible(homography: Array, points: Array) -> bool:
     depth = points @ homography[2, :2] + homography[2, 2]
     if not len(depth) or not depth.min() * depth.max() > 0:
         return False
-    (a, b), (c, d) = jacobian(homography, points.mean(axis=0))
+    a, b, c, d = jacobian(homography, points)
     # The right side is exceeded when one direction is stretched 4.3 times as much as the other.
     return bool(a * a + b * b + c * c + d * d < 4.5 * (a * d - b * c))

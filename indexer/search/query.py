@@ -12,13 +12,13 @@ from indexer.search.verification import Verification
 from model.descriptor import Descriptors
 from model.imaging import Pixels
 
-FIRST_VIEW = View(area=520 * 390, points=900)
+FIRST_VIEW = View(area=480 * 360, points=800)
 
 # For a query that the first pass leaves in doubt: finer detail, and two slanted viewpoints.
 THOROUGH_VIEWS = (
     View(area=1000 * 750, points=2200),
-    View(area=520 * 390, points=600, stretch=1.8),
-    View(area=520 * 390, points=600, stretch=1 / 1.8),
+    View(area=480 * 360, points=600, stretch=1.8),
+    View(area=480 * 360, points=600, stretch=1 / 1.8),
 )
 DECODE_SIDE = 560
 LARGEST_AREA = max(view.area for view in THOROUGH_VIEWS)

@@ -15,7 +15,6 @@ from indexer.search.types import Match
 # A match is verified by this many inliers, if its pixels also agree this well.
 VERIFIED_INLIERS = 10
 VERIFIED_AGREEMENT = 0.35
-WORTH_COMPARING = 2.0  # the support below which an alignment is chance
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Verification:
 
 def verify(query: Described, candidate: Described) -> Verification:
     alignment = align(query.features, candidate.features)
-    if alignment is None or alignment.support < WORTH_COMPARING:
+    if alignment is None:
         return Verification()
     ours = query.bitmap
     theirs = candidate.bitmap

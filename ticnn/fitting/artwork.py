@@ -113,6 +113,15 @@ def document(family: int, variant: int) -> Pixels:
     return np.asarray(page)
 
 
+def sticker(photos: Photos, rng: Generator) -> Pixels:
+    """A price tag, a banner or a small picture."""
+    if rng.random() < 0.3:
+        return photos.pick(rng, 120)
+    tag = Image.new("RGB", (160, 80), colour(rng) if rng.random() < 0.6 else (240, 240, 240))
+    _letter(tag, sentence(rng, 2), (0.1, 0.2, 0.9, 0.8), (20, 20, 20), rng)
+    return np.asarray(tag)
+
+
 def blob(rng: Generator, shape: tuple[int, ...]) -> Pixels:
     """The mask (H, W) of an object with an irregular outline."""
     turns = np.linspace(0, 2 * np.pi, 48, endpoint=False)

@@ -97,6 +97,12 @@ def photographed(pixels: Pixels, rng: Generator, harshness: float = 1) -> Pixels
     return compressed((values * 255).clip(0, 255).astype(np.uint8), int(rng.integers(55, 95)))
 
 
+def toned(pixels: Pixels, rng: Generator) -> NDArray[np.float32]:
+    """From 0 to 1, with each channel on a curve of its own, as another printer gives it."""
+    exponents = np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.1, 3)).astype(np.float32)
+    return np.asarray((pixels / np.float32(255)) ** exponents)
+
+
 def _blurred(values: NDArray[np.float32], rng: Generator, harshness: float) -> NDArray[np.float32]:
     if rng.random() < 0.25 * harshness:  # a shaking hand
         reach = rng.integers(-4, 5, 2)

@@ -22,7 +22,7 @@ IN_BACKGROUND = 1  # it is in the photo, but is not its subject
 SAME_THING = 2
 SAME_PHOTO = 3
 
-STORED_SHARE = 0.8  # of the things that queries show
+STORED_SHARE = 0.92  # of the things that queries show
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def covers(own: Photos, common: Photos, rng: Generator) -> Family:
     family = Family()
     series = int(rng.integers(1 << 30))
     for variant in range(3):
-        is_drawn = rng.random() < 0.6
+        is_drawn = rng.random() < 0.5
         cover = (
             artwork.pack(Photos(own.paths[3:]), series, variant, flat=True).front
             if is_drawn
@@ -79,7 +79,10 @@ def covers(own: Photos, common: Photos, rng: Generator) -> Family:
         )
         table = scenes.clutter(common, rng, 720, 540)
         snapshot = camera.photographed(
-            scenes.lying_on(table, cover, rng, rng.uniform(0.28, 0.75)), rng
+            scenes.lying_on(
+                table, scenes.as_sold(cover, common, rng), rng, rng.uniform(0.28, 0.75)
+            ),
+            rng,
         )
         if rng.random() < 0.25:
             family.ask(cover, family.maybe_store(snapshot, rng))
@@ -171,6 +174,7 @@ KINDS: tuple[Callable[[Photos, Photos, Generator], Family], ...] = (
     colourways,
     places,
     documents,
+    covers,
 )
 
 

@@ -1,5 +1,7 @@
 """Made photos of made things: catalogue shots, snapshots, scenes and reproductions."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -77,7 +79,8 @@ def pack_in_a_shop(pack: Pack, shelved: list[Pack], photos: Photos, rng: Generat
     centre = side * rng.normal(0.5, 0.07, 2)
     height = side * rng.uniform(0.45, 0.8)
     turned = camera.rotation(rng.normal(0, 30), rng.normal(12, 20), rng.normal(0, 18))
-    draw_pack(canvas, pack, turned, centre, height, rng)
+    held = replace(pack, front=as_sold(pack.front, photos, rng))
+    draw_pack(canvas, held, turned, centre, height, rng)
     if rng.random() < 0.7:
         thumb = centre + height * np.array([rng.choice([-0.3, 0.3]), rng.uniform(0, 0.35)])
         axes = (height * rng.uniform(0.12, 0.3), height * rng.uniform(0.3, 0.6))
@@ -124,6 +127,24 @@ def _window(
     matrix = cv2.getPerspectiveTransform(quad.astype(np.float32), camera.corners(canvas))
     warped = cv2.warpPerspective(pixels, matrix, (width, height), borderMode=cv2.BORDER_REFLECT)
     return np.asarray(warped, np.uint8)
+
+
+def as_sold(picture: Pixels, photos: Photos, rng: Generator) -> Pixels:
+    """The thing itself is not quite its catalogue artwork: other inks, stickers and a gloss."""
+    height, width = picture.shape[:2]
+    printed = camera.bent(recoloured(picture, rng.normal(0, 8)), rng, 0.004).copy()
+    for _ in range(rng.choice(4, p=[0.35, 0.35, 0.2, 0.1])):
+        sticker = artwork.sticker(photos, rng)
+        extent = rng.permutation([log_uniform(rng, 0.15, 1), log_uniform(rng, 0.06, 0.25)])
+        corner = rng.choice([0, rng.random(), 1], 2) * (1 - extent)
+        unit_square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+        camera.paste(printed, sticker, (corner + extent * unit_square) * (width, height))
+    values = camera.toned(printed, rng)
+    if rng.random() < 0.6:
+        mirrored = cv2.GaussianBlur(cv2.resize(photos.pick(rng, 64), (width, height)), (0, 0), 2)
+        gloss = (camera.smooth_field(rng, picture.shape, 4) + 0.3).clip(0) * rng.uniform(0.05, 0.4)
+        values += gloss[..., None] * (mirrored / np.float32(255) + 0.3)
+    return np.asarray((values * 255).clip(0, 255), np.uint8)
 
 
 def recoloured(picture: Pixels, degrees: float) -> Pixels:

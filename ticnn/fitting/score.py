@@ -15,7 +15,7 @@ BENDS = (1.0, 1.0, 1.0, -1.0, -1.0, -1.0)
 STEPS = 700
 LEARNING_RATE = 0.06
 RANKING_WEIGHT = 1.0
-DECAY = 2e-3
+DECAY = 7e-4
 
 
 def fit_score(examples: list[Example], seed: int) -> ScoreModel:

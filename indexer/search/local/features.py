@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from indexer.search.lazy import lazy
 from indexer.search.local.detector import detect
 from indexer.search.local.foreground import foreground
 from indexer.search.local.gradients import histograms
+from indexer.search.local.nearest import Bytes, quantised
 from indexer.search.local.projection import MIRROR_SIGNS
 from indexer.search.local.pyramid import Floats, Pyramid
 from indexer.search.local.quantiser import shipped
@@ -30,6 +32,10 @@ class LocalFeatures:
 
     def __len__(self) -> int:
         return len(self.frames)
+
+    @lazy
+    def quantised(self) -> Bytes:
+        return quantised(self.descriptors)
 
     def mirrored(self) -> "LocalFeatures":
         """The features of the picture flipped left to right, without detecting them again."""

@@ -15,13 +15,13 @@ from indexer.search.local.stored import SCALE_STEPS
 Rows = NDArray[np.intp]
 Weights = NDArray[np.float64]
 
-CENTROIDS_EACH = 6  # of each half, so 36 cells of a point are considered
-PROBES = 12  # of those are read, on average
-BUDGET = 2500  # stored points that are compared with each point of the query, on average
-CROWDED_CELL = 0.02  # what each e-fold of a cell's length adds to its distance
+CENTROIDS_EACH = 5  # of each half, so 25 cells of a point are considered
+PROBES = 8  # of those are read, on average
+BUDGET = 1200  # stored points that are compared with each point of the query, on average
+CROWDED_CELL = 0.015  # what each e-fold of a cell's length adds to its distance
 
-FARTHEST = 22  # differing bits of 64
-FALLOFF = 15.0  # bits
+FARTHEST = 20  # differing bits of 64
+FALLOFF = 16.0  # bits
 TURNS = 12  # bins of rotation
 ZOOMS = 32  # bins of scale, an octave each
 
