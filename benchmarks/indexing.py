@@ -14,14 +14,17 @@ def main():
     data = arguments(__doc__).data
     with TemporaryDirectory() as scratch:
         folder = distinct_copies(photos(data), Path(scratch, "photos"), COUNT)
-        first, result = timed(ticnn_json, "index", folder, collection=Path(scratch, "c"))
-        again, rescan = timed(ticnn_json, "index", folder, collection=Path(scratch, "c"))
-        assert result["added"] == rescan["unchanged"] == COUNT
         loop = PlainLoop()
         batches = chunks(folder.iterdir(), 32)
         plain, _ = timed(lambda: [loop.embed([p.read_bytes() for p in b]) for b in batches])
-    row("Index", f"{COUNT / first:.0f}/s", f"{COUNT / plain:.0f}/s", f"{plain / first:.2f} times")
-    row("Rescan", f"{again:.2f} s", f"{first:.1f} s", f"{again / first:.3f} of the time")
+        row("Plain loop", f"{COUNT / plain:.0f}/s")
+        for flag in ("--local-features", "--no-local-features"):
+            collection = Path(scratch, flag)
+            first, result = timed(ticnn_json, "index", folder, flag, collection=collection)
+            again, rescan = timed(ticnn_json, "index", folder, collection=collection)
+            assert result["added"] == rescan["unchanged"] == COUNT
+            row(flag, f"{COUNT / first:.0f}/s", f"{plain / first:.2f} times")
+            row("Its rescan", f"{again:.2f} s", f"{again / first:.3f} of the time")
 
 
 if __name__ == "__main__":

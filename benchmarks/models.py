@@ -9,18 +9,20 @@ from matplotlib.figure import Figure
 from benchmarks.common import arguments, distinct_copies, photos, row
 from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
+from indexer.ingest.options import JobOptions
 from model.catalogue import NAMES, load_model
 from model.errors import ModelError
 
 ALEXNET = "alexnet-features.safetensors"
+DESCRIPTORS_ONLY = JobOptions(local_features=False)
 
 
 def scores(model, data):
     with TemporaryDirectory() as objects, Collection(objects, model=model) as collection:
-        collection.index([data / "ukbench", data / "mirflickr"])
+        collection.index([data / "ukbench", data / "mirflickr"], DESCRIPTORS_ONLY)
         ns_score = collection.evaluate().ns_score
     with TemporaryDirectory() as scenes, Collection(scenes, model=model) as collection:
-        collection.index([data / "holidays"])
+        collection.index([data / "holidays"], DESCRIPTORS_ONLY)
         return ns_score, collection.evaluate(EvaluationOptions("holidays")).map
 
 
@@ -30,7 +32,7 @@ def rate(model, data):
     while True:
         with TemporaryDirectory() as scratch, Collection(f"{scratch}/c", model=model) as collection:
             collection.warm_up()
-            job = collection.index([distinct_copies(files, Path(scratch, "photos"), count)])
+            job = collection.index([distinct_copies(files, Path(scratch, "photos"), count)], DESCRIPTORS_ONLY)
         if job.seconds > 6:
             return count / job.seconds
         count = round(count * 10 / job.seconds)

@@ -81,7 +81,7 @@ def main():
     blocks = made_descriptors(real_descriptors(given.data))
     with TemporaryDirectory() as scratch, running_postgres(shared_buffers="1GB") as postgres:
         made, directory, url = Path(scratch, "made"), Path(scratch, "copy"), postgres.database()
-        ticnn("index", given.data / "ukbench", collection=made)
+        ticnn("index", given.data / "ukbench", "--no-local-features", collection=made)
         grow(made, blocks, given.images)
         label(made)
         truth = {name: exact_answers(made, files, keep) for name, keep in filters.items()}

@@ -131,7 +131,7 @@ def main():
     blocks = made_descriptors(real_descriptors(given.data))
     with TemporaryDirectory() as scratch:
         directory = Path(scratch, "c")
-        ticnn("index", given.data / "ukbench", collection=directory)
+        ticnn("index", given.data / "ukbench", "--no-local-features", collection=directory)
         for size in given.sizes:
             row(size, "Storing the new vectors", f"{timed(grow, directory, blocks, size)[0]:.1f} s")
             shutil.rmtree(directory / "cache")

@@ -1,4 +1,4 @@
-"""Concurrent clients, queries beside a batch job, and the cost of rerank, over HTTP."""
+"""Concurrent clients, and queries beside a batch job, over HTTP."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,8 +18,8 @@ def main():
         with serving(Path(scratch, "c"), data / "ukbench", roots=more) as server:
             server.finished("/v1/jobs/1")
 
-            def ask(file, **params):
-                server.query(file, **params).raise_for_status()
+            def ask(file):
+                server.query(file).raise_for_status()
 
             alone, idle = timed(latencies, ask, files[:500])
             with ThreadPoolExecutor(16) as pool:
@@ -30,11 +30,6 @@ def main():
                 f"{500 / alone:.0f}/s",
                 f"{alone / together:.2f} times",
             )
-
-            plain = np.median(idle)
-            for label in ("Rerank, cold", "Rerank, warm"):
-                took = np.median(latencies(lambda file: ask(file, rerank=True), files[::25]))
-                row(label, f"{took:.0f} ms", f"{plain:.1f} ms", f"{took / plain:.1f} times")
 
             job = server.post("/v1/jobs", json={"path": str(more)}).headers["location"]
             wait_for(lambda: (server.get(job).json()["progress"] or {}).get("stage") == "indexing")

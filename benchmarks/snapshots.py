@@ -1,99 +1,78 @@
-"""Snapshots against one catalogue shot for each product, all made from Caltech-101 photos.
+"""Accuracy, confidence, time and disk on the snapshot test, over HTTP."""
 
-A product is a cut-out by itself, a cut-out in three hues, or a print on shirts of three colours.
-The catalogue shows it on white; the snapshot is tilted, on another photo, and in another light.
-"""
-
-import io
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
-from PIL import Image, ImageDraw
 
 from benchmarks.common import arguments, row
-from indexer.collection import Collection
-from indexer.search.options import SearchOptions
+from benchmarks.harness.processes import serving, ticnn
+from benchmarks.snapshot_test import SETS, ask, first_places, snapshots, sources
 
-SIDE, PRODUCTS = 448, 80  # of each kind
-SHIRTS = "#b02a2a", "#2a4fa8", "#3c8a45", "#d0752a", "#808080", "#202020", "#e6d44a"
-
-
-def cut_out(photo, rng):
-    angles, radii = np.linspace(0, 2 * np.pi, 12, endpoint=False), rng.uniform(0.3, 0.48, 12)
-    corners = SIDE * (0.5 + radii * [np.cos(angles), np.sin(angles)])
-    shape = Image.new("L", (SIDE, SIDE))
-    ImageDraw.Draw(shape).polygon(corners.T.ravel().tolist(), 255)
-    return [Image.merge("RGBA", [*photo.resize(shape.size).split(), shape])]
+THRESHOLDS = (0.5, 0.9, 0.99)
 
 
-def in_three_hues(photo, rng):
-    *colours, shape = cut_out(photo, rng)[0].split()
-    return [Image.merge("RGBA", [*colours[n:], *colours[:n], shape]) for n in range(3)]
+def scores(server, data):
+    times = {False: [], True: []}
+    for name in SETS:
+        paths = snapshots(data, name)
+        for rerank in (True, False):
+            results, took = ask(server, paths, rerank=rerank)
+            times[rerank] += took
+            right = first_places(paths, results)
+            row(name, "rerank" if rerank else "plain", f"first place {right.mean():.1%}")
+            if rerank:
+                confidences = np.array([found[0]["confidence"] for found in results])
+                for threshold in THRESHOLDS:
+                    kept = confidences >= threshold
+                    correct = right[kept].sum() / max(kept.sum(), 1)
+                    row(name, threshold, f"answered {kept.mean():.1%}", f"right {correct:.1%}")
+    plain = np.median(times[False])
+    reranked = np.median(times[True])
+    row("Median", f"{reranked:.1f} ms", f"plain {plain:.1f} ms", f"{reranked / plain:.1f} times")
+    row("First rerank", f"{times[True][0]:.0f} ms", f"p90 {np.percentile(times[True], 90):.0f} ms")
 
 
-def on_shirts(photo, rng):
-    shirts = [Image.new("RGBA", (SIDE, SIDE)) for _ in range(3)]
-    for shirt, colour in zip(shirts, rng.permutation(SHIRTS), strict=False):
-        ImageDraw.Draw(shirt).rounded_rectangle((40, 30, SIDE - 40, SIDE - 30), 40, str(colour))
-        shirt.paste(photo.resize((SIDE // 2, SIDE // 2)), (SIDE // 4, SIDE // 4))
-    return shirts
+def absent(server, data):
+    """Every other object is taken out, and then searched for."""
+    taken = {}
+    names = []
+    for name in SETS:
+        objects = sorted((data / name / "catalogue").glob("*.jpg"))[::2]
+        taken[name] = [p for p in snapshots(data, name) if p.parent.name in {o.stem for o in objects}]
+        names += [f"{source}/{o.name}" for o in objects for source in ("catalogue", "catalogue-2")]
+    views = [p for p in sorted((data / "ukbench").glob("*.jpg")) if int(p.stem[-5:]) // 4 % 2]
+    taken["ukbench"] = views[::2]
+    for name in names + [f"ukbench/{path.name}" for path in views]:
+        for image in server.get("/v1/images", params={"name": name}).json()["images"]:
+            server.delete(f"/v1/images/{image['id']}").raise_for_status()
+    for name, paths in taken.items():
+        confidences = np.array([found[0]["confidence"] for found in ask(server, paths, rerank=True)[0]])
+        shares = [f"{threshold}: {(confidences >= threshold).mean():.1%}" for threshold in THRESHOLDS]
+        row(name, f"{len(paths)} absent queries answered", *shares)
 
 
-def snapshot(product, room, rng):
-    corners = np.float32([[0, 0], [1, 0], [1, 1], [0, 1]]) * SIDE
-    turn = cv2.getRotationMatrix2D((SIDE / 2,) * 2, rng.uniform(-45, 45), rng.uniform(0.75, 1))
-    moved = cv2.transform(corners[None], turn)[0] + rng.normal(0, 0.05 * SIDE, (4, 2))
-    warp = cv2.getPerspectiveTransform(corners, moved.astype(np.float32))
-    tilted = Image.fromarray(cv2.warpPerspective(np.asarray(product), warp, product.size))
-    corner = room.crop((0, 0, room.width // 4, room.height // 4)).resize(product.size)
-    light = np.exp(rng.normal(-0.1, 0.2) + rng.normal(0, 0.07, 3))
-    return encode(np.asarray(laid_on(corner, tilted)) * light)
-
-
-def laid_on(background, product):
-    return Image.alpha_composite(background.convert("RGBA"), product).convert("RGB")
-
-
-def encode(pixels):
-    out = io.BytesIO()
-    Image.fromarray(np.asarray(pixels).clip(0, 255).astype(np.uint8)).save(out, "JPEG", quality=85)
-    return out.getvalue()
-
-
-def colourful_photos(folder, rng):
-    for path in rng.permutation(sorted(folder.rglob("*.jpg"))):
-        photo = Image.open(path).convert("RGB")
-        if np.ptp(np.asarray(photo), axis=2).mean() > 30:
-            yield photo
-
-
-def stock(collection, folder):
-    """Fills the catalogue, and gives (product, snapshot) pairs by kind. Colour 0 is right."""
-    rng, white = np.random.default_rng(0), Image.new("RGB", (SIDE, SIDE), "white")
-    photos, queries = colourful_photos(folder, rng), {}
-    for kind in cut_out, in_three_hues, on_shirts:
-        for number in range(PRODUCTS):
-            name, variants = f"{kind.__name__}-{number}", kind(next(photos), rng)
-            for colour in rng.permutation(len(variants)):
-                collection.add(encode(laid_on(white, variants[colour])), f"{name}/{colour}")
-            queries.setdefault(kind.__name__, []).append(
-                (name, snapshot(variants[0], next(photos), rng))
-            )
-    return queries
+def disk(directory):
+    with closing(sqlite3.connect(directory / "collection.sqlite3")) as db:
+        (images,) = db.execute("SELECT count(*) FROM keypoints").fetchone()
+        (stored,) = db.execute("SELECT sum(pgsize) FROM dbstat WHERE name LIKE 'keypoint%'").fetchone()
+    lists = sum(path.stat().st_size for path in directory.glob("cache/local/*"))
+    row(f"{images} images", f"{stored / images / 1000:.1f} kB stored", f"{lists / images / 1000:.1f} kB of lists")
 
 
 def main():
-    folder = arguments(__doc__).data / "caltech101"
-    row("Kind", "Rerank", "The very product first", "It, in any colour")
-    with TemporaryDirectory() as scratch, Collection(scratch) as collection:
-        for kind, queries in stock(collection, folder).items():
-            for rerank in False, True:
-                options = SearchOptions(1, rerank=rerank)
-                found = [(own, collection.search(q, options)[0].image.name) for own, q in queries]
-                exact = np.mean([first == f"{own}/0" for own, first in found])
-                near = np.mean([first.startswith(f"{own}/") for own, first in found])
-                row(kind, "yes" if rerank else "no", f"{exact:.0%}", f"{near:.0%}")
+    more = {"nargs": "+", "type": Path, "default": [], "help": "folders of further distractors"}
+    given = arguments(__doc__, more=more)
+    with TemporaryDirectory() as scratch:
+        ticnn("index", *sources(given.data), collection=scratch)
+        for folder in given.more:
+            ticnn("index", folder, collection=scratch)
+        disk(Path(scratch))
+        with serving(scratch) as server:
+            scores(server, given.data)
+            absent(server, given.data)
 
 
 if __name__ == "__main__":

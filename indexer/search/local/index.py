@@ -8,6 +8,7 @@ rebuilt; they can only propose a candidate, which is then looked up in the store
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -28,6 +29,7 @@ Check = Callable[[], None]
 LARGEST_SEGMENT = 16_384  # images; building it takes about 500 MB
 MOST_IN_MEMORY = 2048  # images that a search adds by itself; more are left to `maintain`
 DEAD_SHARE = 0.25
+COUNTING_SECONDS = 60
 
 
 class LocalIndex:
@@ -38,6 +40,7 @@ class LocalIndex:
         self._updating = threading.Lock()  # held briefly, and never during a write to disk
         self._maintaining = threading.Lock()
         self._is_loaded = False
+        self._counted = time.monotonic()
 
     def vote(self, query: LocalFeatures, among: Ids | None = None) -> tuple[Ids, Weights]:
         """The images that share features with `query`, best first. Some may have been deleted."""
@@ -49,12 +52,13 @@ class LocalIndex:
         The exception is a long backlog that another thread or process is already working on.
         """
         last = self._table.last_batch()
-        if self._lists.last_batch >= last:
-            return self._lists
-        if not self._catch_up(last) and not self._maintaining.locked():
+        lists = self._lists
+        if lists.last_batch < last:
+            lists = self._catch_up(last, 2 * MOST_IN_MEMORY)
+        if lists.last_batch < last and not self._maintaining.locked():
             self.maintain()
-            self._catch_up(last)
-        return self._lists
+            lists = self._catch_up(last, LARGEST_SEGMENT)  # where no file could be written
+        return lists
 
     def maintain(self, check: Check = lambda: None, *, unsaved: int = 0) -> None:
         """Write the batches that no file has, if they hold more than `unsaved` images.
@@ -64,34 +68,46 @@ class LocalIndex:
         with self._maintaining:
             self._adopt_files()
             saved = [segment for segment in self._lists.segments if segment.path]
-            after = saved[-1].span.until if saved else 0
-            waiting = self._table.count(after, self._table.last_batch())
-            if waiting > min(unsaved, MOST_IN_MEMORY):
-                self._write_locked(saved, check)
+            waiting = self._table.count(_end(saved), self._table.last_batch())
+            # A server calls this every few seconds, and counting the dead reads every segment's ids.
+            is_due = unsaved == 0 or time.monotonic() > self._counted + COUNTING_SECONDS
+            stale = self._stale(saved) if is_due else set()
+            if stale or waiting > min(unsaved, MOST_IN_MEMORY):
+                self._write_locked(saved, stale, check)
 
-    def _catch_up(self, last: int) -> bool:
-        """Add the batches up to `last` in memory. False if they are too many."""
+    def _stale(self, saved: list[Segment]) -> set[Span]:
+        """The segments of which many images have been deleted or replaced."""
+        self._counted = time.monotonic()
+        return {
+            segment.span
+            for segment in saved
+            if self._table.count(segment.span.after, segment.span.until)
+            < (1 - DEAD_SHARE) * len(segment.ids)
+        }
+
+    def _catch_up(self, last: int, most: int) -> InvertedLists:
+        """Add the batches up to `last` in memory, unless that would hold over `most` images."""
         if not self._is_loaded:
             self._adopt_files()
         with self._updating:
             segments = list(self._lists.segments)
             if self._lists.last_batch >= last:
-                return True
+                return self._lists
             in_memory = [segment for segment in segments if segment.path is None]
             added = self._table.count(self._lists.last_batch, last)
-            if added + sum(len(segment.ids) for segment in in_memory) > 2 * MOST_IN_MEMORY:
-                return False
+            if added + sum(len(segment.ids) for segment in in_memory) > most:
+                return self._lists
             kept = segments[: len(segments) - _absorbed(in_memory, added)]
-            newest = self._build(kept[-1].span.until if kept else 0, last)
+            newest = self._build(_end(kept), last)
             self._lists = InvertedLists([*kept, newest], self._lists)
-            return True
+            return self._lists
 
     def _adopt_files(self) -> None:
         """Use the longest chain of files on disk, which another process may have written."""
         opened = {segment.path: segment for segment in self._lists.segments}
         chain: list[Segment] = []
         for span, path in sorted(self._files(), key=lambda f: (f[0].after, -f[0].until)):
-            if span.after != (chain[-1].span.until if chain else 0):
+            if span.after != _end(chain):
                 continue
             if path in opened:
                 chain.append(opened[path])
@@ -103,32 +119,32 @@ class LocalIndex:
     def _install(self, chain: list[Segment]) -> None:
         """Put `chain` first. The present segments stay as far as they continue it."""
         with self._updating:
-            until = chain[-1].span.until if chain else 0
+            until = _end(chain)
             later = [segment for segment in self._lists.segments if segment.span.after >= until]
             segments = chain + later if later and later[0].span.after == until else chain
             if list(map(id, segments)) != list(map(id, self._lists.segments)):
                 self._lists = InvertedLists(segments, self._lists)
 
-    def _write_locked(self, saved: list[Segment], check: Check) -> None:
+    def _write_locked(self, saved: list[Segment], stale: set[Span], check: Check) -> None:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with suppress(Timeout), FileLock(self._folder / "writing.lock", timeout=0):
-                self._write(saved, check)
+                self._write(saved, stale, check)
         except OSError as error:
             log.warning("Could not save the index of local features in %s: %s", self._folder, error)
 
-    def _write(self, saved: list[Segment], check: Check) -> None:
+    def _write(self, saved: list[Segment], stale: set[Span], check: Check) -> None:
         last = self._table.last_batch()
-        added = self._table.count(saved[-1].span.until if saved else 0, last)
+        added = self._table.count(_end(saved), last)
         chain = saved[: len(saved) - _absorbed(saved, added)]
         for place, segment in enumerate(chain):
-            span = segment.span
-            if self._table.count(span.after, span.until) < (1 - DEAD_SHARE) * len(segment.ids):
+            if segment.span in stale:
                 check()
-                chain[place] = self._save(span.after, span.until)
-        for until in self._ends(chain[-1].span.until if chain else 0, last):
+                chain[place] = self._save(segment.span.after, segment.span.until)
+                self._install(chain + saved[len(chain) :])
+        for until in self._ends(_end(chain), last):
             check()
-            chain.append(self._save(chain[-1].span.until if chain else 0, until))
+            chain.append(self._save(_end(chain), until))
             self._install(list(chain))
 
         kept = {segment.path for segment in chain}
@@ -156,6 +172,10 @@ class LocalIndex:
         for path in self._folder.glob("*_*_*.lists"):
             with suppress(ValueError, TypeError):  # a name that is not ours
                 yield Span(*map(int, path.stem.split("_"))), path
+
+
+def _end(chain: list[Segment]) -> int:
+    return chain[-1].span.until if chain else 0
 
 
 def _absorbed(segments: list[Segment], added: int) -> int:

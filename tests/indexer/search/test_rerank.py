@@ -7,10 +7,9 @@ from PIL import Image, ImageDraw, ImageOps
 from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
 from indexer.ingest.job import JobOptions
-from indexer.search.fusion import OTHER_COLOUR, OTHER_PHOTO, SAME_COLOUR, fuse
 from indexer.search.options import SearchOptions
-from indexer.search.rerank import DEPTH
-from indexer.search.types import Hit, Match
+from indexer.metadata.filters import Filter
+from indexer.evaluation.scenes import in_screenshot, on_clutter, on_page
 from model.imaging import Box
 from tests.model.test_images import oriented
 from tests.support.pictures import drawing, encode, jpeg, write
@@ -22,7 +21,7 @@ LARGE = drawing(50, (1200, 900))
 @pytest.fixture(scope="module")
 def shelf(tmp_path_factory):
     with Collection(tmp_path_factory.mktemp("shelf")) as collection:
-        for seed in range(DEPTH + 4):
+        for seed in range(24):
             collection.add(jpeg(seed), str(seed))
         collection.add(oriented(LARGE, 6, "JPEG"), "large")
         yield collection
@@ -69,13 +68,47 @@ def test_an_absent_object_has_no_verified_match(shelf):
     assert [shelf.search(jpeg(seed), VERIFIED) for seed in range(100, 106)] == [[]] * 6
 
 
-def test_candidates_past_the_depth_are_marked_and_scores_stay_cosines(shelf):
+def test_every_result_has_a_confidence_and_scores_stay_cosines(shelf):
     plain, hits = (shelf.search(jpeg(0), SearchOptions(99, rerank=flag)) for flag in (False, True))
-    assert sum(hit.match is None and "nearest" in hit.unchecked for hit in hits) == 5
     assert {hit.image.id: hit.score for hit in hits} == {hit.image.id: hit.score for hit in plain}
-    assert [hit.fused_score for hit in hits] == sorted(
-        (hit.fused_score for hit in hits), reverse=True
-    )
+    confidences = [hit.confidence for hit in hits]
+    assert confidences == sorted(confidences, reverse=True)
+    assert confidences[0] > 0.99
+    assert confidences[1] < 0.5
+    assert all((hit.match is None) == (hit.unchecked is not None) for hit in hits)
+
+
+def test_every_true_match_up_to_k_is_checked(collection):
+    for number in range(45):
+        collection.add(encode(drawing(0).rotate(8 * number)), str(number), {"sku": number // 43})
+    collection.add(jpeg(1), "other")
+    assert len(collection.search(jpeg(0), SearchOptions(50, verified_only=True))) == 45
+    grouped = collection.search(jpeg(0), SearchOptions(verified_only=True, group_by="sku"))
+    assert sorted(hit.image.metadata["sku"] for hit in grouped) == [0, 1]
+
+
+@pytest.mark.parametrize("around", [on_clutter, on_page, in_screenshot])
+def test_a_small_grey_copy_is_found_beyond_the_descriptors_reach(either, tmp_path, around):
+    """The collection's model is untrained, so only the index of local features can find it."""
+    either.index([write(tmp_path / "photos", {f"{seed}.jpg": seed for seed in range(50)})])
+    shutil.rmtree(tmp_path / "photos")
+    grey = drawing(7).convert("L").convert("RGB")
+    query = encode(around(grey, 1 / 3, np.random.default_rng(0)))
+    first = either.search(query, RERANK)[0]
+    assert (first.image.name, first.match.verified) == ("photos/7.jpg", True)
+    others = either.search(query, SearchOptions(rerank=True, filter=Filter(prefix="photos/1")))
+    assert {hit.image.name[:8] for hit in others} == {"photos/1"}
+    either.delete(first.image.id)
+    assert either.search(query, VERIFIED) == []
+
+
+def test_a_catalogue_shot_finds_the_scenes_that_hold_it(default_collection):
+    shot = default_collection.add(encode(product("#b02a2a", 0)), "shot").image
+    for seed in range(6):
+        scene = on_clutter(product("#b02a2a", seed // 2), 1 / 3, np.random.default_rng(seed))
+        default_collection.add(encode(scene), str(seed))
+    hits = default_collection.similar(shot.id, SearchOptions(3, rerank=True))
+    assert (hits[0].image.name, {hit.image.name for hit in hits[1:]}) == ("shot", {"0", "1"})
 
 
 def product(colour, seed):
@@ -94,7 +127,7 @@ def test_the_right_colour_comes_before_a_better_view_of_another(default_collecti
     default_collection.add(encode(tilted.resize((300, 230))), own)
     hits = default_collection.search(encode(product(own, seed)), RERANK)
     assert hits[0].image.name == own
-    assert hits[0].match.inliers < max(hit.match.inliers for hit in hits)
+    assert hits[0].match.inliers < max(hit.match.inliers for hit in hits if hit.match)
 
 
 def disc(seed, background):
@@ -112,7 +145,7 @@ def test_another_background_is_not_another_colour(default_collection, table):
     snapshot = disc(0, table).rotate(30, Image.Resampling.BICUBIC, fillcolor=table)
     first = default_collection.search(encode(snapshot), RERANK)[0]
     assert first.image.name == "catalogue shot"
-    assert first.match.print_gap < SAME_COLOUR < OTHER_COLOUR < first.match.colour_gap
+    assert first.confidence > 0.9
 
 
 def test_other_colours_of_a_product_come_before_other_products(default_collection):
@@ -120,16 +153,6 @@ def test_other_colours_of_a_product_come_before_other_products(default_collectio
         default_collection.add(encode(product(colour, seed)), f"{colour} {seed}")
     hits = default_collection.search(encode(product("#b02a2a", 0).resize((300, 320))), RERANK)
     assert [hit.image.name for hit in hits[:2]] == ["#b02a2a 0", "#2a4fa8 0"]
-
-
-def test_a_recoloured_print_stays_behind_a_view_that_cannot_be_verified():
-    query, *others = np.eye(3, dtype=np.float32)
-    recoloured = Match(True, 300, colour_gap=0.4, print_gap=0.4)
-    hits = [
-        Hit(None, 0.8, 0.8 * query + 0.6 * other, match)
-        for other, match in zip(others, (recoloured, Match(False, 0)), strict=True)
-    ]
-    assert fuse(query, hits).argmax() == 1
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -155,8 +178,8 @@ def test_a_shared_watermark_does_not_make_a_copy(default_collection):
 
     default_collection.add(marked(Image.new("RGB", (640, 480), "white")))
     default_collection.add(marked(drawing(1, (640, 480), 200)))
-    hits = default_collection.search(marked(drawing(2, (640, 480), 200)), VERIFIED)
-    assert [hit.match.exact_share < OTHER_PHOTO for hit in hits] == [True, True]
+    hits = default_collection.search(marked(drawing(2, (640, 480), 200)), RERANK)
+    assert [hit.match.inliers > 12 and hit.confidence < 0.5 for hit in hits] == [True, True]
 
 
 def test_objects_without_texture_are_still_found(default_collection):
@@ -170,18 +193,13 @@ def test_objects_without_texture_are_still_found(default_collection):
     assert [hit.match.verified for hit in hits] == [False, False]
 
 
-def test_features_are_kept_and_an_offline_original_is_marked(either, tmp_path):
-    either.index([write(tmp_path / "used", {"a.jpg": 0})])
-    either.search(jpeg(0), RERANK)
-    either.index([write(tmp_path / "ahead", {"a.jpg": 0})], JobOptions(local_features=True))
-    either.index([write(tmp_path / "never", {"a.jpg": 0})])
-    for folder in ("used", "ahead", "never"):
-        shutil.rmtree(tmp_path / folder)
-    used, ahead, never = either.search(jpeg(0), RERANK)
-    assert (used.match.verified, ahead.match.verified, never.match) == (True, True, None)
-    assert "out of reach" in never.unchecked
-    either.add(jpeg(1), "used/a.jpg", replace=True)
-    assert [hit.image.name for hit in either.search(jpeg(1), VERIFIED)] == ["used/a.jpg"]
+@pytest.mark.parametrize("local_features", [True, False])
+def test_verification_needs_no_original(either, tmp_path, local_features):
+    either.index([write(tmp_path / "gone", {"a.jpg": 0})], JobOptions(local_features=local_features))
+    shutil.rmtree(tmp_path / "gone")
+    assert [hit.image.name for hit in either.search(jpeg(0), VERIFIED)] == ["gone/a.jpg"]
+    either.add(jpeg(1), "gone/a.jpg", replace=True)
+    assert [len(either.search(jpeg(seed), VERIFIED)) for seed in (0, 1)] == [0, 1]
 
 
 def test_edited_copies_of_real_photos_find_their_original(default_collection, data):
@@ -195,3 +213,4 @@ def test_edited_copies_of_real_photos_find_their_original(default_collection, da
         "recompress",
     }
     assert result.recall_at_1 >= 0.95
+    assert min(edit.recall_at_1 for edit in result.edits) >= 7 / 8
