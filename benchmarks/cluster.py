@@ -62,7 +62,9 @@ def upload(folder, bucket):
 
 def seconds(command, count):
     with TemporaryDirectory() as collection:
-        taken, result = timed(ticnn_json, "index", *command, "--no-local-features", collection=collection)
+        taken, result = timed(
+            ticnn_json, "index", *command, "--no-local-features", collection=collection
+        )
     assert result["added"] == count
     return taken
 

@@ -24,7 +24,9 @@ VERIFIED = 20
 
 def colmap(command, **options):
     flags = [f"--{name}={value}" for name, value in options.items()]
-    return subprocess.run(["colmap", command, *flags], capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        ["colmap", command, *flags], capture_output=True, text=True, check=True
+    ).stdout
 
 
 def extract(data, paths, listing, database):
@@ -39,7 +41,12 @@ def train_tree(data, tree):
     with TemporaryDirectory() as scratch:
         database = Path(scratch, "training.db")
         extract(data, sorted(data.glob("caltech101/*/*.jpg"))[::3], Path(scratch, "list"), database)
-        colmap("vocab_tree_builder", database_path=database, vocab_tree_path=tree, num_visual_words=WORDS)
+        colmap(
+            "vocab_tree_builder",
+            database_path=database,
+            vocab_tree_path=tree,
+            num_visual_words=WORDS,
+        )
 
 
 def theirs(data, tree, stored, queries, scratch):
@@ -57,7 +64,9 @@ def theirs(data, tree, stored, queries, scratch):
         num_images_after_verification=VERIFIED,
     )
     indexing += sum(map(float, re.findall(r"Indexing image .* in ([\d.]+)s", log)))
-    answers = re.findall(r"Querying for image (\S+) .* in ([\d.]+)s\n(?: .*image_name=([^,]+),)?", log)
+    answers = re.findall(
+        r"Querying for image (\S+) .* in ([\d.]+)s\n(?: .*image_name=([^,]+),)?", log
+    )
     assert len(answers) == len(queries), log[-2000:]
     median = 1000 * (extraction + np.median([float(seconds) for _, seconds, _ in answers]))
     firsts = {data / query: [{"name": first}] for query, _, first in answers}

@@ -32,7 +32,9 @@ def rate(model, data):
     while True:
         with TemporaryDirectory() as scratch, Collection(f"{scratch}/c", model=model) as collection:
             collection.warm_up()
-            job = collection.index([distinct_copies(files, Path(scratch, "photos"), count)], DESCRIPTORS_ONLY)
+            job = collection.index(
+                [distinct_copies(files, Path(scratch, "photos"), count)], DESCRIPTORS_ONLY
+            )
         if job.seconds > 6:
             return count / job.seconds
         count = round(count * 10 / job.seconds)

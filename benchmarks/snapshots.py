@@ -41,7 +41,9 @@ def absent(server, data):
     names = []
     for name in SETS:
         objects = sorted((data / name / "catalogue").glob("*.jpg"))[::2]
-        taken[name] = [p for p in snapshots(data, name) if p.parent.name in {o.stem for o in objects}]
+        taken[name] = [
+            p for p in snapshots(data, name) if p.parent.name in {o.stem for o in objects}
+        ]
         names += [f"{source}/{o.name}" for o in objects for source in ("catalogue", "catalogue-2")]
     views = [p for p in sorted((data / "ukbench").glob("*.jpg")) if int(p.stem[-5:]) // 4 % 2]
     taken["ukbench"] = views[::2]
@@ -49,17 +51,27 @@ def absent(server, data):
         for image in server.get("/v1/images", params={"name": name}).json()["images"]:
             server.delete(f"/v1/images/{image['id']}").raise_for_status()
     for name, paths in taken.items():
-        confidences = np.array([found[0]["confidence"] for found in ask(server, paths, rerank=True)[0]])
-        shares = [f"{threshold}: {(confidences >= threshold).mean():.1%}" for threshold in THRESHOLDS]
+        confidences = np.array(
+            [found[0]["confidence"] for found in ask(server, paths, rerank=True)[0]]
+        )
+        shares = [
+            f"{threshold}: {(confidences >= threshold).mean():.1%}" for threshold in THRESHOLDS
+        ]
         row(name, f"{len(paths)} absent queries answered", *shares)
 
 
 def disk(directory):
     with closing(sqlite3.connect(directory / "collection.sqlite3")) as db:
         (images,) = db.execute("SELECT count(*) FROM keypoints").fetchone()
-        (stored,) = db.execute("SELECT sum(pgsize) FROM dbstat WHERE name LIKE 'keypoint%'").fetchone()
+        (stored,) = db.execute(
+            "SELECT sum(pgsize) FROM dbstat WHERE name LIKE 'keypoint%'"
+        ).fetchone()
     lists = sum(path.stat().st_size for path in directory.glob("cache/local/*"))
-    row(f"{images} images", f"{stored / images / 1000:.1f} kB stored", f"{lists / images / 1000:.1f} kB of lists")
+    row(
+        f"{images} images",
+        f"{stored / images / 1000:.1f} kB stored",
+        f"{lists / images / 1000:.1f} kB of lists",
+    )
 
 
 def main():

@@ -108,4 +108,4 @@ def _correlate(ours: Floats, theirs: Floats) -> tuple[Floats, Floats]:
     covariance = cv2.blur(ours * theirs, WINDOW) - our_mean * their_mean
     correlation = covariance / np.sqrt((our_variance + NOISE**2) * (their_variance + NOISE**2))
     texture = np.minimum(np.maximum(our_variance, their_variance) / FULL_TEXTURE**2, 1)
-    return correlation, texture
+    return np.asarray(correlation, np.float32), texture

@@ -24,6 +24,8 @@ FEWEST_MATCHES = 30  # that are followed up, however small k is: near twins all 
 MOST_IN_A_GROUP = 12  # with group_by, a group's further members are not checked
 ROUND = 4  # further candidates, as long as the last ones hold a match
 
+Queue = tuple[Iterator[Hit], int]  # candidates, and how many to take next
+
 
 @dataclass(frozen=True)
 class Depth:
@@ -57,7 +59,7 @@ class Candidates:
             self.hits.setdefault(hit.image.id, hit)
 
     def check(self, nearest: list[Hit], depth: Depth, *, thorough: bool) -> None:
-        """Verify the best of `nearest` and of the index of local features, and more while any match."""
+        """Verify the best of `nearest` and of the local index, and more as long as they match."""
         query = self._picture.described(thorough=thorough)
         plain = _Pass(query, self._picture.verifications.setdefault((thorough, False), {}))
         self._follow(plain, [(self._voted(query), depth.voted), (iter(nearest), depth.nearest)])
@@ -66,7 +68,9 @@ class Candidates:
         mirrored = _Pass(
             query.mirrored, self._picture.verifications.setdefault((thorough, True), {})
         )
-        queues = [(filter(self._is_weak, nearest[: depth.mirrored_nearest]), len(nearest))]
+        queues: list[Queue] = [
+            (filter(self._is_weak, nearest[: depth.mirrored_nearest]), len(nearest))
+        ]
         if depth.mirrored_voted:
             queues.append(
                 (filter(self._is_weak, self._voted(query.mirrored)), depth.mirrored_voted)
@@ -83,7 +87,7 @@ class Candidates:
         found = self.verifications.get(hit.image.id)
         return found is None or found.appearance.agreement < 0.8
 
-    def _follow(self, search: "_Pass", queues: list[tuple[Iterator[Hit], int]]) -> None:
+    def _follow(self, search: "_Pass", queues: list[Queue]) -> None:
         """Take from each queue in rounds. A queue ends when its last few candidates all fail."""
         matched = Counter[object]()
         seen: set[int] = set()

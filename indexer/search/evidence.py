@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,7 +85,7 @@ def descriptor_evidence(
 def gather(from_descriptors: Values, verifications: Sequence[Verification]) -> list[Evidence]:
     rivals = [other for other in verifications if other.match.verified]
     return [
-        Evidence(*values, **_own(verification), **_against(verification, rivals))
+        replace(Evidence(*values), **_own(verification), **_against(verification, rivals))
         for values, verification in zip(from_descriptors.tolist(), verifications, strict=True)
     ]
 

@@ -96,7 +96,7 @@ def project(homography: Array, points: Array) -> Floats:
 
 
 def jacobian(homography: Array, points: Array) -> tuple[float, float, float, float]:
-    """What a homography does to a small step from the middle of `points`, as a 2 x 2 matrix's rows."""
+    """The 2 x 2 matrix, row by row, that a homography comes to in the middle of `points`."""
     x, y = (points.sum(axis=0) / len(points)).tolist()
     (a, b, c), (d, e, f), (g, h, i) = homography.tolist()
     depth = g * x + h * y + i or 1e-12

@@ -22,7 +22,7 @@ def area(outline: Floats) -> float:
 
 def intersection(first: Floats, second: Floats) -> Floats:
     _, corners = cv2.intersectConvexConvex(first, second)
-    return np.empty((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
+    return np.asarray([] if corners is None else corners, np.float32).reshape(-1, 2)
 
 
 def overlap(first: Floats, second: Floats) -> float:

@@ -11,7 +11,7 @@ from indexer.search.evidence import Evidence, descriptor_evidence, gather
 from indexer.search.local.blas import single_threaded
 from indexer.search.local.index import LocalIndex
 from indexer.search.query import QueryPicture
-from indexer.search.types import POOL, Detection, Hit, Match, Probe, Scope
+from indexer.search.types import POOL, Detection, Hit, Match, Query, Scope
 from indexer.search.verification import Verification
 from indexer.store.keypoints import Keypoints
 from model.descriptor import Descriptors
@@ -20,6 +20,7 @@ from model.descriptor import Descriptors
 CLEAR_INLIERS = 20
 CLEAR_AGREEMENT = 0.55
 
+CERTAIN = 100.0  # the log odds of the query's own image
 CENTRAL_CANDIDATES = 10
 UNCHECKED = "It was not among the best candidates of either index."
 
@@ -29,36 +30,36 @@ class LocalReranker:
         self._table = table
         self._index = index
 
-    def rerank(self, probe: Probe, pool: list[Hit], scope: Scope) -> list[Hit]:
+    def rerank(self, query: Query, pool: list[Hit], scope: Scope) -> list[Hit]:
         """`pool` is the descriptors' nearest, in order. The result may hold other images too."""
         if not pool:
             return pool
         central = None
         with single_threaded():
-            picture = probe.picture() if probe.picture else None
+            picture = query.picture() if query.picture else None
             if picture is None:
-                return _scored(probe, {hit.image.id: hit for hit in pool}, {}, None)
+                return _scored(query, {hit.image.id: hit for hit in pool}, {}, None)
             found = self._candidates(picture, pool, scope)
             found.check(pool, FIRST_PASS, thorough=False)
             others = (
-                v for image_id, v in found.verifications.items() if image_id != probe.image_id
+                v for image_id, v in found.verifications.items() if image_id != query.image_id
             )
             if not any(map(_is_clear, others)):
                 central = picture.central_descriptors
                 nearer = scope.nearest(central, CENTRAL_CANDIDATES)
                 found.add(nearer)
                 found.check(_alternating(nearer, pool), THOROUGH_PASS, thorough=True)
-            return _scored(probe, found.hits, found.verifications, central)
+            return _scored(query, found.hits, found.verifications, central)
 
-    def detect(self, probe: Probe, pool: list[Hit], scope: Scope) -> list[Detection]:
+    def detect(self, query: Query, pool: list[Hit], scope: Scope) -> list[Detection]:
         """Every match of each place in the picture, the surest place first."""
-        if not pool or probe.picture is None:
+        if not pool or query.picture is None:
             return []
         with single_threaded():
-            found = self._candidates(probe.picture(), pool, scope)
+            found = self._candidates(query.picture(), pool, scope)
             found.check(pool, FIRST_PASS, thorough=False)
             found.check(pool, DETECTION_PASS, thorough=True)
-            hits = _scored(probe, found.hits, found.verifications, None, anywhere=True)
+            hits = _scored(query, found.hits, found.verifications, None, anywhere=True)
             return objects_among(hits, found.verifications)
 
     def _candidates(self, picture: QueryPicture, pool: list[Hit], scope: Scope) -> Candidates:
@@ -77,7 +78,7 @@ def _alternating(first: list[Hit], second: list[Hit]) -> list[Hit]:
 
 
 def _scored(
-    probe: Probe,
+    query: Query,
     candidates: dict[int, Hit],
     verifications: dict[int, Verification],
     central: Descriptors | None,
@@ -88,18 +89,21 @@ def _scored(
     hits = list(candidates.values())
     descriptors = np.stack([hit.descriptor for hit in hits])
     # The query's own image is no rival of the others.
-    rivals = {key: value for key, value in verifications.items() if key != probe.image_id}
+    rivals = {key: value for key, value in verifications.items() if key != query.image_id}
     evidence = gather(
-        descriptor_evidence(probe.descriptor, central, descriptors, min(POOL, len(hits))),
+        descriptor_evidence(query.descriptor, central, descriptors, min(POOL, len(hits))),
         [rivals.get(image_id) or Verification() for image_id in candidates],
     )
     if anywhere:
         evidence = [replace(item, in_background=0) for item in evidence]
-    scores = confidence.shipped().log_odds(evidence)
-    if probe.image_id in candidates:
-        scores[list(candidates).index(probe.image_id)] = max(scores.max() + 1, 10)
+    scores = np.full(len(hits), CERTAIN)
+    others = [row for row, image_id in enumerate(candidates) if image_id != query.image_id]
+    if others:
+        scores[others] = (
+            confidence.shipped().log_odds([evidence[row] for row in others]).clip(max=CERTAIN - 1)
+        )
     return [
-        _result(hits[row], verifications, evidence[row], float(scores[row]), probe.origin)
+        _result(hits[row], verifications, evidence[row], float(scores[row]), query.origin)
         for row in np.argsort(-scores, kind="stable").tolist()
     ]
 

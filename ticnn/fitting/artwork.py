@@ -41,9 +41,9 @@ class Pack:
     top: Pixels
 
 
-def colour(rng: Generator) -> Colour:
-    hue = rng.random()
-    red, green, blue = colorsys.hsv_to_rgb(hue, rng.uniform(0.35, 1), rng.uniform(0.35, 1))
+def colour(rng: Generator, hue: float | None = None) -> Colour:
+    hue = rng.random() if hue is None else hue + rng.normal(0, 0.07)
+    red, green, blue = colorsys.hsv_to_rgb(hue % 1, rng.uniform(0.35, 1), rng.uniform(0.35, 1))
     return int(255 * red), int(255 * green), int(255 * blue)
 
 
@@ -61,21 +61,24 @@ def pack(photos: Photos, family: int, variant: int, *, flat: bool = False) -> Pa
     own = default_rng([family, 1, variant])
     colours = own if brand.random() < 0.75 else brand
     pictures = own if brand.random() < (0.5 if colours is own and not flat else 0.95) else brand
+    picture_number = (int(brand.integers(100)) + 2 * variant * (pictures is own)) % len(
+        photos.paths
+    )
     size = (int(brand.uniform(270, 400) if flat else brand.uniform(150, 260)), 400)
-    accent = colour(colours)
+    accent = colour(colours, hue=brand.random() + 0.3 * variant * (colours is own))
     ground = [(245, 243, 238), (25, 25, 25), colour(brand), accent][brand.choice(4, p=_GROUNDS)]
     ink = (30, 30, 40) if sum(ground) > 380 else (245, 245, 245)
 
     front = Image.new("RGB", size, ground)
     if flat:
-        front.paste(Image.fromarray(photos.pick(pictures, 400)).resize(size))
+        front.paste(Image.fromarray(photos.at(picture_number, 400)).resize(size))
     _decorate(front, brand, accent)
     logo, name, picture = _layout(brand)
     if brand.random() < 0.8:
-        _inset(front, photos.pick(pictures, 200), picture, is_round=brand.random() < 0.6)
+        _inset(front, photos.at(picture_number - flat, 200), picture, is_round=brand.random() < 0.6)
     _emblem(front, photos, default_rng([family, 2]), logo)
     title = f"{word(own)}\n{word(brand)}" if brand.random() < 0.5 else word(own)
-    _letter(front, title, name, accent if ground != accent and brand.random() < 0.5 else ink, brand)
+    _letter(front, title, name, accent if brand.random() < 0.4 and ground != accent else ink, brand)
     _letter(front, sentence(brand, 3), (0.1, 0.92, 0.9, 0.96), ink, brand)
 
     side = Image.new("RGB", (int(brand.uniform(110, 170)), 400), ground)
@@ -102,7 +105,7 @@ def document(family: int, variant: int) -> Pixels:
     if is_form:
         shade = colour(template) if template.random() < 0.5 else (60, 60, 60)
         top = int(template.integers(110, 220))
-        draw.rectangle((40, 30, template.integers(330, 660), top - 20), shade)
+        draw.rectangle((40, 30, int(template.integers(330, 660)), top - 20), shade)
         draw.text((60, 40), word(template).upper(), "white", _font(int(template.integers(25, 50))))
         for y in template.integers(top + 80, 950, template.integers(1, 5)).tolist():
             draw.rectangle((40, y, 660, y + template.integers(2, 200)), outline="black")

@@ -22,7 +22,10 @@ IN_BACKGROUND = 1  # it is in the photo, but is not its subject
 SAME_THING = 2
 SAME_PHOTO = 3
 
-STORED_SHARE = 0.92  # of the things that queries show
+# How often the thing in a query is stored. These set what a confidence means: a catalogue seldom
+# lacks a product while it has its near twin.
+STORED_SHARE = 0.8
+STORED_BESIDE_TWINS = 0.97
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,9 @@ class Family:
         self.stored[name] = encoded(pixels)
         return name
 
-    def maybe_store(self, pixels: Pixels, rng: Generator) -> list[str]:
-        return [self.store(pixels)] if rng.random() < STORED_SHARE else []
+    def maybe_store(self, pixels: Pixels, rng: Generator, *, has_twins: bool) -> list[str]:
+        is_stored = rng.random() < (STORED_BESIDE_TWINS if has_twins else STORED_SHARE)
+        return [self.store(pixels)] if is_stored else []
 
     def ask(self, pixels: Pixels, right: list[str], behind: list[str] | None = None) -> None:
         grades = dict.fromkeys(behind or (), IN_BACKGROUND) | dict.fromkeys(right, SAME_THING)
@@ -53,12 +57,14 @@ class Family:
 def packs(own: Photos, common: Photos, rng: Generator) -> Family:
     """A brand's cartons on white, and snapshots of them in a shop."""
     family = Family()
-    brand, other_brand = rng.integers(1 << 30, size=2).tolist()
-    made = [
-        artwork.pack(Photos(own.paths[3:]), brand, variant) for variant in range(rng.integers(2, 5))
-    ]
-    made.append(artwork.pack(Photos(own.paths[:3]), other_brand, 0))
-    names = [family.maybe_store(scenes.pack_on_white(pack, rng), rng) for pack in made]
+    made = []
+    names = []
+    for paths, variants in (own.paths[:8], 3), (own.paths[8:10], 1), (own.paths[10:], 1):
+        brand = int(rng.integers(1 << 30))
+        for variant in range(variants):
+            made.append(artwork.pack(Photos(paths), brand, variant))
+            shot = scenes.pack_on_white(made[-1], rng)
+            names.append(family.maybe_store(shot, rng, has_twins=variants > 1))
     for subject in rng.integers(len(made), size=6).tolist():
         shelved = rng.integers(len(made), size=rng.integers(0, 4)).tolist()
         snapshot = scenes.pack_in_a_shop(made[subject], [made[i] for i in shelved], common, rng)
@@ -70,24 +76,21 @@ def covers(own: Photos, common: Photos, rng: Generator) -> Family:
     """Flat things among clutter, large or small. Some are stored that way and sought by a scan."""
     family = Family()
     series = int(rng.integers(1 << 30))
-    for variant in range(3):
-        is_drawn = rng.random() < 0.5
-        cover = (
-            artwork.pack(Photos(own.paths[3:]), series, variant, flat=True).front
-            if is_drawn
-            else own.at(variant)
-        )
-        table = scenes.clutter(common, rng, 720, 540)
-        snapshot = camera.photographed(
-            scenes.lying_on(
-                table, scenes.as_sold(cover, common, rng), rng, rng.uniform(0.28, 0.75)
-            ),
-            rng,
-        )
-        if rng.random() < 0.25:
-            family.ask(cover, family.maybe_store(snapshot, rng))
+    is_series = rng.random() < 0.3
+    for number in range(3):
+        pictures = Photos(own.paths[4 * number : 4 * number + 4] if not is_series else own.paths)
+        if is_series or rng.random() < 0.5:
+            design = series if is_series else series + number
+            cover = artwork.pack(pictures, design, number, flat=True).front
         else:
-            family.ask(snapshot, family.maybe_store(cover, rng))
+            cover = pictures.pick(rng)
+        table = scenes.clutter(common, rng, 720, 540)
+        sold = scenes.as_sold(cover, common, rng)
+        snapshot = camera.photographed(
+            scenes.lying_on(table, sold, rng, rng.uniform(0.28, 0.75)), rng
+        )
+        query, stored = (cover, snapshot) if rng.random() < 0.25 else (snapshot, cover)
+        family.ask(query, family.maybe_store(stored, rng, has_twins=is_series))
     return family
 
 
@@ -128,7 +131,10 @@ def colourways(own: Photos, common: Photos, rng: Generator) -> Family:
         mask = (garment.min(axis=2) < 250).astype(np.uint8) * 255
         table = scenes.clutter(common, rng, 480, 480)
         snapshot = scenes.lying_on(table, camera.bent(garment, rng, 0.008), rng, 0.85, mask)
-        family.ask(camera.photographed(snapshot, rng, 0.7), family.maybe_store(garment, rng))
+        family.ask(
+            camera.photographed(snapshot, rng, 0.7),
+            family.maybe_store(garment, rng, has_twins=True),
+        )
     return family
 
 

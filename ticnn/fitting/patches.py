@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from indexer.search.local.detector import detect
 from indexer.search.local.gradients import histograms
-from indexer.search.local.pyramid import Floats, Pyramid
+from indexer.search.local.pyramid import Floats, Pyramid, grey_of
 from ticnn.fitting import artwork, camera
 from ticnn.fitting.artwork import Photos
 
@@ -25,13 +25,14 @@ def matching_histograms(photos: Photos, rng: Generator) -> tuple[Floats, Floats]
         picture = artwork.pack(photos, int(rng.integers(1 << 30)), 0).front
     else:
         picture = photos.pick(rng, int(rng.integers(260, 380)))
-    snapshot = np.ascontiguousarray(cv2.resize(photos.pick(rng), (360, 360)))
+    snapshot = np.asarray(cv2.resize(photos.pick(rng), (360, 360)), np.uint8)
     quad = camera.tilted(picture, rng, 52, 180) * rng.uniform(190, 460) + 180
     camera.paste(snapshot, picture, quad)
     snapshot = camera.photographed(snapshot, rng)
     homography = cv2.getPerspectiveTransform(camera.corners(picture), quad.astype(np.float32))
 
-    first, second = (Pyramid(cv2.cvtColor(p, cv2.COLOR_RGB2GRAY)) for p in (picture, snapshot))
+    first = Pyramid(grey_of(picture))
+    second = Pyramid(grey_of(snapshot))
     ours = detect(first, POINTS)
     theirs = detect(second, POINTS)
     if not (len(ours) and len(theirs)):
@@ -62,4 +63,4 @@ def _same_spots(ours: Floats, theirs: Floats) -> np.ndarray:
     pairs = np.column_stack([rows, columns])[is_alike]
     for side in (0, 1):
         pairs = pairs[np.unique(pairs[:, side], return_index=True)[1]]
-    return pairs
+    return np.asarray(pairs)

@@ -55,7 +55,7 @@ def draw_pack(
 
 
 def pack_on_white(pack: Pack, rng: Generator) -> Pixels:
-    side = int(log_uniform(rng, 170, 600))
+    side = int(log_uniform(rng, 150, 500))
     canvas = blank(side, side)
     turned = camera.rotation(rng.uniform(-30, 30), rng.uniform(0, 10), 0)
     draw_pack(canvas, pack, turned, np.full(2, side / 2), 0.82 * side, rng)
@@ -86,7 +86,7 @@ def pack_in_a_shop(pack: Pack, shelved: list[Pack], photos: Photos, rng: Generat
         axes = (height * rng.uniform(0.12, 0.3), height * rng.uniform(0.3, 0.6))
         skin = (np.array([215, 160, 130]) * rng.uniform(0.4, 1.1)).tolist()
         cv2.ellipse(canvas, (thumb.tolist(), axes, rng.uniform(-40, 40)), skin, -1, cv2.LINE_AA)
-    return camera.photographed(camera.bent(canvas, rng, 0.004), rng)
+    return camera.photographed(camera.bent(canvas, rng, 0.004), rng, rng.uniform(0.8, 1.4))
 
 
 def lying_on(

@@ -1,12 +1,14 @@
 """Fitting the score, so that it both orders a query's results and is their probability."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from indexer.search.confidence import NAMES, ScoreModel
-from indexer.search.evidence import AGAINST
+from indexer.search.confidence import NAMES, ScoreModel, standings
+from indexer.search.evidence import AGAINST, Values
 from ticnn.fitting.cases import IN_BACKGROUND, SAME_THING
 from ticnn.fitting.examples import Example
 
@@ -56,7 +58,29 @@ def fit_score(examples: list[Example], seed: int) -> ScoreModel:
     plain = (weights.detach() * scale[:, None]).double().numpy()
     offsets = biases.detach().double().numpy() - mean.numpy() @ plain
     turned = np.array(BENDS)
-    return ScoreModel(plain[:, 0], plain[:, 1:] * turned, offsets[1:] * turned, turned, offsets[0])
+    model = ScoreModel(
+        direct=plain[:, 0],
+        hidden=plain[:, 1:] * turned,
+        hidden_bias=offsets[1:] * turned,
+        output=turned,
+        bias=offsets[0],
+        calibration=np.zeros(4),
+    )
+    rows = np.concatenate([standings(model.scores(example.evidence)) for example in examples])
+    return replace(model, calibration=_calibrate(torch.from_numpy(rows)[is_known], is_right))
+
+
+def _calibrate(rows: Tensor, is_right: Tensor) -> Values:
+    """Logistic regression, with no negative weight but the last, which is the constant."""
+    weights = torch.tensor([1.0, 0, 0, 0], dtype=torch.float64, requires_grad=True)
+    optimiser = torch.optim.Adam([weights], LEARNING_RATE / 3)
+    for _ in range(STEPS // 2):
+        loss = functional.binary_cross_entropy_with_logits(rows @ weights, is_right.double())
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        weights.data[:-1].clamp_(min=0)
+    return weights.detach().numpy()
 
 
 def _ordered_pairs(examples: list[Example]) -> tuple[Tensor, Tensor]:

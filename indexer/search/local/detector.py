@@ -56,8 +56,8 @@ def _respond(image: Floats, sigma: float, out: Floats) -> None:
     xx = cv2.Sobel(image, -1, 2, 0, ksize=1, scale=sigma**2)
     yy = cv2.Sobel(image, -1, 0, 2, ksize=1, scale=sigma**2)
     xy = cv2.Sobel(image, -1, 1, 1, ksize=3, scale=sigma**2 / 4)
-    xx *= yy
-    xy *= xy
+    np.multiply(xx, yy, out=xx)
+    np.multiply(xy, xy, out=xy)
     cv2.absdiff(xx, xy, dst=out)
 
 

@@ -13,7 +13,7 @@ from indexer.search.local.foreground import foreground
 from indexer.search.local.gradients import histograms
 from indexer.search.local.nearest import Bytes, quantised
 from indexer.search.local.projection import MIRROR_SIGNS
-from indexer.search.local.pyramid import Floats, Pyramid
+from indexer.search.local.pyramid import Floats, Pyramid, grey_of
 from indexer.search.local.quantiser import shipped
 from model.imaging import Picture, Pixels
 
@@ -72,7 +72,7 @@ def extract(pixels: Pixels, size: Size, view: View) -> LocalFeatures:
     outline = foreground(pixels)
     left, top = np.floor((outline.min(axis=0) - MARGIN).clip(0) * whole).astype(int)
     right, bottom = np.ceil((outline.max(axis=0) + MARGIN).clip(0, 1) * whole).astype(int)
-    grey = cv2.cvtColor(pixels[top:bottom, left:right], cv2.COLOR_RGB2GRAY)
+    grey = grey_of(pixels[top:bottom, left:right])
 
     scale = min(MOST_ENLARGEMENT, math.sqrt(view.area / grey.size))
     widening = math.sqrt(view.stretch)

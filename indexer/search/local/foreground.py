@@ -26,7 +26,7 @@ def foreground(pixels: Pixels) -> Floats:
     if cv2.countNonZero(cv2.inRange(border, *bounds)) < PLAIN_BORDER * border.shape[1]:
         return _WHOLE
     is_backdrop = cv2.inRange(pixels, *bounds)[::step, ::step]
-    is_thing = cv2.dilate(~is_backdrop, np.ones((3, 3), np.uint8))
+    is_thing = cv2.dilate(cv2.bitwise_not(is_backdrop), np.ones((3, 3), np.uint8))
     contours, _ = cv2.findContours(is_thing, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not contours:
         return _WHOLE

@@ -69,7 +69,7 @@ class LocalIndex:
             self._adopt_files()
             saved = [segment for segment in self._lists.segments if segment.path]
             waiting = self._table.count(_end(saved), self._table.last_batch())
-            # A server calls this every few seconds, and counting the dead reads every segment's ids.
+            # A server calls this every few seconds, too often to count the deleted images.
             is_due = unsaved == 0 or time.monotonic() > self._counted + COUNTING_SECONDS
             stale = self._stale(saved) if is_due else set()
             if stale or waiting > min(unsaved, MOST_IN_MEMORY):

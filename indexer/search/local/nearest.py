@@ -26,7 +26,7 @@ def quantised(descriptors: Floats) -> Bytes:
 
 
 def nearest(ours: Bytes, theirs: Bytes) -> tuple[NDArray[np.intp], Floats]:
-    """For each row of `ours` (N, D), the row of `theirs` (M, D) with the highest cosine, and that."""
+    """For each row of `ours` (N, D), the nearest row of `theirs` (M, D), and their cosine."""
     transposed = np.ascontiguousarray(theirs.T)
     unsigned = ours.view(np.uint8) ^ np.uint8(128)  # the quick kernels take the left side unsigned
     rows = np.empty(len(ours), np.intp)
@@ -36,7 +36,7 @@ def nearest(ours: Bytes, theirs: Bytes) -> tuple[NDArray[np.intp], Floats]:
         (products,) = _session().run(None, {"ours": unsigned[part], "theirs": transposed})
         rows[part] = products.argmax(axis=1)
         cosines[part] = products[np.arange(len(products)), rows[part]]
-    return rows, cosines / STEPS**2
+    return rows, cosines / np.float32(STEPS**2)
 
 
 @cache

@@ -31,7 +31,8 @@ class Projection:
     def _half(self, histograms: Floats) -> Floats:
         hidden = histograms @ self.hidden
         hidden += self.hidden_bias
-        return np.maximum(hidden, 0, out=hidden) @ self.output
+        np.maximum(hidden, 0, out=hidden)
+        return hidden @ self.output
 
 
 def unit_length(rows: Floats) -> Floats:

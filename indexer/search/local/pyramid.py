@@ -57,6 +57,10 @@ class Pyramid:
         return samples
 
 
+def grey_of(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
 def level_sigma(level: float) -> float:
     return float(FIRST_SIGMA * 2 ** (level / LEVELS))
 

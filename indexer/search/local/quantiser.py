@@ -64,7 +64,7 @@ class Quantiser:
         shape = (len(descriptors), each * each)
         cells = first[:, :, None] << HALF_BITS | second[:, None, :]
         excess = first_excess[:, :, None] + second_excess[:, None, :]
-        return cells.reshape(shape), excess.reshape(shape)
+        return np.asarray(cells, np.uint32).reshape(shape), np.asarray(excess).reshape(shape)
 
     def _nearest_centroids(self, descriptors: Floats, half: int, each: int) -> tuple[Cells, Floats]:
         # With a column of ones, one product gives x.c - |c|^2 / 2, whose peak is the nearest c.

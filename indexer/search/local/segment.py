@@ -98,7 +98,7 @@ class Segment:
         arrays = [np.asarray(getattr(self, name), dtype).data for name, dtype in _ARRAYS.items()]
         checksum = 0
         with replacing(path) as scratch, scratch.open("wb") as file:
-            for part in (line, *arrays):
+            for part in (memoryview(line), *arrays):
                 checksum = zlib.crc32(part, checksum)
                 file.write(part)
             file.write(checksum.to_bytes(4, "little"))
@@ -115,4 +115,5 @@ class Segment:
     def describe(self, points: NDArray[np.intp]) -> tuple[Ids, Cells, Cells]:
         """The image, the scale and the angle of some points, the last two as `Codes` has them."""
         tags = self.tags[points]
-        return self.ids[tags >> _ROW_SHIFT], tags >> _SCALE_SHIFT & _FIELD_MASK, tags & _FIELD_MASK
+        scales = np.asarray(tags >> _SCALE_SHIFT & _FIELD_MASK, np.uint32)
+        return self.ids[tags >> _ROW_SHIFT], scales, np.asarray(tags & _FIELD_MASK, np.uint32)

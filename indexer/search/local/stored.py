@@ -67,7 +67,7 @@ class Codes:
         return shipped().fingerprint + np.hstack([words[:, :7], signatures]).tobytes()
 
     def field(self, name: str) -> Cells:
-        return (self.words >> _FIELDS[name][0]).astype(np.uint32) & (_steps(name) - 1)
+        return (self.words >> _FIELDS[name][0]).astype(np.uint32) & np.uint32(_steps(name) - 1)
 
     def features(self, size: Size) -> LocalFeatures:
         columns = [

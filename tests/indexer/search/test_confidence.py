@@ -28,7 +28,9 @@ def test_evidence_only_ever_moves_the_score_its_own_way(values, name):
 def test_a_saved_model_scores_the_same(tmp_path):
     shipped().save(tmp_path / "copy.json")
     rows = np.random.default_rng(0).random((5, len(NAMES)))
-    assert ScoreModel.load(tmp_path / "copy.json").of_rows(rows) == pytest.approx(shipped().of_rows(rows))
+    assert ScoreModel.load(tmp_path / "copy.json").of_rows(rows) == pytest.approx(
+        shipped().of_rows(rows)
+    )
 
 
 @pytest.mark.parametrize("stored", [1, 12])

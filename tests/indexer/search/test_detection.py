@@ -17,7 +17,9 @@ def gallery(tmp_path_factory):
     with Collection(tmp_path_factory.mktemp("gallery")) as collection:
         for seed in range(16):
             collection.add(jpeg(seed), str(seed), {"room": seed % 2, "work": seed})
-        collection.add(encode(drawing(0).rotate(8).crop((15, 15, 305, 225))), "0 again", {"work": 0})
+        collection.add(
+            encode(drawing(0).rotate(8).crop((15, 15, 305, 225))), "0 again", {"work": 0}
+        )
         yield collection
 
 
@@ -44,7 +46,9 @@ def test_each_object_is_named_once_with_its_outline(gallery, wall):
 def test_other_views_are_results_of_one_object_unless_grouped(gallery, wall):
     def longest(**options):
         found = gallery.detect(wall, SearchOptions(**options))
-        return len(found), sorted(hit.image.name for hit in max((one.hits for one in found), key=len))
+        return len(found), sorted(
+            hit.image.name for hit in max((one.hits for one in found), key=len)
+        )
 
     assert longest() == (12, ["0", "0 again"])
     for options in {"k": 1}, {"group_by": "work"}:

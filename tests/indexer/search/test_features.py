@@ -83,5 +83,12 @@ def test_a_plain_backdrop_is_left_out_of_the_foreground():
     shot = Image.new("RGB", (400, 400), "white")
     shot.paste(drawing(0, (100, 200)), (200, 100))
     outline = foreground(np.asarray(shot))
-    assert [*outline.min(axis=0), *outline.max(axis=0)] == pytest.approx([0.5, 0.25, 0.75, 0.75], abs=0.02)
-    assert foreground(np.asarray(drawing(0, shapes=400))).tolist() == [[0, 0], [1, 0], [1, 1], [0, 1]]
+    assert [*outline.min(axis=0), *outline.max(axis=0)] == pytest.approx(
+        [0.5, 0.25, 0.75, 0.75], abs=0.02
+    )
+    assert foreground(np.asarray(drawing(0, shapes=400))).tolist() == [
+        [0, 0],
+        [1, 0],
+        [1, 1],
+        [0, 1],
+    ]

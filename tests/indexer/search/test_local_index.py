@@ -49,7 +49,9 @@ def test_it_sees_what_another_connection_adds_replaces_and_filters(either, table
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_any_history_of_saves_gives_the_votes_of_one_fresh_segment(either, table, tmp_path, monkeypatch, seed):
+def test_any_history_of_saves_gives_the_votes_of_one_fresh_segment(
+    either, table, tmp_path, monkeypatch, seed
+):
     monkeypatch.setattr(local_index, "LARGEST_SEGMENT", 6)
     rng = np.random.default_rng(seed)
     indexes = [LocalIndex(table, tmp_path / "lists") for _ in range(2)]
@@ -64,7 +66,9 @@ def test_any_history_of_saves_gives_the_votes_of_one_fresh_segment(either, table
     for index in indexes:
         index.maintain()
         ids, found = index.vote(query(7))
-        assert dict(zip(ids, found, strict=True)) == pytest.approx(dict(zip(expected_ids, expected_votes, strict=True)))
+        assert dict(zip(ids, found, strict=True)) == pytest.approx(
+            dict(zip(expected_ids, expected_votes, strict=True))
+        )
     assert 4 <= len(files(tmp_path / "lists")) <= 7
 
 
@@ -121,7 +125,9 @@ def test_a_search_sees_new_images_while_a_save_is_held_up(either, table, tmp_pat
 
 
 @pytest.mark.parametrize("is_writable", [True, False])
-def test_a_long_backlog_is_searched_with_or_without_a_place_to_save(either, table, tmp_path, monkeypatch, is_writable):
+def test_a_long_backlog_is_searched_with_or_without_a_place_to_save(
+    either, table, tmp_path, monkeypatch, is_writable
+):
     monkeypatch.setattr(local_index, "MOST_IN_MEMORY", 1)
     for seed in range(5):
         either.add(jpeg(seed))

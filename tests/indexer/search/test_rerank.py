@@ -6,10 +6,10 @@ from PIL import Image, ImageDraw, ImageOps
 
 from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
-from indexer.ingest.job import JobOptions
-from indexer.search.options import SearchOptions
-from indexer.metadata.filters import Filter
 from indexer.evaluation.scenes import in_screenshot, on_clutter, on_page
+from indexer.ingest.job import JobOptions
+from indexer.metadata.filters import Filter
+from indexer.search.options import SearchOptions
 from model.imaging import Box
 from tests.model.test_images import oriented
 from tests.support.pictures import drawing, encode, jpeg, write
@@ -195,7 +195,9 @@ def test_objects_without_texture_are_still_found(default_collection):
 
 @pytest.mark.parametrize("local_features", [True, False])
 def test_verification_needs_no_original(either, tmp_path, local_features):
-    either.index([write(tmp_path / "gone", {"a.jpg": 0})], JobOptions(local_features=local_features))
+    either.index(
+        [write(tmp_path / "gone", {"a.jpg": 0})], JobOptions(local_features=local_features)
+    )
     shutil.rmtree(tmp_path / "gone")
     assert [hit.image.name for hit in either.search(jpeg(0), VERIFIED)] == ["gone/a.jpg"]
     either.add(jpeg(1), "gone/a.jpg", replace=True)
