@@ -7,10 +7,11 @@ from itertools import islice
 
 import numpy as np
 
+from indexer.attempt.query import QueryPicture
 from indexer.execution.threads import chunks, in_parallel
 from indexer.search.local.index import LocalIndex
+from indexer.search.passes import SearchPass
 from indexer.search.pictures import Described
-from indexer.search.query import QueryPicture
 from indexer.search.types import Hit, Scope
 from indexer.search.verification import Verification, verify
 from indexer.store.keypoints import Keypoints
@@ -22,23 +23,10 @@ VOTE_BOUNDS = (0.6, 2.5)
 
 FEWEST_MATCHES = 30  # that are followed up, however small k is: near twins all match
 MOST_IN_A_GROUP = 12  # with group_by, a group's further members are not checked
+STRONG_AGREEMENT = 0.8
 ROUND = 4  # further candidates, as long as the last ones hold a match
 
 Queue = tuple[Iterator[Hit], int]  # candidates, and how many to take next
-
-
-@dataclass(frozen=True)
-class Depth:
-    """How many candidates of each kind a pass checks at least."""
-
-    voted: int
-    nearest: int
-    mirrored_voted: int
-    mirrored_nearest: int
-
-
-FIRST_PASS = Depth(voted=6, nearest=5, mirrored_voted=0, mirrored_nearest=1)
-THOROUGH_PASS = Depth(voted=12, nearest=6, mirrored_voted=3, mirrored_nearest=2)
 
 
 class Candidates:
@@ -58,24 +46,21 @@ class Candidates:
         for hit in hits:
             self.hits.setdefault(hit.image.id, hit)
 
-    def check(self, nearest: list[Hit], depth: Depth, *, thorough: bool) -> None:
+    def check(self, nearest: list[Hit], search: SearchPass) -> None:
         """Verify the best of `nearest` and of the local index, and more as long as they match."""
-        query = self._picture.described(thorough=thorough)
-        plain = _Pass(query, self._picture.verifications.setdefault((thorough, False), {}))
-        self._follow(plain, [(self._voted(query), depth.voted), (iter(nearest), depth.nearest)])
+        query = self._picture.described(search)
+        done = self._picture.verifications
+        queues: list[Queue] = [(self._voted(query), search.voted), (iter(nearest), search.nearest)]
+        self._follow(_Attempt(query, done.setdefault((search, False), {})), queues)
 
         # A symmetric object matches its mirror image too, so only weak matches are tried mirrored.
-        mirrored = _Pass(
-            query.mirrored, self._picture.verifications.setdefault((thorough, True), {})
-        )
-        queues: list[Queue] = [
-            (filter(self._is_weak, nearest[: depth.mirrored_nearest]), len(nearest))
-        ]
-        if depth.mirrored_voted:
-            queues.append(
-                (filter(self._is_weak, self._voted(query.mirrored)), depth.mirrored_voted)
-            )
-        self._follow(mirrored, queues)
+        weak = list(filter(self._is_weak, nearest[: search.mirrored_nearest]))
+        queues = [(iter(weak), len(weak))] if weak else []
+        if search.mirrored_voted:
+            voted = filter(self._is_weak, self._voted(query.mirrored))
+            queues.append((voted, search.mirrored_voted))
+        if queues:
+            self._follow(_Attempt(query.mirrored, done.setdefault((search, True), {})), queues)
 
     def _voted(self, query: Described) -> Iterator[Hit]:
         ids, votes = self._index.vote(query.features, self._scope.among)
@@ -85,9 +70,9 @@ class Candidates:
 
     def _is_weak(self, hit: Hit) -> bool:
         found = self.verifications.get(hit.image.id)
-        return found is None or found.appearance.agreement < 0.8
+        return found is None or found.appearance.agreement < STRONG_AGREEMENT
 
-    def _follow(self, search: "_Pass", queues: list[Queue]) -> None:
+    def _follow(self, attempt: "_Attempt", queues: list[Queue]) -> None:
         """Take from each queue in rounds. A queue ends when its last few candidates all fail."""
         matched = Counter[object]()
         seen: set[int] = set()
@@ -100,37 +85,39 @@ class Candidates:
             rounds = [list(islice(filter(has_room, queue), count)) for queue, count in queues]
             fresh = {h.image.id: h for hits in rounds for h in hits if h.image.id not in seen}
             seen.update(fresh)
-            self._verify(search, list(fresh.values()))
+            self._verify(attempt, list(fresh.values()))
             matched.update(
-                self._scope.group(hit) for hit in filter(search.is_match, fresh.values())
+                self._scope.group(hit) for hit in filter(attempt.is_match, fresh.values())
             )
             queues = [
                 (queue, ROUND)
                 for (queue, _), hits in zip(queues, rounds, strict=True)
-                if any(map(search.is_match, hits[-ROUND + 1 :]))
+                if any(map(attempt.is_match, hits[-ROUND + 1 :]))
             ]
 
-    def _verify(self, search: "_Pass", hits: list[Hit]) -> None:
-        todo = [hit for hit in hits if hit.image.id not in search.done]
+    def _verify(self, attempt: "_Attempt", hits: list[Hit]) -> None:
+        todo = [hit for hit in hits if hit.image.id not in attempt.done]
         stored = self._table.with_thumbnails(hit.image.id for hit in todo) if todo else {}
 
         def check(hit: Hit) -> tuple[int, Verification]:
             return hit.image.id, verify(
-                search.query, Described.stored(hit.image, *stored[hit.image.id])
+                attempt.query, Described.stored(hit.image, *stored[hit.image.id])
             )
 
-        search.done.update(in_parallel(check, [hit for hit in todo if hit.image.id in stored]))
+        attempt.done.update(in_parallel(check, [hit for hit in todo if hit.image.id in stored]))
         for hit in hits:
-            if hit.image.id in search.done:  # else it has just been deleted
+            if hit.image.id in attempt.done:  # else it has just been deleted
                 self.add([hit])
-                found = search.done[hit.image.id]
+                found = attempt.done[hit.image.id]
                 earlier = self.verifications.setdefault(hit.image.id, found)
                 if found.strength > earlier.strength:
                     self.verifications[hit.image.id] = found
 
 
 @dataclass(frozen=True)
-class _Pass:
+class _Attempt:
+    """One form of the query, and the images that have been verified against it."""
+
     query: Described
     done: dict[int, Verification]
 

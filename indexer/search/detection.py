@@ -3,13 +3,10 @@
 from collections.abc import Mapping
 
 from indexer.search import outlines
-from indexer.search.candidates import Depth
 from indexer.search.evidence import SAME_PLACE
 from indexer.search.local.pyramid import Floats
 from indexer.search.types import Detection, Hit
 from indexer.search.verification import Verification
-
-DETECTION_PASS = Depth(voted=32, nearest=2, mirrored_voted=0, mirrored_nearest=0)
 
 
 def objects_among(hits: list[Hit], verifications: Mapping[int, Verification]) -> list[Detection]:

@@ -35,7 +35,6 @@ class Evidence:
     inliers: float = 0.0  # as a logarithm
     support: float = 0.0  # as a logarithm: matches that agree roughly
     matched_share: float = 0.0
-    exact_share: float = 0.0
     coverage: float = 0.0
 
     # From the aligned pixels.
@@ -45,11 +44,13 @@ class Evidence:
     colour_gap: float = 0.0
     print_gap: float = 0.0
     colour_lost: float = 0.0
+    altered: float = 0.0  # it lies as a copy does, yet a part differs, as on a filled-in form
 
     # From other verified matches: of the same part of the query, or of a larger one.
     rival_agreement: float = 0.0  # how much better the best of them agrees
     rival_inliers: float = 0.0
     rival_colour: float = 0.0
+    rival_copy: float = 0.0  # how much more like a copy the best of them is
     in_background: float = 0.0  # the log of how much larger the largest of them is
 
 
@@ -58,6 +59,8 @@ AGAINST = frozenset(
         "colour_gap",
         "print_gap",
         "colour_lost",
+        "altered",
+        "rival_copy",
         "rival_agreement",
         "rival_inliers",
         "rival_colour",
@@ -96,7 +99,6 @@ def _own(verification: Verification) -> dict[str, float]:
         "inliers": math.log1p(verification.match.inliers),
         "support": math.log1p(verification.support),
         "matched_share": math.sqrt(verification.matched_share),
-        "exact_share": verification.match.exact_share,
         "coverage": verification.coverage,
         "agreement": max(appearance.agreement, 0),
         "worst_agreement": max(appearance.worst_agreement, 0),
@@ -104,6 +106,7 @@ def _own(verification: Verification) -> dict[str, float]:
         "colour_gap": math.sqrt(appearance.colour_gap),
         "print_gap": math.sqrt(appearance.print_gap),
         "colour_lost": appearance.colour_lost,
+        "altered": verification.rigidity * (1 - max(appearance.worst_agreement, 0)),
     }
 
 
@@ -113,6 +116,7 @@ def _against(own: Verification, verified: Sequence[Verification]) -> dict[str, f
     largest = area = outlines.area(own.place) + 1
     agreement = own.appearance.agreement
     inliers = own.match.inliers
+    copy = _likeness_to_a_copy(own)
     colour_gap = own.appearance.colour_gap
     for other in verified:
         if other is own or other.place is None:
@@ -121,6 +125,7 @@ def _against(own: Verification, verified: Sequence[Verification]) -> dict[str, f
             largest = max(largest, outlines.area(other.place))
             continue
         agreement = max(agreement, other.appearance.agreement)
+        copy = max(copy, _likeness_to_a_copy(other))
         inliers = max(inliers, other.match.inliers)
         if other.appearance.colour_lost < 0.5:
             colour_gap = min(colour_gap, other.appearance.colour_gap)
@@ -128,8 +133,13 @@ def _against(own: Verification, verified: Sequence[Verification]) -> dict[str, f
         "rival_agreement": agreement - own.appearance.agreement,
         "rival_inliers": math.log(inliers / own.match.inliers),
         "rival_colour": math.sqrt(own.appearance.colour_gap) - math.sqrt(colour_gap),
+        "rival_copy": copy - _likeness_to_a_copy(own),
         "in_background": min(math.log(largest / area), 3),
     }
+
+
+def _likeness_to_a_copy(verification: Verification) -> float:
+    return verification.rigidity * max(verification.appearance.agreement, 0) ** 2
 
 
 def _spread(cosines: Values) -> float:

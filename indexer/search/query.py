@@ -1,4 +1,4 @@
-"""A query's picture, and the local features of its two passes."""
+"""A query's picture, and the local features of each pass over it."""
 
 from collections.abc import Callable
 
@@ -7,21 +7,14 @@ import numpy as np
 from indexer.execution.threads import in_parallel
 from indexer.search.lazy import lazy
 from indexer.search.local.features import LocalFeatures, View, extract, joined
+from indexer.search.passes import SearchPass
 from indexer.search.pictures import Bitmap, Described
 from indexer.search.verification import Verification
 from model.descriptor import Descriptors
 from model.imaging import Pixels
 
-FIRST_VIEW = View(area=480 * 360, points=800)
-
-# For a query that the first pass leaves in doubt: finer detail, and two slanted viewpoints.
-THOROUGH_VIEWS = (
-    View(area=1000 * 750, points=2200),
-    View(area=480 * 360, points=600, stretch=1.8),
-    View(area=480 * 360, points=600, stretch=1 / 1.8),
-)
-DECODE_SIDE = 560
-LARGEST_AREA = max(view.area for view in THOROUGH_VIEWS)
+DECODE_SIDE = 720
+LARGEST_AREA = 1000 * 750  # pixels; `pixels_of` keeps up to three times as many
 CENTRAL_CROPS = (0.7, 0.45)  # shares of each side
 
 
@@ -38,29 +31,26 @@ class QueryPicture:
         self.bitmap = bitmap
         self._embed = embed
         self._stored = stored
-        # By whether the pass was thorough and whether it was mirrored, and then by image id.
-        self.verifications: dict[tuple[bool, bool], dict[int, Verification]] = {}
+        self._described: dict[SearchPass, Described] = {}
+        # By the pass and whether the query was mirrored, and then by image id.
+        self.verifications: dict[tuple[SearchPass, bool], dict[int, Verification]] = {}
 
-    def described(self, *, thorough: bool) -> Described:
-        return self._thorough if thorough else self._first
+    def described(self, search: SearchPass) -> Described:
+        if search not in self._described:
+            self._described[search] = Described(self._features(search.views), lambda: self.bitmap)
+        return self._described[search]
 
     @lazy
     def central_descriptors(self) -> Descriptors:
         """(2, D): without its surroundings, an object is nearer to its catalogue shot."""
         return np.stack([self._embed(self._crop(share)) for share in CENTRAL_CROPS])
 
-    @lazy
-    def _first(self) -> Described:
-        features = self._extract(FIRST_VIEW) if self._stored is None else self._stored
-        return Described(features, lambda: self.bitmap)
-
-    @lazy
-    def _thorough(self) -> Described:
-        if self._stored is None:
-            parts = list(in_parallel(self._extract, THOROUGH_VIEWS))
-        else:
-            parts = [self._stored, *map(self._extract, THOROUGH_VIEWS[1:])]
-        return Described(joined(parts), lambda: self.bitmap)
+    def _features(self, views: tuple[View, ...]) -> LocalFeatures:
+        if self._stored is not None:  # which has finer detail than its thumbnail can give
+            return joined([self._stored, *map(self._extract, views[1:])])
+        if len(views) == 1:
+            return self._extract(views[0])
+        return joined(list(in_parallel(self._extract, views)))
 
     def _extract(self, view: View) -> LocalFeatures:
         return extract(self.bitmap.pixels, self.bitmap.size, view)

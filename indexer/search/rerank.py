@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from indexer.search import confidence
-from indexer.search.candidates import FIRST_PASS, THOROUGH_PASS, Candidates
-from indexer.search.detection import DETECTION_PASS, objects_among
+from indexer.search.candidates import Candidates
+from indexer.search.detection import objects_among
 from indexer.search.evidence import Evidence, descriptor_evidence, gather
 from indexer.search.local.blas import single_threaded
 from indexer.search.local.index import LocalIndex
+from indexer.search.passes import DETECTION_PASS, FIRST_PASS, THOROUGH_PASS
 from indexer.search.query import QueryPicture
 from indexer.search.types import POOL, Detection, Hit, Match, Query, Scope
 from indexer.search.verification import Verification
@@ -40,7 +41,7 @@ class LocalReranker:
             if picture is None:
                 return _scored(query, {hit.image.id: hit for hit in pool}, {}, None)
             found = self._candidates(picture, pool, scope)
-            found.check(pool, FIRST_PASS, thorough=False)
+            found.check(pool, FIRST_PASS)
             others = (
                 v for image_id, v in found.verifications.items() if image_id != query.image_id
             )
@@ -48,7 +49,7 @@ class LocalReranker:
                 central = picture.central_descriptors
                 nearer = scope.nearest(central, CENTRAL_CANDIDATES)
                 found.add(nearer)
-                found.check(_alternating(nearer, pool), THOROUGH_PASS, thorough=True)
+                found.check(_alternating(nearer, pool), THOROUGH_PASS)
             return _scored(query, found.hits, found.verifications, central)
 
     def detect(self, query: Query, pool: list[Hit], scope: Scope) -> list[Detection]:
@@ -57,8 +58,8 @@ class LocalReranker:
             return []
         with single_threaded():
             found = self._candidates(query.picture(), pool, scope)
-            found.check(pool, FIRST_PASS, thorough=False)
-            found.check(pool, DETECTION_PASS, thorough=True)
+            found.check(pool, FIRST_PASS)
+            found.check(pool, DETECTION_PASS)
             hits = _scored(query, found.hits, found.verifications, None, anywhere=True)
             return objects_among(hits, found.verifications)
 

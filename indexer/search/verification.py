@@ -24,6 +24,7 @@ class Verification:
     support: float = 0.0
     matched_share: float = 0.0  # of the points that both pictures have in the shared region
     coverage: float = 0.0  # the share of either picture's foreground that the other shows
+    rigidity: float = 0.0  # the share of the inliers that lie just as in a copy
     place: Floats | None = None  # the outline of the candidate's foreground in the query
 
     @property
@@ -56,7 +57,9 @@ def verify(query: Described, candidate: Described) -> Verification:
     findable = max(findable, alignment.inliers) + VERIFIED_INLIERS
 
     match = Match(verified=False, inliers=alignment.inliers)
+    exact = 0
     if alignment.inliers >= VERIFIED_INLIERS and appearance.agreement >= VERIFIED_AGREEMENT:
+        exact = exact_matches(alignment, theirs.size)
         frames = outlines.frame(ours.size), outlines.frame(theirs.size)
         shared = outlines.shared_region(alignment, *frames)
         match = Match(
@@ -66,13 +69,18 @@ def verify(query: Described, candidate: Described) -> Verification:
             query_outline=outlines.rounded(in_query(shared)),
             colour_gap=appearance.colour_gap,
             print_gap=appearance.print_gap,
-            exact_share=exact_matches(alignment, theirs.size) / findable,
+            exact_share=exact / findable,
         )
     coverage = max(
         outlines.area(region) / max(outlines.area(theirs.foreground), 1),
         outlines.area(place) / max(outlines.area(ours.foreground), 1),
     )
-    matched_share = alignment.inliers / findable
     return Verification(
-        match, appearance, alignment.support, matched_share, min(coverage, 1), place
+        match,
+        appearance,
+        support=alignment.support,
+        matched_share=alignment.inliers / findable,
+        coverage=min(coverage, 1),
+        rigidity=exact / (alignment.inliers + VERIFIED_INLIERS),
+        place=place,
     )

@@ -22,7 +22,7 @@ from ticnn.fitting.quantiser import fit_quantiser
 from ticnn.fitting.score import fit_score
 
 COUNTS = {"quantiser": 5000, "score": 700}
-HELD_OUT = 7  # one family in this many is kept out of a first fit, to report on
+HELD_OUT = 6  # one family in this many is kept out of a first fit, to report on
 
 
 def main() -> None:

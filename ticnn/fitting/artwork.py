@@ -101,6 +101,7 @@ def document(family: int, variant: int) -> Pixels:
     draw = ImageDraw.Draw(page)
     size = int(template.integers(12, 22))
     top = 60
+    filled = template.uniform(150, 500)
     is_form = template.random() < 0.7
     if is_form:
         shade = colour(template) if template.random() < 0.5 else (60, 60, 60)
@@ -109,7 +110,9 @@ def document(family: int, variant: int) -> Pixels:
         draw.text((60, 40), word(template).upper(), "white", _font(int(template.integers(25, 50))))
         for y in template.integers(top + 80, 950, template.integers(1, 5)).tolist():
             draw.rectangle((40, y, 660, y + template.integers(2, 200)), outline="black")
-    for y in range(top, top + int(own.uniform(250, 600)) if is_form else 930, int(1.6 * size)):
+    for y in range(
+        top, top + int(own.uniform(0.7, 1.3) * filled) if is_form else 930, int(1.6 * size)
+    ):
         writer = template if is_form and template.random() < 0.3 else own
         words = int(writer.integers(1, 6)) if is_form else 210 // size
         draw.text((55, y), sentence(writer, words), "black", _font(size))

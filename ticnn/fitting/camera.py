@@ -81,7 +81,7 @@ def bent(pixels: Pixels, rng: Generator, amount: float, cells: int = 5) -> Pixel
 def photographed(pixels: Pixels, rng: Generator, harshness: float = 1) -> Pixels:
     """The same geometry in other light, through a poor lens."""
     gamma = np.float32(np.exp(rng.normal(0, 0.2 * harshness)))
-    values: NDArray[np.float32] = (pixels / np.float32(255)) ** gamma
+    values = np.asarray((pixels / np.float32(255)) ** gamma, np.float32)
     grey = cv2.cvtColor(values, cv2.COLOR_RGB2GRAY)[..., None]
     values += (values - grey) * np.float32(rng.normal(-0.1, 0.15) * harshness)
 

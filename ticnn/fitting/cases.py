@@ -155,17 +155,33 @@ def documents(own: Photos, common: Photos, rng: Generator) -> Family:
     return family
 
 
+def watermarked(own: Photos, common: Photos, rng: Generator) -> Family:
+    """Different photos that carry one agency's banner."""
+    family = Family()
+    banner = np.hstack([cv2.resize(artwork.sticker(common, rng), (120, 60)) for _ in range(4)])
+    height = int(rng.integers(30, 70))
+    for number in range(3):
+        photo = np.asarray(cv2.resize(own.at(number, 480), (480, 360)), np.uint8)
+        photo[-height:] = cv2.resize(banner, (480, height))
+        family.ask(
+            camera.resized(photo, rng.uniform(0.6, 1)), [family.store(photo)] if number else []
+        )
+    return family
+
+
 def copies(own: Photos, common: Photos, rng: Generator) -> Family:
     """Edited and reproduced copies of a photo, which is stored beside other views of its scene."""
     family = Family()
     photo = _perhaps_smooth(own.pick(rng, 480), rng)
     grades = {family.store(photo): SAME_PHOTO}
     for _ in range(rng.integers(0, 3)):
-        grades[family.store(scenes.view_of_scene(photo, rng))] = SAME_THING
+        view = scenes.view_of_scene if rng.random() < 0.4 else scenes.closer_view
+        grades[family.store(view(photo, rng))] = SAME_THING
     for edit in rng.integers(len(EDITS), size=3).tolist():
         family.queries.append(Query(grades, EDITS[edit].apply(Image.fromarray(photo), rng)))
-    if rng.random() < 0.3:
-        family.queries.append(Query(grades, encoded(photo)))
+    top, left = (rng.uniform(0, 0.22, 2) * photo.shape[:2]).astype(int).tolist()
+    middle = photo[top : len(photo) - top, left : photo.shape[1] - left]
+    family.queries.append(Query(grades, encoded(middle if rng.random() < 0.7 else photo)))
     return family
 
 
@@ -181,6 +197,8 @@ KINDS: tuple[Callable[[Photos, Photos, Generator], Family], ...] = (
     places,
     documents,
     covers,
+    watermarked,
+    packs,
 )
 
 

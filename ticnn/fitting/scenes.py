@@ -117,6 +117,11 @@ def view_of_scene(scene: Pixels, rng: Generator) -> Pixels:
     return camera.photographed(window, rng, 0.6)
 
 
+def closer_view(scene: Pixels, rng: Generator) -> Pixels:
+    """Part of a scene from a step away, in the same light."""
+    return _window(scene, rng, scene.shape[1], scene.shape[0], rng.uniform(0.55, 0.8), 10)
+
+
 def _window(
     pixels: Pixels, rng: Generator, width: int, height: int, share: float, roll: float
 ) -> Pixels:

@@ -1,12 +1,14 @@
 """Keypoints: peaks of the Hessian's determinant over position and scale, and their directions."""
 
+import math
+
 import cv2
 import numpy as np
 
 from indexer.search.local.pyramid import FIRST_SIGMA, LEVELS, Floats, Pyramid, level_sigma
 
 WEAKEST = 1.5  # the response of a blob with about five grey levels of contrast
-GRID = 6  # cells a side, over which the points are spread
+POINTS_A_CELL = 15  # of the grid over which the points are spread
 CROWDING = 1.5  # how steeply a point loses priority to stronger ones in its cell
 
 DIRECTIONS = 36
@@ -19,7 +21,7 @@ def detect(pyramid: Pyramid, count: int) -> Floats:
     """Up to `count` frames (N, 4): x, y, sigma and angle, the most useful first."""
     height, width = pyramid.octaves[0][0].shape
     peaks = np.concatenate([_peaks(pyramid, octave) for octave in range(len(pyramid.octaves))])
-    chosen = peaks[np.argsort(-_priorities(peaks, width, height))[:count]]
+    chosen = peaks[np.argsort(-_priorities(peaks, (width, height), count))[:count]]
     chosen[:, 3] = 0
     return _with_directions(pyramid, chosen)[:count]
 
@@ -66,13 +68,13 @@ def _vertex(before: Floats, peak: Floats, after: Floats) -> Floats:
     return np.asarray((after - before) / np.maximum(2 * (2 * peak - before - after), 1e-9))
 
 
-def _priorities(peaks: Floats, width: int, height: int) -> Floats:
+def _priorities(peaks: Floats, size: tuple[int, int], count: int) -> Floats:
     """Strong points go first, but no region or scale takes them all, as a page's text would."""
     x, y, sigma, response = peaks.T
     octave = np.log2(sigma / FIRST_SIGMA).astype(int)
-    cells = (octave * GRID + (y * GRID / height).astype(int)) * GRID + (x * GRID / width).astype(
-        int
-    )
+    grid = max(1, math.isqrt(count // POINTS_A_CELL))
+    cells = (octave * grid + (y * grid / size[1]).astype(int)) * grid
+    cells += (x * grid / size[0]).astype(int)
     order = np.lexsort((-response, cells))
     ranks = np.empty(len(peaks), np.float32)
     ranks[order] = np.arange(len(peaks)) - np.searchsorted(cells[order], cells[order])

@@ -17,7 +17,7 @@ Bytes = NDArray[np.int8]
 
 # Seven bits keep sums of two products within 16 bits, which CPUs without VNNI need.
 LARGEST = 63
-STEPS = 140  # for a value of 1; a descriptor's entries seldom pass 0.45
+STEPS = 90  # for a value of 1; a descriptor's entries stay below 0.7
 ROWS = 512  # at a time, so that the products stay in the processor's cache
 
 
