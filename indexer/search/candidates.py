@@ -7,11 +7,11 @@ from itertools import islice
 
 import numpy as np
 
-from indexer.attempt.query import QueryPicture
 from indexer.execution.threads import chunks, in_parallel
 from indexer.search.local.index import LocalIndex
 from indexer.search.passes import SearchPass
 from indexer.search.pictures import Described
+from indexer.search.query import QueryPicture
 from indexer.search.types import Hit, Scope
 from indexer.search.verification import Verification, verify
 from indexer.store.keypoints import Keypoints
