@@ -40,7 +40,7 @@ def extract(data, paths, listing, database):
 def train_tree(data, tree):
     with TemporaryDirectory() as scratch:
         database = Path(scratch, "training.db")
-        extract(data, sorted(data.glob("caltech101/*/*.jpg"))[::3], Path(scratch, "list"), database)
+        extract(data, sorted(data.glob("caltech101/*/*.jpg"))[::5], Path(scratch, "list"), database)
         colmap(
             "vocab_tree_builder",
             database_path=database,

@@ -18,6 +18,8 @@ from indexer.search.pictures import Bitmap
 from model.imaging import Pixels
 
 CANVAS_AREA = 14_000  # pixels at most
+FINE_AREA = 50_000  # the same, for copies
+FEWEST_PIXELS = 64
 CANVAS_SIDES = (24, 400)
 WINDOW = (7, 7)  # over which patterns are correlated
 FULL_TEXTURE = 0.3  # local contrast, relative to the region's, at which a spot counts fully
@@ -39,22 +41,8 @@ class Appearance:
 
 def compare(query: Bitmap, candidate: Bitmap, alignment: Alignment, region: Floats) -> Appearance:
     """`region` is the outline in the candidate that both show."""
-    low = region.min(axis=0)
-    extent = np.maximum(region.max(axis=0) - low, 1)
-    a, b, c, d = jacobian(alignment.homography, alignment.query_points)
-    zoom = math.sqrt(abs(a * d - b * c))  # from the query to the candidate
-    scale = min(candidate.resolution, query.resolution / zoom, (CANVAS_AREA / extent.prod()) ** 0.5)
-    sides = (extent * scale / COLOUR_CELL).round() * COLOUR_CELL
-    width, height = sides.clip(*CANVAS_SIDES).astype(int).tolist()
-    across, down = np.array([width, height]) / extent
-    to_canvas = np.array([[across, 0, -across * low[0]], [0, down, -down * low[1]], [0, 0, 1]])
-
-    theirs = candidate.warped(to_canvas, (width, height), scale)
-    ours = query.warped(to_canvas @ alignment.homography, (width, height), scale * zoom)
-    inside = np.zeros((height, width), np.uint8)
-    cv2.fillConvexPoly(inside, ((region - low) * [across, down]).astype(np.int32), 1)
-    inside = np.asarray(cv2.erode(inside, np.ones((5, 5), np.uint8), borderValue=0), np.uint8)
-    if cv2.countNonZero(inside) < 64:
+    ours, theirs, inside = _aligned(query, candidate, alignment, region, CANVAS_AREA)
+    if cv2.countNonZero(inside) < FEWEST_PIXELS:
         return Appearance()
 
     their_grey = _standardised(theirs, inside)
@@ -69,6 +57,45 @@ def compare(query: Bitmap, candidate: Bitmap, alignment: Alignment, region: Floa
         float(((correlation > 0.7) * texture).sum()),
         *colour_gaps(ours, theirs, inside, agreeing.clip(0) ** 2),
     )
+
+
+def worst_difference(
+    query: Bitmap, candidate: Bitmap, alignment: Alignment, region: Floats
+) -> float:
+    """For pictures that lie as copies do: 0 if every part has the same detail, and up to 1.
+
+    Nothing needs bending, so they are compared at all the resolution that there is.
+    """
+    ours, theirs, inside = _aligned(query, candidate, alignment, region, FINE_AREA)
+    if cv2.countNonZero(inside) < FEWEST_PIXELS:
+        return 0.0
+    greys = _standardised(ours, inside), _standardised(theirs, inside)
+    first, second = ((grey - cv2.blur(grey, WINDOW)) * inside for grey in greys)
+    difference = cv2.blur((first - second) ** 2, PARTS)
+    detail = cv2.blur(first**2 + second**2, PARTS)
+    return min(float((difference / (detail + 2 * NOISE**2)).max()), 1)
+
+
+def _aligned(
+    query: Bitmap, candidate: Bitmap, alignment: Alignment, region: Floats, area: int
+) -> tuple[Pixels, Pixels, Pixels]:
+    """Both pictures on a canvas of at most `area` pixels, and the mask of `region` on it."""
+    low = region.min(axis=0)
+    extent = np.maximum(region.max(axis=0) - low, 1)
+    a, b, c, d = jacobian(alignment.homography, alignment.query_points)
+    zoom = math.sqrt(abs(a * d - b * c))  # from the query to the candidate
+    scale = min(candidate.resolution, query.resolution / zoom, (area / extent.prod()) ** 0.5)
+    sides = (extent * scale / COLOUR_CELL).round() * COLOUR_CELL
+    width, height = sides.clip(*CANVAS_SIDES).astype(int).tolist()
+    across, down = np.array([width, height]) / extent
+    to_canvas = np.array([[across, 0, -across * low[0]], [0, down, -down * low[1]], [0, 0, 1]])
+
+    theirs = candidate.warped(to_canvas, (width, height), scale)
+    ours = query.warped(to_canvas @ alignment.homography, (width, height), scale * zoom)
+    inside = np.zeros((height, width), np.uint8)
+    cv2.fillConvexPoly(inside, ((region - low) * [across, down]).astype(np.int32), 1)
+    inner = cv2.erode(inside, np.ones((5, 5), np.uint8), borderValue=0)
+    return ours, theirs, np.asarray(inner, np.uint8)
 
 
 def _standardised(pixels: Pixels, inside: Pixels) -> Floats:

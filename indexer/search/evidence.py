@@ -17,6 +17,7 @@ Values = NDArray[np.float64]
 LEAST_SPREAD = 0.05
 NEAREST = 0.03  # closer than this share of the spread is no further evidence
 NEIGHBOUR_SOFTNESS = 0.045
+NEIGHBOUR_WEIGHT = 0.8  # at 1, any two that are each other's nearest would become equal
 COPY = 0.9995  # the cosine from which two descriptors count as one
 
 SAME_PLACE = 0.5  # the overlap in the query from which two matches compete
@@ -106,7 +107,7 @@ def _own(verification: Verification) -> dict[str, float]:
         "colour_gap": math.sqrt(appearance.colour_gap),
         "print_gap": math.sqrt(appearance.print_gap),
         "colour_lost": appearance.colour_lost,
-        "altered": verification.rigidity * (1 - max(appearance.worst_agreement, 0)),
+        "altered": verification.rigidity * verification.alteration,
     }
 
 
@@ -155,11 +156,13 @@ def _with_neighbours(descriptors: Descriptors, pool: int, spread: float) -> Valu
     """Add to each descriptor its nearest of the first `pool`, and others that are about as near.
 
     How many join follows from the distances, not from a size of group. Copies count as one.
+    A neighbour that is no nearer than most candidates counts for nothing.
     """
     vectors = descriptors.astype(np.float64)
     similarity = vectors @ vectors[:pool].T
     same = similarity > COPY
     nearest = np.where(same, -1, similarity).max(axis=1, keepdims=True)
     weights = np.exp(np.minimum(similarity - nearest, 0) / (NEIGHBOUR_SOFTNESS * spread))
+    weights *= NEIGHBOUR_WEIGHT * np.maximum(1 - (1 - nearest) / spread, 0)
     sums = np.where(same, 0, weights) / same[:pool].sum(axis=1).clip(1) @ vectors[:pool] + vectors
     return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True))

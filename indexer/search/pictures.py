@@ -8,7 +8,7 @@ import numpy as np
 from indexer.records import Image
 from indexer.search.geometry import Array
 from indexer.search.lazy import lazy
-from indexer.search.local.features import LocalFeatures, Size, extract, resample
+from indexer.search.local.features import LocalFeatures, Size, extract
 from indexer.search.local.foreground import foreground
 from indexer.search.local.pyramid import Floats
 from indexer.search.local.stored import STORED_VIEW, Codes, points_of
@@ -35,7 +35,7 @@ class Bitmap:
 
     def warped(self, to_canvas: Array, canvas: Size, scale: float) -> Pixels:
         """Drawn through a homography from the picture's own pixels that scales by about `scale`."""
-        source = self._reduced(max(0, round(2 * np.log2(self.resolution / scale) - 0.4)))
+        source = self._reduced(max(0, round(2 * np.log2(self.resolution / scale) - 0.1)))
         across, down = np.array(self.size) / source.shape[1::-1]
         # OpenCV counts from the middle of the first pixel, and outlines from its corner.
         to_own = np.array([[across, 0, across / 2], [0, down, down / 2], [0, 0, 1]])
@@ -48,7 +48,10 @@ class Bitmap:
         if half_octaves not in self._reductions:
             shape = np.array(self.pixels.shape[1::-1]) * 0.5 ** (half_octaves / 2)
             width, height = np.maximum(shape.round(), 1).astype(int).tolist()
-            self._reductions[half_octaves] = resample(self.pixels, (width, height))
+            # Averaging areas keeps fine print from aliasing. It is slow, so halve what can be.
+            source = self._reduced(half_octaves - 2) if half_octaves > 1 else self.pixels
+            reduced = cv2.resize(source, (width, height), interpolation=cv2.INTER_AREA)
+            self._reductions[half_octaves] = np.asarray(reduced, np.uint8)
         return self._reductions[half_octaves]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from indexer.search import outlines
-from indexer.search.appearance import Appearance, compare
+from indexer.search.appearance import Appearance, compare, worst_difference
 from indexer.search.geometry import align, exact_matches, project
 from indexer.search.local.pyramid import Floats
 from indexer.search.pictures import Described
@@ -15,6 +15,8 @@ from indexer.search.types import Match
 # A match is verified by this many inliers, if its pixels also agree this well.
 VERIFIED_INLIERS = 10
 VERIFIED_AGREEMENT = 0.35
+
+RIGID = 0.35  # from this `rigidity` on, a pair may be a copy
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Verification:
     matched_share: float = 0.0  # of the points that both pictures have in the shared region
     coverage: float = 0.0  # the share of either picture's foreground that the other shows
     rigidity: float = 0.0  # the share of the inliers that lie just as in a copy
+    alteration: float = 0.0  # how much its worst part differs, if it lies as a copy does
     place: Floats | None = None  # the outline of the candidate's foreground in the query
 
     @property
@@ -57,9 +60,9 @@ def verify(query: Described, candidate: Described) -> Verification:
     findable = max(findable, alignment.inliers) + VERIFIED_INLIERS
 
     match = Match(verified=False, inliers=alignment.inliers)
-    exact = 0
-    if alignment.inliers >= VERIFIED_INLIERS and appearance.agreement >= VERIFIED_AGREEMENT:
-        exact = exact_matches(alignment, theirs.size)
+    has_enough = alignment.inliers >= VERIFIED_INLIERS
+    exact = exact_matches(alignment, theirs.size) if has_enough else 0
+    if has_enough and appearance.agreement >= VERIFIED_AGREEMENT:
         frames = outlines.frame(ours.size), outlines.frame(theirs.size)
         shared = outlines.shared_region(alignment, *frames)
         match = Match(
@@ -75,12 +78,15 @@ def verify(query: Described, candidate: Described) -> Verification:
         outlines.area(region) / max(outlines.area(theirs.foreground), 1),
         outlines.area(place) / max(outlines.area(ours.foreground), 1),
     )
+    rigidity = exact / (alignment.inliers + VERIFIED_INLIERS)
+    alteration = worst_difference(ours, theirs, alignment, region) if rigidity >= RIGID else 0.0
     return Verification(
         match,
         appearance,
         support=alignment.support,
         matched_share=alignment.inliers / findable,
         coverage=min(coverage, 1),
-        rigidity=exact / (alignment.inliers + VERIFIED_INLIERS),
+        rigidity=rigidity,
+        alteration=alteration,
         place=place,
     )

@@ -262,6 +262,7 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "DEPTH": "indexer.legacy.sift_rerank:DEPTH",
         "FeatureCache": "indexer.legacy.sift_cache:FeatureCache",
         "MIRRORED_DEPTH": "indexer.legacy.sift_rerank:MIRRORED_DEPTH",
+        "Probe": "indexer.legacy.sift_rerank:Probe",
         "Reranker": "indexer.legacy.sift_rerank:Reranker",
         "TOO_DEEP": "indexer.legacy.sift_rerank:TOO_DEEP",
         "fuse": "indexer.legacy.sift_fusion:fuse",

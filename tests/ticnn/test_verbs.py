@@ -101,9 +101,11 @@ def test_help_lists_every_declared_option():
 
 def test_detect(photos):
     found = photos.detect(side_by_side(21, 22), k=1)
-    centres = {each.results[0].name: np.mean(each.outline, axis=0) for each in found}
-    assert centres.keys() == {MUG, HAT}
-    assert centres[HAT] == pytest.approx([480, 120], abs=10)
+    outlines = {each.results[0].name: np.array(each.outline) for each in found}
+    assert outlines.keys() == {MUG, HAT}
+    assert (outlines[HAT].min(axis=0) + outlines[HAT].max(axis=0)) / 2 == pytest.approx(
+        [480, 120], abs=10
+    )
     assert found._repr_html_().count("<img") == 2
 
 

@@ -12,7 +12,7 @@ from numpy.random import Generator, default_rng
 from PIL import Image, ImageDraw, ImageFont
 
 from model.imaging import Decoder
-from ticnn.fitting.camera import Pixels, resized
+from ticnn.fitting.camera import Pixels, log_uniform, resized
 
 Colour = tuple[int, int, int]
 Area = tuple[float, float, float, float]  # x0, y0, x1, y1, as shares of the face
@@ -99,9 +99,9 @@ def document(family: int, variant: int) -> Pixels:
     own = default_rng([family, 4, variant])
     page = Image.new("RGB", (700, 990), "white")
     draw = ImageDraw.Draw(page)
-    size = int(template.integers(12, 22))
+    size = int(template.integers(10, 20))
     top = 60
-    filled = template.uniform(150, 500)
+    filled = log_uniform(template, 70, 500)
     is_form = template.random() < 0.7
     if is_form:
         shade = colour(template) if template.random() < 0.5 else (60, 60, 60)
@@ -109,7 +109,10 @@ def document(family: int, variant: int) -> Pixels:
         draw.rectangle((40, 30, int(template.integers(330, 660)), top - 20), shade)
         draw.text((60, 40), word(template).upper(), "white", _font(int(template.integers(25, 50))))
         for y in template.integers(top + 80, 950, template.integers(1, 5)).tolist():
-            draw.rectangle((40, y, 660, y + template.integers(2, 200)), outline="black")
+            bottom = y + log_uniform(template, 2, 500)
+            draw.rectangle(
+                (40, y, 660, bottom), outline="black", width=int(template.integers(1, 4))
+            )
     for y in range(
         top, top + int(own.uniform(0.7, 1.3) * filled) if is_form else 930, int(1.6 * size)
     ):

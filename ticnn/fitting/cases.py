@@ -177,11 +177,13 @@ def copies(own: Photos, common: Photos, rng: Generator) -> Family:
     for _ in range(rng.integers(0, 3)):
         view = scenes.view_of_scene if rng.random() < 0.4 else scenes.closer_view
         grades[family.store(view(photo, rng))] = SAME_THING
-    for edit in rng.integers(len(EDITS), size=3).tolist():
+    for edit in rng.integers(len(EDITS), size=2).tolist():
         family.queries.append(Query(grades, EDITS[edit].apply(Image.fromarray(photo), rng)))
     top, left = (rng.uniform(0, 0.22, 2) * photo.shape[:2]).astype(int).tolist()
     middle = photo[top : len(photo) - top, left : photo.shape[1] - left]
-    family.queries.append(Query(grades, encoded(middle if rng.random() < 0.7 else photo)))
+    if rng.random() < 0.6:  # framed much as the crop is, so the descriptor prefers it
+        grades[family.store(scenes.slanted_view(middle, rng))] = SAME_THING
+    family.queries.append(Query(grades, encoded(middle if rng.random() < 0.8 else photo)))
     return family
 
 
@@ -199,6 +201,8 @@ KINDS: tuple[Callable[[Photos, Photos, Generator], Family], ...] = (
     covers,
     watermarked,
     packs,
+    copies,
+    documents,
 )
 
 

@@ -122,6 +122,12 @@ def closer_view(scene: Pixels, rng: Generator) -> Pixels:
     return _window(scene, rng, scene.shape[1], scene.shape[0], rng.uniform(0.55, 0.8), 10)
 
 
+def slanted_view(scene: Pixels, rng: Generator) -> Pixels:
+    """Nearly all of a scene from a little to the side, in the same light and with more pixels."""
+    width, height = (round(1.4 * side) for side in scene.shape[1::-1])
+    return _window(scene, rng, width, height, rng.uniform(0.9, 1), 5)
+
+
 def _window(
     pixels: Pixels, rng: Generator, width: int, height: int, share: float, roll: float
 ) -> Pixels:

@@ -37,8 +37,10 @@ def test_each_object_is_named_once_with_its_outline(gallery, wall):
     assert sorted(one.hits[0].image.metadata["work"] for one in found) == list(PLACES)
     for one in found:
         x, y = PLACES[one.hits[0].image.metadata["work"]]
-        bounds = [*np.min(one.outline, axis=0), *np.max(one.outline, axis=0)]
-        assert bounds == pytest.approx([x, y, x + 280, y + 210], abs=20)
+        # An outline leaves out a plain margin, which a drawing may have.
+        left, top = np.min(one.outline, axis=0) - (x, y)
+        right, bottom = (x + 280, y + 210) - np.max(one.outline, axis=0)
+        assert all(-5 < margin < 45 for margin in (left, top, right, bottom))
     confidences = [one.hits[0].confidence for one in found]
     assert confidences == sorted(confidences, reverse=True)
 
