@@ -2,6 +2,9 @@
 
 from torch import Tensor, nn
 
+from model.layers.attention import SpatialAttention, attention_weights
+from model.layers.whitening import Whitening
+
 
 class Block(nn.Module):
     """A residual block of convolutions, each given as (output channels, kernel, stride)."""
@@ -57,6 +60,43 @@ class ResNet(nn.Module):
         first, *rest = (self.get_submodule(f"layer{number}") for number in (1, 2, 3, 4))
         stem = [self.conv1, self.bn1, nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, padding=1)]
         return [nn.Sequential(*stem, first), *rest]
+
+
+class AttentiveResNet18(ResNet):
+    """Its last stage attends to the picture's subject."""
+
+    def __init__(self) -> None:
+        super().__init__((2, 2, 2, 2), bottleneck=False)
+        self.attention = SpatialAttention(256)
+
+    def stages(self) -> list[nn.Module]:
+        *first, last = super().stages()
+        return [*first, _Attending(self.attention, last)]
+
+
+class WhitenedResNet18(AttentiveResNet18):
+    """A fifth stage pools the maps and whitens the descriptor."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.whitening = Whitening(512)
+
+    def stages(self) -> list[nn.Module]:
+        return [*super().stages(), self.whitening]
+
+
+class _Attending(nn.Module):
+    """The stage sees the surroundings at half strength, and puts out nothing for them."""
+
+    def __init__(self, attention: SpatialAttention, stage: nn.Module) -> None:
+        super().__init__()
+        self.attention = attention
+        self.stage = stage
+
+    def forward(self, maps: Tensor) -> Tensor:
+        log_odds = self.attention(maps)
+        outputs: Tensor = self.stage(maps * (1 + attention_weights(log_odds, maps)) / 2)
+        return outputs * attention_weights(log_odds, outputs)
 
 
 def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Conv2d:

@@ -1,4 +1,4 @@
-"""ResNet-18, which the default model is, and ResNet-50."""
+"""ResNet-18, ResNet-50, and the default model's ResNet-18 with attention and whitening."""
 
 import re
 from dataclasses import replace
@@ -9,11 +9,27 @@ from model.encoders.base import CHANNEL_AVERAGE, IMAGENET, Encoder, Published
 if TYPE_CHECKING:
     from torch import nn
 
+ATTENTION_GRID = 8  # cells a side at which the attention layer works, whatever the input size
+ATTENTION_DILATIONS = (1, 2, 3)
+WHITENING_EPSILON = 1e-6  # the square root's slope is infinite at zero
+
 
 def _resnet18() -> "nn.Module":
     from model.backbones.resnet import resnet18
 
     return resnet18()
+
+
+def _attentive() -> "nn.Module":
+    from model.backbones.resnet import AttentiveResNet18
+
+    return AttentiveResNet18()
+
+
+def _whitened() -> "nn.Module":
+    from model.backbones.resnet import WhitenedResNet18
+
+    return WhitenedResNet18()
 
 
 def _resnet50() -> "nn.Module":
@@ -54,4 +70,17 @@ RESNET50 = replace(
     dimensions=2048,
     published=(Published("resnet50", "timm/resnet50.a1_in1k"),),
 )
-ENCODERS = (RESNET18, RESNET50)
+ATTENTIVE = replace(
+    RESNET18,
+    name="resnet18-attention",
+    build=_attentive,
+    published=(),
+    made_by="train PHOTOS --model resnet18-v1 --add-attention",
+)
+WHITENED = replace(
+    ATTENTIVE,
+    name="resnet18-attention-whitened",
+    build=_whitened,
+    made_by="train PHOTOS --model resnet18-v1 --add-attention --whitening-steps 40",
+)
+ENCODERS = (RESNET18, RESNET50, ATTENTIVE, WHITENED)

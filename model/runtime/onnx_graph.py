@@ -1,9 +1,10 @@
-"""ONNX graphs of the original architectures, written straight from the weights.
+"""ONNX graphs of the shipped and the original architectures, written straight from the weights.
 
 They let those checkpoints start without importing torch, and run in int8. A new architecture
 needs nothing here: `onnx_export` exports its torch network.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
 from model.checkpoint import Checkpoint
+from model.encoders.resnet import ATTENTION_GRID, WHITENING_EPSILON
 from model.errors import ModelError
+from model.runtime.onnx_attention import attention_weights, resized
 from model.runtime.onnx_writer import OnnxWriter
 
 POOL_EPSILON = 1e-4  # as in SqrtPool
@@ -81,14 +84,49 @@ def _sqrt_pool(graph: OnnxWriter, maps: str, channels: int) -> str:
 
 
 def _resnet(graph: OnnxWriter, maps: str) -> str:
+    return _stage(graph, _three_stages(graph, maps), 4)
+
+
+def _attentive_resnet(graph: OnnxWriter, maps: str) -> str:
+    maps = _three_stages(graph, maps)
+    side = math.ceil(graph.input_size / 16)
+    weights = attention_weights(graph, maps, side)
+    half = graph.constant(np.float32(0.5))
+    softened = graph.node("Add", graph.node("Mul", weights, half), half)
+    maps = graph.node("Mul", maps, resized(graph, softened, ATTENTION_GRID, side))
+    maps = _stage(graph, graph.rounded(maps, "layer3"), 4)
+    return graph.node("Mul", maps, resized(graph, weights, ATTENTION_GRID, math.ceil(side / 2)))
+
+
+def _whitened_resnet(graph: OnnxWriter, maps: str) -> str:
+    mean, matrix, offset = (
+        graph.constant(graph.weights[f"whitening.{part}"].astype(np.float32))
+        for part in ("mean", "matrix", "offset")
+    )
+    averages = graph.node("ReduceMean", _attentive_resnet(graph, maps), axes=[2, 3], keepdims=0)
+    epsilon = graph.constant(np.float32(WHITENING_EPSILON))
+    roots = graph.node("Sqrt", graph.node("Add", averages, epsilon))
+    centred = graph.node("Sub", graph.node("LpNormalization", roots), mean)
+    whitened = graph.node("LpNormalization", graph.node("MatMul", centred, matrix))
+    values = graph.node("Relu", graph.node("Add", whitened, offset))
+    squares = graph.node("Mul", values, values)
+    return graph.node("Unsqueeze", squares, graph.constant(np.array([2, 3])))
+
+
+def _three_stages(graph: OnnxWriter, maps: str) -> str:
     maps = graph.relu(graph.convolution(maps, "conv1", "bn1", stride=2), "bn1+")
     maps = graph.max_pool(maps, "bn1+", pad=1)
-    for stage in (1, 2, 3, 4):
-        index = 0
-        while f"layer{stage}.{index}.conv1.weight" in graph.weights:
-            stride = 2 if stage > 1 and index == 0 else 1
-            maps = _block(graph, maps, f"layer{stage}.{index}", stride)
-            index += 1
+    for stage in (1, 2, 3):
+        maps = _stage(graph, maps, stage)
+    return maps
+
+
+def _stage(graph: OnnxWriter, maps: str, stage: int) -> str:
+    index = 0
+    while f"layer{stage}.{index}.conv1.weight" in graph.weights:
+        stride = 2 if stage > 1 and index == 0 else 1
+        maps = _block(graph, maps, f"layer{stage}.{index}", stride)
+        index += 1
     return maps
 
 
@@ -113,6 +151,8 @@ BODIES: dict[str, Callable[[OnnxWriter, str], str]] = {
     "tiled": _tiled,
     "resnet18": _resnet,
     "resnet50": _resnet,
+    "resnet18-attention": _attentive_resnet,
+    "resnet18-attention-whitened": _whitened_resnet,
 }
 
 
