@@ -1,8 +1,9 @@
 """Ground truth: which images show the same thing."""
 
+import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
@@ -10,6 +11,8 @@ from unicodedata import normalize
 from indexer.metadata.tables import match_rows, read_table
 from indexer.records import Problem
 from model.errors import InvalidInput, unknown_choice
+
+log = logging.getLogger(__name__)
 
 Names = Iterable[tuple[int, str]]
 
@@ -52,6 +55,20 @@ def ground_truth(protocol: str, names: Names, *, whole_groups: bool = True) -> T
     sizes = Counter(truth.groups.values())
     truth.queries = [i for i in truth.queries if i in truth.groups and sizes[truth.groups[i]] > 1]
     return truth
+
+
+def groups_of_files(labels: str, source: str, paths: Sequence[str]) -> dict[str, str]:
+    """The group of each labelled path below a folder that is called `source`, for training."""
+    if labels != "folders" and not Path(labels).is_file():
+        raise InvalidInput(f"--groups takes `folders` or a CSV file, and there is no {labels}.")
+    names = [(number, f"{source}/{path}") for number, path in enumerate(paths)]
+    truth = ground_truth(labels, names, whole_groups=False)
+    for row in truth.unmatched_rows:
+        log.warning("%s: %s", row.name, row.reason)
+    if not truth.queries:
+        wanted = EXPECTED.get(labels, "rows that give several of the pictures the same group")
+        raise InvalidInput(f"No two pictures are in one group. --groups {labels} needs {wanted}.")
+    return {paths[number]: group for number, group in truth.groups.items()}
 
 
 class _Numbered:

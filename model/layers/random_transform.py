@@ -65,6 +65,7 @@ class RandomTransform(nn.Module):
         self.shift_std = shift_std if "T" in kinds else 0.0
         self.share = share
         self.strength = 1.0
+        self.last_warps: Warps | None = None  # for moving a mask as its maps were moved
 
     def draw(self, count: int) -> Warps:
         chosen = torch.rand(count, 1) < self.share
@@ -77,8 +78,10 @@ class RandomTransform(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         if not self.training or self.strength == 0:
+            self.last_warps = None
             return maps
-        return warp(maps, self.draw(len(maps)))
+        self.last_warps = self.draw(len(maps))
+        return warp(maps, self.last_warps)
 
     def extra_repr(self) -> str:
         return self.kinds

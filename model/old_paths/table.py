@@ -455,7 +455,16 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
     "model.training.calibration": {
         "architecture": "model.legacy.architectures:architecture",
     },
+    "model.training.data": {
+        "Batches": "model.training.batches:Batches",
+        "Recipe": "model.training.recipe:Recipe",
+        "SURFACE_GROUP": "model.training.batches:SURFACE_GROUP",
+        "backdrop": "model.training.augmentation:backdrop",
+        "lay_on": "model.training.augmentation:lay_on",
+        "views": "model.training.augmentation:views",
+    },
     "model.training.loop": {
+        "Batches": "model.training.batches:Batches",
         "replacing": "model.files:replacing",
     },
     "model.training.trainer": {

@@ -1,6 +1,7 @@
 """Random views of a photo: what another camera, elsewhere and in other light, might see."""
 
 import math
+from functools import cache
 
 import numpy as np
 import torch
@@ -23,8 +24,16 @@ def views(
     made = []
     for _ in range(count):
         view = _random_viewpoint(photo, size, rng, closest, upright=upright)
-        made.append(_random_lighting(view, rng))
+        made.append(random_lighting(view, rng))
     return torch.stack(made)
+
+
+def slight_view(photo: Image.Image, size: int, rng: Generator) -> Tensor:
+    """(3, size, size): nearly all of a photo, for one whose partner is another real photo."""
+    low = rng.uniform(0, 0.12, 2) * photo.size
+    high = rng.uniform(0.88, 1, 2) * photo.size
+    part = photo.resize((size, size), Image.Resampling.BILINEAR, (*low.tolist(), *high.tolist()))
+    return random_lighting(torch.from_numpy(np.array(part)).permute(2, 0, 1) / 255, rng)
 
 
 def backdrop(photo: Image.Image, rng: Generator) -> Image.Image:
@@ -50,7 +59,7 @@ def _random_viewpoint(
     photo: Image.Image, size: int, rng: Generator, closest: float, *, upright: bool
 ) -> Tensor:
     """See the photo as a plane from a random place. Its border is reflected."""
-    extent = _log_uniform(rng, closest, 1.05)
+    extent = log_uniform(rng, closest, 1.05)
     # Resizing first makes the warp's step about one pixel, so that nothing aliases.
     scale = size / extent / math.sqrt(photo.width * photo.height)
     width, height = (min(max(2, round(side * scale)), 8 * size) for side in photo.size)
@@ -59,7 +68,7 @@ def _random_viewpoint(
         photo = photo.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.3)))
 
     angle = rng.normal(0, 0.12) if upright else rng.uniform(-math.pi, math.pi)
-    stretch = _log_uniform(rng, 0.75, 1.33)
+    stretch = log_uniform(rng, 0.75, 1.33)
     axis = rng.uniform(0, math.pi)
     mirror = -1 if rng.random() < 0.1 else 1
     linear = _rotation(angle - axis) @ np.diag([stretch, 1 / stretch]) @ _rotation(axis)
@@ -76,19 +85,22 @@ def _random_viewpoint(
     )[0]
 
 
-def _random_lighting(view: Tensor, rng: Generator) -> Tensor:
+def random_lighting(view: Tensor, rng: Generator, harshness: float = 1) -> Tensor:
     """Change exposure, white balance and contrast. Hue stays: it tells products apart."""
     warmth = rng.normal(0, 0.045)
-    gains = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.015, 3) + [warmth, 0, -warmth])
-    falloff = np.exp(_grid(view.shape[-1]) @ rng.normal(0, 0.08, 2))
-    view = view * torch.from_numpy(gains[:, None, None] * falloff).float()
-    view = view.clamp(0, 1) ** _log_uniform(rng, 0.85, 1.18)  # gamma
-    view = view.mean(dim=0).lerp(view, _log_uniform(rng, 0.85, 1.15))  # saturation
-    view = view.mean().lerp(view, _log_uniform(rng, 0.82, 1.12))  # contrast
-    noise = rng.standard_normal(view.shape, dtype=np.float32) * np.float32(rng.uniform(0, 0.01))
-    return (view + torch.from_numpy(noise)).clamp(0, 1)
+    gains = rng.normal(0, 0.15 / math.sqrt(harshness)) + rng.normal(0, 0.015, 3)
+    gains += [warmth, 0, -warmth]
+    falloff = _grid(view.shape[-1]) @ rng.normal(0, 0.08, 2)
+    light = np.exp(harshness * (gains[:, None, None] + falloff), dtype=np.float32)
+    view = view.contiguous() * torch.from_numpy(light)
+    view = view.clamp(0, 1) ** (log_uniform(rng, 0.85, 1.18) ** harshness)  # gamma
+    view = view.mean(dim=0).lerp(view, log_uniform(rng, 0.85, 1.15) ** harshness)  # saturation
+    view = view.mean().lerp(view, log_uniform(rng, 0.82, 1.12) ** harshness)  # contrast
+    noise = rng.standard_normal(view.shape[1:], dtype=np.float32) * np.float32(rng.uniform(0, 0.01))
+    return torch.clamp(view + torch.from_numpy(noise), 0, 1)
 
 
+@cache
 def _grid(size: int) -> np.ndarray:
     """Pixel centres from -1 to 1, as (size, size, 2) in x, y order."""
     steps = (2 * np.arange(size) + 1) / size - 1
@@ -99,5 +111,5 @@ def _rotation(angle: float) -> np.ndarray:
     return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
 
 
-def _log_uniform(rng: Generator, low: float, high: float) -> float:
+def log_uniform(rng: Generator, low: float, high: float) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))

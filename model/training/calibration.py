@@ -45,6 +45,11 @@ def calibrate(checkpoint: Checkpoint, photos: Photos) -> Checkpoint:
     return quantised if _is_accurate(quantised, pixels, exact) else replace(checkpoint, ranges={})
 
 
+def has_onnx() -> bool:
+    """A machine for training may have only torch."""
+    return bool(find_spec("onnx") and find_spec("onnxruntime"))
+
+
 def _record_extremes(backbone: nn.Module) -> Extremes:
     """The result fills as the backbone runs."""
     extremes: Extremes = defaultdict(list)
@@ -72,7 +77,7 @@ def _ranges(checkpoint: Checkpoint, extremes: Extremes) -> dict[str, list[float]
 
 def _is_accurate(quantised: Checkpoint, pixels: Pixels, exact: Descriptors) -> bool:
     """The square root magnifies rounding errors in channels near zero, which some models have."""
-    if not (find_spec("onnx") and find_spec("onnxruntime")):
+    if not has_onnx():
         log.warning("The model's int8 form is unchecked, because ONNX Runtime is not installed.")
         return True
     worst = (Compute("onnx").open(quantised).embed(pixels) * exact).sum(axis=1).min()

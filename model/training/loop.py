@@ -1,7 +1,7 @@
 """A whole training run as one function call."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,17 @@ from torch.utils.data import DataLoader
 from model.catalogue import DEFAULT, load_model
 from model.checkpoint import Checkpoint, Weights
 from model.errors import InvalidInput
+from model.training.attention import with_attention
+from model.training.batches import Steps
 from model.training.calibration import calibrate
-from model.training.data import Batches, Photos
+from model.training.data import Photos
+from model.training.descriptor_whitening import check_whitenable, whitened
 from model.training.processes import Process, join
 from model.training.recipe import Recipe
 from model.training.resuming import StateFile
 from model.training.tiled import Pretrainer, untrained
 from model.training.trainer import Trainer
+from model.training.validation import compare, split
 
 SAVE_EVERY_SECONDS = 30.0
 
@@ -38,18 +42,24 @@ def train(
     device: str = "auto",
     on_step: Callable[[Step], None] = lambda _: None,
     save_every: float = SAVE_EVERY_SECONDS,
+    groups: Mapping[str, str] | None = None,
 ) -> Checkpoint | None:
     """Train `model` on the photos under `data` and write the checkpoint to `out`.
 
     The same call again resumes an interrupted run from `<out>.state`. Under torchrun only the
     first process reports steps and writes files; the others return None.
+
+    `groups` says which pictures show the same thing; see `Photos`. The scores on the held-out
+    pictures are in the result's `recipe["held_out"]`.
     """
     out = Path(out)
     recipe = recipe or Recipe()
     if out.is_dir():
         raise InvalidInput(f"{out} is a folder. Name a file, such as {out}/model.safetensors.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    photos = Photos(Path(data))
+    every_photo = Photos(Path(data), groups)
+    share = recipe.hold_out if recipe.objective == "contrastive" and model != "tiled" else 0
+    photos, held_out = split(every_photo, share, recipe.seed)
     if _uses_tica(model, recipe):
         run = _pretrain
         start = untrained(recipe.seed)
@@ -57,8 +67,12 @@ def train(
     else:
         run = _fine_tune
         start = load_model(model)
+        if recipe.add_attention:
+            start = with_attention(start, recipe.seed)
         settings = asdict(recipe)
     start = replace(start, input_size=recipe.input_size or start.input_size)
+    if recipe.whitening_steps:
+        check_whitenable(start)
     identity = {**settings, "start": start.fingerprint, "photos_digest": photos.digest()}
     state_file = StateFile(out.with_name(f"{out.name}.state"), identity, save_every)
 
@@ -70,7 +84,13 @@ def train(
     record = {**settings, "model": start.name, "photos": len(photos)}
     if start.recipe:
         record["earlier"] = start.recipe
-    trained = calibrate(replace(start, name=out.stem, weights=weights, recipe=record), photos)
+    trained = replace(start, name=out.stem, weights=weights, recipe=record)
+    if recipe.whitening_steps:
+        trained = whitened(trained, photos, recipe, process.device.type)
+    trained = calibrate(trained, photos)
+    if held_out is not None:
+        scores = compare(photos, held_out, (start, trained), recipe.seed, process.device.type)
+        trained = replace(trained, recipe=record | {"held_out": scores})
     trained.save(out)
     state_file.delete()
     return trained
@@ -100,16 +120,19 @@ class _Run:
 
 def _fine_tune(run: _Run) -> Weights:
     recipe = run.recipe
-    batches = Batches(run.photos, recipe, run.process.rank, run.process.count)
+    batches = Steps(run.photos, recipe, run.process.rank, run.process.count)
     run.photos.read(0, recipe.view_size)  # fails here, not in a worker, when nothing is readable
     trainer = Trainer(run.start, recipe, max(batches.targets) + 1, run.process)
     first = run.state_file.resume(trainer)
-    for index, (views, targets) in enumerate(_loader(batches, first, run.process), first):
-        loss = trainer.step(index, views, targets)
+    for index, batch in enumerate(_loader(batches, first, run.process), first):
+        loss = trainer.step(index, *batch)
         if run.process.rank == 0:
             run.state_file.save_if_due(trainer, index + 1)
             run.on_step(Step(index + 1, recipe.steps, loss))
-    return _blend(run.start.weights, trainer.network.half_precision_weights(), recipe.blend)
+    trained = trainer.network.half_precision_weights()
+    # A layer that this run added has nothing to go back to.
+    added = {key: trained[key] for key in trained if recipe.add_attention and "attention" in key}
+    return _blend(run.start.weights, trained, recipe.blend) | added
 
 
 def _blend(start: Weights, trained: Weights, share: float) -> Weights:
@@ -131,7 +154,7 @@ def _pretrain(run: _Run) -> Weights:
     return {key: tensor.cpu().numpy() for key, tensor in trainer.network.state_dict().items()}
 
 
-def _loader(batches: Batches, first: int, process: Process) -> DataLoader[Any]:
+def _loader(batches: Steps, first: int, process: Process) -> DataLoader[Any]:
     cuda = process.device.type == "cuda"
     cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     return DataLoader(

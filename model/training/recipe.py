@@ -53,6 +53,18 @@ class Recipe:
         float, About("How far the weights go from the starting to the trained ones.", (0, 1))
     ] = 1.0
     seed: Annotated[int, About("Decides every random choice.", (0, 2**32))] = 0
+    object_share: Annotated[
+        float, About("The share of photos shown as objects in made snapshots.", (0, 1))
+    ] = 0.65
+    hold_out: Annotated[
+        float, About("The share of photos or groups kept back for a score.", (0, 0.5))
+    ] = 0.1
+    add_attention: Annotated[
+        bool, About("Give a ResNet-18 the default model's attention layer.")
+    ] = False
+    whitening_steps: Annotated[
+        int, About("Fit a new whitening layer on this many further batches.", (0, 1e6))
+    ] = 0
 
     def __post_init__(self) -> None:
         if self.objective not in OBJECTIVES:

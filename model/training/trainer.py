@@ -12,12 +12,15 @@ from model.checkpoint import Checkpoint
 from model.errors import InvalidInput, ModelError
 from model.layers.random_transform import RandomTransform
 from model.network import Network
+from model.training.attention import mask_loss, recorded_attention
 from model.training.objectives import Contrastive, Softmax
 from model.training.processes import Process
 from model.training.recipe import Recipe
+from model.training.winograd import use_winograd
 
 WARM_UP = 0.1  # the share of the run in which the learning rate rises
 MAX_GRADIENT_NORM = 5.0
+ATTENTION_SIZE = 0.2
 
 
 class Learner(nn.Module):
@@ -29,10 +32,16 @@ class Learner(nn.Module):
         self.objective = objective
         self.dtype = dtype
 
-    def forward(self, views: Tensor, targets: Tensor) -> Tensor:
-        with torch.autocast(views.device.type, self.dtype, enabled=views.is_cuda):
+    def forward(self, views: Tensor, targets: Tensor, masks: Tensor | None = None) -> Tensor:
+        is_mixed = views.is_cuda or _cpu_has_bfloat16()
+        with (
+            torch.autocast(views.device.type, self.dtype, enabled=is_mixed),
+            recorded_attention(self.network) as log_odds,
+        ):
             averages = self.network(views)
         loss: Tensor = self.objective(averages, targets)
+        if log_odds and masks is not None:
+            return loss + mask_loss(self.network, log_odds[0], masks)
         return loss
 
 
@@ -52,20 +61,29 @@ class Trainer:
         half = cuda and not torch.cuda.is_bf16_supported(including_emulation=False)
         self.learner = Learner(self.network, objective, torch.float16 if half else torch.bfloat16)
         self.learner.to(process.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if not cuda and not _cpu_has_bfloat16():
+            use_winograd(self.network)
         self.parameters = [p for p in self.learner.parameters() if p.requires_grad]
-        groups = [{"params": [p], "size": _typical_size(p)} for p in self.parameters]
+        groups = [
+            {"params": [parameter], "size": _typical_size(name, parameter)}
+            for name, parameter in self.learner.named_parameters()
+            if parameter.requires_grad
+        ]
         self.optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
         self.scaler = torch.amp.GradScaler(process.device.type, enabled=half)
         self._forward = DistributedDataParallel(self.learner) if process.count > 1 else self.learner
 
-    def step(self, number: int, views: Tensor, targets: Tensor) -> float:
-        """Take step `number`, from 0, on views (V, 3, S, S) and targets (V,). Returns the loss."""
+    def step(
+        self, number: int, views: Tensor, targets: Tensor, masks: Tensor | None = None
+    ) -> float:
+        """Take step `number`, from 0, on the fields of a `Batch`. Returns the loss."""
         self._schedule(number)
         device = self.process.device
         with torch.random.fork_rng(devices=[]):
             seed = np.random.SeedSequence([self.recipe.seed, 2, number, self.process.rank])
             torch.default_generator.manual_seed(int(seed.generate_state(1)[0]))
-            loss = self._forward(views.to(device, non_blocking=True), targets.to(device))
+            masks = None if masks is None else masks.to(device)
+            loss = self._forward(views.to(device, non_blocking=True), targets.to(device), masks)
         value = float(loss.detach())
         if not math.isfinite(value):
             raise ModelError(f"Training diverged at step {number + 1}. Lower --learning-rate.")
@@ -99,8 +117,15 @@ class Trainer:
         return {"learner": self.learner, "optimiser": self.optimiser, "scaler": self.scaler}
 
 
-def _typical_size(parameter: Tensor) -> float:
+def _cpu_has_bfloat16() -> bool:
+    """Without these instructions, bfloat16 is slower than float32."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def _typical_size(name: str, parameter: Tensor) -> float:
     """Published kernels differ tenfold in size, so the rate is relative to each one's own."""
+    if ".attention." in name:  # it is small, and may start from nothing
+        return ATTENTION_SIZE
     return float(parameter.detach().square().mean().sqrt()) if parameter.ndim == 4 else 0.1
 
 
@@ -127,8 +152,9 @@ def _network(start: Checkpoint, recipe: Recipe, layers: dict[int, RandomTransfor
     if recipe.view_size < encoder.smallest_input:
         raise InvalidInput(f"{encoder.name} needs views of {encoder.smallest_input} px or more.")
     network = Network(start, layers)
-    if recipe.frozen_stages >= len(network.stages):
-        raise InvalidInput(f"{encoder.name} has {len(network.stages)} stages; freeze fewer.")
+    trainable = sum(1 for stage in network.stages if list(stage.parameters()))
+    if recipe.frozen_stages >= trainable:
+        raise InvalidInput(f"{encoder.name} has {trainable} stages; freeze fewer.")
     for stage in network.stages[: recipe.frozen_stages]:
         stage.requires_grad_(False)
     # Batch-norm statistics stay frozen: small batches of warped maps would spoil them.

@@ -38,6 +38,7 @@ def train(*args: Any, **kwargs: Any) -> None:
             recipe,
             model=flags["model"],
             device=options.settings(device=flags["device"]).device,
+            groups=_groups(flags["data"], flags["groups"]) if flags["groups"] else None,
             on_step=lambda step: report(
                 Progress("training", step.number, step.total, note=f"loss {step.loss:.3f}")
             ),
@@ -46,11 +47,28 @@ def train(*args: Any, **kwargs: Any) -> None:
         return
     if flags["as_json"]:
         print_json({"out": out, "fingerprint": trained.fingerprint, "recipe": trained.recipe})
-    else:
-        print(
-            f"Wrote {out}. "
-            f"Use it with `ticnn index --model {out}` or `ticnn reindex --model {out}`."
-        )
+        return
+    if trained.recipe.get("held_out"):
+        _print_scores(**trained.recipe["held_out"])
+    print(f"Wrote {out}. Use it with `ticnn index --model {out}` or `ticnn reindex --model {out}`.")
+
+
+def _groups(folder: Path, labels: str) -> dict[str, str]:
+    from indexer.evaluation.truth import groups_of_files
+    from model.training.data import Photos
+
+    paths = [path.as_posix() for path in Photos(folder).paths]
+    return groups_of_files(labels, folder.resolve().name, paths)
+
+
+def _print_scores(queries: int, real: bool, before: float, after: float) -> None:
+    kind = "real pictures" if real else "made snapshots"
+    print(
+        f"Of {queries} {kind} of things that were held out, the right one came first for "
+        f"{before:.1%} before training and {after:.1%} after."
+    )
+    if not real:
+        print("Check it on real snapshots too, with `ticnn evaluate --queries`.")
 
 
 def _recipe(flags: dict[str, Any]) -> Recipe:
@@ -86,11 +104,16 @@ def _signature() -> Signature:
     model = Option(
         metavar="NAME|FILE", help="The model to start from, or tiled for a new tiled CNN."
     )
+    groups = Option(
+        metavar="folders|FILE.csv",
+        help="Learn from real pairs: each subfolder, or each group of a table, shows one thing.",
+    )
     parameters = [
         _parameter("data", Annotated[Path, data]),
         _parameter("out", Annotated[Path, out]),
         _parameter("model", Annotated[str, model], "default"),
         *map(_recipe_flag, fields(Recipe)),
+        _parameter("groups", Annotated[str | None, groups], None),
         _parameter("device", options.Device, None),
         _parameter("collection", options.Unused, None),
         _parameter("as_json", options.Json, False),

@@ -1,4 +1,4 @@
-"""`python -m ticnn.fitting quantiser|score FOLDER...` makes a file that rerank ships with."""
+"""Makes the quantiser or the score that rerank ships with, or the default model's drawn packs."""
 
 import argparse
 import sys
@@ -18,10 +18,11 @@ from model.errors import InvalidInput, TicnnError
 from ticnn.fitting.artwork import Photos
 from ticnn.fitting.cases import SAME_THING
 from ticnn.fitting.examples import SOURCE, Example, examples_from, write_families
+from ticnn.fitting.packs import write_packs
 from ticnn.fitting.quantiser import fit_quantiser
 from ticnn.fitting.score import fit_score
 
-COUNTS = {"quantiser": 5000, "score": 700}
+COUNTS = {"quantiser": 5000, "score": 450, "packs": 9000}
 HELD_OUT = 6  # one family in this many is kept out of a first fit, to report on
 
 
@@ -29,9 +30,9 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m ticnn.fitting", description=__doc__)
     parser.add_argument("file", choices=list(COUNTS))
     parser.add_argument("folders", nargs="+", type=Path, help="Any photos; some thousands.")
-    parser.add_argument("--count", type=int, help="Snapshots, or families of pictures, to make.")
+    parser.add_argument("--count", type=int, help="Snapshots, families or packs to make.")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", type=Path, help="Default: the package's own file.")
+    parser.add_argument("--out", type=Path, help="Default: the package's file, or ./packs.")
     given = parser.parse_args()
     count = given.count or COUNTS[given.file]
     try:
@@ -42,6 +43,8 @@ def main() -> None:
             if given.file == "quantiser":
                 fitted = fit_quantiser(Photos(paths), count, given.seed, _report)
                 fitted.save(given.out or quantiser.FILE)
+            elif given.file == "packs":
+                write_packs(paths, given.out or Path("packs"), count, given.seed, _report)
             else:
                 _score(paths, count, given.seed).save(given.out or confidence.FILE)
     except TicnnError as error:

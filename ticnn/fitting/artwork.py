@@ -59,6 +59,32 @@ def pack(photos: Photos, family: int, variant: int, *, flat: bool = False) -> Pa
     """A carton, or a cover if `flat`. Variants differ in name, and in colour or picture."""
     brand = default_rng([family, 0])
     own = default_rng([family, 1, variant])
+    front, ground, accent, ink = _front(photos, family, variant, (brand, own), flat=flat)
+    side = Image.new("RGB", (int(brand.uniform(110, 170)), 400), ground)
+    _decorate(side, brand, accent)
+    _emblem(side, photos, default_rng([family, 2]), (0.15, 0.05, 0.85, 0.2))
+    _letter(side, "\n".join(sentence(own, 3) for _ in range(14)), (0.1, 0.3, 0.9, 0.8), ink, brand)
+    top = Image.new("RGB", (front.width, side.width), ground)
+    _inset(top, np.full((8, 8, 3), accent, np.uint8), (0.3, 0.25, 0.7, 0.75), is_round=True)
+    return Pack(np.asarray(front), np.asarray(side), np.asarray(top))
+
+
+def front_of(photos: Photos, family: int, variant: int, *, flat: bool) -> Pixels:
+    """Only the front of that pack, which is quicker to draw."""
+    generators = default_rng([family, 0]), default_rng([family, 1, variant])
+    return np.asarray(_front(photos, family, variant, generators, flat=flat)[0])
+
+
+def _front(
+    photos: Photos,
+    family: int,
+    variant: int,
+    generators: tuple[Generator, Generator],
+    *,
+    flat: bool,
+) -> tuple[Image.Image, Colour, Colour, Colour]:
+    """The front, and the colours of its ground, accent and ink."""
+    brand, own = generators  # of what the variants share, and of what they do not
     colours = own if brand.random() < 0.75 else brand
     pictures = own if brand.random() < (0.5 if colours is own and not flat else 0.95) else brand
     picture_number = (int(brand.integers(100)) + 2 * variant * (pictures is own)) % len(
@@ -80,14 +106,7 @@ def pack(photos: Photos, family: int, variant: int, *, flat: bool = False) -> Pa
     title = f"{word(own)}\n{word(brand)}" if brand.random() < 0.5 else word(own)
     _letter(front, title, name, accent if brand.random() < 0.4 and ground != accent else ink, brand)
     _letter(front, sentence(brand, 3), (0.1, 0.92, 0.9, 0.96), ink, brand)
-
-    side = Image.new("RGB", (int(brand.uniform(110, 170)), 400), ground)
-    _decorate(side, brand, accent)
-    _emblem(side, photos, default_rng([family, 2]), (0.15, 0.05, 0.85, 0.2))
-    _letter(side, "\n".join(sentence(own, 3) for _ in range(14)), (0.1, 0.3, 0.9, 0.8), ink, brand)
-    top = Image.new("RGB", (front.width, side.width), ground)
-    _inset(top, np.full((8, 8, 3), accent, np.uint8), (0.3, 0.25, 0.7, 0.75), is_round=True)
-    return Pack(np.asarray(front), np.asarray(side), np.asarray(top))
+    return front, ground, accent, ink
 
 
 _GROUNDS = (0.45, 0.1, 0.2, 0.25)

@@ -1,0 +1,65 @@
+"""Fitting the whitening layer on pairs of views."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from model.checkpoint import Checkpoint, Weights
+from model.encoders.resnet import ATTENTIVE, WHITENED
+from model.errors import InvalidInput
+from model.runtime import Compute
+from model.training.batches import Steps
+from model.training.calibration import calibrate, has_onnx
+from model.training.data import Photos
+from model.training.recipe import Recipe
+
+# The weakest directions are mostly noise, so each counts as this much stronger than it is, in
+# units of the average.
+SHRINKAGE = 1.0
+# In standard deviations of a whitened value. Under 1% stay negative, and the cosine of two
+# unrelated pictures is about 0.86.
+OFFSET = 2.5
+
+
+def check_whitenable(model: Checkpoint) -> None:
+    if model.architecture not in (ATTENTIVE.name, WHITENED.name):
+        raise InvalidInput(
+            f"--whitening-steps needs the default model, or a ResNet-18 and --add-attention. "
+            f"{model.name} is a {model.architecture}."
+        )
+
+
+def whitened(model: Checkpoint, photos: Photos, recipe: Recipe, device: str) -> Checkpoint:
+    """`model` with a new whitening layer, in place of any that it has."""
+    weights = {key: value for key, value in model.weights.items() if "whitening" not in key}
+    plain = calibrate(replace(model, architecture=ATTENTIVE.name, weights=weights), photos)
+    runtime = Compute("auto" if has_onnx() else "torch", device).open(plain)
+    pairs = replace(recipe, objective="contrastive", view_size=model.input_size)
+    steps = Steps(photos, pairs)
+    descriptors = []
+    for number in range(recipe.steps, recipe.steps + recipe.whitening_steps):
+        pixels = (255 * steps[number].views).round().to(torch.uint8).permute(0, 2, 3, 1)
+        descriptors.append(runtime.embed(pixels.contiguous().numpy()))
+    layer = fit_whitening(np.concatenate(descriptors).astype(np.float64))
+    return replace(model, architecture=WHITENED.name, weights=weights | layer)
+
+
+def fit_whitening(descriptors: NDArray[np.float64]) -> Weights:
+    """From (2 N, D), each two rows being views of one thing.
+
+    A direction shrinks if all pictures vary along it, and if two views of one thing do.
+    """
+    dimensions = descriptors.shape[1]
+    identity = np.eye(dimensions)
+    spreads = np.cov(descriptors.T), np.cov((descriptors[0::2] - descriptors[1::2]).T)
+    covariance = sum(spread * dimensions / (np.trace(spread) + 1e-12) for spread in spreads) / 2
+    strengths, axes = np.linalg.eigh(covariance + SHRINKAGE * identity)
+    # Whitened values sum to zero, so that the offset adds the same to every product of two.
+    matrix = (axes / np.sqrt(strengths)) @ axes.T @ (identity - 1 / dimensions)
+    return {
+        "whitening.mean": descriptors.mean(axis=0).astype(np.float32),
+        "whitening.matrix": matrix.astype(np.float16),
+        "whitening.offset": np.full(dimensions, OFFSET / dimensions**0.5, np.float32),
+    }
