@@ -14,7 +14,7 @@ def arguments(description, **extra):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, default=os.environ.get("TICNN_TEST_DATA"))
     for name, options in extra.items():
-        parser.add_argument(f"--{name}", **options)
+        parser.add_argument(f"--{name.replace('_', '-')}", **options)
     parsed = parser.parse_args()
     if parsed.data is None:
         parser.error("name the folder of test photos with --data or TICNN_TEST_DATA")
@@ -31,7 +31,7 @@ class PlainLoop:
         from model.network import Network
 
         self.torch = torch
-        self.network = Network(load_model()).eval().to(memory_format=torch.channels_last)
+        self.network = Network(load_model("ticnn-v1")).eval().to(memory_format=torch.channels_last)
 
     def embed(self, files):
         images = (Image.open(io.BytesIO(data)).convert("RGB") for data in files)

@@ -46,7 +46,7 @@ from indexer.sources.originals import Originals
 from indexer.store.active_model import ActiveModel
 from indexer.store.place import Place, place_of
 from indexer.store.store import Store
-from model.catalogue import DEFAULT, load_model
+from model.catalogue import DEFAULT, load_model, stands_for
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
 from model.errors import InvalidInput
@@ -99,7 +99,7 @@ class Collection:
         try:
             self._active = ActiveModel(store, self._parts_for)
             index.check(self.model.dimensions)
-            if model is not None and wanted().fingerprint != self.model.fingerprint:
+            if model is not None and not stands_for(wanted(), self.model.fingerprint):
                 raise Conflict(
                     f"The collection uses the model {self.model.name!r}, and {wanted().name!r} is "
                     "another. To change over, run `ticnn reindex --model ...`."

@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 class ExportResult:
     embedded: int = 0
     failed: list[Problem] = field(default_factory=list)
+    model: str = ""
+    fingerprint: str = ""
 
 
 def export_descriptors(
@@ -44,7 +46,10 @@ def export_descriptors(
     limits: Limits = Limits(),
     report: Reporter = silent,
 ) -> ExportResult:
-    """Write an .npz file with the arrays `names` (N,) and `descriptors` (N, D)."""
+    """Write an .npz file with the arrays `names` (N,) and `descriptors` (N, D).
+
+    `model` and `fingerprint` say which model made them.
+    """
     if out.is_dir():
         raise InvalidInput(f"{out} is a folder. Name a file, such as {out}/descriptors.npz.")
     decoder = Decoder(limits.max_pixels, limits.decode_memory)
@@ -55,8 +60,8 @@ def export_descriptors(
         for label, source in labelled:
             with source:
                 export.add(label, source)
-        export.save(scratch, checkpoint.dimensions)
-    return ExportResult(len(export.names), export.failed)
+        export.save(scratch, checkpoint)
+    return ExportResult(len(export.names), export.failed, checkpoint.name, checkpoint.fingerprint)
 
 
 def _labelled_sources(paths: Sequence[Path | str]) -> list[tuple[str, Source]]:
@@ -92,16 +97,22 @@ class _Export:
                 done += len(readings)
                 self._report(Progress(label, done, total))
 
-    def save(self, path: Path, dimensions: int) -> None:
+    def save(self, path: Path, model: Checkpoint) -> None:
         self._rows.flush()
-        shape = len(self.names), dimensions
+        shape = len(self.names), model.dimensions
         descriptors = (
             np.memmap(self._rows, np.float32, "r", shape=shape)
             if self.names
             else np.empty(shape, np.float32)  # an empty file cannot be mapped
         )
         with path.open("wb") as file:
-            np.savez(file, names=np.array(self.names, dtype=str), descriptors=descriptors)
+            np.savez(
+                file,
+                names=np.array(self.names, dtype=str),
+                descriptors=descriptors,
+                model=model.name,
+                fingerprint=model.fingerprint,
+            )
 
     def _keep(self, label: str, reading: Reading) -> None:
         if reading.content is None:

@@ -100,7 +100,7 @@ def _print_result(result: "JobResult", *, with_metadata: bool) -> None:
 
 def embed(
     sources: Annotated[list[str], Argument(metavar="SOURCE", help=SOURCES_HELP)],
-    out: Annotated[Path, Option(metavar="FILE.npz", help="Gets the arrays names and descriptors.")],
+    out: Annotated[Path, Option(metavar="FILE.npz", help="Gets names, descriptors and the model.")],
     model: options.Model = None,
     runtime: options.Runtime = None,
     device: options.Device = None,

@@ -12,6 +12,7 @@ from benchmarks.harness.postgres import sql
 from indexer.collection import Collection
 from indexer.errors import Cancelled, Conflict, NotFound, StorageError
 from indexer.search.options import SearchOptions
+from model.catalogue import load_model
 from model.errors import InvalidInput, ModelError, TicnnError, TooLarge
 from tests.support.pictures import jpeg, write
 
@@ -206,3 +207,18 @@ def test_reindex_does_not_switch_without_the_originals(collection, tmp_path, oth
     result = collection.reindex(other_model, use_thumbnails=True)
     assert [problem.name for problem in result.from_thumbnails] == ["p/b.jpg"]
     assert (collection.model.name, names(collection.search(jpeg(1)))[0]) == ("other", "p/b.jpg")
+
+
+def test_the_default_model_opens_a_collection_of_the_first_default(place, small_model):
+    with Collection(place, model="ticnn-v1") as first:
+        first.add(jpeg(0))
+    for default in "default", load_model():
+        with Collection(place, model=default) as opened:
+            assert opened.model.fingerprint == load_model("ticnn-v1").fingerprint
+            assert opened.search(jpeg(0))[0].score == pytest.approx(1, abs=1e-3)
+    with pytest.raises(Conflict, match="reindex"):
+        Collection(place, model=small_model)
+    with Collection(place) as opened:
+        opened.reindex("default")
+    with pytest.raises(Conflict, match="reindex"):
+        Collection(place, model="ticnn-v1")

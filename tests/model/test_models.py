@@ -51,7 +51,7 @@ def test_a_state_dict_is_recognised_and_both_runtimes_agree(tmp_path, name):
     torch.manual_seed(0)
     state = ENCODERS[name].build().state_dict()
     for key, tensor in state.items():
-        if "bn" in key and tensor.ndim:
+        if ("bn" in key or "attention.score" in key) and tensor.ndim:
             tensor.uniform_(0.5, 1.5)
     torch.save(state | {"fc.weight": torch.zeros(2, 2)}, tmp_path / "weights.pth")
     checkpoint = load_model(tmp_path / "weights.pth")
@@ -173,7 +173,7 @@ def test_unusable_files_are_explained(tmp_path, small_model, content, cause):
 
 
 def test_wrong_choices_list_the_right_ones():
-    with pytest.raises(ModelError, match="default, alexnet, resnet18"):
+    with pytest.raises(ModelError, match="default, ticnn-v1, alexnet, resnet18"):
         load_model("vgg")
     with pytest.raises(InvalidInput, match="auto, torch, onnx"):
         Compute("tensorflow")
@@ -220,19 +220,27 @@ train(*sys.argv[1:3], Recipe(steps=1, view_size=64), model=sys.argv[3])
     assert load_model(tmp_path / "out").recipe["steps"] == 1
 
 
-def test_the_default_model_keeps_its_fingerprint_and_starts_without_torch():
+FINGERPRINTS = {
+    "default": "a14cbca5ae033b283593abed1ba42b89d1d6606e6a93d8dc7632d611da74e76a",
+    "ticnn-v1": "0b4f291b9a29d9a8fa35a19e03e7af14e72889366a0c4d7c9316b4881a9637ad",
+}
+
+
+@pytest.mark.parametrize("name", FINGERPRINTS)
+def test_a_shipped_model_keeps_its_fingerprint_and_starts_without_torch(name):
     script = """
 import sys
 sys.modules["torch"] = None
 import numpy
 from model.catalogue import load_model
 from model.runtime import Compute
-checkpoint = load_model()
-Compute(device="cpu").open(checkpoint).embed(numpy.zeros((1, 192, 192, 3), "u1"))
+checkpoint = load_model(sys.argv[1])
+side = checkpoint.input_size
+Compute(device="cpu").open(checkpoint).embed(numpy.zeros((1, side, side, 3), "u1"))
 print(checkpoint.fingerprint)
 """
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert printed.strip() == "0b4f291b9a29d9a8fa35a19e03e7af14e72889366a0c4d7c9316b4881a9637ad"
+    printed = subprocess.check_output([sys.executable, "-c", script, name], text=True)
+    assert printed.strip() == FINGERPRINTS[name]
 
 
 def test_onnx_runtime_keeps_no_telemetry(tmp_path):

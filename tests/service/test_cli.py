@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.harness.processes import environment, ticnn, ticnn_json
+from model.catalogue import load_model
 from tests.support.pictures import jpeg, view, write
 
 
@@ -142,6 +143,8 @@ def test_embed(home, tmp_path):
     with np.load(tmp_path / "d.npz", allow_pickle=False) as arrays:
         names = arrays["names"]
         descriptors = arrays["descriptors"]
+        model = load_model()
+        assert (arrays["model"], arrays["fingerprint"]) == (model.name, model.fingerprint)
     assert (names[0], descriptors.shape, descriptors.dtype) == (
         "photos/im1.jpg",
         (14, 512),
@@ -152,12 +155,10 @@ def test_embed(home, tmp_path):
 
 
 def test_a_trained_model_indexes_on_the_fast_path(home, tmp_path):
-    from model.catalogue import load_model
-
     out = tmp_path / "mine.safetensors"
-    ticnn(
-        "train", home / "photos", "--out", out, "--steps", 2, "--batch-size", 4, "--view-size", 64
-    )
+    flags = "--steps", 2, "--batch-size", 4, "--view-size", 64, "--hold-out", 0.2
+    printed = ticnn("train", home / "photos", "--out", out, *flags).stdout
+    assert "Of 2 made snapshots of things that were held out" in printed
     assert load_model(out).ranges
     ticnn("index", home / "photos", "--model", out, collection=tmp_path / "c")
     query = write(tmp_path, {"q.jpg": view(2, 5)}) / "q.jpg"

@@ -30,7 +30,7 @@ from ticnn.experiments.study import Cell, Study
 
 @dataclass(frozen=True)
 class InvariancePlan:
-    models: tuple[str, ...] = ("resnet18-v1", "default")
+    models: tuple[str, ...] = ("resnet18-v1", "ticnn-v1")
     images: int = 50_000
     size: int | None = None  # default: each model's own
 
