@@ -11,7 +11,7 @@ from benchmarks.plain_scores import COLUMNS, plain_scores
 from model.training.loop import train
 from model.training.recipe import Recipe
 
-RECIPE = Recipe(batch_size=48, transform_share=0.25, blend=0.8, hold_out=0, add_attention=True)
+RECIPE = Recipe(batch_size=48, transform_share=0.25, hold_out=0, add_attention=True)
 VARIANTS = {
     "None": {"transform": "none"},
     "After stage 2": {"transform_after": (2,)},
@@ -25,12 +25,13 @@ def main():
         __doc__,
         photos={"type": Path, "required": True, "help": "the folder to train on"},
         steps={"type": int, "default": 800},
+        blend={"type": float, "default": 0.8},
         whitening_steps={"type": int, "default": 40},
         input_size={"type": int, "default": 192},
         seeds={"type": int, "default": 3},
     )
     budget = replace(RECIPE, steps=given.steps, input_size=given.input_size)
-    budget = replace(budget, whitening_steps=given.whitening_steps)
+    budget = replace(budget, blend=given.blend, whitening_steps=given.whitening_steps)
     scores = {name: [] for name in VARIANTS}
     row("Layer", "Seed", *COLUMNS)
     with TemporaryDirectory() as scratch:
