@@ -21,6 +21,7 @@ NEIGHBOUR_WEIGHT = 0.8  # at 1, any two that are each other's nearest would beco
 COPY = 0.9995  # the cosine from which two descriptors count as one
 
 SAME_PLACE = 0.5  # the overlap in the query from which two matches compete
+OTHER_COLOURWAY = 0.12  # the gap in colour from which the same design is no copy
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,8 @@ def _against(own: Verification, verified: Sequence[Verification]) -> dict[str, f
 
 
 def _likeness_to_a_copy(verification: Verification) -> float:
+    if verification.appearance.colour_gap > OTHER_COLOURWAY:
+        return 0.0
     return verification.rigidity * max(verification.appearance.agreement, 0) ** 2
 
 

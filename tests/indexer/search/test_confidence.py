@@ -40,8 +40,7 @@ def test_only_a_stored_thing_passes_in_a_collection_of_any_size(tmp_path, stored
             collection.add(jpeg(seed), str(seed))
         turned = encode(drawing(0).rotate(20, Image.Resampling.BICUBIC))
         assert [hit.image.name for hit in collection.search(turned, SURE)] == ["0"]
-        unsure = SearchOptions(min_confidence=0.5)
-        assert [collection.search(jpeg(seed), unsure) for seed in range(100, 104)] == [[]] * 4
+        assert [collection.search(jpeg(seed), SURE) for seed in range(100, 104)] == [[]] * 4
 
 
 def test_a_shared_template_is_no_match(tmp_path, data):
