@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from model.checkpoint import Checkpoint, Weights, is_batch_counter
 from model.encoders import find_encoder
 from model.errors import ModelError, unknown_choice
+from model.layers.whitening import Whitening
 from model.runtime import DEVICES
 
 
@@ -32,9 +33,10 @@ class Network(nn.Module):
         self.stages = stages_of(self.backbone)
         transforms = transforms or {}
         places = range(len(self.stages) + 1)
-        unknown = set(transforms) - set(places)
+        valid = range(map_stages(self.backbone) + 1)
+        unknown = set(transforms) - set(valid)
         if unknown:
-            raise unknown_choice(f"stage of {checkpoint.architecture}", min(unknown), places)
+            raise unknown_choice(f"stage of {checkpoint.architecture}", min(unknown), valid)
         self.transforms = nn.ModuleList(transforms.get(place, nn.Identity()) for place in places)
         self.register_buffer("mean", torch.tensor(checkpoint.mean).view(1, 3, 1, 1))
         self.register_buffer("std", torch.tensor(checkpoint.std).view(1, 3, 1, 1))
@@ -79,6 +81,11 @@ class Network(nn.Module):
 def stages_of(backbone: nn.Module) -> list[nn.Module]:
     """A backbone that names no stages is a single one."""
     return list(getattr(backbone, "stages", lambda: [backbone])())
+
+
+def map_stages(backbone: nn.Module) -> int:
+    """How many stages put out maps that can be warped. A whitening layer puts out one vector."""
+    return sum(not isinstance(stage, Whitening) for stage in stages_of(backbone))
 
 
 def torch_device(name: str) -> torch.device:

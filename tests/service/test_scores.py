@@ -56,6 +56,5 @@ def test_rerank_finds_real_snapshots_and_is_sure_of_them(
 def test_scenes(data, tmp_path):
     with Collection(tmp_path) as collection:
         collection.index([data / "holidays"], JobOptions(local_features=False))
-        assert (
-            collection.evaluate(EvaluationOptions("holidays")).map >= 0.89
-        )  # measured: 0.901; one query moves it by 0.008
+        score = collection.evaluate(EvaluationOptions("holidays")).map
+    assert score >= 0.89  # one query moves it by 0.008

@@ -11,7 +11,7 @@ from model.checkpoint import Checkpoint
 from model.encoders import find_encoder
 from model.errors import InvalidInput
 from model.layers.random_transform import RandomTransform
-from model.network import Network, stages_of
+from model.network import Network, map_stages
 from ticnn.experiments.photo_sets import PhotoSplit
 from ticnn.experiments.study import Cell, Study, seeded
 from ticnn.experiments.supervised import Schedule, cut_tenfold, fit
@@ -81,7 +81,7 @@ class Classifiers:
     def check(self, stages: tuple[int, ...]) -> None:
         """Raise unless the network has these stages."""
         with torch.device("meta"):
-            count = len(stages_of(self.start.encoder.build()))
+            count = map_stages(self.start.encoder.build())
         if max(stages, default=0) > count:
             raise InvalidInput(
                 f"{self.start.architecture} has {count} stages, so it cannot be warped after "
