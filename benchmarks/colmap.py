@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.common import arguments, row, timed
 from benchmarks.harness.processes import serving, ticnn
-from benchmarks.snapshot_test import FOLDERS, SETS, ask, first_places, snapshots, sources
+from benchmarks.snapshot_test import FOLDERS, SETS, ask, first_places, snapshots
 
 EXTRACTION = {"use_gpu": 0, "max_image_size": 480, "max_num_features": 600}
 WORDS = 16_384
@@ -74,18 +74,27 @@ def theirs(data, tree, stored, queries, scratch):
 
 
 def ours(data, stored, queries, scratch):
-    seconds, _ = timed(ticnn, "index", *sources(data), collection=scratch / "collection")
+    for path in stored:
+        link = scratch / "photos" / path.relative_to(data)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(path)
+    seconds, _ = timed(ticnn, "index", scratch / "photos", collection=scratch / "collection")
     with serving(scratch / "collection") as server:
         results, times = ask(server, queries, rerank=True)
     return len(stored) / seconds, np.median(times), results
 
 
 def main():
-    given = arguments(__doc__, tree={"type": Path, "help": "keep COLMAP's vocabulary tree here"})
+    given = arguments(
+        __doc__,
+        tree={"type": Path, "help": "keep COLMAP's vocabulary tree here"},
+        distractors={"type": int, "default": 1000, "help": "from each of the two sets"},
+    )
     if not shutil.which("colmap"):
         raise SystemExit("Install COLMAP first. Debian's package is `colmap`.")
     data = given.data.resolve()
-    stored = [path for folder in FOLDERS for path in sorted((data / folder).glob("*.jpg"))]
+    limit = max(given.distractors, 50)  # which keeps the catalogues whole
+    stored = [path for folder in FOLDERS for path in sorted((data / folder).glob("*.jpg"))[:limit]]
     queries = [path for name in SETS for path in snapshots(data, name)]
     with TemporaryDirectory() as scratch:
         tree = given.tree or Path(scratch, "tree.bin")

@@ -51,13 +51,15 @@ def absent(server, data):
         for image in server.get("/v1/images", params={"name": name}).json()["images"]:
             server.delete(f"/v1/images/{image['id']}").raise_for_status()
     for name, paths in taken.items():
-        confidences = np.array(
-            [found[0]["confidence"] for found in ask(server, paths, rerank=True)[0]]
-        )
+        firsts = [found[0] for found in ask(server, paths, rerank=True)[0]]
+        confidences = np.array([first["confidence"] for first in firsts])
         shares = [
             f"{threshold}: {(confidences >= threshold).mean():.1%}" for threshold in THRESHOLDS
         ]
         row(name, f"{len(paths)} absent queries answered", *shares)
+        for path, first in zip(paths, firsts, strict=True):
+            if first["confidence"] >= 0.9 and name != "groceries":
+                row("To look at", path.relative_to(data), first["name"])
 
 
 def disk(directory):

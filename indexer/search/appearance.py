@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from indexer.search.colours import COLOUR_CELL, colour_gaps
 from indexer.search.geometry import Alignment, jacobian
@@ -25,6 +26,7 @@ WINDOW = (7, 7)  # over which patterns are correlated
 FULL_TEXTURE = 0.3  # local contrast, relative to the region's, at which a spot counts fully
 NOISE = 0.06  # the same, below which a pattern is noise
 PARTS = (25, 25)  # pixels of a part that may disagree by itself, such as a word
+OTHER_GROUND = 40  # grey levels, between the means of a part. Other print changes them less
 
 _flows = threading.local()
 
@@ -64,16 +66,29 @@ def worst_difference(
 ) -> float:
     """For pictures that lie as copies do: 0 if every part has the same detail, and up to 1.
 
-    Nothing needs bending, so they are compared at all the resolution that there is.
+    Nothing needs bending, so they are compared at all the resolution that there is. Only other
+    marks on the same ground count, as on a form. A part that a caption or a sticker covers does
+    not: the picture beneath it is still the same one.
     """
     ours, theirs, inside = _aligned(query, candidate, alignment, region, FINE_AREA)
     if cv2.countNonZero(inside) < FEWEST_PIXELS:
         return 0.0
-    greys = _standardised(ours, inside), _standardised(theirs, inside)
-    first, second = ((grey - cv2.blur(grey, WINDOW)) * inside for grey in greys)
+    uncovered = inside * ~_covered(ours, theirs, inside)
+    if cv2.countNonZero(uncovered) < FEWEST_PIXELS:
+        return 0.0
+    greys = _standardised(ours, uncovered), _standardised(theirs, uncovered)
+    first, second = ((grey - cv2.blur(grey, WINDOW)) * uncovered for grey in greys)
     difference = cv2.blur((first - second) ** 2, PARTS)
     detail = cv2.blur(first**2 + second**2, PARTS)
     return min(float((difference / (detail + 2 * NOISE**2)).max()), 1)
+
+
+def _covered(ours: Pixels, theirs: Pixels, inside: Pixels) -> NDArray[np.bool_]:
+    """Where the two differ in their mean colour over a whole part, and the edge around that."""
+    difference = cv2.blur(ours.astype(np.float32) - theirs, PARTS)
+    light = np.median(difference[inside > 0][::16], axis=0)
+    differs = np.abs(difference - light).max(axis=2) > OTHER_GROUND
+    return np.asarray(cv2.dilate(differs.astype(np.uint8), np.ones(PARTS, np.uint8)), bool)
 
 
 def _aligned(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from indexer.search import outlines
-from indexer.search.verification import Verification
+from indexer.search.verification import RIGID, Verification
 from model.descriptor import Descriptors
 
 Values = NDArray[np.float64]
@@ -126,6 +126,8 @@ def _against(own: Verification, verified: Sequence[Verification]) -> dict[str, f
         if outlines.overlap(own.place, other.place) < SAME_PLACE:
             largest = max(largest, outlines.area(other.place))
             continue
+        if own.rigidity >= RIGID and other.rigidity < RIGID / 2:
+            continue  # another view is no rival to a copy, though it may miss the copy's caption
         agreement = max(agreement, other.appearance.agreement)
         copy = max(copy, _likeness_to_a_copy(other))
         inliers = max(inliers, other.match.inliers)
