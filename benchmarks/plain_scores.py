@@ -1,26 +1,26 @@
 """A model's plain scores on the four test sets, by exact search in NumPy."""
 
-from functools import cache
-
 import numpy as np
 
 from benchmarks.snapshot_test import FOLDERS, SETS, shows, snapshots
 from indexer.evaluation.metrics import average_precision
+from indexer.execution.threads import chunks, in_parallel
+from model.embedder import Embedder
 from model.imaging import Decoder
 from model.runtime import Compute
 
 COLUMNS = (*SETS, "NS-score", "Holidays mAP")
 
 
-@cache
-def _pixels(paths, side):
-    decoder = Decoder()
-    return np.stack([decoder.decode(path.read_bytes(), side).pixels(side) for path in paths])
-
-
 def embedder(model):
-    runtime = Compute().open(model)
-    return lambda paths: runtime.embed(_pixels(tuple(paths), model.input_size))
+    loaded = Embedder(lambda: model, Compute())
+    decoder = Decoder()
+
+    def embed_some(paths):
+        pictures = (decoder.decode(path.read_bytes(), model.decode_side) for path in paths)
+        return loaded.embed_bulk([loaded.prepare(each, model.input_size) for each in pictures])
+
+    return lambda paths: np.concatenate(list(in_parallel(embed_some, chunks(paths, 16))))
 
 
 def plain_scores(model, data):

@@ -2,23 +2,26 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache, partial
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, Self
+
+from numpy.typing import ArrayLike
 
 from indexer.backends.connecting import driver_for
 from indexer.backends.index import Index
 from indexer.backends.index_options import IndexOptions
 from indexer.duplicates.finder import NEAR_COPY, DuplicateFinder, Duplicates
-from indexer.errors import Conflict, NotFound
+from indexer.errors import Conflict, ModelChanged, NotFound
 from indexer.evaluation.cases import QuerySets
 from indexer.evaluation.result import Evaluation
 from indexer.evaluation.run import EvaluationOptions, Evaluator
 from indexer.execution.progress import Reporter, silent
 from indexer.execution.timing import Stages
+from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.job import JobOptions, JobResult
 from indexer.ingest.reindex import Reindexer, ReindexResult
 from indexer.ingest.restore import Restorer, RestoreResult
@@ -32,47 +35,38 @@ from indexer.maintenance.description import (
     describe_collection,
     list_sources,
 )
+from indexer.maintenance.models import ModelManager
 from indexer.maintenance.removal import exclude_images, forget_source
 from indexer.metadata.filters import Filter
 from indexer.metadata.values import check_metadata
 from indexer.records import Image, Metadata, ModelInfo, RemovedImage
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.search.lazy_reranker import LazyReranker
+from indexer.search.loaded_models import LoadedModels, ModelParts
 from indexer.search.options import SearchOptions
 from indexer.search.query_builder import QueryBuilder
 from indexer.search.searcher import Searcher
 from indexer.search.types import Detection, Hit, Query
 from indexer.sources.originals import Originals
-from indexer.store.active_model import ActiveModel
 from indexer.store.place import Place, place_of
 from indexer.store.store import Store
-from model.catalogue import DEFAULT, load_model, stands_for
+from model.catalogue import DEFAULT, Model, checkpoint_of, stands_for
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
+from model.encoders.external.python_object import ImageEncoder
 from model.errors import InvalidInput
 from model.imaging import Box, Decoder
 from model.runtime import Compute
 
-Model = Checkpoint | Path | str
-
-
-@dataclass(frozen=True)
-class _ModelParts:
-    """The parts that depend on the model, and so are replaced by a reindex."""
-
-    model: ModelInfo
-    extractor: DescriptorExtractor
-    index: Index
-    queries: QueryBuilder
-    searcher: Searcher
-    duplicates: DuplicateFinder
+Warn = Callable[[str], None]
 
 
 class Collection:
     """Safe to use from several threads, and from several processes at once.
 
     `directory` may also be a PostgreSQL URL. A missing or empty directory, or a database without
-    a collection, becomes a new one with `model`, or the default one.
+    a collection, becomes a new one with `model`, or the default one. `encoders` are the Python
+    objects that its additional models were made with.
     """
 
     def __init__(
@@ -83,8 +77,9 @@ class Collection:
         compute: Compute = Compute(),
         limits: Limits = Limits(),
         index: IndexOptions = IndexOptions(),
+        encoders: Iterable[ImageEncoder] = (),
     ) -> None:
-        wanted = cache(partial(_checkpoint, DEFAULT if model is None else model))
+        wanted = cache(partial(checkpoint_of, DEFAULT if model is None else model))
         store = Store(directory, wanted)
         self._store = store
         self._driver = driver_for(store.place)
@@ -96,31 +91,47 @@ class Collection:
         self.limits = limits
         self.stages = Stages()
         self.tasks = self._driver.queue(store)
+        self._loaded = LoadedModels(
+            store, self._originals, self._reranker, self._new_extractor, self._new_index
+        )
+        self._additional = AdditionalModels(store, self._originals, compute, self._loaded)
+        self._finder = lru_cache(maxsize=1)(self._new_finder)  # it remembers what it has compared
+        self.models = ModelManager(store, self._loaded, self._additional)
         try:
-            self._active = ActiveModel(store, self._parts_for)
             index.check(self.model.dimensions)
-            if model is not None and not stands_for(wanted(), self.model.fingerprint):
-                raise Conflict(
-                    f"The collection uses the model {self.model.name!r}, and {wanted().name!r} is "
-                    "another. To change over, run `ticnn reindex --model ...`."
-                )
+            if model is not None:
+                self._require(model, wanted)
+            for encoder in encoders:
+                self._loaded.admit(checkpoint_of(encoder))
+            self._extractor()  # wrong options of the index are refused here
         except BaseException:
             self.close()
             raise
 
-    def _parts_for(self, model: ModelInfo) -> _ModelParts:
-        store = self._store
-        embedder = Embedder(partial(store.models.checkpoint, model.generation), self._compute)
-        extractor = DescriptorExtractor(model, embedder, self._decoder, self.limits, self.stages)
-        index = self._driver.index(store, model, self._index_options, self._compute)
-        return _ModelParts(
-            model=model,
-            extractor=extractor,
-            index=index,
-            queries=QueryBuilder(store, self._originals, extractor),
-            searcher=Searcher(store, index, self._reranker, self.stages),
-            duplicates=DuplicateFinder(store, index, self._decoder),
-        )
+    def _require(self, model: Model, wanted: Callable[[], Checkpoint]) -> None:
+        current = self.model
+        if current.is_external and model == current.name:
+            return  # without a download
+        if not stands_for(wanted(), current.fingerprint):
+            raise Conflict(
+                f"The collection uses the model {current.name!r}, and {wanted().name!r} is "
+                "another. To change over, run `ticnn reindex --model ...`, or keep both with "
+                "`ticnn models add`."
+            )
+        self._loaded.admit(wanted())
+
+    def _new_extractor(
+        self, model: ModelInfo, load: Callable[[], Checkpoint]
+    ) -> DescriptorExtractor:
+        embedder = Embedder(load, self._compute)
+        return DescriptorExtractor(model, embedder, self._decoder, self.limits, self.stages)
+
+    def _new_index(self, model: ModelInfo) -> Index:
+        self._index_options.check(model.dimensions)
+        return self._driver.index(self._store, model, self._index_options, self._compute)
+
+    def _new_finder(self, model: ModelInfo) -> DuplicateFinder:
+        return DuplicateFinder(self._store, self._loaded.parts(model).index, self._decoder)
 
     def __enter__(self) -> Self:
         return self
@@ -135,10 +146,10 @@ class Collection:
 
     @property
     def model(self) -> ModelInfo:
-        return self._active.parts().model
+        return self._store.models.active()
 
     def checkpoint(self) -> Checkpoint:
-        return self._active.run(lambda parts: self._store.models.checkpoint(parts.model.generation))
+        return self._loaded.run(lambda parts: self._loaded.checkpoint(parts.model))
 
     # Images
 
@@ -151,11 +162,13 @@ class Collection:
         replace: bool = False,
     ) -> Added:
         """Store a picture and its bytes. It is on disk and searchable when this returns."""
-        return self._active.run(
+        added = self._loaded.run(
             lambda parts: store_upload(
                 self._store, parts.extractor, data, name, metadata, replace=replace
             )
         )
+        warnings = [added.warning, *self._additional.describe_one(added.image, data)]
+        return Added(added.image, added.outcome, " ".join(filter(None, warnings)) or None)
 
     def get(self, image_id: int) -> Image:
         return self._store.images.get(image_id)
@@ -216,7 +229,7 @@ class Collection:
 
     def restore(self, keep: Filter = Filter(), report: Reporter = silent) -> RestoreResult:
         """Bring excluded images back, with their ids and metadata."""
-        restorer = Restorer(self._store, self._originals, self._extractor)
+        restorer = Restorer(self._store, self._originals, self._extractor, self._additional)
         return restorer.restore(self.excluded(keep), report)
 
     def thumbnail(self, image_id: int) -> bytes:
@@ -242,51 +255,81 @@ class Collection:
         options: SearchOptions = SearchOptions(),
         *,
         box: Box | None = None,
-        warn: Callable[[str], None] = lambda _: None,
+        warn: Warn = lambda _: None,
     ) -> list[Hit]:
         """The images most like a picture, or like one region of it."""
-        return self._search(lambda queries: _warned(queries.of_file(data, box), warn), options)
+        return self._search(lambda queries: queries.of_file(data, box), options, warn)
 
     def similar(
-        self, image_id: int, options: SearchOptions = SearchOptions(), *, box: Box | None = None
+        self,
+        image_id: int,
+        options: SearchOptions = SearchOptions(),
+        *,
+        box: Box | None = None,
+        warn: Warn = lambda _: None,
     ) -> list[Hit]:
         """The same for a stored image, which is among the results itself."""
-        return self._search(lambda queries: queries.of_image(self.get(image_id), box), options)
+        return self._search(
+            lambda queries: queries.of_image(self.get(image_id), box), options, warn
+        )
+
+    def search_text(
+        self, text: str, options: SearchOptions = SearchOptions(), *, warn: Warn = lambda _: None
+    ) -> list[Hit]:
+        """The images that some words describe best, by a model that reads text."""
+        options = replace(options, model=self._loaded.for_text(options.model).name)
+        return self._search(lambda queries: queries.of_text(text), options, warn)
+
+    def search_vector(
+        self,
+        vector: ArrayLike,
+        options: SearchOptions = SearchOptions(),
+        *,
+        warn: Warn = lambda _: None,
+    ) -> list[Hit]:
+        """The images whose descriptors are nearest to a vector of any length."""
+        return self._search(lambda queries: queries.of_vector(vector), options, warn)
 
     def detect(
         self,
         data: bytes,
         options: SearchOptions = SearchOptions(),
         *,
-        warn: Callable[[str], None] = lambda _: None,
+        warn: Warn = lambda _: None,
     ) -> list[Detection]:
         """Every object of the collection that a picture shows, once each, the surest first."""
 
-        def detect(parts: _ModelParts) -> list[Detection]:
+        def detect(parts: ModelParts) -> list[Detection]:
             query = _warned(parts.queries.of_file(data), warn)
             return parts.searcher.detect(query, options, self._reranker.detect)
 
         self.limits.check_k(options.k)
-        return self._active.run(detect)
+        return self._loaded.run(detect)
 
     def duplicates(
         self, min_score: float = NEAR_COPY, report: Reporter = silent, *, seconds: float = math.inf
     ) -> Duplicates:
         """With `seconds`, the answer may be partial; the next call carries on from there."""
-        return self._active.run(lambda parts: parts.duplicates.find(min_score, report, seconds))
+        return self._loaded.run(
+            lambda parts: self._finder(parts.model).find(min_score, report, seconds)
+        )
 
     def evaluate(
         self, options: EvaluationOptions = EvaluationOptions(), report: Reporter = silent
     ) -> Evaluation:
-        def evaluate(parts: _ModelParts) -> Evaluation:
+        def evaluate(parts: ModelParts) -> Evaluation:
             store = self._store
             sets = QuerySets(
                 store.images, self._originals, self._decoder, self.limits, parts.queries
             )
-            evaluator = Evaluator(store, parts.index, parts.searcher, sets, self._scratch)
-            return evaluator.run(options, report)
+            scratch = partial(self._scratch, parts.model)
+            result = Evaluator(store, parts.index, parts.searcher, sets, scratch).run(
+                options, report
+            )
+            result.warnings.extend(filter(None, [parts.coverage.warning()]))
+            return result
 
-        return self._active.run(evaluate)
+        return self._loaded.run(evaluate, options.model)
 
     # Batch work and upkeep
 
@@ -313,13 +356,15 @@ class Collection:
     def reindex(
         self, model: Model, report: Reporter = silent, *, use_thumbnails: bool = False
     ) -> ReindexResult:
-        """Change to another model. `use_thumbnails` stands in for originals that are gone."""
-        new = self._parts_for(self._store.models.add(_checkpoint(model)))
+        """Replace the default model. `use_thumbnails` stands in for originals that are gone."""
+        checkpoint = checkpoint_of(model)
+        self._loaded.admit(checkpoint)
+        new = self._loaded.parts(self._store.models.add(checkpoint))
         reindexer = Reindexer(self._store, self._originals, new.extractor, new.index)
         return reindexer.run(report, use_thumbnails=use_thumbnails)
 
     def describe(self) -> Description:
-        return self._active.run(
+        return self._loaded.run(
             lambda parts: describe_collection(self._store, parts.index, self._compute)
         )
 
@@ -340,48 +385,62 @@ class Collection:
     def warm_up(self, check: Callable[[], None] = lambda: None) -> None:
         """Load the model and both indexes, and rerank once, so that no first query is slow."""
 
-        def rehearse(parts: _ModelParts) -> None:
+        def rehearse(parts: ModelParts) -> None:
             query = parts.queries.of_noise()
             parts.index.info(check)
             self._reranker.load(check)
             untimed = Searcher(self._store, parts.index, self._reranker, Stages())
             untimed.search([query], SearchOptions(k=1, rerank=True))
 
-        self._active.run(rehearse)
+        self._loaded.run(rehearse)
 
     def maintain(self, check: Callable[[], None] = lambda: None, *, unsaved: int = 0) -> None:
         """Retrain the index if it is outgrown, and save both. `check` may raise to stop that."""
-        self._active.run(lambda parts: parts.index.maintain(check, unsaved=unsaved))
+        self._loaded.run(lambda parts: parts.index.maintain(check, unsaved=unsaved))
+        for parts in self._loaded.additional_in_use():
+            with suppress(ModelChanged):  # it has just been removed
+                parts.index.maintain(check, unsaved=unsaved)
         self._reranker.maintain(check, unsaved=unsaved)
 
     @contextmanager
-    def _scratch(self) -> Iterator["Collection"]:
+    def _scratch(self, model: ModelInfo) -> Iterator["Collection"]:
         """An empty collection with the same model, which is deleted afterwards."""
         with (
             TemporaryDirectory(prefix="ticnn-") as folder,
-            Collection(folder, model=self.checkpoint(), compute=self._compute) as scratch,
+            Collection(
+                folder, model=self._loaded.checkpoint(model), compute=self._compute
+            ) as scratch,
         ):
             yield scratch
 
     def _extractor(self) -> DescriptorExtractor:
-        return self._active.parts().extractor
+        return self._loaded.run(lambda parts: parts.extractor)
 
     def _indexing(self) -> IndexingRun:
-        store = self._store
-        return IndexingRun(store, self._originals, self._compute, self._extractor, self.maintain)
-
-    def _search(self, build: Callable[[QueryBuilder], Query], options: SearchOptions) -> list[Hit]:
-        self.limits.check_k(options.k)
-        return self._active.run(
-            lambda parts: parts.searcher.search([build(parts.queries)], options)[0]
+        return IndexingRun(
+            self._store,
+            self._originals,
+            self._compute,
+            self._extractor,
+            self.maintain,
+            self._additional,
         )
 
+    def _search(
+        self, build: Callable[[QueryBuilder], Query], options: SearchOptions, warn: Warn
+    ) -> list[Hit]:
+        def search(parts: ModelParts) -> list[Hit]:
+            query = _warned(build(parts.queries), warn)
+            shortfall = parts.coverage.warning() if options.model else None
+            if shortfall:
+                warn(shortfall)
+            return parts.searcher.search([query], options)[0]
 
-def _warned(query: Query, warn: Callable[[str], None]) -> Query:
+        self.limits.check_k(options.k)
+        return self._loaded.run(search, options.model)
+
+
+def _warned(query: Query, warn: Warn) -> Query:
     if query.warning:
         warn(query.warning)
     return query
-
-
-def _checkpoint(model: Model) -> Checkpoint:
-    return model if isinstance(model, Checkpoint) else load_model(model)

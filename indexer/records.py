@@ -10,6 +10,7 @@ from indexer.errors import Problem as Problem
 from indexer.metadata.values import Metadata as Metadata
 from indexer.metadata.values import Value as Value
 from model.descriptor import Descriptors
+from model.encoders import external
 
 Ids = NDArray[np.int64]
 
@@ -23,10 +24,22 @@ class ModelInfo:
     dimensions: int
     fingerprint: str
 
+    @property
+    def is_external(self) -> bool:
+        return self.architecture in external.KINDS
+
+    @property
+    def reads_text(self) -> bool:
+        return external.reads_text(self.architecture)
+
+    @property
+    def decode_side(self) -> int:
+        return external.decode_side(self.architecture, self.input_size)
+
 
 @dataclass(frozen=True)
 class State:
-    generation: int  # of the model that answers queries
+    generation: int  # of the default model
     sequence: int  # of the latest change
     images: int
 

@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 
 from model.encoders import find_encoder
 from model.encoders.base import IMAGENET, Encoder
+from model.encoders.external import External, decode_side
 from model.errors import InvalidInput, ModelError
 from model.files import replacing
 
@@ -33,9 +34,10 @@ class Checkpoint:
     recipe: dict[str, Any] = field(default_factory=dict)  # how it was trained
     # The lowest and highest value of each activation on the training photos, for int8.
     ranges: dict[str, list[float]] = field(default_factory=dict, repr=False)
+    external: External | None = None  # for a model that is none of ticnn's own networks
 
     def __post_init__(self) -> None:
-        smallest = self.encoder.smallest_input
+        smallest = 1 if self.external else self.encoder.smallest_input
         if not smallest <= self.input_size <= LARGEST_INPUT:
             raise InvalidInput(
                 f"The input size of {self.architecture} must be between {smallest} and "
@@ -56,19 +58,27 @@ class Checkpoint:
 
     @property
     def encoder(self) -> Encoder:
+        if self.external:
+            raise ModelError(f"{self.name} can be searched with, but not trained or converted.")
         return find_encoder(self.architecture)
 
     @property
     def dimensions(self) -> int:
-        return self.encoder.dimensions
+        return (self.external or self.encoder).dimensions
 
     @property
     def convolutional(self) -> bool:
-        return self.encoder.convolutional
+        return not self.external and self.encoder.convolutional
+
+    @property
+    def decode_side(self) -> int:
+        return decode_side(self.architecture, self.input_size)
 
     @cached_property
     def fingerprint(self) -> str:
         """Equal for two checkpoints exactly when their descriptors may be mixed."""
+        if self.external:
+            return self.external.fingerprint
         settings = [self.architecture, self.input_size, self.mean, self.std]
         digest = hashlib.sha256(json.dumps(settings).encode())
         for key, array in sorted(self.weights.items()):
@@ -78,6 +88,9 @@ class Checkpoint:
 
     def to_bytes(self) -> bytes:
         header = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "weights"}
+        del header["external"]
+        if self.external:
+            header["external"] = self.external.stored()
         metadata = {"ticnn": json.dumps({"format": FORMAT, **header})}
         weights = {key: np.ascontiguousarray(array) for key, array in self.weights.items()}
         return safetensors.numpy.save(weights, metadata)
@@ -99,6 +112,8 @@ class Checkpoint:
                     "Upgrade ticnn."
                 )
             header.update(mean=tuple(header["mean"]), std=tuple(header["std"]))
+            if "external" in header:
+                header["external"] = External(**header["external"])
             return cls(weights=safetensors.numpy.load(data), **header)
         except (SafetensorError, KeyError, TypeError) as error:
             raise ModelError(f"The checkpoint is damaged ({error}). Copy it again.") from error

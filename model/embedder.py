@@ -5,35 +5,42 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
-import numpy as np
-
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors
-from model.imaging import Pixels
-from model.runtime import Compute, Runtime
+from model.errors import ModelError
+from model.imaging import Picture, Pixels
+from model.once import Once
+from model.runtime import Compute, Preprocesses, ReadsText, Runtime
 
 LARGEST_BATCH = 32
 
 
 class Embedder:
     def __init__(self, load: Callable[[], Checkpoint], compute: Compute) -> None:
-        self._load = load
-        self._compute = compute
-        self._runtime: Runtime | None = None
-        self._load_lock = threading.Lock()
+        self._runtime = Once(lambda: compute.open(load()))
         self._run_lock = threading.Lock()
         self._waiting: deque[tuple[Pixels, Future[Descriptors]]] = deque()
 
     @property
     def runtime(self) -> Runtime:
-        with self._load_lock:
-            if self._runtime is None:
-                self._runtime = self._compute.open(self._load())
-            return self._runtime
+        return self._runtime()
+
+    def prepare(self, picture: Picture, side: int) -> Pixels:
+        """The model's input. For ticnn's own networks it is the picture as a square of `side`."""
+        runtime = self.runtime
+        return (
+            runtime.prepare(picture) if isinstance(runtime, Preprocesses) else picture.pixels(side)
+        )
+
+    def embed_text(self, text: str) -> Descriptors:
+        runtime = self.runtime
+        if not isinstance(runtime, ReadsText):
+            raise ModelError("This model does not read text.")
+        return runtime.embed_text(text)
 
     def embed_bulk(self, pictures: Sequence[Pixels]) -> Descriptors:
         """Pictures (S, S, 3) to descriptors (N, D), for a job that has a worker on each core."""
-        return self.runtime.embed(np.stack(pictures), bulk=True)
+        return self.runtime.embed(pictures, bulk=True)
 
     def embed(self, pixels: Pixels) -> Descriptors:
         """One picture (S, S, 3) to its descriptor (D,), as soon as possible.
@@ -52,7 +59,7 @@ class Embedder:
     def _run_waiting(self) -> None:
         batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), LARGEST_BATCH))]
         try:
-            descriptors = self.runtime.embed(np.stack([pixels for pixels, _ in batch]))
+            descriptors = self.runtime.embed([pixels for pixels, _ in batch])
         except BaseException as error:  # raised again in every caller
             for _, result in batch:
                 result.set_exception(error)

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from indexer.collection import Collection
 from indexer.errors import SourceError
 from indexer.search.options import SearchOptions
+from indexer.search.types import Hit
 from model.errors import BadImage, TooLarge
 from model.imaging import Box
 from service.schemas import Answer, Detections, NamedAnswer
@@ -14,19 +16,30 @@ EMPTY = "The collection is empty. Add pictures with `ticnn index FOLDER` or POST
 
 
 def answer(collection: Collection, data: bytes, options: SearchOptions, box: Box | None) -> Answer:
-    started = time.perf_counter()
-    warnings: list[str] = []
-    hits = collection.search(data, options, box=box, warn=warnings.append)
-    warnings += _misreadings(collection, options, found=bool(hits))
-    return Answer.of(hits, started, warning=" ".join(warnings) or None)
+    return _answer(collection, options, partial(collection.search, data, box=box))
 
 
 def similar_answer(
     collection: Collection, image_id: int, options: SearchOptions, box: Box | None
 ) -> Answer:
+    return _answer(collection, options, partial(collection.similar, image_id, box=box))
+
+
+def text_answer(collection: Collection, text: str, options: SearchOptions) -> Answer:
+    return _answer(collection, options, partial(collection.search_text, text))
+
+
+def vector_answer(collection: Collection, vector: list[float], options: SearchOptions) -> Answer:
+    return _answer(collection, options, partial(collection.search_vector, vector))
+
+
+def _answer(
+    collection: Collection, options: SearchOptions, search: Callable[..., list[Hit]]
+) -> Answer:
     started = time.perf_counter()
-    hits = collection.similar(image_id, options, box=box)
-    warnings = _misreadings(collection, options, found=bool(hits))
+    warnings: list[str] = []
+    hits = search(options, warn=warnings.append)
+    warnings += _misreadings(collection, options, found=bool(hits))
     return Answer.of(hits, started, warning=" ".join(warnings) or None)
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from indexer.duplicates.finder import Duplicates
 from indexer.evaluation.result import Evaluation
 from indexer.ingest.job import JobResult
+from indexer.maintenance.description import ModelState
 from indexer.metadata.values import Metadata
 from indexer.records import Image, Problem, Task
 from indexer.search.types import Detection, Hit, Outline
@@ -69,6 +70,10 @@ class ExcludedImage(BaseModel):
 class RemovedSource(BaseModel):
     name: str = Field(examples=["photos"])
     removed: int = Field(description="Images that were removed with it")
+
+
+class ModelList(BaseModel):
+    models: list[ModelState] = Field(description="The default one first")
 
 
 class Result(BaseModel):

@@ -39,12 +39,14 @@ _MODULES = {
     "Client": "ticnn.client",
     "Collection": "ticnn.collection",
     "Description": "indexer.maintenance.description",
+    "Descriptors": "ticnn.results",
     "Detection": "ticnn.results",
     "Detections": "ticnn.results",
     "DuplicateGroup": "ticnn.results",
     "Evaluation": "indexer.evaluation.result",
     "ExcludedImage": "ticnn.results",
     "Image": "ticnn.results",
+    "ImageEncoder": "model.encoders.external.python_object",
     "IndexOptions": "indexer.backends.index_options",
     "Job": "ticnn.jobs",
     "JobResult": "indexer.ingest.job",
@@ -62,10 +64,12 @@ if TYPE_CHECKING:
     from indexer.ingest.job import JobResult
     from indexer.limits import Limits
     from indexer.maintenance.description import Description
+    from model.encoders.external.python_object import ImageEncoder
     from ticnn.client import Client
     from ticnn.collection import Collection
     from ticnn.jobs import Job
     from ticnn.results import (
+        Descriptors,
         Detection,
         Detections,
         DuplicateGroup,
@@ -82,7 +86,7 @@ else:  # hidden from type checkers, which would otherwise accept any name
             return import_module("importlib.metadata").version("ticnn")
         if name not in _MODULES:
             raise AttributeError(f"module 'ticnn' has no attribute {name!r}")
-        if name == "Collection" or _MODULES[name].startswith("indexer."):
+        if name == "Collection" or _MODULES[name].startswith(("indexer.", "model.")):
             import_module("ticnn.clashes").refuse_clashes("model", "indexer")
         globals()[name] = getattr(import_module(_MODULES[name]), name)
         return globals()[name]
@@ -101,6 +105,7 @@ __all__ = [
     "Collection",
     "Conflict",
     "Description",
+    "Descriptors",
     "Detection",
     "Detections",
     "DiskFull",
@@ -109,6 +114,7 @@ __all__ = [
     "ExcludedImage",
     "Forbidden",
     "Image",
+    "ImageEncoder",
     "IndexOptions",
     "InvalidInput",
     "Job",

@@ -64,6 +64,35 @@ def unmatched_notes(names: list[str] | None, matched: Iterable[str]) -> list[str
     return [f"{len(unmatched)} of the names selected no image, such as {unmatched[0]!r}."]
 
 
+def unused_notes(names: list[str]) -> list[str]:
+    if not names:
+        return []
+    return [f"{len(names)} of the names fit no image, or several, such as {names[0]!r}."]
+
+
+def vector_names(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(plain(names))
+
+
+def vector_rows(vectors: Any) -> list[list[float]]:
+    """One vector or several, as lists that JSON can hold."""
+    import numpy as np
+
+    try:
+        rows = np.atleast_2d(np.asarray(vectors, np.float64))
+    except (TypeError, ValueError):
+        raise InvalidInput("Vectors must be lists of numbers, all of one length.") from None
+    if rows.ndim != 2 or not rows.size or not np.isfinite(rows).all():
+        raise InvalidInput("Vectors must have the shape (N, D), and hold only finite numbers.")
+    return list(rows.tolist())
+
+
+def words(text: str) -> str:
+    if not isinstance(text, str):
+        raise InvalidInput(f"Give words, not a {type(text).__name__}. For a picture, use search().")
+    return text
+
+
 def plain_metadata(metadata: Mapping[str, Any]) -> Metadata:
     if not isinstance(metadata, Mapping):
         raise InvalidInput("Metadata must be a dict, such as {'sku': '00123'}.")

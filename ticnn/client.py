@@ -20,13 +20,18 @@ from ticnn.arguments import (
     plain_metadata,
     source_list,
     unmatched_notes,
+    unused_notes,
+    vector_names,
+    vector_rows,
     whole_number,
+    words,
 )
 from ticnn.connection import Connection
-from ticnn.errors import TicnnWarning
+from ticnn.errors import InvalidInput, TicnnWarning
 from ticnn.jobs import Job
 from ticnn.pictures import Picture, file_bytes, upload_name
 from ticnn.results import (
+    Descriptors,
     Detection,
     Detections,
     DuplicateGroup,
@@ -41,6 +46,9 @@ from ticnn.results import (
 )
 
 PAGE_SIZE = 1000  # the most that the API gives
+# A JSON body may have 1 MiB, and a number takes up to 24 bytes.
+VALUES_A_REQUEST = 40_000
+NAME_VALUES = 20  # numbers that a name counts as
 JOBS = "/v1/jobs"
 EVALUATIONS = "/v1/evaluations"
 
@@ -102,6 +110,21 @@ class Client:
         """Search from a stored image, which is among the results unless `exclude_self` is set."""
         params = _parameters(k=k, rerank=rerank, **options)
         answer = self._ask("GET", f"{_route(image)}/similar", params=params)
+        return self._results(answer.results, answer.get("warning"))
+
+    def search_text(self, text: str, k: SupportsIndex = 10, **options: Any) -> Results:
+        """Find images by words. It needs a model that reads text: `add_model("siglip2")`."""
+        params = _parameters(text=words(text), k=k, **options)
+        answer = self._ask("GET", "/v1/search", params=params)
+        return self._results(answer.results, answer.get("warning"))
+
+    def search_vector(self, vector: Any, k: SupportsIndex = 10, **options: Any) -> Results:
+        """Find the images whose descriptors are nearest to `vector`, whatever its length."""
+        rows = vector_rows(vector)
+        if len(rows) != 1:
+            raise InvalidInput(f"Search for one vector at a time, not {len(rows)}.")
+        params = _parameters(k=k, **options)
+        answer = self._ask("POST", "/v1/query/vector", params=params, json={"vector": rows[0]})
         return self._results(answer.results, answer.get("warning"))
 
     def detect(self, query: Picture, k: SupportsIndex = 10, **options: Any) -> Detections:
@@ -225,6 +248,73 @@ class Client:
     def remove_source(self, name: str) -> int:
         """Forget a source and its images, and return their number. No file is touched."""
         return int(self._ask("DELETE", f"/v1/sources/{quote(name, safe='')}").removed)
+
+    # Models
+
+    def models(self) -> list[Record]:
+        """The default model and then the others: `name`, `dimensions`, `text` and `images`."""
+        return list(self._ask("GET", "/v1/models").models)
+
+    def add_model(
+        self, model: PathLike, *, use_thumbnails: bool = False, progress: Reporter | None = None
+    ) -> Record:
+        """Have the server embed every image with one more model, and wait for the result.
+
+        `model` is a name, hf:ORG/NAME, or a file or folder under the server's roots.
+        """
+        if not isinstance(model, str | os.PathLike):
+            raise InvalidInput("A server cannot run a Python object. Use import_descriptors().")
+        body = {"name": os.fspath(model), "use_thumbnails": bool(use_thumbnails)}
+        job = Job(self._connection, JOBS, self._ask("POST", "/v1/models", json=body))
+        return job.wait(progress=progress)
+
+    def remove_model(self, name: str) -> None:
+        """Forget a model that is not the default, and its descriptors."""
+        self._connection.send("DELETE", f"/v1/models/{quote(name, safe='')}")
+
+    def set_default_model(self, name: str) -> None:
+        """Choose the model of searches that name none."""
+        self._ask("PUT", "/v1/default-model", json={"name": name})
+
+    def descriptors(self, model: str | None = None) -> Descriptors:
+        """A model's stored descriptors, with their images' ids and names."""
+        import numpy as np
+
+        params = _parameters(model=model, limit=PAGE_SIZE)
+        pages = []
+        while True:
+            page = self._ask("GET", "/v1/descriptors", params=params)
+            pages.append((page.ids, page.names, np.array(page.descriptors, np.float32)))
+            if page.next is None:
+                return Descriptors._of(page.model, page.fingerprint, page.dimensions, pages)
+            params |= {"model": page.model, "after": page.next}
+
+    def import_descriptors(
+        self, names: Names, vectors: Any, model: str, *, fingerprint: str | None = None
+    ) -> int:
+        """Store a vector for each named image, and return how many were stored.
+
+        An unknown `model` is added, as descriptors only. To fill in a model that ticnn runs, give
+        its `fingerprint`.
+        """
+        listed = vector_names(names)
+        rows = vector_rows(vectors)
+        if len(rows) != len(listed):
+            raise InvalidInput(f"Give one vector for each name, not {len(rows)} for {len(listed)}.")
+        step = max(1, VALUES_A_REQUEST // (len(rows[0]) + NAME_VALUES))
+        imported = 0
+        unused: list[str] = []
+        for start in range(0, len(rows), step):
+            body: dict[str, Any] = {
+                "names": listed[start : start + step],
+                "descriptors": rows[start : start + step],
+            }
+            body |= {"model": model, "fingerprint": fingerprint}
+            answer = self._ask("PUT", "/v1/descriptors", json=body)
+            imported += answer.imported
+            unused += [problem.name for problem in answer.unmatched]
+        _warn(unused_notes(unused))
+        return imported
 
     # Reading
 

@@ -2,10 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, SupportsFloat, SupportsIndex
+
+from numpy.typing import ArrayLike
 
 from indexer import collection as internal
 from indexer.backends.index_options import IndexOptions
@@ -17,10 +19,12 @@ from indexer.ingest.job import JobResult
 from indexer.ingest.reindex import ReindexResult
 from indexer.limits import Limits
 from indexer.maintenance.check import CheckResult
-from indexer.maintenance.description import Description, SourceInfo
+from indexer.maintenance.description import Description, ModelState, SourceInfo
+from indexer.maintenance.descriptor_files import NamedVectors
 from indexer.metadata.filters import Filter
 from indexer.search.options import SearchOptions
 from indexer.store.place import place_of
+from model.encoders.external.python_object import ImageEncoder
 from model.runtime import Compute
 from ticnn.arguments import (
     Filters,
@@ -29,15 +33,20 @@ from ticnn.arguments import (
     Sources,
     filter_texts,
     name_list,
+    plain,
     plain_metadata,
     source_list,
     unmatched_notes,
+    unused_notes,
+    vector_names,
     whole_number,
+    words,
 )
 from ticnn.errors import InvalidInput, TicnnWarning
 from ticnn.keywords import job_options, lists_options, read_options
 from ticnn.pictures import Picture, file_bytes, upload_name
 from ticnn.results import (
+    Descriptors,
     Detection,
     Detections,
     DuplicateGroup,
@@ -57,6 +66,9 @@ class Collection:
 
     A missing or empty place becomes a new collection, with `model` or the default one. Several
     threads may share a `Collection`, and several processes may open the same place.
+
+    A model that was added as a Python object is not stored. To embed with it again, pass it as
+    `model` if it is the default, and else among `encoders`.
     """
 
     @public_errors()
@@ -64,7 +76,8 @@ class Collection:
         self,
         path: PathLike,
         *,
-        model: PathLike | None = None,
+        model: PathLike | ImageEncoder | None = None,
+        encoders: Iterable[ImageEncoder] = (),
         device: Literal["auto", "cpu", "cuda"] = "auto",
         runtime: Literal["auto", "torch", "onnx"] = "auto",
         limits: Limits = Limits(),
@@ -77,10 +90,11 @@ class Collection:
         self._place = place.absolute() if isinstance(place, Path) else place
         self._inner = internal.Collection(
             self._place,
-            model=None if model is None else _expanded(model),
+            model=None if model is None else _model(model),
             compute=Compute(runtime, device),
             limits=limits,
             index=index,
+            encoders=encoders,
         )
 
     def __repr__(self) -> str:
@@ -129,8 +143,27 @@ class Collection:
     ) -> Results:
         """Search from a stored image, which is among the results unless `exclude_self` is set."""
         chosen, box = read_options("similar", k=k, rerank=rerank, **options)
-        hits = self._inner.similar(id_of(image), chosen, box=box)
-        return public_results(hits, self.thumbnail, _warn(self._doubts(chosen, hits)))
+        notes: list[str] = []
+        hits = self._inner.similar(id_of(image), chosen, box=box, warn=notes.append)
+        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
+
+    @lists_options("text")
+    @public_errors()
+    def search_text(self, text: str, k: SupportsIndex = 10, **options: Any) -> Results:
+        """Find images by words. It needs a model that reads text: `add_model("siglip2")`."""
+        chosen, _ = read_options("text", k=k, **options)
+        notes: list[str] = []
+        hits = self._inner.search_text(words(text), chosen, warn=notes.append)
+        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
+
+    @lists_options("vector")
+    @public_errors()
+    def search_vector(self, vector: ArrayLike, k: SupportsIndex = 10, **options: Any) -> Results:
+        """Find the images whose descriptors are nearest to `vector`, whatever its length."""
+        chosen, _ = read_options("vector", k=k, **options)
+        notes: list[str] = []
+        hits = self._inner.search_vector(plain(vector), chosen, warn=notes.append)
+        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
 
     @lists_options("detect")
     @public_errors()
@@ -168,9 +201,10 @@ class Collection:
         exact: bool = False,
         queries: PathLike | None = None,
         sample: SupportsIndex = EvaluationOptions.sample,
+        model: str | None = None,
         progress: Reporter | None = None,
     ) -> Evaluation:
-        """Score the search by `ukbench`, `holidays`, `folders`, `transforms` or a CSV file.
+        """Score the search by `ukbench`, `holidays`, `folders`, `transforms` or a .csv or .pkl.
 
         `queries` is a folder of photos from outside the collection. `sample` is the number of
         images that `transforms` edits.
@@ -181,6 +215,7 @@ class Collection:
             exact=bool(exact),
             queries=None if queries is None else Path(_expanded(queries)),
             sample=whole_number(sample, "sample"),
+            model=model,
         )
         return self._inner.evaluate(options, progress or silent)
 
@@ -300,6 +335,61 @@ class Collection:
         """Forget a source and its images, and return their number. No file is touched."""
         return self._inner.remove_source(str(name))
 
+    # Models
+
+    @public_errors()
+    def models(self) -> list[ModelState]:
+        """The default model and then the others: `name`, `dimensions`, `text` and `images`."""
+        return self._inner.models.all()
+
+    @public_errors()
+    def add_model(
+        self,
+        model: PathLike | ImageEncoder,
+        *,
+        use_thumbnails: bool = False,
+        ray: str | None = None,
+        progress: Reporter | None = None,
+    ) -> JobResult:
+        """Embed every image with one more model, and from then on every new one too.
+
+        `model` is a name, hf:ORG/NAME, a file, a folder or an `ImageEncoder`. A call that is
+        interrupted keeps its work. `use_thumbnails` stands in for originals that are gone.
+        """
+        add = partial(self._inner.models.add, use_thumbnails=use_thumbnails, ray=ray)
+        return add(_model(model), progress or silent)
+
+    @public_errors()
+    def remove_model(self, name: str) -> None:
+        """Forget a model that is not the default, and its descriptors."""
+        self._inner.models.remove(str(name))
+
+    @public_errors()
+    def set_default_model(self, name: str) -> None:
+        """Choose the model of searches that name none."""
+        self._inner.models.set_default(str(name))
+
+    @public_errors()
+    def descriptors(self, model: str | None = None) -> Descriptors:
+        """A model's stored descriptors, with their images' ids and names."""
+        chosen = self._inner.models.named(model)
+        pages = [(p.ids, p.names, p.descriptors) for p in self._inner.models.pages(chosen)]
+        return Descriptors._of(chosen.name, chosen.fingerprint, chosen.dimensions, pages)
+
+    @public_errors()
+    def import_descriptors(
+        self, names: Names, vectors: ArrayLike, model: str, *, fingerprint: str | None = None
+    ) -> int:
+        """Store a vector for each named image, and return how many were stored.
+
+        An unknown `model` is added, as descriptors only. To fill in a model that ticnn runs, give
+        its `fingerprint`.
+        """
+        given = NamedVectors.of(vector_names(names), vectors, str(model), fingerprint)
+        result = self._inner.models.import_vectors(given)
+        _warn(unused_notes([problem.name for problem in result.unmatched]))
+        return result.imported
+
     # Reading
 
     @public_errors()
@@ -352,11 +442,15 @@ class Collection:
 
     @public_errors()
     def reindex(
-        self, model: PathLike, *, use_thumbnails: bool = False, progress: Reporter | None = None
+        self,
+        model: PathLike | ImageEncoder,
+        *,
+        use_thumbnails: bool = False,
+        progress: Reporter | None = None,
     ) -> ReindexResult:
-        """Change to another model. `use_thumbnails` stands in for originals that are gone."""
+        """Replace the default model. `use_thumbnails` stands in for originals that are gone."""
         report = progress or silent
-        return self._inner.reindex(_expanded(model), report, use_thumbnails=use_thumbnails)
+        return self._inner.reindex(_model(model), report, use_thumbnails=use_thumbnails)
 
     @public_errors()
     def check(self, *, originals: bool = False, progress: Reporter | None = None) -> CheckResult:
@@ -392,6 +486,10 @@ def _per_name(keep: Filter, names: list[str] | None) -> list[Filter]:
 def _expanded(path: PathLike) -> str:
     """No shell stands between the caller and us to expand a ~."""
     return os.path.expanduser(os.fsdecode(path))
+
+
+def _model(model: PathLike | ImageEncoder) -> str | ImageEncoder:
+    return _expanded(model) if isinstance(model, str | os.PathLike) else model
 
 
 def _warn(notes: list[str], frames: int = 2) -> str | None:

@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any, Self, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex, overload
 
 from ticnn import notebook
 from ticnn.arguments import Metadata, whole_number
 from ticnn.errors import InvalidInput
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 Outline = list[tuple[float, float]]
 ThumbnailLoader = Callable[[int], bytes]  # takes an image's id
@@ -159,6 +163,30 @@ class ExcludedImage:
     id: int
     name: str
     metadata: Metadata = field(hash=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Descriptors:
+    """One model's stored descriptors, in the order of their images' ids."""
+
+    model: str
+    fingerprint: str
+    ids: "NDArray[np.int64]"
+    names: list[str] = field(repr=False)
+    vectors: "NDArray[np.float32]" = field(repr=False)
+    """Of shape (N, D). Each row has length 1."""
+
+    @classmethod
+    def _of(
+        cls, model: str, fingerprint: str, dimensions: int, pages: list[tuple[Any, list[str], Any]]
+    ) -> Self:
+        """A page holds ids, names and vectors."""
+        import numpy as np
+
+        ids = np.array([image_id for page in pages for image_id in page[0]], np.int64)
+        names = [name for page in pages for name in page[1]]
+        blocks = [np.empty((0, dimensions)), *(page[2] for page in pages if page[1])]
+        return cls(model, fingerprint, ids, names, np.concatenate(blocks, dtype=np.float32))
 
 
 class Record(dict[str, Any]):

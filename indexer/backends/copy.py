@@ -22,6 +22,7 @@ UNFINISHED = "It had not finished when the collection was copied. Start it again
 COLUMNS = {
     "models": "generation, name, architecture, input_size, dimensions, fingerprint, checkpoint",
     "state": "generation, images",
+    "additional_models": "generation",
     "sources": "id, name, location, whole",
     "images": "id, name, size, sha256, width, height, media_type, added_at, source_id, path, "
     "mtime_ns, metadata",
@@ -34,7 +35,7 @@ COLUMNS = {
     "removed": "id, name, size, sha256, width, height, media_type, added_at, source_id, path, "
     "mtime_ns, metadata, excluded, pruned_at",
     "originals": "image_id, data",
-    "changes": "sequence, image_id, kind, stamp",
+    "changes": "sequence, image_id, kind, stamp, generation",
     "tasks": "id, kind, status, request, progress, result, error, created_at, finished_at, "
     "owner, cancel",
 }
@@ -60,7 +61,11 @@ class _Copy:
         ((generation, total),) = self._select("state")
         self._insert("state", [(generation + self._shift, total)])
         self._insert("preferences", self._select("preferences"))
-        for table in ("sources", "changes", "tasks", "keypoint_batches", "removed"):
+        for (generation,) in self._select("additional_models"):
+            self._insert("additional_models", [(generation + self._shift,)])
+        for rows in self._pages("changes"):
+            self._insert("changes", [(*row, model and model + self._shift) for *row, model in rows])
+        for table in ("sources", "tasks", "keypoint_batches", "removed"):
             for rows in self._pages(table):
                 self._insert(table, rows)
         self._removed_uploads()

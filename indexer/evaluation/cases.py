@@ -20,7 +20,7 @@ from indexer.sources import Entry, Folder, natural_name, printable
 from indexer.sources.originals import Originals
 from indexer.store.images import Images
 from model.errors import BadImage, InvalidInput, TooLarge
-from model.imaging import Decoder, Picture
+from model.imaging import Box, Decoder, Picture
 
 EDIT_SIDE = 512
 LONGEST_SIDE = 2048  # turning a long panorama would else take a gigabyte
@@ -84,7 +84,8 @@ class QuerySets:
                     continue
                 group = truth.groups[image_id]
                 query = partial(self.builder.of_image, image, bulk=True)
-                yield Case(image.name, group, members[group], query, image_id)
+                positives = _union(members, truth.groups_of(image_id))
+                yield Case(image.name, group, positives, query, image_id)
 
         return QuerySet(cases(), len(truth.queries), truth, stored=True, skipped=skipped)
 
@@ -94,21 +95,12 @@ class QuerySets:
         A photo whose group has no image in the collection is an absent query: any answer is wrong.
         """
         folder = source.path
-        if not folder.is_dir():
-            raise InvalidInput(f"{folder} is not a folder of query photos.")
         skipped: list[Problem] = []
-        entries = source.entries(lambda path, why: skipped.append(Problem(printable(path), why)))
-        # Negative numbers stand for their ids, so that they cannot clash with the collection's.
-        outside = {-number: entry for number, entry in enumerate(entries, start=1)}
-        label = natural_name(folder)
-        names = {key: f"{label}/{printable(entry.path)}" for key, entry in outside.items()}
+        outside, names = outside_photos(source, skipped)
         everything = chain(self._images.names(), names.items())
         truth = ground_truth(protocol, everything, whole_groups=False)
         groups = {key: truth.groups.pop(key, None) for key in outside}
         members = _members(truth)
-
-        def query(entry: Entry) -> Query:
-            return self.builder.of_file(entry.load(self._limits), bulk=True)
 
         cases = []
         for key, group in groups.items():
@@ -118,8 +110,9 @@ class QuerySets:
                 unlabelled = Problem(names[key], f"The protocol {protocol} gives it no group.")
                 skipped.append(truth.set_aside.pop(key, unlabelled))
             else:
-                positives = members.get(group, frozenset())
-                cases.append(Case(names[key], group, positives, partial(query, outside[key])))
+                positives = _union(members, {group, *truth.further_groups.get(key, ())})
+                query = partial(self.of_entry, outside[key])
+                cases.append(Case(names[key], group, positives, query))
         if not any(case.positives for case in cases):
             raise Conflict(
                 f"No photo in {folder} shares a group with an image in the collection under the "
@@ -127,6 +120,14 @@ class QuerySets:
                 "With 'folders', name each subfolder after its image or folder."
             )
         return QuerySet(cases, len(cases), truth, skipped=skipped)
+
+    def of_entry(self, entry: Entry, box: Box | None = None) -> Query:
+        """A box is cut to the picture."""
+        data = entry.load(self._limits)
+        if box is not None:
+            picture = self._decoder.decode(data, 1)
+            box = box.within(picture.width, picture.height)
+        return self.builder.of_file(data, box, bulk=True)
 
     def edited(self, sample: int) -> QuerySet:
         """Every edit of a seeded sample of the collection. A copy's target is its own original."""
@@ -167,6 +168,18 @@ class QuerySets:
             return None
 
 
+def outside_photos(
+    source: Folder, skipped: list[Problem]
+) -> tuple[dict[int, Entry], dict[int, str]]:
+    """A folder's photos and their names, by negative numbers, which no stored image's id is."""
+    if not source.path.is_dir():
+        raise InvalidInput(f"{source.path} is not a folder of query photos.")
+    entries = source.entries(lambda path, why: skipped.append(Problem(printable(path), why)))
+    photos = {-number: entry for number, entry in enumerate(entries, start=1)}
+    label = natural_name(source.path)
+    return photos, {key: f"{label}/{printable(entry.path)}" for key, entry in photos.items()}
+
+
 def identical_to(image: Image, images: Images) -> frozenset[int]:
     """The ids of the image and of those with the same bytes."""
     twins = images.with_content(image.sha256, MOST_TWINS)
@@ -175,9 +188,15 @@ def identical_to(image: Image, images: Images) -> frozenset[int]:
 
 def _members(truth: Truth) -> dict[str, frozenset[int]]:
     members = defaultdict(list)
-    for image_id, group in truth.groups.items():
-        members[group].append(image_id)
+    for image_id in truth.groups:
+        for group in truth.groups_of(image_id):
+            members[group].append(image_id)
     return {group: frozenset(ids) for group, ids in members.items()}
+
+
+def _union(members: dict[str, frozenset[int]], groups: set[str]) -> frozenset[int]:
+    sets = [members.get(group, frozenset()) for group in groups]
+    return sets[0] if len(sets) == 1 else frozenset().union(*sets)  # one large group is not copied
 
 
 def _no_truth(protocol: str) -> Conflict:

@@ -20,12 +20,24 @@ def average_precision(
     The Holidays protocol takes the area under the precision-recall curve by trapezoids,
     which averages the precision just before and at each right result.
     """
+    ranks = np.flatnonzero(relevant[:MAP_DEPTH]).tolist()
+    return precision_area(ranks, trapezoid=trapezoid) / min(positives, MAP_DEPTH)
+
+
+def precision_area(ranks: Sequence[int], *, trapezoid: bool) -> float:
+    """The sum of the precisions at the right results, whose ranks ascend from 0."""
     area = 0.0
-    for found, rank in enumerate(np.flatnonzero(relevant[:MAP_DEPTH]).tolist()):
+    for found, rank in enumerate(ranks):
         precision = (found + 1) / (rank + 1)
         before = found / rank if rank else 1.0
         area += (before + precision) / 2 if trapezoid else precision
-    return area / min(positives, MAP_DEPTH)
+    return area
+
+
+def precision_at(ranks: Sequence[int], depth: int) -> float:
+    """As in the Revisited protocol, where the depth ends early at the last right result."""
+    depth = min(depth, max(ranks) + 1)
+    return sum(rank < depth for rank in ranks) / depth
 
 
 def interval(values: Sequence[float], groups: Sequence[str]) -> tuple[float, float]:

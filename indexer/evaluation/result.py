@@ -57,6 +57,18 @@ class Threshold:
 
 
 @dataclass(frozen=True)
+class SetupScore:
+    """One of the Revisited protocol's three: easy, medium or hard."""
+
+    name: str
+    queries: int  # that have a right answer in it
+    map: float
+    precision_at_1: float
+    precision_at_5: float
+    precision_at_10: float
+
+
+@dataclass(frozen=True)
 class Evaluation:
     protocol: str
     # The NS-score counts the query itself, so it is None when the queries come from outside.
@@ -82,6 +94,8 @@ class Evaluation:
     edits: list[EditScore] = field(default_factory=list)
     absent_queries: int = 0  # outside photos of something that the collection does not hold
     thresholds: list[Threshold] = field(default_factory=list)  # for outside photos, ascending
+    setups: list[SetupScore] = field(default_factory=list)  # for a graded ground truth
+    warnings: list[str] = field(default_factory=list)
 
 
 def ranked(hits: Sequence[Hit], relevant: Sequence[bool]) -> list[Ranked]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from indexer.errors import Conflict, NotFound
 from indexer.evaluation import metrics
 from indexer.evaluation.cases import UNREADABLE, Case, QuerySet, QuerySets, identical_to
 from indexer.evaluation.edits import STORED_SCENE
+from indexer.evaluation.graded import GradedRun
+from indexer.evaluation.graded_truth import is_graded
 from indexer.evaluation.result import LISTED, Evaluation, QueryResult, ranked, scores
 from indexer.evaluation.stored_scenes import OpenScratch, StoredScenes
 from indexer.evaluation.thresholds import Answers, threshold_table
@@ -32,12 +35,13 @@ MOST_SCENES = 1000  # each takes about 450 kB of the temporary folder
 
 @dataclass(frozen=True)
 class EvaluationOptions:
-    protocol: str = "ukbench"  # or holidays, folders, transforms, or the path of a CSV file
+    protocol: str = "ukbench"  # or holidays, folders, transforms, or a .csv or .pkl file
     rerank: bool = False
     exact: bool = False
     queries: Path | None = None  # a folder of photos that are not in the collection
     sample: int = 100  # images that the transforms protocol edits
     allowed: Allowed = anywhere  # which real paths it may read
+    model: str | None = None  # of the collection's; None is the default one
 
     def __post_init__(self) -> None:
         if self.sample < 1:
@@ -72,6 +76,8 @@ class Evaluator:
         self._open_scratch = open_scratch
 
     def run(self, options: EvaluationOptions, report: Reporter) -> Evaluation:
+        if is_graded(options.protocol):
+            return self._run_graded(options, report)
         started = time.monotonic()
         store = self._store
         tally = _Tally(store, options)
@@ -82,28 +88,56 @@ class Evaluator:
         if options.protocol == "transforms" and self._open_scratch is not None:
             for ranking in self._stored_scenes(self._open_scratch, options, queries, report):
                 tally.add(ranking, queries)
-        if not tally.results:
-            first = (
-                queries.skipped[0] if queries.skipped else Problem("The sample", "It was deleted.")
-            )
-            raise Conflict(f"No query could be read. {first.name}: {first.reason}")
-        set_aside = list(dict.fromkeys([*queries.truth.set_aside.values(), *queries.skipped]))
-        index = self._index.info()
+        _require_results(tally.results, queries.skipped)
+        set_aside = [*queries.truth.set_aside.values(), *queries.skipped]
         return Evaluation(
-            protocol=options.protocol,
+            **self._facts(options, started, set_aside),
             **scores(tally.results, with_ns=queries.stored),
             distractors=search.distractors,
-            model=self._index.table.model,
-            search={"rerank": options.rerank, "exact": options.exact, "index": index.type},
-            seconds=round(time.monotonic() - started, 2),
-            set_aside_count=len(set_aside),
-            set_aside=set_aside[:LISTED],
             unmatched_rows=queries.truth.unmatched_rows,
             absent_queries=sum(answers.absent for answers in tally.answers),
             thresholds=threshold_table(tally.answers, rerank=options.rerank)
             if options.queries
             else [],
+            warnings=queries.truth.warnings,
         )
+
+    def _run_graded(self, options: EvaluationOptions, report: Reporter) -> Evaluation:
+        started = time.monotonic()
+        folder = Folder(options.queries, options.allowed) if options.queries else None
+        run = GradedRun(self._store, self._index.table, self._sets, options.protocol, folder)
+        search = SearchOptions(metrics.MAP_DEPTH, rerank=options.rerank, exact=options.exact)
+        setups = run.run(self._searcher, search, report)
+        truth = run.truth
+        _require_results(run.results, run.skipped + truth.unmatched)
+        if truth.unmatched:
+            truth.warnings.append(
+                f"{len(truth.unmatched):,} of the ground truth's images were not found, so the "
+                "scores cannot be compared with published ones."
+            )
+        return Evaluation(
+            **self._facts(options, started, run.skipped),
+            **scores(run.results, with_ns=False),
+            distractors=run.distractors,
+            unmatched_rows=truth.unmatched[:LISTED],
+            setups=setups,
+            warnings=truth.warnings,
+        )
+
+    def _facts(
+        self, options: EvaluationOptions, started: float, set_aside: list[Problem]
+    ) -> dict[str, Any]:
+        """The fields of `Evaluation` that say how it was run."""
+        distinct = list(dict.fromkeys(set_aside))
+        index = self._index.info()
+        return {
+            "protocol": options.protocol,
+            "model": self._index.table.model,
+            "search": {"rerank": options.rerank, "exact": options.exact, "index": index.type},
+            "seconds": round(time.monotonic() - started, 2),
+            "set_aside_count": len(distinct),
+            "set_aside": distinct[:LISTED],
+        }
 
     def _queries(self, options: EvaluationOptions) -> QuerySet:
         if options.protocol == "transforms":
@@ -139,6 +173,12 @@ class Evaluator:
                 )
                 yield _Ranking(case, hits, hits)
                 report(Progress("searching the scenes", done, len(photos)))
+
+
+def _require_results(results: list[QueryResult], skipped: list[Problem]) -> None:
+    if not results:
+        first = skipped[0] if skipped else Problem("The sample", "It was deleted.")
+        raise Conflict(f"No query could be read. {first.name}: {first.reason}")
 
 
 def _search_options(options: EvaluationOptions) -> SearchOptions:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
-from indexer.metadata.tables import match_rows, read_table
+from indexer.metadata.tables import Row, match_rows, read_table
 from indexer.records import Problem
 from model.errors import InvalidInput, unknown_choice
 
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 Names = Iterable[tuple[int, str]]
 
 PROTOCOLS = ("ukbench", "holidays", "folders", "transforms")
+FILE_PROTOCOLS = ("FILE.csv", "gnd_FILE.pkl")
 EXPECTED = {
     "ukbench": "whole groups of four files named like ukbench00000.jpg",
     "holidays": "files named like 100000.jpg and 100001.jpg",
@@ -33,6 +34,11 @@ class Truth:
     queries: list[int] = field(default_factory=list)
     set_aside: dict[int, Problem] = field(default_factory=dict)  # neither truth nor distractor
     unmatched_rows: list[Problem] = field(default_factory=list)
+    further_groups: dict[int, set[str]] = field(default_factory=dict)  # of an image in several
+    warnings: list[str] = field(default_factory=list)
+
+    def groups_of(self, image_id: int) -> set[str]:
+        return {self.groups[image_id], *self.further_groups.get(image_id, ())}
 
     def drop(self, image_id: int, name: str, reason: str) -> None:
         self.groups.pop(image_id, None)
@@ -51,9 +57,13 @@ def ground_truth(protocol: str, names: Names, *, whole_groups: bool = True) -> T
     elif Path(protocol).is_file() or protocol.lower().endswith(".csv"):
         truth = _table(Path(protocol), names)
     else:
-        raise unknown_choice("protocol", protocol, (*PROTOCOLS, "FILE.csv"))
-    sizes = Counter(truth.groups.values())
-    truth.queries = [i for i in truth.queries if i in truth.groups and sizes[truth.groups[i]] > 1]
+        raise unknown_choice("protocol", protocol, (*PROTOCOLS, *FILE_PROTOCOLS))
+    sizes = Counter(group for image_id in truth.groups for group in truth.groups_of(image_id))
+    truth.queries = [
+        image_id
+        for image_id in truth.queries
+        if image_id in truth.groups and any(sizes[group] > 1 for group in truth.groups_of(image_id))
+    ]
     return truth
 
 
@@ -65,6 +75,11 @@ def groups_of_files(labels: str, source: str, paths: Sequence[str]) -> dict[str,
     truth = ground_truth(labels, names, whole_groups=False)
     for row in truth.unmatched_rows:
         log.warning("%s: %s", row.name, row.reason)
+    for warning in truth.warnings:
+        log.warning("%s", warning)
+    if truth.further_groups:
+        path = paths[min(truth.further_groups)]
+        raise InvalidInput(f"{labels}: {path} is in two groups, and training takes one. Keep one.")
     if not truth.queries:
         wanted = EXPECTED.get(labels, "rows that give several of the pictures the same group")
         raise InvalidInput(f"No two pictures are in one group. --groups {labels} needs {wanted}.")
@@ -146,11 +161,26 @@ def _folders(names: Names, whole_groups: bool) -> Truth:
 
 
 def _table(path: Path, names: Names) -> Truth:
-    matched, problems = match_rows(read_table(path, "group"), names)
-    truth = Truth(unmatched_rows=problems)
+    rows = read_table(path, "group")
+    matched, problems = match_rows(rows, names)
+    truth = Truth(unmatched_rows=problems, warnings=unknown_columns(path, rows, ["group"]))
     for image_id, row in matched:
-        group = normalize("NFKC", row.cells["group"]).casefold()  # "Cup" is "cup", as typed
+        group = group_of(row)
         if group and truth.groups.setdefault(image_id, group) != group:
-            raise InvalidInput(f"{path}, line {row.line}: {row.name} is in two groups. Keep one.")
+            truth.further_groups.setdefault(image_id, set()).add(group)
     truth.queries = list(truth.groups)
     return truth
+
+
+def group_of(row: Row) -> str:
+    return normalize("NFKC", row.cells["group"]).casefold()  # "Cup" is "cup", as typed
+
+
+def unknown_columns(path: Path, rows: Sequence[Row], understood: Collection[str]) -> list[str]:
+    """A warning for each column of a ground truth that has no effect."""
+    columns = rows[0].cells if rows else ()
+    return [
+        f"The column {column!r} of {path.name} is not understood, and was ignored."
+        for column in columns
+        if column.lower() not in understood
+    ]

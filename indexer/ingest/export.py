@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from indexer.execution.progress import Progress, Reporter, silent
 from indexer.ingest.reading import Reader, Reading
 from indexer.limits import Limits
 from indexer.metadata.values import free_name
-from indexer.records import Problem
+from indexer.records import ModelInfo, Problem
 from indexer.sources import Source, natural_name, open_source, printable
 from indexer.sources.base import ignore_errors
 from indexer.sources.locations import Location
@@ -53,15 +53,34 @@ def export_descriptors(
     if out.is_dir():
         raise InvalidInput(f"{out} is a folder. Name a file, such as {out}/descriptors.npz.")
     decoder = Decoder(limits.max_pixels, limits.decode_memory)
-    reader = Reader(decoder, Embedder(lambda: checkpoint, compute), checkpoint.input_size, limits)
+    reader = Reader(decoder, Embedder(lambda: checkpoint, compute), checkpoint.decode_side, limits)
     labelled = _labelled_sources(paths)
     with replacing(out) as scratch, TemporaryFile(dir=out.parent) as rows:
         export = _Export(reader, rows, report)
         for label, source in labelled:
             with source:
                 export.add(label, source)
-        export.save(scratch, checkpoint)
+        save_descriptors(scratch, rows, export.names, checkpoint)
     return ExportResult(len(export.names), export.failed, checkpoint.name, checkpoint.fingerprint)
+
+
+def save_descriptors(
+    path: Path, rows: IO[bytes], names: list[str], model: Checkpoint | ModelInfo, **more: Any
+) -> None:
+    """`rows` holds a float32 descriptor for each name. `more` are further arrays."""
+    rows.flush()
+    shape = len(names), model.dimensions
+    # An empty file cannot be mapped.
+    descriptors = np.memmap(rows, np.float32, "r", shape=shape) if names else np.empty(shape, "f4")
+    with path.open("wb") as file:
+        np.savez(
+            file,
+            names=np.array(names, dtype=str),
+            descriptors=descriptors,
+            model=model.name,
+            fingerprint=model.fingerprint,
+            **more,
+        )
 
 
 def _labelled_sources(paths: Sequence[Path | str]) -> list[tuple[str, Source]]:
@@ -96,23 +115,6 @@ class _Export:
                     self._keep(label, reading)
                 done += len(readings)
                 self._report(Progress(label, done, total))
-
-    def save(self, path: Path, model: Checkpoint) -> None:
-        self._rows.flush()
-        shape = len(self.names), model.dimensions
-        descriptors = (
-            np.memmap(self._rows, np.float32, "r", shape=shape)
-            if self.names
-            else np.empty(shape, np.float32)  # an empty file cannot be mapped
-        )
-        with path.open("wb") as file:
-            np.savez(
-                file,
-                names=np.array(self.names, dtype=str),
-                descriptors=descriptors,
-                model=model.name,
-                fingerprint=model.fingerprint,
-            )
 
     def _keep(self, label: str, reading: Reading) -> None:
         if reading.content is None:

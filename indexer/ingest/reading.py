@@ -33,7 +33,7 @@ class Reading:
 
 class _Decoded(NamedTuple):
     reading: Reading
-    pixels: Pixels  # (side, side, 3)
+    pixels: Pixels  # the model's input
     with_descriptor: Callable[[Descriptors], Content]
 
 
@@ -89,7 +89,8 @@ class Reader:
         if reading.content is not None:
             return None
         picture = self.decoder.decode(data, self.side)
-        decoded = _Decoded(reading, picture.pixels(self.side), content_of(data, sha256, picture))
+        pixels = self.embedder.prepare(picture, self.side)
+        decoded = _Decoded(reading, pixels, content_of(data, sha256, picture))
         reading.warning = picture.warning
         return decoded
 

@@ -1,11 +1,13 @@
 """Undoing exclusions."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from indexer.errors import Conflict, NotFound
 from indexer.execution.progress import Progress, Reporter
+from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.extraction import local_features_of
 from indexer.ingest.reading import content_of
 from indexer.records import Problem, RemovedImage
@@ -13,6 +15,8 @@ from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.errors import BadImage, TooLarge
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -29,7 +33,9 @@ class Restorer:
         store: Store,
         originals: Originals,
         current_extractor: Callable[[], DescriptorExtractor],
+        additional_models: AdditionalModels,
     ) -> None:
+        self._additional_models = additional_models
         self._store = store
         self._originals = originals
         self._current_extractor = current_extractor
@@ -73,6 +79,8 @@ class Restorer:
             store.edits.put_back(image, content, image.origin or data, extractor.model.generation)
             if features is not None:
                 store.keypoints.add([(image, features)])
+        for warning in self._additional_models.describe_one(image, data):
+            log.warning("%s: %s", image.name, warning)
 
     def _stop_excluding(self, image_id: int) -> bool:
         """An upload stays excluded, since no scan would ever bring it back."""

@@ -33,6 +33,7 @@ class JobResult:
     moves: list[Move] = field(default_factory=list)
     removed_names: list[str] = field(default_factory=list)
     dry_run: bool = False
+    embedded: dict[str, int] = field(default_factory=dict)  # images, by additional model
 
     def fail(self, name: str, reason: str) -> None:
         log.warning("Skipped %s: %s", name, reason)

@@ -1,4 +1,4 @@
-"""One run of indexing: the job, then its metadata, local features and the search index."""
+"""One run of indexing: the job, its metadata, local features, the indexes and further models."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from indexer.errors import ModelChanged, SourceChanged
 from indexer.execution.progress import Progress, Reporter
+from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.features import add_missing_features
 from indexer.ingest.job import Job
 from indexer.ingest.metadata_file import apply_metadata
@@ -30,6 +31,7 @@ class IndexingRun:
         compute: Compute,
         current_extractor: Callable[[], DescriptorExtractor],
         maintain: Callable[[Callable[[], None]], None],
+        additional_models: AdditionalModels | None = None,
     ) -> None:
         """`maintain` updates the indexes, and calls its argument now and then meanwhile."""
         self._store = store
@@ -37,6 +39,7 @@ class IndexingRun:
         self._compute = compute
         self._current_extractor = current_extractor
         self._maintain = maintain
+        self._additional_models = additional_models
 
     def run(
         self, sources: Sequence[Path | str] | None, options: JobOptions, report: Reporter
@@ -67,8 +70,11 @@ class IndexingRun:
                     ray=options.ray,
                     scanned=job.source_ids,
                 )
-            if self._position() != before:
-                self._maintain(lambda: report(Progress("building the search index", 0)))
+            self._maintain_if_past(before, report)
+            if self._additional_models is not None:  # last, as they may take hours
+                before = self._position()
+                self._additional_models.catch_up(result, report, options.ray)
+                self._maintain_if_past(before, report)
         result.seconds = round(time.monotonic() - started, 2)
         return result
 
@@ -92,10 +98,14 @@ class IndexingRun:
     def _new_job(self, options: JobOptions, report: Reporter) -> Job:
         extractor = self._current_extractor()
         model = extractor.model
-        reader = Reader(extractor.decoder, extractor.embedder, model.input_size, extractor.limits)
+        reader = Reader(extractor.decoder, extractor.embedder, model.decode_side, extractor.limits)
         if options.ray is None or options.dry_run:
             return Job(self._store, model, reader, options, report)
         return ClusterJob(self._store, model, reader, options, report, self._compute)
+
+    def _maintain_if_past(self, position: tuple[int, int], report: Reporter) -> None:
+        if self._position() != position:
+            self._maintain(lambda: report(Progress("building the search index", 0)))
 
     def _position(self) -> tuple[int, int]:
         """Moves on whenever one of the indexes has something to catch up with."""

@@ -11,6 +11,7 @@ from indexer.errors import NotFound, Outage
 from indexer.execution.progress import Progress, Reporter
 from indexer.metadata.filters import Filter
 from indexer.records import ModelInfo
+from indexer.search.coverage import Coverage
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.errors import TicnnError
@@ -21,7 +22,7 @@ class CheckResult:
     ok: bool
     images: int
     problems: list[str]  # the collection itself is damaged
-    warnings: list[str]  # originals that are out of reach; search still works
+    warnings: list[str]  # originals out of reach, or images that a model lacks; search still works
 
 
 def check_collection(
@@ -38,6 +39,12 @@ def check_collection(
     try:
         problems += store.faults()
         problems += _model_faults(store, model)
+        missing = len(store.descriptors(model).missing())
+        if missing:
+            problems.append(f"{missing} images have no descriptor.")
+        for other in store.models.searchable()[1:]:
+            problems += [f"{other.name}: {fault}" for fault in _model_faults(store, other)]
+            warnings += filter(None, [Coverage(store, other).warning()])
         for done, image in enumerate(store.images.each(), start=1):
             if image.origin is None:
                 problems += _upload_faults(store, image.id)
@@ -83,9 +90,6 @@ def _model_faults(store: Store, model: ModelInfo) -> list[str]:
     stored = store.models.checkpoint(model.generation)
     if stored.fingerprint != model.fingerprint:
         faults.append("The stored model is damaged.")
-    missing = len(table.missing())
-    if missing:
-        faults.append(f"{missing} images have no descriptor.")
     lengths = (np.linalg.norm(descriptors, axis=1) for _, descriptors in table.pages())
     broken = sum(int((~np.isclose(page, 1, atol=1e-3)).sum()) for page in lengths)
     if broken:

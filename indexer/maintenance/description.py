@@ -1,6 +1,6 @@
 """A collection's facts, for `ticnn info` and the collection route."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from indexer.backends.index import Index, IndexInfo
 from indexer.records import ModelInfo
@@ -25,6 +25,17 @@ class LocalFeatureInfo:
 
 
 @dataclass(frozen=True)
+class ModelState:
+    name: str
+    architecture: str
+    dimensions: int
+    fingerprint: str
+    default: bool
+    text: bool  # whether it searches by words
+    images: int  # that it has described
+
+
+@dataclass(frozen=True)
 class Description:
     images: int
     uploads: int
@@ -37,6 +48,7 @@ class Description:
     sequence: int
     bytes_on_disk: int
     local_features: LocalFeatureInfo = LocalFeatureInfo(wanted=False, images=0)
+    models: list[ModelState] = field(default_factory=list)  # the default one first
 
 
 def list_sources(store: Store) -> list[SourceInfo]:
@@ -54,23 +66,43 @@ def list_sources(store: Store) -> list[SourceInfo]:
         ]
 
 
+def list_models(store: Store) -> list[ModelState]:
+    def state_of(model: ModelInfo, is_default: bool) -> ModelState:
+        return ModelState(
+            name=model.name,
+            architecture=model.architecture,
+            dimensions=model.dimensions,
+            fingerprint=model.fingerprint,
+            default=is_default,
+            text=model.reads_text,
+            images=store.state().images if is_default else store.descriptors(model).count(),
+        )
+
+    with store.snapshot():
+        default, *others = store.models.searchable()
+        return [state_of(default, True), *(state_of(model, False) for model in others)]
+
+
 def describe_collection(store: Store, index: Index, compute: Compute) -> Description:
     index_info = index.info()
     with store.snapshot():
         state = store.state()
         sources = list_sources(store)
-        models = store.models.all()
+        models = list_models(store)
+        searchable = store.models.searchable()
+        unfinished = [model.name for model in store.models.all() if model not in searchable]
         features = LocalFeatureInfo(store.keypoints.wanted(), store.images.count_with_keypoints())
     return Description(
         images=state.images,
         uploads=state.images - sum(source.images for source in sources),
         sources=sources,
         model=index.table.model,
-        reindexing_to=[model.name for model in models if model.generation != state.generation],
+        reindexing_to=unfinished,
         index=index_info,
         device="cuda" if compute.uses_gpu else "cpu",
         format=FORMAT,
         sequence=state.sequence,
         bytes_on_disk=store.database.bytes_on_disk(),
         local_features=features,
+        models=models,
     )

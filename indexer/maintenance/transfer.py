@@ -44,7 +44,7 @@ def copy_collection(
 
 def _build_indexes(place: Place, options: IndexOptions, check: Callable[[], None]) -> None:
     with closing(Store(place, load_model)) as store:
-        model = store.models.active()
-        options.check(model.dimensions)
-        driver_for(place).index(store, model, options, Compute()).maintain(check)
+        for model in store.models.searchable():
+            options.check(model.dimensions)
+            driver_for(place).index(store, model, options, Compute()).maintain(check)
         LazyReranker(store).maintain(check)

@@ -83,7 +83,7 @@ def _row(path: Path, line: int, header: list[str], cells: list[str]) -> Row:
 
 
 def match_rows(
-    rows: list[Row], names: Iterable[tuple[int, str]]
+    rows: list[Row], names: Iterable[tuple[int, str]], unit: str = "Line"
 ) -> tuple[list[tuple[int, Row]], list[Problem]]:
     """Find each row's image by its full name, its path inside its source, or its file name."""
     wanted = {_key(row.name) for row in rows}
@@ -100,10 +100,10 @@ def match_rows(
         if len(ids) == 1:
             matched.append((ids[0], row))
         elif ids:
-            reason = f"Line {row.line} fits {len(ids)} images. Give the full name."
+            reason = f"{unit} {row.line} fits {len(ids)} images. Give the full name."
             problems.append(Problem(row.name, reason))
         else:
-            problems.append(Problem(row.name, f"Line {row.line} matches no image."))
+            problems.append(Problem(row.name, f"{unit} {row.line} matches no image."))
     return matched, problems
 
 

@@ -1,7 +1,7 @@
 """Choosing which images to verify for one query, and verifying them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -46,11 +46,17 @@ class Candidates:
         for hit in hits:
             self.hits.setdefault(hit.image.id, hit)
 
-    def check(self, nearest: list[Hit], search: SearchPass) -> None:
-        """Verify the best of `nearest` and of the local index, and more as long as they match."""
+    def check(
+        self, nearest: list[Hit], search: SearchPass, proposed: Sequence[list[Hit]] = ()
+    ) -> None:
+        """Verify the best of `nearest` and of the local index, and more as long as they match.
+
+        `proposed` holds the nearest images by each other model, which are treated alike.
+        """
         query = self._picture.described(search)
         done = self._picture.verifications
         queues: list[Queue] = [(self._voted(query), search.voted), (iter(nearest), search.nearest)]
+        queues += [(iter(hits), search.nearest) for hits in proposed]
         self._follow(_Attempt(query, done.setdefault((search, False), {})), queues)
 
         # A symmetric object matches its mirror image too, so only weak matches are tried mirrored.

@@ -30,8 +30,8 @@ class DescriptorExtractor:
         """The picture, and the model's input (S, S, 3)."""
         self.limits.check_file_size(len(data))
         with self.stages("decode"):
-            picture = self.decoder.decode(data, self.model.input_size, box)
-            return picture, picture.pixels(self.model.input_size)
+            picture = self.decoder.decode(data, self.model.decode_side, box)
+            return picture, self.embedder.prepare(picture, self.model.input_size)
 
     def embed(self, pixels: Pixels, *, bulk: bool = False) -> Descriptors:
         """(S, S, 3) to (D,). `bulk` is for a caller that has a worker on every core."""
@@ -40,7 +40,7 @@ class DescriptorExtractor:
 
     def embed_crop(self, picture: Picture, *, bulk: bool = False) -> Descriptors:
         """For a rerank, whose own stage includes this time."""
-        return self._embed(picture.pixels(self.model.input_size), bulk)
+        return self._embed(self.embedder.prepare(picture, self.model.input_size), bulk)
 
     def _embed(self, pixels: Pixels, bulk: bool) -> Descriptors:
         return self.embedder.embed_bulk([pixels])[0] if bulk else self.embedder.embed(pixels)

@@ -13,8 +13,9 @@ from typing import Annotated, Any, Literal, Self, get_args
 from indexer.metadata.filters import Filter
 from model.errors import InvalidInput, unknown_choice
 
-Verb = Literal["query", "similar", "detect"]
+Verb = Literal["query", "similar", "detect", "text", "vector"]
 EVERY_VERB: tuple[Verb, ...] = get_args(Verb)
+BY_COSINE: tuple[Verb, ...] = ("query", "similar", "text", "vector")
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ BOX = Parameter(
 class SearchOptions:
     k: Annotated[int, Option("How many results", minimum=1, verbs=EVERY_VERB)] = 10
     min_score: Annotated[
-        float | None, Option("Drop the results below this cosine", minimum=-1, maximum=1)
+        float | None,
+        Option("Drop the results below this cosine", minimum=-1, maximum=1, verbs=BY_COSINE),
     ] = None
     filter: Filter = field(default_factory=Filter)
     group_by: Annotated[
@@ -73,19 +75,24 @@ class SearchOptions:
         bool, Option("Also search by local features, verify the matches and give a confidence")
     ] = False
     verified_only: Annotated[bool, Option("Rerank, and drop what is not verified")] = False
-    exact: Annotated[bool, Option("Bypass an approximate index of descriptors")] = False
+    exact: Annotated[
+        bool, Option("Bypass an approximate index of descriptors", verbs=BY_COSINE)
+    ] = False
     min_confidence: Annotated[
         float | None,
         Option(
             "Rerank, and drop the results below this confidence",
             minimum=0,
             maximum=1,
-            verbs=EVERY_VERB,
+            verbs=("query", "similar", "detect"),
         ),
     ] = None
     exclude_self: Annotated[
         bool, Option("Leave out the stored image that is the query", verbs=("similar",))
     ] = False
+    model: Annotated[
+        str | None, Option("Which of the collection's models to search with", verbs=BY_COSINE)
+    ] = None
 
     def __post_init__(self) -> None:
         for parameter in _FIELDS:

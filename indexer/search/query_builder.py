@@ -1,13 +1,15 @@
-"""From a picture file or a stored image to the query that a search takes."""
+"""From a picture file, a stored image, words or a vector to the query that a search takes."""
 
 from __future__ import annotations
 
 import io
+import unicodedata
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image as Pillow
 
 from indexer.errors import ModelChanged, NotFound
@@ -16,19 +18,32 @@ from indexer.limits import Limits
 from indexer.records import Image
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.search.types import Query
+from indexer.search.vectors import unit_vectors
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.descriptor import Descriptors
+from model.errors import InvalidInput, TicnnError, TooLarge
 from model.imaging import Box, Decoder, Picture, Pixels
 
 if TYPE_CHECKING:
     from indexer.search.query import QueryPicture
 
+LONGEST_TEXT = 1000
+
 
 class QueryBuilder:
     """A query's `picture` is made only when a rerank asks, and OpenCV is imported only then."""
 
-    def __init__(self, store: Store, originals: Originals, extractor: DescriptorExtractor) -> None:
+    def __init__(
+        self,
+        store: Store,
+        originals: Originals,
+        extractor: DescriptorExtractor,
+        *,
+        embeds: bool = True,
+    ) -> None:
+        """Without `embeds`, this process has the model's descriptors but cannot run it."""
+        self._embeds = embeds
         self._store = store
         self._originals = originals
         self._extractor = extractor
@@ -42,20 +57,46 @@ class QueryBuilder:
             origin=(box.x0, box.y0) if box else (0, 0),
             warning=picture.warning,
             picture=cache(partial(self._picture_of_file, data, box, picture, bulk)),
+            for_model=cache(lambda other: other.if_it_embeds(data, box, bulk=bulk)),
         )
+
+    def if_it_embeds(self, data: bytes, box: Box | None, *, bulk: bool) -> Query | None:
+        return self.of_file(data, box, bulk=bulk) if self._embeds else None
+
+    def if_described(self, image: Image) -> Query | None:
+        descriptors = self._table.fetch([image.id])[1]
+        return Query(descriptors[0], image_id=image.id) if len(descriptors) else None
 
     def of_image(self, image: Image, box: Box | None = None, *, bulk: bool = False) -> Query:
         """Only a box needs the original."""
         if box is not None:
             query = self.of_file(self._originals.read(image), box, bulk=bulk)
             return replace(query, image_id=image.id)
-        descriptors = self._table.fetch([image.id])[1]
-        if not len(descriptors):
-            if self._store.state().generation != self._table.model.generation:
-                raise ModelChanged
-            raise NotFound(f"The image {image.name} has just been deleted.")
-        picture = cache(partial(self._picture_of_image, image, bulk))
-        return Query(descriptors[0], image_id=image.id, picture=picture)
+        stored = self.if_described(image)
+        if stored is None:
+            raise self._not_described(image)
+        return replace(
+            stored,
+            picture=cache(partial(self._picture_of_image, image, bulk)),
+            for_model=cache(lambda other: other.if_described(image)),
+        )
+
+    def of_text(self, text: str) -> Query:
+        if len(text) > LONGEST_TEXT:
+            raise TooLarge(f"A search takes at most {LONGEST_TEXT:,} characters. Use fewer words.")
+        words = " ".join(unicodedata.normalize("NFC", text).split())
+        if not words:
+            raise InvalidInput("Give some words to search for.")
+        if any(unicodedata.category(character) == "Cs" for character in words):
+            raise InvalidInput("The words are not valid UTF-8 text.")
+        with self._extractor.stages("embed"):
+            return Query(self._extractor.embedder.embed_text(words))
+
+    def of_vector(self, vector: ArrayLike) -> Query:
+        descriptors = unit_vectors(vector, self._table.model)
+        if len(descriptors) != 1:
+            raise InvalidInput(f"Search for one vector at a time, not {len(descriptors)}.")
+        return Query(descriptors[0])
 
     def of_noise(self) -> Query:
         """For a warm-up, so outside the limits and the timings. It takes every pass of a rerank."""
@@ -64,6 +105,14 @@ class QueryBuilder:
         Pillow.fromarray(noise).save(file, "JPEG")
         extractor = replace(self._extractor, decoder=Decoder(), limits=Limits(), stages=Stages())
         return QueryBuilder(self._store, self._originals, extractor).of_file(file.getvalue())
+
+    def _not_described(self, image: Image) -> TicnnError:
+        model = self._table.model
+        if not self._store.models.exists(model.generation):
+            return ModelChanged()
+        if self._store.images.many([image.id]):
+            return NotFound(f"The model {model.name} has no descriptor of {image.name} yet.")
+        return NotFound(f"The image {image.name} has just been deleted.")
 
     def _picture_of_file(
         self, data: bytes, box: Box | None, picture: Picture, bulk: bool
@@ -88,5 +137,7 @@ class QueryBuilder:
         return QueryPicture(stored.bitmap, partial(self._embed_crop, bulk=bulk), stored.features)
 
     def _embed_crop(self, crop: Pixels, bulk: bool) -> Descriptors:
+        if not self._embeds:  # a stored image is reranked without the evidence of its crops
+            return np.zeros(self._table.model.dimensions, np.float32)
         picture = Picture(Pillow.fromarray(crop), crop.shape[1], crop.shape[0], "")
         return self._extractor.embed_crop(picture, bulk=bulk)

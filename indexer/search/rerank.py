@@ -1,10 +1,12 @@
 """Rerank: candidates from both indexes, verified, and ordered by the fitted score."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 
-from indexer.search import confidence
+from indexer.search import confidence, other_models
 from indexer.search.candidates import Candidates
 from indexer.search.detection import objects_among
 from indexer.search.evidence import Evidence, descriptor_evidence, gather
@@ -12,7 +14,7 @@ from indexer.search.local.blas import single_threaded
 from indexer.search.local.index import LocalIndex
 from indexer.search.passes import DETECTION_PASS, FIRST_PASS, THOROUGH_PASS
 from indexer.search.query import QueryPicture
-from indexer.search.types import POOL, Detection, Hit, Match, Query, Scope
+from indexer.search.types import POOL, Detection, Hit, Match, Query, Ranking, Scope
 from indexer.search.verification import Verification
 from indexer.store.keypoints import Keypoints
 from model.descriptor import Descriptors
@@ -23,6 +25,7 @@ CLEAR_AGREEMENT = 0.55
 
 CERTAIN = 100.0  # the log odds of the query's own image
 CENTRAL_CANDIDATES = 10
+OTHER_CANDIDATES = 20  # from each other model of the collection
 UNCHECKED = "It was not among the best candidates of either index."
 
 
@@ -41,7 +44,10 @@ class LocalReranker:
             if picture is None:
                 return _scored(query, {hit.image.id: hit for hit in pool}, {}, None)
             found = self._candidates(picture, pool, scope)
-            found.check(pool, FIRST_PASS)
+            rankings = scope.other_rankings()
+            proposed = [scope.hits(ranking.nearest[:OTHER_CANDIDATES]) for ranking in rankings]
+            found.add(_alternating(*proposed))
+            found.check(pool, FIRST_PASS, proposed)
             others = (
                 v for image_id, v in found.verifications.items() if image_id != query.image_id
             )
@@ -49,8 +55,8 @@ class LocalReranker:
                 central = picture.central_descriptors
                 nearer = scope.nearest(central, CENTRAL_CANDIDATES)
                 found.add(nearer)
-                found.check(_alternating(nearer, pool), THOROUGH_PASS)
-            return _scored(query, found.hits, found.verifications, central)
+                found.check(_alternating(pool, nearer), THOROUGH_PASS, proposed)
+            return _scored(query, found.hits, found.verifications, central, rankings)
 
     def detect(self, query: Query, pool: list[Hit], scope: Scope) -> list[Detection]:
         """Every match of each place in the picture, the surest place first."""
@@ -73,8 +79,8 @@ def _is_clear(found: Verification) -> bool:
     return found.match.inliers >= CLEAR_INLIERS and found.appearance.agreement >= CLEAR_AGREEMENT
 
 
-def _alternating(first: list[Hit], second: list[Hit]) -> list[Hit]:
-    hits = [hit for pair in zip(second, first, strict=False) for hit in pair] + second
+def _alternating(*lists: list[Hit]) -> list[Hit]:
+    hits = [hit for rank in zip_longest(*lists) for hit in rank if hit is not None]
     return list({hit.image.id: hit for hit in hits}.values())
 
 
@@ -83,6 +89,7 @@ def _scored(
     candidates: dict[int, Hit],
     verifications: dict[int, Verification],
     central: Descriptors | None,
+    rankings: Sequence[Ranking] = (),
     *,
     anywhere: bool = False,
 ) -> list[Hit]:
@@ -91,8 +98,9 @@ def _scored(
     descriptors = np.stack([hit.descriptor for hit in hits])
     # The query's own image is no rival of the others.
     rivals = {key: value for key, value in verifications.items() if key != query.image_id}
+    leading = descriptor_evidence(query.descriptor, central, descriptors, min(POOL, len(hits)))
     evidence = gather(
-        descriptor_evidence(query.descriptor, central, descriptors, min(POOL, len(hits))),
+        other_models.averaged(leading, rankings, list(candidates)),
         [rivals.get(image_id) or Verification() for image_id in candidates],
     )
     if anywhere:

@@ -14,7 +14,8 @@ from indexer.metadata.filters import Condition, Filter
 from indexer.metadata.values import as_text
 from indexer.records import Ids
 from indexer.search.options import SearchOptions
-from indexer.search.types import POOL, Detection, Hit, Query, Scope
+from indexer.search.query_builder import QueryBuilder
+from indexer.search.types import POOL, Detection, Hit, Query, Ranking, Scope
 from indexer.store.store import Store
 from model.descriptor import Descriptors
 
@@ -31,7 +32,15 @@ FindPlaces = Callable[[Query, list[Hit], Scope], list[Detection]]
 
 
 class Searcher:
-    def __init__(self, store: Store, index: Index, reranker: Reranks, stages: Stages) -> None:
+    def __init__(
+        self,
+        store: Store,
+        index: Index,
+        reranker: Reranks,
+        stages: Stages,
+        other_models: Callable[[], list[tuple[QueryBuilder, "Searcher"]]] = list,
+    ) -> None:
+        self._other_models = other_models
         self._store = store
         self._index = index
         self._reranker = reranker
@@ -85,11 +94,21 @@ class Searcher:
                 for query, found in zip(queries, candidates, strict=True)
             ]
 
+    def ranking(self, query: Query, options: SearchOptions, among: Ids | None) -> Ranking:
+        """For a rerank that another model leads."""
+
+        def descriptors(ids: list[int]) -> dict[int, Descriptors]:
+            found, rows = self._index.table.fetch(ids)
+            return dict(zip(found.tolist(), rows, strict=True))
+
+        (pool,) = self.nearest(query.descriptor[None], POOL, among, options.exact, options.filter)
+        return Ranking(query.descriptor, [hit.image.id for hit in pool], descriptors)
+
     def _best(self, query: Descriptors, candidates: Iterable[int], k: int) -> list[Hit]:
         """The k nearest of those candidates that still exist."""
         table = self._index.table
         with self._store.snapshot():
-            if self._store.state().generation != table.model.generation:
+            if not self._store.models.exists(table.model.generation):
                 raise ModelChanged
             ids, descriptors = table.fetch(candidates)
             # Row by row, so that equal descriptors tie exactly, and then rank by id.
@@ -158,12 +177,21 @@ class Searcher:
             found = sorted((hit for pool in pools for hit in pool), key=lambda hit: -hit.score)
             return hits(list(dict.fromkeys(hit.image.id for hit in found)))
 
+        def other_rankings() -> list[Ranking]:
+            rankings = []
+            for builder, searcher in self._other_models():
+                same = query.for_model(builder) if query.for_model else None
+                if same is not None:
+                    rankings.append(searcher.ranking(same, options, among))
+            return rankings
+
         return Scope(
             k=options.k + options.exclude_self,
             among=self._allowed(options.filter, among),
             hits=hits,
             nearest=nearest,
             group=partial(_group, field=options.group_by),
+            other_rankings=other_rankings,
         )
 
     def _allowed(self, keep: Filter, among: Ids | None) -> Ids | None:

@@ -11,6 +11,7 @@ from model.descriptor import Descriptors
 if TYPE_CHECKING:
     from indexer.search.evidence import Evidence
     from indexer.search.query import QueryPicture
+    from indexer.search.query_builder import QueryBuilder
 
 Outline = list[tuple[float, float]]
 
@@ -39,6 +40,8 @@ class Query:
     warning: str | None = None
     image_id: int | None = None  # of the stored image that is the query
     picture: "Callable[[], QueryPicture] | None" = None  # None for a bare descriptor
+    # The same query for another model, or None if that model cannot describe it.
+    for_model: "Callable[[QueryBuilder], Query | None] | None" = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,15 @@ class Detection:
 
 
 @dataclass(frozen=True)
+class Ranking:
+    """What another model of the collection finds for the same query."""
+
+    query: Descriptors  # (D,)
+    nearest: list[int]  # ids, the best first
+    descriptors: Callable[[list[int]], dict[int, Descriptors]]  # of those ids that it has described
+
+
+@dataclass(frozen=True)
 class Scope:
     """What a rerank may add to a query's nearest images, under the search's options."""
 
@@ -74,3 +86,4 @@ class Scope:
     hits: Callable[[list[int]], list[Hit]]  # of those ids that exist, in their order
     nearest: Callable[[Descriptors, int], list[Hit]]  # to any of some other descriptors
     group: Callable[[Hit], str | int]
+    other_rankings: Callable[[], list[Ranking]] = list

@@ -33,10 +33,25 @@ class DescriptorTable:
 
     def pages(self) -> Iterator[tuple[Ids, Descriptors]]:
         """All ids (N,) and their descriptors (N, D), ascending, a page at a time."""
-        ids, descriptors = self._select("image_id > ?", 0, PAGE)
+        ids, descriptors = self.page(0, PAGE)
         while len(ids):
             yield ids, descriptors
-            ids, descriptors = self._select("image_id > ?", int(ids[-1]), PAGE)
+            ids, descriptors = self.page(int(ids[-1]), PAGE)
+
+    def ids(self) -> Ids:
+        """The images that this model has described, ascending."""
+        with self._database.read() as db:
+            query = "SELECT image_id FROM descriptors WHERE generation = ? ORDER BY image_id"
+            rows = db.execute(query, [self.model.generation])
+            return np.fromiter((row[0] for row in rows), np.int64)
+
+    def count(self) -> int:
+        with self._database.read() as db:
+            query = "SELECT count(*) FROM descriptors WHERE generation = ?"
+            return int(db.execute(query, [self.model.generation]).fetchone()[0])
+
+    def page(self, after: int, limit: int) -> tuple[Ids, Descriptors]:
+        return self._select("image_id > ?", after, limit)
 
     def missing(self) -> Ids:
         """The images that this model has not described yet."""
@@ -52,11 +67,11 @@ class DescriptorTable:
         """Up to a page of later changes: the last one's number, and the pictures they touch."""
         with self._database.read() as db:
             rows = db.execute(
-                "SELECT sequence, image_id, kind FROM changes WHERE sequence > ? "
-                "ORDER BY sequence LIMIT ?",
-                [sequence, PAGE],
+                "SELECT sequence, image_id, kind != 'edited' AND coalesce(generation = ?, TRUE) "
+                "FROM changes WHERE sequence > ? ORDER BY sequence LIMIT ?",
+                [self.model.generation, sequence, PAGE],
             ).fetchall()
-        ids = np.array([image_id for _, image_id, kind in rows if kind != "edited"], np.int64)
+        ids = np.array([image_id for _, image_id, concerns_it in rows if concerns_it], np.int64)
         return (rows[-1][0] if rows else sequence), np.unique(ids)
 
     def stamp(self, sequence: int) -> int | None:

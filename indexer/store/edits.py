@@ -95,13 +95,18 @@ class Edits:
         return deleted
 
     def add_descriptor(self, image: Image, generation: int, descriptor: Descriptors) -> None:
-        """For a reindex. Dropped if the image was replaced or deleted meanwhile."""
+        """Dropped if the image was replaced or deleted meanwhile."""
         with self._database.write() as db:
-            db.execute(
+            written = db.execute(
                 f"INSERT INTO descriptors SELECT id, ?, ? {_UNCHANGED} "
                 "ON CONFLICT (image_id, generation) DO UPDATE SET vector = excluded.vector",
                 [generation, pack(descriptor), image.id, image.sha256],
             )
+            if written.rowcount:
+                db.execute(
+                    "INSERT INTO changes (image_id, kind, generation) VALUES (?, 'replaced', ?)",
+                    [image.id, generation],
+                )
 
     def add_local_features(self, image: Image, data: bytes) -> None:
         """Dropped if the image was replaced or deleted meanwhile."""

@@ -1,12 +1,21 @@
-"""Model generations. One answers queries; a second exists while a reindex is under way."""
+"""A collection's models, each with a number, its generation.
 
-from indexer.errors import ModelChanged
+The default one has described every image. Additional ones describe images after it. Any other is
+the target of a reindex that has not finished, and answers no query.
+"""
+
+from indexer.errors import Conflict, ModelChanged
+from indexer.metadata.values import free_name
 from indexer.records import ModelInfo
 from indexer.store.backend import Backend
 from model.checkpoint import Checkpoint
+from model.encoders.external import IMPORTED
 
 _FACTS = "name, architecture, input_size, dimensions, fingerprint"
+_RENEWED = "architecture, input_size, checkpoint"
 _SELECT = f"SELECT generation, {_FACTS} FROM models"
+_IS_DEFAULT = "generation = (SELECT generation FROM state)"
+_IS_ADDITIONAL = "generation IN (SELECT generation FROM additional_models)"
 SWEEP_ROWS = 10_000
 
 
@@ -16,8 +25,21 @@ class Models:
 
     def active(self) -> ModelInfo:
         with self._database.read() as db:
-            query = f"{_SELECT} WHERE generation = (SELECT generation FROM state)"
+            query = f"{_SELECT} WHERE {_IS_DEFAULT}"
             return ModelInfo(*db.execute(query).fetchone())
+
+    def searchable(self) -> list[ModelInfo]:
+        """The default model, and then the additional ones."""
+        with self._database.read() as db:
+            query = (
+                f"{_SELECT} WHERE {_IS_DEFAULT} OR {_IS_ADDITIONAL} ORDER BY NOT {_IS_DEFAULT}, 1"
+            )
+            return [ModelInfo(*row) for row in db.execute(query)]
+
+    def exists(self, generation: int) -> bool:
+        with self._database.read() as db:
+            query = "SELECT 1 FROM models WHERE generation = ?"
+            return db.execute(query, [generation]).fetchone() is not None
 
     def all(self) -> list[ModelInfo]:
         with self._database.read() as db:
@@ -32,26 +54,72 @@ class Models:
         return Checkpoint.from_bytes(row[0])
 
     def add(self, checkpoint: Checkpoint) -> ModelInfo:
-        """Store a model, or find it if it is stored already."""
-        row = [checkpoint.name, checkpoint.architecture, checkpoint.input_size]
-        row += [checkpoint.dimensions, checkpoint.fingerprint, checkpoint.to_bytes()]
+        """Store a model, or find it if it is stored already.
+
+        The record of an external model is renewed: its files may have moved. Imported
+        descriptors become those of the model that made them.
+        """
+        facts = [checkpoint.architecture, checkpoint.input_size, checkpoint.to_bytes()]
         with self._database.write() as db:
             find = f"{_SELECT} WHERE fingerprint = ?"
-            rows = db.execute(find, [checkpoint.fingerprint]).fetchall()
-            if not rows:
-                insert = (
-                    f"INSERT INTO models ({_FACTS}, checkpoint) VALUES (?, ?, ?, ?, ?, ?) "
-                    f"RETURNING generation, {_FACTS}"
+            row = db.execute(find, [checkpoint.fingerprint]).fetchone()
+            if row is None:
+                db.execute(
+                    f"INSERT INTO models ({_RENEWED}, name, dimensions, fingerprint) "
+                    "VALUES (?, ?, ?, ?, ?, ?)",
+                    [*facts, checkpoint.name, checkpoint.dimensions, checkpoint.fingerprint],
                 )
-                rows = db.execute(insert, row).fetchall()
-        return ModelInfo(*rows[0])
+            elif ModelInfo(*row).dimensions != checkpoint.dimensions:
+                raise Conflict(
+                    f"The descriptors of {ModelInfo(*row).name!r} claim to be {checkpoint.name}'s, "
+                    "but have another length. Remove that model first."
+                )
+            elif checkpoint.architecture != IMPORTED and ModelInfo(*row).is_external:
+                renew = f"UPDATE models SET ({_RENEWED}) = (?, ?, ?) WHERE fingerprint = ?"
+                db.execute(renew, [*facts, checkpoint.fingerprint])
+            return ModelInfo(*db.execute(find, [checkpoint.fingerprint]).fetchone())
+
+    def keep(self, generation: int) -> None:
+        """Make a stored model an additional one, unless it is the default."""
+        with self._database.write() as db:
+            db.execute(
+                "INSERT INTO additional_models SELECT generation FROM models "
+                f"WHERE generation = ? AND NOT {_IS_DEFAULT} AND NOT {_IS_ADDITIONAL}",
+                [generation],
+            )
+            self._name_apart(generation)
+
+    def make_default(self, generation: int) -> None:
+        """The former default becomes an additional model."""
+        with self._database.write() as db:
+            db.execute("INSERT INTO additional_models SELECT generation FROM state")
+            db.execute("UPDATE state SET generation = ?", [generation])
+            db.execute(f"DELETE FROM additional_models WHERE {_IS_DEFAULT}")
+
+    def remove(self, generation: int) -> None:
+        """Its descriptors stay until `sweep`."""
+        with self._database.write() as db:
+            db.execute("DELETE FROM models WHERE generation = ?", [generation])
 
     def activate(self, generation: int) -> None:
-        """Make this the only model."""
+        """Make this the default model, and remove all others but the additional ones."""
         with self._database.write() as db:
             if not db.execute("UPDATE state SET generation = ?", [generation]).rowcount:
                 db.execute("INSERT INTO state VALUES (?, 0)", [generation])
-            db.execute("DELETE FROM models WHERE generation != ?", [generation])
+            db.execute(f"DELETE FROM additional_models WHERE {_IS_DEFAULT}")
+            db.execute(f"DELETE FROM models WHERE NOT {_IS_DEFAULT} AND NOT {_IS_ADDITIONAL}")
+            self._name_apart(generation)
+
+    def _name_apart(self, generation: int) -> None:
+        """Searches choose a model by its name, so a second `mine` becomes `mine-2`."""
+        names = {model.generation: model.name for model in self.searchable()}
+        if generation not in names:
+            raise ModelChanged
+        name = names.pop(generation)
+        free = free_name(name, names.values())
+        if free != name:
+            with self._database.write() as db:
+                db.execute("UPDATE models SET name = ? WHERE generation = ?", [free, generation])
 
     def sweep(self) -> None:
         """Delete the descriptors of retired models, in commits short enough to let others write."""

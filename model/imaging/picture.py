@@ -40,6 +40,12 @@ class Box:
     def height(self) -> float:
         return self.y1 - self.y0
 
+    def within(self, width: float, height: float) -> "Box":
+        """The part that lies in a picture of this size."""
+        if self.x0 > width - 1 or self.y0 > height - 1:
+            raise InvalidInput(f"The box lies outside the picture, which is {width} x {height}.")
+        return Box(self.x0, self.y0, min(self.x1, width), min(self.y1, height))
+
     @classmethod
     def parse(cls, text: str) -> "Box":
         try:

@@ -90,14 +90,14 @@ MOVED_MODULES: dict[str, str | None] = {
 MOVED_NAMES: dict[str, dict[str, str]] = {
     "indexer.collection": {
         "Engine": "indexer.legacy.engine:Engine",
-        "ModelChanged": "indexer.errors:ModelChanged",
         "Probe": "indexer.legacy.sift_rerank:Probe",
-        "Result": "indexer.store.active_model:Result",
+        "Result": "indexer.search.loaded_models:Result",
         "Workshop": "indexer.legacy.engine:Workshop",
         "add_upload": "indexer.legacy.engine_functions:add_upload",
         "describe": "indexer.legacy.engine_functions:describe",
         "evaluate": "indexer.legacy.engine_functions:evaluate",
         "index_sources": "indexer.legacy.engine_functions:index_sources",
+        "load_model": "model.catalogue:load_model",
         "reindex": "indexer.legacy.engine_functions:reindex",
         "upkeep": "indexer.upkeep",
     },
@@ -149,6 +149,7 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
     "indexer.index.build": {
         "Best": "indexer.backends.scan:TopK",
         "EFFORTS": "indexer.backends.local.build:SEARCH_WIDTHS",
+        "Filter": "indexer.metadata.filters:Filter",
     },
     "indexer.index.follower": {
         "Follower": "indexer.backends.local.index:FaissIndex",
@@ -213,7 +214,16 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "CHUNK_BYTES": "indexer.execution.threads:CHUNK_BYTES",
     },
     "indexer.ingest.reindex": {
+        "BadImage": "model.errors:BadImage",
+        "Descriptors": "model.descriptor:Descriptors",
         "Engine": "indexer.legacy.engine:Engine",
+        "Ids": "indexer.records:Ids",
+        "Image": "indexer.records:Image",
+        "NotFound": "indexer.errors:NotFound",
+        "Progress": "indexer.execution.progress:Progress",
+        "TooLarge": "model.errors:TooLarge",
+        "chunks": "indexer.execution.threads:chunks",
+        "in_parallel": "indexer.execution.threads:in_parallel",
         "reindex": "indexer.legacy.engine_functions:reindex",
     },
     "indexer.ingest.run": {
@@ -451,6 +461,9 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "BATCH_NORM_EPSILON": "model.runtime.onnx_writer:BATCH_NORM_EPSILON",
         "Graph": "model.runtime.onnx_writer:OnnxWriter",
         "WEIGHT_LIMIT": "model.runtime.onnx_writer:WEIGHT_LIMIT",
+    },
+    "model.runtime.onnx_runtime": {
+        "cores": "model.runtime:cores",
     },
     "model.training.calibration": {
         "architecture": "model.legacy.architectures:architecture",

@@ -4,14 +4,17 @@ import ctypes
 import logging
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
+from importlib import import_module
+from typing import Protocol, runtime_checkable
 
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors
+from model.encoders.external import KINDS
 from model.errors import ExportFailed, InvalidInput, unknown_choice
-from model.imaging import Pixels
+from model.imaging import Picture, Pixels
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +27,22 @@ class Runtime(Protocol):
 
     label: str
 
-    def embed(self, pixels: Pixels, *, bulk: bool = False) -> Descriptors:
+    def embed(self, pixels: Pixels | Sequence[Pixels], *, bulk: bool = False) -> Descriptors:
         """With `bulk`, use one thread: the caller is one of a job's workers, one for each core."""
+
+
+@runtime_checkable
+class Preprocesses(Protocol):
+    """A runtime whose input is not simply the whole picture as a square."""
+
+    def prepare(self, picture: Picture) -> Pixels:
+        """What its `embed` takes for one picture: (H, W, 3)."""
+
+
+@runtime_checkable
+class ReadsText(Protocol):
+    def embed_text(self, text: str) -> Descriptors:
+        """Words to a descriptor (D,) that can be compared with those of pictures."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +72,10 @@ class Compute:
 
     def open(self, checkpoint: Checkpoint) -> Runtime:
         """`auto` is ONNX Runtime on a CPU if the model can be exported, and torch otherwise."""
+        if checkpoint.external:
+            kind = import_module(f"model.encoders.external.{KINDS[checkpoint.architecture].module}")
+            runtime: Runtime = kind.open_runtime(checkpoint, self)
+            return runtime
         if self.runtime == "onnx":
             return _open_onnx(checkpoint)
         if self.runtime == "auto" and not self.uses_gpu and not checkpoint.encoder.prefers_torch:

@@ -1,18 +1,16 @@
 """ONNX Runtime on the CPU: int8 when the checkpoint has ranges, else float32."""
 
-import threading
+from collections.abc import Sequence
 
 import numpy as np
 
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors, describe
 from model.imaging import Pixels
-from model.runtime import cores
 from model.runtime.onnx_graph import BODIES, build_graph
-from model.runtime.onnx_session import Session, open_session
+from model.runtime.onnx_session import Sessions
 
 BATCH = 2  # small enough for a layer's maps to stay in the cache
-MAX_QUERY_THREADS = 8
 
 
 class OnnxRuntime:
@@ -26,19 +24,12 @@ class OnnxRuntime:
             self._graph = export_graph(checkpoint)
             self.label = "onnx float32"
         self._square_root = checkpoint.encoder.pooling.square_root
-        self._sessions: dict[int, Session] = {}  # by their number of threads
-        self._sessions_lock = threading.Lock()
+        self._sessions = Sessions(self._graph)
 
-    def embed(self, pixels: Pixels, *, bulk: bool = False) -> Descriptors:
-        session = self._session(1 if bulk else min(cores(), MAX_QUERY_THREADS))
+    def embed(self, pixels: Pixels | Sequence[Pixels], *, bulk: bool = False) -> Descriptors:
+        session = self._sessions.get(bulk=bulk)
         pooled = [
-            session.run(None, {"pixels": pixels[start : start + BATCH]})[0]
+            session.run(None, {"pixels": np.asarray(pixels[start : start + BATCH])})[0]
             for start in range(0, len(pixels), BATCH)
         ]
         return describe(np.concatenate(pooled), root=self._square_root)
-
-    def _session(self, threads: int) -> Session:
-        with self._sessions_lock:
-            if threads not in self._sessions:
-                self._sessions[threads] = open_session(self._graph, threads)
-            return self._sessions[threads]

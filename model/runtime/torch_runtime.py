@@ -1,7 +1,9 @@
 """PyTorch: float32 on a CPU, half precision on a GPU."""
 
 import threading
+from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,7 +24,8 @@ class TorchRuntime:
         self._lock = threading.Lock()  # torch spreads one batch over all cores itself
 
     @torch.inference_mode()
-    def embed(self, pixels: Pixels, *, bulk: bool = False) -> Descriptors:
+    def embed(self, pixels: Pixels | Sequence[Pixels], *, bulk: bool = False) -> Descriptors:
+        pixels = np.asarray(pixels)
         batch = torch.empty(pixels.shape, dtype=torch.uint8, pin_memory=self._cuda)
         batch.numpy()[:] = pixels
         with self._lock:

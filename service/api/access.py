@@ -15,6 +15,7 @@ from service.settings import Settings
 PROBES = ("/healthz", "/readyz")
 PAGES = ("/", "/docs", "/openapi.json", "/favicon.ico")  # they hold nothing of the collection
 SEARCHES = ("/v1/query", "/v1/query/batch", "/v1/detect")
+VECTOR_SEARCH = "/v1/query/vector"
 
 
 class Access:
@@ -33,7 +34,8 @@ class Access:
         if path in PROBES or (public and self._settings.has_keys):
             return None
         if self._settings.has_keys:
-            return self._check_key(headers, scope["method"] in ("GET", "HEAD") or path in SEARCHES)
+            only_reads = scope["method"] in ("GET", "HEAD") or path in (*SEARCHES, VECTOR_SEARCH)
+            return self._check_key(headers, only_reads)
         return self._check_host(headers) or (None if public else self._check_origin(headers))
 
     def _check_key(self, headers: Headers, only_reads: bool) -> Response | None:

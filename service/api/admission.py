@@ -12,6 +12,7 @@ from service.api.problems import problem
 from service.settings import Settings
 
 UPLOADS = (*SEARCHES, "/v1/images")
+HEAVY = ("/similar", "/search", "/vector", "/duplicates", "/descriptors", "/remove", "/restore")
 TOLERATED_LAG = 5  # seconds: an upload that is further behind loses its place in a full queue
 
 
@@ -130,6 +131,6 @@ class Admission:
             places.leave(body)
 
     def _places_for(self, path: str) -> Places:
-        if path.endswith(("/similar", "/duplicates", "/remove", "/restore")):
+        if path.endswith(HEAVY):
             return self._queue
         return self._downloads if path.endswith("/file") else self._others

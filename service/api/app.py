@@ -13,6 +13,7 @@ from indexer.collection import Collection
 from indexer.ingest.job import JobOptions
 from service.api import (
     image_routes,
+    model_routes,
     pages,
     problems,
     search_routes,
@@ -68,6 +69,7 @@ def create_app(
         search_routes.router,
         image_routes.router,
         source_routes.router,
+        model_routes.router,
         task_routes.jobs,
         task_routes.evaluations,
         status_routes.router,

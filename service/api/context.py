@@ -22,6 +22,7 @@ from indexer.sources import anywhere, open_source, printable
 from indexer.sources.locations import absolute, locate
 from indexer.tasks.queue import EVALUATION, JOB, TaskArguments, TaskFunction
 from model.budget import MemoryBudget
+from model.catalogue import HUB_PREFIX, NAMES
 from model.errors import InvalidInput
 from service.api.maintenance import Maintenance
 from service.api.task_arguments import load_options, save_options
@@ -55,6 +56,9 @@ class Context:
         self.collection.tasks.take_over(self._task_from)
         if self._sources or options.local_features is not None:
             self.submit_job(self._sources, options)
+        else:  # which a job does too
+            for name in self.collection.models.unfinished():
+                self.submit_model(name, use_thumbnails=False)
         self._maintenance.start()
 
     def stop(self) -> None:
@@ -82,6 +86,30 @@ class Context:
         saved = save_options(options) | {"sources": sources}
         run = partial(self._index, paths, options)
         return self.collection.tasks.submit(JOB, request, run, self.settings.max_queue, saved)
+
+    def submit_model(self, model: str, use_thumbnails: bool) -> Task:
+        """A job that adds a model. A client's text must have passed `model_source`."""
+        saved = {"model": model, "use_thumbnails": use_thumbnails}
+        run = partial(self.collection.models.add, model, use_thumbnails=use_thumbnails)
+        request = {"paths": [], **saved}
+        return self.collection.tasks.submit(JOB, request, run, self.settings.max_queue, saved)
+
+    def model_source(self, text: str) -> str:
+        """A model's name as it is, or else a file or folder under the roots."""
+        own = [model.name for model in self.collection.models.all()]
+        if (
+            text in NAMES
+            or text.startswith(HUB_PREFIX)
+            or (text in own and not Path(text).exists())
+        ):
+            return text
+        path = self.under_roots(text) if self.roots else None
+        if path is None or not os.path.exists(path):
+            raise InvalidInput(
+                f"There is no model {text!r}. Give a file or folder under the server's roots, "
+                f"hf:ORG/NAME, or one of: {', '.join(NAMES)}."
+            )
+        return str(path)
 
     def submit_evaluation(self, request: dict[str, Any], options: EvaluationOptions) -> Task:
         run = partial(self.collection.evaluate, options)
@@ -121,6 +149,11 @@ class Context:
 
     def _task_from(self, kind: str, saved: TaskArguments) -> TaskFunction:
         """Another replica's task. What a client asked for must lie under this one's roots too."""
+        if "model" in saved:
+            model = self.model_source(saved["model"])
+            return partial(
+                self.collection.models.add, model, use_thumbnails=saved["use_thumbnails"]
+            )
         confined = saved["confined"]
         arguments = load_options(saved, self.under_roots if confined else Path)
         arguments["allowed"] = self.is_allowed if confined else anywhere

@@ -2,11 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from fastapi import Depends, Query, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from indexer.metadata.filters import Filter
 from indexer.search.options import FILTER, PREFIX, Parameter, SearchOptions, Verb, parameters
@@ -51,22 +51,64 @@ async def _from_form(request: Request, model: type[BaseModel]) -> dict[str, Any]
         raise RequestValidationError(errors) from None
 
 
+def _fields(verb: Verb) -> dict[str, Any]:
+    return {parameter.name: _field(parameter) for parameter in parameters(verb)}
+
+
+def _given(query: BaseModel, request: Request) -> dict[str, Any]:
+    return query.model_dump(include=set(request.query_params))
+
+
+def _merged(in_body: dict[str, Any], in_query: dict[str, Any]) -> dict[str, Any]:
+    """The URL comes first, and filters add up."""
+    return in_body | in_query | {"filter": in_query.get("filter", []) + in_body.get("filter", [])}
+
+
 def _reader(verb: Verb) -> Callable[..., Awaitable[Search]]:
     """A dependency that takes the parameters of one kind of search."""
-    declared: dict[str, Any] = {parameter.name: _field(parameter) for parameter in parameters(verb)}
-    model = create_model(f"{verb.title()}Parameters", **declared)
+    model = create_model(f"{verb.title()}Parameters", **_fields(verb))
 
     async def read(context: Shared, request: Request, query: BaseModel) -> Search:
-        in_query = query.model_dump(include=set(request.query_params))
-        in_form = await _from_form(request, model)
-        values = in_form | in_query
-        values["filter"] = in_query.get("filter", []) + in_form.get("filter", [])
-        values.setdefault("rerank", context.settings.rerank)
+        values = _merged(await _from_form(request, model), _given(query, request))
+        if "rerank" in model.model_fields:
+            values.setdefault("rerank", context.settings.rerank)
         box = values.pop("box", None)
         return Search(SearchOptions.of(**values), Box.parse(box) if box else None)
 
     read.__annotations__["query"] = Annotated[model, Query()]
     return read
+
+
+TextParameters = create_model(
+    "TextParameters",
+    text=(str, Field(description="What the pictures should show", examples=["a red bicycle"])),
+    **_fields("text"),
+)
+VectorParameters = create_model("VectorParameters", **_fields("vector"))
+VectorRequest = create_model(
+    "VectorRequest",
+    __config__=ConfigDict(extra="forbid"),
+    vector=(list[float], Field(description="As many values as the model has dimensions")),
+    **_fields("vector"),
+)
+
+
+async def _text(
+    request: Request,
+    query: Annotated[TextParameters, Query()],
+) -> tuple[str, SearchOptions]:
+    values = _given(query, request)
+    return values.pop("text"), SearchOptions.of(**values)
+
+
+async def _vector(
+    request: Request,
+    query: Annotated[VectorParameters, Query()],
+    body: VectorRequest,
+) -> tuple[list[float], SearchOptions]:
+    in_body = cast(BaseModel, body).model_dump(exclude_unset=True)
+    values = _merged(in_body, _given(query, request))
+    return values.pop("vector"), SearchOptions.of(**values)
 
 
 async def _filter(
@@ -84,4 +126,6 @@ async def _filter(
 Asked = Annotated[Search, Depends(_reader("query"))]
 AskedSimilar = Annotated[Search, Depends(_reader("similar"))]
 AskedDetect = Annotated[Search, Depends(_reader("detect"))]
+AskedText = Annotated[tuple[str, SearchOptions], Depends(_text)]
+AskedVector = Annotated[tuple[list[float], SearchOptions], Depends(_vector)]
 Keep = Annotated[Filter, Depends(_filter)]

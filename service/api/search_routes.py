@@ -10,8 +10,22 @@ from indexer.execution.threads import in_parallel
 from model.errors import TooLarge
 from service.api.context import Context, Shared
 from service.api.ignored import WarningRoute
-from service.api.search_parameters import Asked, AskedDetect, AskedSimilar, Search
-from service.queries import answer, detections, named_answer, similar_answer
+from service.api.search_parameters import (
+    Asked,
+    AskedDetect,
+    AskedSimilar,
+    AskedText,
+    AskedVector,
+    Search,
+)
+from service.queries import (
+    answer,
+    detections,
+    named_answer,
+    similar_answer,
+    text_answer,
+    vector_answer,
+)
 from service.schemas import Answer, BatchAnswer, Detections, DuplicateGroups
 
 DUPLICATE_SECONDS = 10
@@ -51,6 +65,18 @@ def query_batch(
         image,
     )
     return BatchAnswer(answers=list(answers))
+
+
+@router.post("/query/vector", response_model_exclude_unset=True)
+def query_vector(context: Shared, search: AskedVector) -> Answer:
+    """Find the images whose descriptors are nearest to a vector. Options may stand in the body."""
+    return vector_answer(context.collection, *search)
+
+
+@router.get("/search", response_model_exclude_unset=True)
+def search_text(context: Shared, search: AskedText) -> Answer:
+    """Find images by words. It needs a model that reads text, such as `siglip2`."""
+    return text_answer(context.collection, *search)
 
 
 @router.post("/detect", response_model_exclude_unset=True)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from indexer.evaluation.run import EvaluationOptions
-from indexer.evaluation.truth import PROTOCOLS
+from indexer.evaluation.truth import FILE_PROTOCOLS, PROTOCOLS
 from indexer.ingest.job import JobOptions
 from indexer.tasks.queue import EVALUATION, JOB
 from model.errors import unknown_choice
@@ -48,13 +48,14 @@ class EvaluationRequest(BaseModel):
     protocol: str = Field(
         "ukbench",
         max_length=4096,
-        description=f"{', '.join(PROTOCOLS)}, or a CSV file of `name,group` under a root",
+        description=f"{', '.join(PROTOCOLS)}, or a .csv or .pkl ground truth under a root",
         examples=["ukbench"],
     )
     rerank: bool = False
     exact: bool = Field(False, description="Bypass an approximate index")
     queries: ClientPath | None = Field(None, description="A folder of outside photos")
     sample: int = Field(100, ge=1, le=100_000, description="Images that `transforms` edits")
+    model: str | None = Field(None, max_length=4096, description="One of the collection's")
 
 
 @jobs.post("", status_code=202)
@@ -101,13 +102,19 @@ def start_evaluation(
     """Score the collection. It runs after the jobs that are already queued."""
     request = request or EvaluationRequest.model_validate({})
     protocol = request.protocol
-    if protocol.lower().endswith(".csv"):
+    if protocol.lower().endswith((".csv", ".pkl")):
         protocol = str(context.under_roots(protocol))
     elif protocol not in PROTOCOLS:
-        raise unknown_choice("protocol", protocol, (*PROTOCOLS, "FILE.csv"))
+        raise unknown_choice("protocol", protocol, (*PROTOCOLS, *FILE_PROTOCOLS))
     queries = context.under_roots(request.queries) if request.queries else None
     options = EvaluationOptions(
-        protocol, request.rerank, request.exact, queries, request.sample, context.is_allowed
+        protocol=protocol,
+        rerank=request.rerank,
+        exact=request.exact,
+        queries=queries,
+        sample=request.sample,
+        allowed=context.is_allowed,
+        model=request.model,
     )
     task = context.submit_evaluation(request.model_dump(), options)
     response.headers["Location"] = f"/v1/evaluations/{task.id}"

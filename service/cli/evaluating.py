@@ -19,7 +19,7 @@ def evaluate(
     protocol: Annotated[
         str | None,
         Option(
-            help="ukbench, holidays, folders, transforms or FILE.csv. "
+            help="ukbench, holidays, folders, transforms, FILE.csv or gnd_FILE.pkl. "
             "Default: ukbench, or folders with --queries."
         ),
     ] = None,
@@ -35,15 +35,15 @@ def evaluate(
     index: options.Index = None,
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
+    model: options.OwnModel = None,
 ) -> None:
     """Measure how well search works on the collection."""
     from indexer.evaluation.run import EvaluationOptions
     from indexer.tasks.queue import EVALUATION
     from service.report import write_report
 
-    asked = EvaluationOptions(
-        protocol or ("folders" if queries else "ukbench"), rerank, exact, queries, sample
-    )
+    protocol = protocol or ("folders" if queries else "ukbench")
+    asked = EvaluationOptions(protocol, rerank, exact, queries, sample, model=model)
     settings = options.settings(collection=collection, runtime=runtime, device=device, index=index)
     with options.existing_or_empty(settings) as opened:
         with progress("queries") as on_progress:
@@ -59,6 +59,8 @@ def evaluate(
         )
     for row in result.unmatched_rows:
         log.warning("Ground truth for %s: %s", row.name, row.reason)
+    for warning in result.warnings:
+        log.warning("%s", warning)
     if as_json:
         print_json(result)
     else:
@@ -83,6 +85,10 @@ def _summary(result: "Evaluation") -> list[tuple[str, str]]:
         ("mAP", f"{result.map:.3f}"),
         ("Recall at 1, 5, 10", ", ".join(f"{r:.3f}" for r in recalls)),
     ]
+    for setup in result.setups:
+        precisions = setup.precision_at_1, setup.precision_at_5, setup.precision_at_10
+        listed = ", ".join(f"{precision:.3f}" for precision in precisions)
+        rows.append((f"  {setup.name}", f"mAP {setup.map:.3f}; precision at 1, 5, 10: {listed}"))
     return rows + [
         (f"  {edit.kind}, {edit.strength}", f"{edit.recall_at_1:.3f} found first")
         for edit in result.edits

@@ -94,6 +94,8 @@ def _print_result(result: "JobResult", *, with_metadata: bool) -> None:
             f"Metadata: {result.metadata_updated:,} images changed, "
             f"{len(result.unmatched_rows):,} rows not used"
         )
+    for model, count in result.embedded.items():
+        print(f"{count:,} images embedded with {plain(model)}")
     if result.dry_run:
         print("This was a dry run: nothing has changed")
 

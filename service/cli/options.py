@@ -28,7 +28,13 @@ Unused = Annotated[str | None, Option("--collection", hidden=True)]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Model = Annotated[
     str | None,
-    Option(metavar="NAME|FILE", help="default, alexnet, resnet50, dinov2-small, ..., or a file."),
+    Option(metavar="NAME|FILE", help="default, resnet50, siglip2, ..., hf:ORG/NAME, or a file."),
+]
+OwnModel = Annotated[
+    str | None, Option("--model", metavar="NAME", help="One of the collection's models.")
+]
+UseThumbnails = Annotated[
+    bool, Option("--use-thumbnails", help="Embed the thumbnail where an original is gone.")
 ]
 Runtime = Annotated[str | None, Option(metavar="auto|torch|onnx", help="What runs the model.")]
 Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where the model runs.")]

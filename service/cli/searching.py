@@ -1,5 +1,6 @@
-"""`ticnn query` and `detect`."""
+"""`ticnn query`, `search` and `detect`."""
 
+import io
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -15,6 +16,7 @@ from service.cli.output import print_json, progress
 from service.cli.search_flags import with_search_flags
 
 if TYPE_CHECKING:
+    from indexer.collection import Collection
     from indexer.limits import Limits
     from service.schemas import Answer, Detections, NamedAnswer
 
@@ -29,7 +31,7 @@ Found = TypeVar("Found", "Answer", "Detections")
 
 @with_search_flags("query")
 def query_pictures(
-    image: Annotated[Path, Argument(help="A picture, or a folder of them.")],
+    image: Annotated[Path, Argument(help="A picture, a folder of them, or a vector as .npy.")],
     output_format: Annotated[
         str | None,
         Option("--format", metavar="csv|jsonl", help="Default: by --out's ending, else csv."),
@@ -58,16 +60,45 @@ def query_pictures(
     asked = SearchOptions.of(**search, rerank=settings.rerank)
     with options.existing_or_empty(settings) as opened:
         ask = partial(answer, opened, options=asked, box=region)
+        if image.suffix.lower() == ".npy":
+            ask = partial(_ask_for_vector, opened, asked)
+        # Other models' cosines have other ranges.
+        hints = asked.model is None and not opened.model.is_external
         if image.is_dir() or output_format or out:
-            write(out, _with_rerank_hint(_ask_for_each(image, ask, opened.limits)))
+            each = _ask_for_each(image, ask, opened.limits)
+            write(out, _with_rerank_hint(each) if hints else each)
             return
         found = _ask_for_file(image, ask, opened.limits)
     if as_json:
         print_json(found)
     else:
         answers.print_results(found)
-    if _is_weak(found):
+    if hints and _is_weak(found):
         log.warning("The best score, %.3f, is weak. %s", found.results[0].score, RERANK_HINT)
+
+
+@with_search_flags("text")
+def search_text(
+    text: Annotated[list[str], Argument(help="What the pictures should show.")],
+    runtime: options.Runtime = None,
+    device: options.Device = None,
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+    **search: Any,
+) -> None:
+    """Find images by words. First add a model that reads them: ticnn models add siglip2."""
+    from service.queries import text_answer
+
+    asked = SearchOptions.of(**search)
+    settings = options.settings(collection=collection, runtime=runtime, device=device)
+    with options.existing_or_empty(settings) as opened:
+        found = text_answer(opened, " ".join(text), asked)
+    if found.warning:
+        log.warning("%s", found.warning)
+    if as_json:
+        print_json(found)
+    else:
+        answers.print_results(found)
 
 
 @with_search_flags("detect")
@@ -101,6 +132,18 @@ def _format_of(given: str | None, out: Path | None, *, as_json: bool) -> str:
         return given
     named_as_json = out is not None and out.suffix.lower() in (".jsonl", ".json")
     return "jsonl" if as_json or named_as_json else "csv"
+
+
+def _ask_for_vector(collection: "Collection", asked: SearchOptions, data: bytes) -> "Answer":
+    import numpy as np
+
+    from service.queries import vector_answer
+
+    try:
+        vector = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    except ValueError as error:
+        raise InvalidInput("That is not an .npy file of numbers. Write it with np.save.") from error
+    return vector_answer(collection, vector.tolist(), asked)
 
 
 def _ask_for_file(path: Path, ask: Callable[[bytes], Found], limits: "Limits") -> Found:

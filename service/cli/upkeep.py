@@ -47,6 +47,7 @@ def _summary(facts: "Description") -> list[tuple[str, str]]:
             f"{model.name}: {model.architecture}, {model.input_size} px, "
             f"{model.dimensions} dimensions",
         ),
+        *(("  also", f"{each.name}: {each.images:,} images") for each in facts.models[1:]),
         *(("  unfinished reindex", name) for name in facts.reindexing_to),
         ("Index", f"{facts.index.type}, recall at 10 of {facts.index.recall_at_10:.3f}"),
         ("Local features", local_features),
@@ -112,15 +113,13 @@ def copy(
 
 def reindex(
     model: Annotated[str, Option(metavar="NAME|FILE", help="The model to change to.")],
-    use_thumbnails: Annotated[
-        bool, Option("--use-thumbnails", help="Embed the thumbnail where an original is gone.")
-    ] = False,
+    use_thumbnails: options.UseThumbnails = False,
     runtime: options.Runtime = None,
     device: options.Device = None,
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
 ) -> None:
-    """Change the collection's model. The old one answers until the new one is complete."""
+    """Replace the default model. The old one answers until the new one is complete."""
     with (
         options.existing(collection=collection, runtime=runtime, device=device) as opened,
         progress() as report,

@@ -3,6 +3,7 @@ import { api, pause, thumbnail } from "./api.js";
 import { button, checkbox, digits, empty, fill, form, h, table } from "./dom.js";
 import { resultView } from "./result.js";
 import { isOpen, taskProgress } from "./tasks.js";
+import { fetchModels, modelChoice } from "./words.js";
 
 const PROTOCOLS = {
   transforms: "Edited copies of your own photos",
@@ -19,7 +20,8 @@ export async function evaluationView(show, state, signal) {
   let runs = await list();
   let run = state.has("id") ? await fetchRun(Number(state.get("id")), signal) : runs[0];
   const body = h(".stack");
-  show(h(".stack", h(".row.end", h("h1.grow", "Evaluation"), startForm(run?.request)), body));
+  const start = startForm(run?.request, await fetchModels(signal));
+  show(h(".stack", h(".row.end", h("h1.grow", "Evaluation"), start), body));
   if (!run) return fill(body, empty("How well does search work here?", h("p", INTRODUCTION)));
 
   if (isOpen(run)) {
@@ -48,9 +50,14 @@ async function follow(started, body, signal) {
   return run;
 }
 
-function startForm(latest) {
-  const start = async ({ protocol, rerank, queries }) => {
-    const json = { protocol, rerank: Boolean(rerank), queries: queries || null };
+function startForm(latest, models) {
+  const start = async ({ protocol, rerank, queries, model }) => {
+    const json = {
+      protocol,
+      rerank: Boolean(rerank),
+      queries: queries || null,
+      model: model || null,
+    };
     const { id } = await api("/v1/evaluations", { method: "POST", json });
     location.hash = `evaluation?id=${id}`;
   };
@@ -63,6 +70,7 @@ function startForm(latest) {
     ".row.end",
     h("label", "Protocol", h("select", { name: "protocol" }, options)),
     h("label", "Server folder of query photos", queries),
+    modelChoice(models, latest?.model, models[0].images),
     checkbox("Rerank", "rerank", latest?.rerank),
     h("button.primary", "Start"),
   );

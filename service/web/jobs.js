@@ -59,7 +59,8 @@ function jobPanel({ id, request }) {
   const failed = problemList((number) => `${count(number, "file")} failed`);
   const warnings = problemList((number) => count(number, "warning"));
   const cancel = button("Cancel", () => api(`/v1/jobs/${id}`, { method: "DELETE" }));
-  const title = h("h2", request.paths.join(", ") || "Every source");
+  const sources = request.paths.join(", ") || "Every source";
+  const title = h("h2", request.model ? `The model ${request.model}` : sources);
   const panel = h(".panel", title, h(".row", status, cancel), failed, warnings);
   panel.update = (job) => {
     fill(status, job.result ? h("p.soft", summary(job)) : taskProgress(job));
@@ -71,6 +72,10 @@ function jobPanel({ id, request }) {
 }
 
 function summary({ request, result }) {
+  const embedded = Object.entries(result.embedded).map(
+    ([model, images]) => `${count(images, "image")} embedded with ${model}.`,
+  );
+  if (request.model) return embedded.join(" ");
   const others = ["updated", "unchanged", "removed"].map(
     (name) => `${digits(result[name])} ${name}`,
   );
@@ -79,6 +84,7 @@ function summary({ request, result }) {
     `${count(result.added, "image")} added, ${others.join(", ")}.`,
     result.moved && `${digits(result.moved)} moved or renamed, with id and metadata kept.`,
     result.restored && `${digits(result.restored)} restored, with id and metadata.`,
+    ...embedded,
   ];
   return sentences.filter(Boolean).join(" ");
 }

@@ -2,7 +2,7 @@
 import { fullPicture } from "./api.js";
 import { button, dialog, h } from "./dom.js";
 import { card, fields, framed } from "./pictures.js";
-import { searchFrom } from "./search-state.js";
+import { searchForKind, searchFrom } from "./search-state.js";
 
 const LIKELY = 0.5; // below this confidence, a result is more often wrong than right
 
@@ -18,7 +18,10 @@ export function answerHeading(title, { took_ms, warning }) {
   ];
 }
 
-/** `context` holds `drawQuery(outline)`, which gives the query's picture, and an abort `signal`. */
+/**
+ * `context` holds an abort `signal`; `drawQuery(outline)`, which gives the query's picture, if it
+ * has one; and `kindModel`, if a model can find more of a kind.
+ */
 export function matches(results, context) {
   const weak = results.filter(isWeak);
   const others = results.filter((result) => !isWeak(result));
@@ -41,7 +44,7 @@ function summary(number, reranked) {
   return number > 1 ? `${number} likely matches` : `${number || "No"} likely match`;
 }
 
-function resultCard(result, { drawQuery, signal }) {
+function resultCard(result, { drawQuery, signal, kindModel }) {
   const { confidence, score } = result;
   const measure =
     confidence == null
@@ -52,11 +55,9 @@ function resultCard(result, { drawQuery, signal }) {
     { action: "Search from", onclick: () => searchFrom(result.id), signal },
     fields(result),
     result.verified && !isWeak(result) && h("span.badge", "✓ Verified"),
-    h(
-      ".row",
-      measure,
-      button("Compare", () => compare(drawQuery, result), ".link"),
-    ),
+    h(".row", measure, drawQuery && button("Compare", () => compare(drawQuery, result), ".link")),
+    kindModel &&
+      button("More of this kind", () => searchForKind(result.id, kindModel.name), ".link"),
   );
   element.classList.toggle("weak", isWeak(result));
   return element;

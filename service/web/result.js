@@ -26,10 +26,12 @@ export function resultView(result, picture, more) {
     h("p.soft", about(result)),
     h(".figures", figures(result)),
     setAside(result),
+    (result.warnings ?? []).map((warning) => h("p.note.warning", warning)),
     h(
       ".columns",
       hasNsScore && histogram(result),
       hasNsScore && result.protocol === "ukbench" && published(result),
+      result.setups?.length > 0 && setups(result),
       result.edits.length > 0 && edits(result),
       result.thresholds?.length > 0 && thresholds(result),
     ),
@@ -100,6 +102,17 @@ function comparability({ queries, distractors }) {
   return distractors > NEARLY_ALL_MIRFLICKR
     ? `All ${all} were used. ${first}, and so is the other.`
     : `All ${all} were used. ${first}; the other needs all of MIRFlickr 1M.`;
+}
+
+function setups(result) {
+  const head = ["Setup", "Queries", "mAP", "Precision at 1", "At 5", "At 10"];
+  const columns = ["map", "precision_at_1", "precision_at_5", "precision_at_10"];
+  const rows = result.setups.map((setup) => [
+    setup.name,
+    digits(setup.queries),
+    ...columns.map((name) => fixed(setup[name])),
+  ]);
+  return section("By difficulty", table(head, rows));
 }
 
 function edits(result) {

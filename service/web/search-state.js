@@ -19,12 +19,29 @@ export function changeSearch(changes) {
   location.hash = `search?${next}`;
 }
 
+/** Words and pictures have other models and other scores, so neither carries over between them. */
+function changeQuery(query) {
+  const changesKind = latest.has("text") !== Boolean(query.text);
+  const options = changesKind ? { model: null, min_score: null } : {};
+  changeSearch({ id: null, file: null, text: null, box: null, ...options, ...query });
+}
+
 export function searchFrom(id) {
-  changeSearch({ id, file: null, box: null, mode: null });
+  changeQuery({ id, mode: null });
+}
+
+/** "More of this kind": by a model that knows what things are, and with no check of identity. */
+export function searchForKind(id, model) {
+  const plain = { rerank: "off", verified_only: null, min_confidence: null, min_score: null };
+  changeQuery({ id, model, mode: null, ...plain });
+}
+
+export function searchForWords(text) {
+  changeQuery({ text, mode: null });
 }
 
 export function searchFor(file) {
   const token = Math.random().toString(36).slice(2);
   files.set(token, file);
-  changeSearch({ file: token, id: null, box: null });
+  changeQuery({ file: token });
 }

@@ -8,12 +8,15 @@ import { answerHeading, matches } from "./matches.js";
 import { card, corners, framed, selectable } from "./pictures.js";
 import { requestParameters, searchOptions } from "./search-options.js";
 import { changeSearch, queryFile, rememberSearch, searchFor, searchFrom } from "./search-state.js";
+import { fetchModels, textModel, wordsBox } from "./words.js";
 
 export async function searchView(show, state, signal) {
   const file = queryFile(state);
   const id = Number(state.get("id"));
+  if (state.has("text")) return wordsView(show, state, signal);
   if (!file && !id) return landing(show, signal);
   rememberSearch(state);
+  const models = await fetchModels(signal);
 
   const stored = file ? null : await storedQuery(id, show, signal);
   const drawQuery = (outline) => framed(file ? preview(file) : fullPicture(id), outline, stored);
@@ -24,11 +27,7 @@ export async function searchView(show, state, signal) {
     : selectable(drawQuery(box && corners(box.split(",").map(Number))), (drawn) =>
         changeSearch({ box: drawn.join() }),
       );
-  const results = h(
-    "section.stack",
-    { "aria-label": "Results", "aria-live": "polite" },
-    h("p.soft", "Searching…"),
-  );
+  const results = pendingResults();
   const query = h(
     "section.panel.stack",
     { "aria-label": "Query" },
@@ -36,20 +35,48 @@ export async function searchView(show, state, signal) {
     h(".stage", frame),
     h("p.soft", stored?.name ?? file.name, h("br"), hint(detecting, box)),
     pickers("Choose another photo"),
-    searchOptions(state, detecting),
+    searchOptions(state, detecting ? "detect" : "picture", models),
+    textModel(models) && wordsBox(models),
   );
   show(h(detecting ? ".search.detecting" : ".search", query, results));
 
   try {
     const answer = await ask(file, id, detecting, state, signal);
-    const context = { drawQuery, signal };
+    const context = { drawQuery, signal, kindModel: textModel(models) };
     fill(results, detecting ? detections(answer, frame, context) : listing(answer, context));
     const usesFeatures = detecting || state.get("rerank") !== "off";
     if (usesFeatures) results.prepend(featuresNote(signal, true));
   } catch (error) {
-    fill(results, empty("The search failed", h("p", h("span.error", error.message))));
+    fill(results, failure(error));
   }
 }
+
+async function wordsView(show, state, signal) {
+  rememberSearch(state);
+  const models = await fetchModels(signal);
+  const results = pendingResults();
+  const query = h(
+    "section.panel.stack",
+    { "aria-label": "Query" },
+    wordsBox(models, state.get("text")),
+    pickers("Search by a photo"),
+    searchOptions(state, "words", models),
+  );
+  show(h(".search", query, results));
+  try {
+    const answer = await api("/v1/search", { params: requestParameters(state, "words"), signal });
+    fill(results, listing(answer, { signal, kindModel: textModel(models) }));
+  } catch (error) {
+    fill(results, failure(error));
+  }
+}
+
+function pendingResults() {
+  const attributes = { "aria-label": "Results", "aria-live": "polite" };
+  return h("section.stack", attributes, h("p.soft", "Searching…"));
+}
+
+const failure = (error) => empty("The search failed", h("p", h("span.error", error.message)));
 
 /** A link to an image that is gone leads to the first screen, with the error. */
 async function storedQuery(id, show, signal) {
@@ -62,7 +89,7 @@ async function storedQuery(id, show, signal) {
 }
 
 async function ask(file, id, detecting, state, signal) {
-  const params = requestParameters(state, detecting);
+  const params = requestParameters(state, detecting ? "detect" : "picture");
   if (file) {
     const response = await upload(
       detecting ? "/v1/detect" : "/v1/query",
@@ -136,6 +163,7 @@ async function landing(show, signal) {
     const link = h("a", { href: "#collection" }, "Add photos");
     return show(empty("The collection is empty", h("p", advice), link));
   }
+  const models = await fetchModels(signal);
   const invitation = h(
     ".empty.drop",
     h("h1", "Find the same object or scene"),
@@ -154,6 +182,7 @@ async function landing(show, signal) {
       ".stack",
       featuresNote(signal),
       invitation,
+      wordsBox(models),
       h("h2", "Or start from a recent image"),
       h("ul.grid", recent),
     ),

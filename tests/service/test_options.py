@@ -47,8 +47,11 @@ def test_the_routes_and_commands_take_the_declared_options(collection):
         ("query", paths["/v1/query/batch"]["post"]),
         ("similar", paths["/v1/images/{id}/similar"]["get"]),
         ("detect", paths["/v1/detect"]["post"]),
+        ("text", paths["/v1/search"]["get"]),
+        ("vector", paths["/v1/query/vector"]["post"]),
     ):
         offered = {each["name"]: each for each in operation["parameters"] if each["in"] == "query"}
+        offered.pop("text", None)
         assert list(offered) == [parameter.name for parameter in parameters(verb)]
         assert all(each.help in offered[each.name]["description"] for each in parameters(verb))
     for verb in "query", "detect":

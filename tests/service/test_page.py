@@ -363,3 +363,29 @@ def test_the_api_reference_works_offline(page, server):
     )
     route.get_by_role("button", name="Send").click()
     expect(route.locator("pre")).to_contain_text("photos/im2.jpg")
+
+
+def test_words_a_choice_of_model_and_more_of_a_kind(page, data, tmp_path, small_model):
+    kinds = "airplanes", "sunflower"
+    photos = [sorted((data / "caltech101" / kind).iterdir())[:2] for kind in kinds]
+    files = {
+        f"{p.parent.name}/{n}.jpg": p.read_bytes() for each in photos for n, p in enumerate(each)
+    }
+    with serving(tmp_path / "c", write(tmp_path / "p", files), model=small_model) as server:
+        server.finished("/v1/jobs/1")
+        page.goto(str(server.base_url))
+        expect(page.get_by_text("ticnn models add siglip2")).to_be_visible()
+        assert server.run("/v1/models", name="siglip2")["result"]["embedded"] == {"siglip2": 4}
+        page.reload()
+        for words, kind in ("Sonnenblume", "sunflower"), ("飛行機 <b>", "airplanes"):
+            page.get_by_label("Search by words").fill(words)
+            page.keyboard.press("Enter")
+            expect(first_name(page)).to_contain_text(kind)
+        expect(page.get_by_label("Search by words")).to_have_value("飛行機 <b>")
+        press(page, "More of this kind")
+        expect(page.get_by_label("Model")).to_have_value("siglip2")
+        expect(page.get_by_role("heading", name="3 results")).to_be_visible()
+        expect(first_name(page)).to_contain_text("airplanes")
+        with page.expect_request(lambda request: "/similar" in request.url) as asked:
+            page.get_by_label("Model").select_option(label="small")
+        assert "model=" not in asked.value.url

@@ -7,7 +7,9 @@ from pathlib import Path
 from benchmarks.harness.processes import serving
 
 
-def test_schemathesis(home, tmp_path, small_model):
+def test_schemathesis(home, tmp_path, small_model, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # a generated request may add a model
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     with serving(tmp_path / "c", home / "photos", model=small_model, max_queue=10_000) as server:
         server.finished("/v1/jobs/1")
         checks = "not_a_server_error,status_code_conformance,response_schema_conformance"

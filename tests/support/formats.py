@@ -14,10 +14,12 @@ from indexer.backends.connecting import connect
 from indexer.backends.postgres.schema import MIGRATIONS
 from indexer.collection import Collection
 from indexer.ingest.options import JobOptions
+from indexer.maintenance.descriptor_files import NamedVectors
 from indexer.metadata.filters import Filter
 from indexer.store.descriptors import Packed
 from indexer.store.format import FORMAT
 from indexer.store.place import place_of
+from tests.support.encoders import write_onnx
 from tests.support.paths import FIXTURES
 from tests.support.pictures import jpeg, write
 
@@ -26,6 +28,7 @@ FILE_NAME = "collection.sqlite3"
 _FIRST_TABLES = "models state sources images fields thumbnails originals local_features descriptors"
 TABLES = {1: [*_FIRST_TABLES.split(), "changes", "tasks"]}
 TABLES[2] = [*TABLES[1], "preferences", "keypoint_batches", "keypoints", "removed"]
+TABLES[2] += ["additional_models"]
 
 
 def unpack(version, folder):
@@ -72,6 +75,8 @@ def make_fixture(scratch):
         collection.add(jpeg(6), "excluded upload.jpg")
         for image in collection.images():
             collection.update_metadata(image.id, {"sku": f"00{image.id}", "price": image.id + 0.5})
+        collection.models.add(write_onnx(scratch / "cells.onnx"))
+        collection.models.import_vectors(NamedVectors.of(["upload.jpg"], [[3, 4]], "mine"))
         collection.remove(Filter(name="photos/excluded.jpg"))
         collection.remove(Filter(name="excluded upload.jpg"))
         (photos / "pruned.jpg").unlink()

@@ -16,6 +16,7 @@ import model.errors
 import ticnn
 from indexer.search.options import parameters
 from service import schemas
+from tests.support.encoders import write_onnx
 from tests.support.http import KEY
 from tests.support.pictures import drawing, jpeg, write
 from tests.support.scenes import side_by_side
@@ -230,3 +231,26 @@ def test_an_empty_collection_says_where_it_is(tmp_path, small_model):
         pytest.warns(ticnn.TicnnWarning, match="typo is empty"),
     ):
         assert collection.search(jpeg(1)) == []
+
+
+def test_models_and_their_descriptors(photos, home):
+    assert photos.add_model(write_onnx(home / "cells.onnx")).embedded == {"cells": 10}
+    stored = photos.descriptors("cells")
+    assert (stored.vectors.shape, stored.vectors.dtype) == ((10, 48), np.float32)
+    assert photos.search_vector(stored.vectors[4], k=1, model="cells")[0].id == stored.ids[4]
+    with pytest.warns(ticnn.TicnnWarning, match="'gone.jpg'"):
+        assert photos.import_descriptors(["mug.jpg", "gone.jpg"], np.eye(2), "mine") == 1
+    with pytest.warns(ticnn.TicnnWarning, match="described 1 of 10"):
+        assert [hit.name for hit in photos.search_vector([3, 1], model="mine")] == [
+            "photos/mug.jpg"
+        ]
+    for vector in [np.nan, 1], [[1, 0], [0, 1]], "text":
+        with pytest.raises(ticnn.InvalidInput):
+            photos.search_vector(vector, model="mine")
+    with pytest.raises(ticnn.InvalidInput, match="siglip2"):
+        photos.search_text("a mug")
+    with pytest.raises(ticnn.Conflict):
+        photos.set_default_model("mine")
+    for name in "cells", "mine":
+        photos.remove_model(name)
+    assert [(model.name, model.default) for model in photos.models()] == [("ticnn-v2", True)]

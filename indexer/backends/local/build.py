@@ -12,7 +12,6 @@ from indexer.backends.index_options import EXACT, POINTS_PER_LIST, IndexOptions
 from indexer.backends.local.vectors import Profile, Vectors
 from indexer.backends.recall import RECALL_QUERIES, Recall
 from indexer.backends.scan import TopK, pages_of
-from indexer.metadata.filters import Filter
 from indexer.records import Ids
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.store import Store
@@ -34,7 +33,7 @@ def build(
     `check` is called now and then, and may raise to stop the build.
     """
     sequence = store.state().sequence
-    everything = store.images.ids(Filter())
+    everything = table.ids()
     shuffled = np.random.default_rng(0).permutation(everything)
     wanted = options.choose(len(everything), table.model.dimensions)
     factory, index = _trained(wanted, table, shuffled)

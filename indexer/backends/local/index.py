@@ -154,17 +154,15 @@ class FaissIndex:
             pages = [changed for _, changed in self._changes_after(sequence)]
         return vectors, np.unique(np.concatenate([nothing, *pages]))
 
-    def _catch_up(self, vectors: Vectors) -> bool:
-        """Apply the later changes. True if the index then holds as many images as the store."""
+    def _catch_up(self, vectors: Vectors) -> None:
         with self._store.snapshot():
             for sequence, changed in self._changes_after(vectors.profile.sequence):
                 vectors.update(changed, *self.table.fetch(changed))
                 vectors.profile.sequence = sequence
-            return vectors.live == self._store.state().images
 
     def _changes_after(self, sequence: int) -> Iterator[tuple[int, Ids]]:
         """A page at a time: the last change's number, and the images. Needs a snapshot."""
-        if self.table.model not in self._store.models.all():
+        if not self._store.models.exists(self.table.model.generation):
             raise ModelChanged
         last = self._store.state().sequence
         while sequence < last:
@@ -204,12 +202,14 @@ class FaissIndex:
         saved_sequence = vectors.profile.sequence
         if self._store.state().sequence - saved_sequence > max(10_000, vectors.live):
             return None  # catching up could fill the memory with a kind that is about to go
-        if not self._catch_up(vectors) or self._outgrown(vectors):
-            return None
+        with self._store.snapshot():
+            self._catch_up(vectors)
+            if vectors.live != self.table.count() or self._outgrown(vectors):
+                return None
         return self._on_device(vectors), saved_sequence
 
     def _build(self, check: Callable[[], None]) -> Vectors:
-        count = self._store.state().images
+        count = self.table.count()
         if count > 20_000:
             log.info("Building the search index of %s images", f"{count:,}")
         vectors = build(self._store, self.table, self._options, check)

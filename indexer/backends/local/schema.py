@@ -87,6 +87,7 @@ CREATE TABLE tasks (
 
 # `local_features` keeps its format 1 rows until a job has turned them into `keypoints`.
 # `removed` is explained in indexer/store/removals.py. Its rows may outlive their source.
+# A change with a `generation` concerns only that model's descriptor of the image.
 FORMAT_2 = """
 CREATE TABLE preferences (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE keypoint_batches (
@@ -120,7 +121,11 @@ CREATE TABLE removed (
 CREATE INDEX removed_by_name ON removed (name) WHERE pruned_at IS NULL;
 CREATE INDEX removed_by_content ON removed (sha256);
 CREATE INDEX removed_by_source ON removed (source_id, id);
-CREATE INDEX removed_by_age ON removed (pruned_at) WHERE pruned_at IS NOT NULL
+CREATE INDEX removed_by_age ON removed (pruned_at) WHERE pruned_at IS NOT NULL;
+CREATE TABLE additional_models (
+    generation INTEGER PRIMARY KEY REFERENCES models ON DELETE CASCADE
+);
+ALTER TABLE changes ADD COLUMN generation INTEGER
 """
 
 MIGRATIONS = (FORMAT_1, FORMAT_2)

@@ -95,10 +95,12 @@ class Hnsw:
 
     def _is_due(self) -> bool:
         with self._store.snapshot():
-            if self._always_exact or self.table.model not in self._store.models.all():
+            if self._always_exact or not self._store.models.exists(self.table.model.generation):
                 return False
             tuning = self._graph.tuning()
-            return self._store.state().images >= max(SCAN_BELOW, 2 * tuning.images if tuning else 0)
+            enough = max(SCAN_BELOW, 2 * tuning.images if tuning else 0)
+            # The first count costs nothing, and mostly settles it.
+            return self._store.state().images >= enough and self.table.count() >= enough
 
     def _scan(self, queries: Descriptors, k: int, among: Ids | None, keep: Filter) -> list[Ids]:
         if len(queries) > SCAN_HERE and not keep:
@@ -106,7 +108,7 @@ class Hnsw:
         return self._graph.scan(queries, k + 4, among, keep)  # it rounds unlike our scores
 
     def _build(self, session: Session, check: Callable[[], None]) -> None:
-        shuffled = np.random.default_rng(0).permutation(self._store.images.ids(Filter()))
+        shuffled = np.random.default_rng(0).permutation(self.table.ids())
         images = len(shuffled)
         _, sample = self.table.fetch(shuffled[:MEAN_OF])
         if not len(sample):

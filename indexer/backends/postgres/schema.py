@@ -146,7 +146,11 @@ CREATE TABLE removed (
 CREATE INDEX removed_by_name ON removed USING spgist (name) WHERE pruned_at IS NULL;
 CREATE INDEX removed_by_content ON removed (sha256);
 CREATE INDEX removed_by_source ON removed (source_id, id);
-CREATE INDEX removed_by_age ON removed (pruned_at) WHERE pruned_at IS NOT NULL
+CREATE INDEX removed_by_age ON removed (pruned_at) WHERE pruned_at IS NOT NULL;
+CREATE TABLE additional_models (
+    generation integer PRIMARY KEY REFERENCES models ON DELETE CASCADE
+);
+ALTER TABLE changes ADD COLUMN generation integer
 """
 
 MIGRATIONS = (FORMAT_1, FORMAT_2)

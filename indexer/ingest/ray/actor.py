@@ -67,7 +67,7 @@ class Actor:
         decoder = Decoder(setup.limits.max_pixels, setup.limits.decode_memory)
         embedder = Embedder(lambda: checkpoint, setup.compute)
         self._reader = Reader(
-            decoder, embedder, checkpoint.input_size, setup.limits, self._known, setup.threads
+            decoder, embedder, checkpoint.decode_side, setup.limits, self._known, setup.threads
         )
         self._digests = setup.known
         self._node = socket.gethostname()

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass
 
 import pyarrow
 import ray
@@ -13,27 +12,15 @@ from indexer.execution.threads import chunks
 from indexer.ingest.extraction import Extraction, Extractor
 from indexer.ingest.ray import pipeline, session
 from indexer.ingest.ray.actor import LastSource, pack, unpack
-from indexer.ingest.ray.shape import Shape
+from indexer.ingest.ray.stored_images import IMAGES_IN_A_MESSAGE, StoredImages, units_of
 from indexer.limits import Limits
-from indexer.records import Ids, Image
-from indexer.sources import Tar, reopen
-from indexer.sources.locations import Location
+from indexer.records import Ids
 from indexer.sources.originals import Originals
-from indexer.sources.rereading import IMAGES_PER_PASS, reread
+from indexer.sources.rereading import reread
 from model.imaging import Decoder
 from model.runtime import Compute
 
 log = logging.getLogger(__name__)
-
-IMAGES_FOR_A_CPU = 256  # in one unit
-UNITS_FOR_AN_ACTOR = 4  # at least, so that the actors of a small job end together
-IMAGES_IN_A_MESSAGE = 16
-
-
-@dataclass(frozen=True)
-class FeatureUnit:
-    location: Location
-    images: list[Image]
 
 
 class FeatureActor:
@@ -45,11 +32,11 @@ class FeatureActor:
 
     def __call__(self, units: pyarrow.Table) -> Iterator[pyarrow.Table]:
         for unit in unpack(units):
-            assert isinstance(unit, FeatureUnit)
+            assert isinstance(unit, StoredImages)
             with suppress(SourceError, OSError):  # the driver tries what is left, and says why
                 yield from map(pack, chunks(self._extract(unit), IMAGES_IN_A_MESSAGE))
 
-    def _extract(self, unit: FeatureUnit) -> Iterator[Extraction]:
+    def _extract(self, unit: StoredImages) -> Iterator[Extraction]:
         originals = reread(self._sources.open(unit.location), unit.images)
         return (made for made in self._extractor.extract(originals) if made.features is not None)
 
@@ -62,7 +49,7 @@ def extract_on_cluster(
     made = 0
     with session.connected(address):
         shape = pipeline.cluster_shape(Compute(device="cpu"))
-        units = _units(originals, by_source, _unit_size(total, shape))
+        units = units_of(originals, by_source, shape)
         with closing(pipeline.results(FeatureActor, (limits, shape.cpus), units, shape)) as results:
             for extractions in results:
                 assert isinstance(extractions, list)
@@ -70,18 +57,3 @@ def extract_on_cluster(
                 yield from extractions
     if made < total:
         log.warning("The workers could not read %d originals. The driver tries them.", total - made)
-
-
-def _unit_size(total: int, shape: Shape) -> int:
-    share = total // (UNITS_FOR_AN_ACTOR * shape.actors)
-    return min(max(share, IMAGES_IN_A_MESSAGE * shape.cpus), IMAGES_FOR_A_CPU * shape.cpus)
-
-
-def _units(originals: Originals, by_source: Mapping[int, Ids], size: int) -> Iterator[FeatureUnit]:
-    """A tar's units are large, since each takes a pass over the archive."""
-    for source_id, ids in by_source.items():
-        with suppress(SourceError, OSError):
-            location = originals.location(source_id)
-            count = IMAGES_PER_PASS if isinstance(reopen(location), Tar) else size
-            for images in chunks(originals.images(source_id, ids), count):
-                yield FeatureUnit(location, images)

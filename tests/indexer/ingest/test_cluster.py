@@ -26,7 +26,7 @@ from benchmarks.harness.servers import (
 )
 from indexer.collection import Collection
 from indexer.errors import Cancelled
-from indexer.ingest import features
+from indexer.ingest import describing, features
 from indexer.ingest.job import JobOptions
 from indexer.ingest.ray.address import ClusterError
 from indexer.ingest.ray.backlog import Backlog
@@ -199,6 +199,22 @@ def test_the_cluster_makes_local_features(cluster, collection, tmp_path, monkeyp
         nowhere = f"{HOST}:{free_ports(1)[0]}"  # one image is not worth joining a cluster
         assert features.add_missing_features(*parts, ray=nowhere) == []
         assert len(store.keypoints.missing()) == 1
+
+
+def test_the_cluster_runs_an_additional_model(
+    cluster, collection, other_model, tmp_path, monkeypatch, embedded
+):
+    root = write(tmp_path / "p", {"a.jpg": 0, "b.jpg": 1})
+    zipped = archive(tmp_path / "z.zip", [("a.jpg", jpeg(2))])
+    collection.index([root, zipped], JobOptions(local_features=False))
+    collection.add(jpeg(3), "upload.jpg")
+    monkeypatch.setattr(describing, "FEW_IMAGES", 2)
+    embedded.clear()
+    assert collection.models.add(other_model, ray=cluster.address).embedded == {"other": 4}
+    assert embedded == [1]  # only the upload, in this process
+    for seed, name in enumerate(["p/a.jpg", "p/b.jpg", "z/a.jpg", "upload.jpg"]):
+        best = collection.search(jpeg(seed), SearchOptions(model="other"))[0]
+        assert (best.image.name, best.score) == (name, pytest.approx(1, abs=1e-4))
 
 
 def test_the_replaced_functions_are_still_those_that_ray_calls(monkeypatch):

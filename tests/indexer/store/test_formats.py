@@ -69,6 +69,12 @@ def test_a_collection_of_format_2_opens_whole(place, tmp_path):
         assert (features.wanted, features.images) == (False, 4)
         best = old.search(view(0, 3), SearchOptions(rerank=True))[0]
         assert (best.image.name, best.match.verified) == ("photos/kept.jpg", True)
+        assert [(each.name, each.images) for each in old.models.all()[1:]] == [
+            ("cells", 5),
+            ("mine", 1),
+        ]
+        assert names(old.search(jpeg(1), SearchOptions(k=1, model="cells"))) == ["photos/sub/é.jpg"]
+        assert old.search_vector([1, 0], SearchOptions(model="mine"))[0].score == pytest.approx(0.6)
 
         assert [image.name for image in old.excluded()] == [
             "photos/excluded.jpg",

@@ -1,0 +1,157 @@
+"""Adding, removing and switching a collection's models, and moving their descriptors."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from indexer.errors import Conflict, ModelChanged, NotFound
+from indexer.execution.progress import Progress, Reporter, silent
+from indexer.ingest.additional_models import AdditionalModels
+from indexer.ingest.ray.address import check_address
+from indexer.ingest.result import JobResult
+from indexer.maintenance import descriptor_files
+from indexer.maintenance.description import ModelState, list_models
+from indexer.maintenance.descriptor_files import DescriptorPage, ImportResult, NamedVectors
+from indexer.metadata.values import check_name
+from indexer.records import ModelInfo
+from indexer.search.loaded_models import LoadedModels
+from indexer.store.store import Store
+from model.catalogue import DEFAULT, Model, checkpoint_of
+from model.checkpoint import Checkpoint
+from model.encoders.external import IMPORTED, vectors
+from model.errors import InvalidInput
+
+
+class ModelManager:
+    def __init__(self, store: Store, loaded: LoadedModels, additional: AdditionalModels) -> None:
+        self._store = store
+        self._loaded = loaded
+        self._additional = additional
+
+    def all(self) -> list[ModelState]:
+        """The default one first."""
+        return list_models(self._store)
+
+    def named(self, name: str | None) -> ModelInfo:
+        """None stands for the default model."""
+        return self._loaded.named(name)
+
+    def unfinished(self) -> list[str]:
+        """The additional models that `add` would take further."""
+        return [model.name for model in self._additional.behind()]
+
+    def add(
+        self,
+        model: Model,
+        report: Reporter = silent,
+        *,
+        use_thumbnails: bool = False,
+        ray: str | None = None,
+    ) -> JobResult:
+        """Describe every image with one more model. It answers at once, for those that it has.
+
+        For a model that the collection has, this describes the images that it still lacks.
+        """
+        started = time.monotonic()
+        if ray is not None:
+            check_address(ray)
+        report(Progress("loading the model", 0))
+        added = self._known(model) or self._register(model)
+        parts = self._loaded.parts(added)
+        result = JobResult(embedded={added.name: 0})
+        try:
+            self._additional.complete(added, result, report, ray=ray, use_thumbnails=use_thumbnails)
+            parts.index.maintain(lambda: report(Progress("building the search index", 0)))
+        except ModelChanged:
+            raise Conflict(f"The model {added.name} was removed meanwhile.") from None
+        result.seconds = round(time.monotonic() - started, 2)
+        return result
+
+    def remove(self, name: str) -> ModelInfo:
+        """Forget a model and its descriptors. That of an unfinished reindex can be named too."""
+        store = self._store
+        with store.transaction():
+            unfinished = (model for model in store.models.all() if model.name == name)
+            model = self._loaded.find(name) or next(unfinished, None)
+            if model is None:
+                raise NotFound(f"The collection has no model {name!r}. See `ticnn models`.")
+            if model.generation == store.state().generation:
+                raise Conflict(
+                    f"{model.name} is the default model. First choose another with "
+                    "`ticnn models default NAME`."
+                )
+            store.models.remove(model.generation)
+        store.models.sweep()
+        self._loaded.run(lambda parts: parts.index.maintain())  # drops the model's index
+        return model
+
+    def set_default(self, name: str) -> ModelInfo:
+        """The former default stays, as an additional model."""
+        store = self._store
+        with store.transaction():
+            model = self._loaded.named(name)
+            if model.architecture == IMPORTED:
+                raise Conflict(f"{model.name} cannot embed pictures, so it cannot be the default.")
+            missing = len(store.descriptors(model).missing())
+            if missing:
+                raise Conflict(
+                    f"{model.name} lacks {missing:,} images. "
+                    f"First complete it with `ticnn models add {model.name}`."
+                )
+            store.models.make_default(model.generation)
+        return model
+
+    def page(self, name: str | None, after: int, limit: int) -> DescriptorPage:
+        return descriptor_files.read_page(self._store, self._loaded.named(name), after, limit)
+
+    def pages(self, model: ModelInfo) -> Iterator[DescriptorPage]:
+        return descriptor_files.pages(self._store, model)
+
+    def export(self, out: Path, name: str | None = None, report: Reporter = silent) -> int:
+        return descriptor_files.write_file(self._store, self._loaded.named(name), out, report)
+
+    def import_vectors(self, given: NamedVectors, report: Reporter = silent) -> ImportResult:
+        """Store descriptors for named images, under a new model if the collection lacks theirs."""
+        model = self._model_for(given)
+        result = descriptor_files.store_vectors(self._store, model, given, report)
+        self._loaded.parts(model).index.maintain()
+        return result
+
+    def _known(self, model: Model) -> ModelInfo | None:
+        """By its name. As a model to add, `default` is the one in the package."""
+        if not isinstance(model, str) or model == DEFAULT or Path(model).exists():
+            return None
+        found = self._loaded.find(model)
+        return found if found and found.architecture != IMPORTED else None
+
+    def _register(self, model: Model) -> ModelInfo:
+        checkpoint = checkpoint_of(model)
+        self._loaded.admit(checkpoint)
+        return self._keep(checkpoint)
+
+    def _keep(self, checkpoint: Checkpoint) -> ModelInfo:
+        models = self._store.models
+        with self._store.transaction():
+            generation = models.add(checkpoint).generation
+            models.keep(generation)
+            return next(model for model in models.all() if model.generation == generation)
+
+    def _model_for(self, given: NamedVectors) -> ModelInfo:
+        models = self._loaded.models()
+        maker = next((each for each in models if each.fingerprint == given.fingerprint), None)
+        if maker is not None:
+            return maker
+        if not given.model:
+            raise InvalidInput("Name the model that these descriptors belong to.")
+        named = self._loaded.find(given.model)
+        if named is None:
+            name = check_name(given.model)
+            return self._keep(
+                vectors.checkpoint_of(name, given.vectors.shape[1], given.fingerprint)
+            )
+        if given.fingerprint or named.architecture != IMPORTED:
+            raise Conflict(
+                f"Nothing shows that the collection's {named.name} made these descriptors: they "
+                f"lack its fingerprint, {named.fingerprint}. Import them under another name."
+            )
+        return named

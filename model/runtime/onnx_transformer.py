@@ -1,0 +1,118 @@
+"""Writes ONNX nodes for the layers of a vision or text transformer, with int8 products.
+
+A few tokens and a few channels hold values far above the others'. ONNX Runtime's quantiser, with
+one scale for a whole tensor, therefore leaves SigLIP's descriptors at a cosine of 0.8. Here each
+token is scaled by its own largest value before it is rounded, and a Hadamard matrix spreads each
+channel over a block of them. Neither needs pictures to calibrate on.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from model.runtime.onnx_writer import WEIGHT_LIMIT
+
+Floats = NDArray[np.float32]
+MICROSOFT = "com.microsoft"  # the domain of ONNX Runtime's fused operators
+HEAD_WIDTH = 64
+EPSILON = 1e-6
+BLOCK = 32  # channels that are rotated together
+
+
+class TransformerWriter:
+    """Methods take and return the names of tensors (1, tokens, width)."""
+
+    def __init__(self, weight: Callable[[str], Floats]) -> None:
+        self.weight = weight
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
+
+    def constant(self, value: NDArray[Any] | np.generic) -> str:
+        name = f"constant{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{operator}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        return name
+
+    def parameters(self, name: str) -> tuple[Floats, Floats]:
+        return self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
+
+    def norm(self, tokens: str, name: str) -> str:
+        operands = map(self.constant, self.parameters(name))
+        return self.node("LayerNormalization", tokens, *operands, epsilon=EPSILON)
+
+    def linear(self, tokens: str, weight: Floats, bias: Floats) -> str:
+        """In float32. `weight` is (outputs, inputs)."""
+        product = self.node("MatMul", tokens, self.constant(weight.T))
+        return self.node("Add", product, self.constant(bias))
+
+    def integer_linears(self, tokens: str, *layers: tuple[Floats, Floats]) -> list[str]:
+        """Several linear layers of the same tokens, each given as its weight and bias."""
+        width = layers[0][0].shape[1]
+        rotation = _hadamard(BLOCK)
+        blocks = self.node("Reshape", tokens, self.constant(np.array([-1, BLOCK])))
+        blocks = self.node("MatMul", blocks, self.constant(rotation))
+        rotated = self.node("Reshape", blocks, self.constant(np.array([1, -1, width])))
+        largest = self.node("ReduceMax", self.node("Abs", rotated), axes=[2])
+        largest = self.node("Add", largest, self.constant(np.float32(EPSILON)))
+        scaled = self.node("Mul", rotated, self.node("Reciprocal", largest))
+        results = []
+        for weight, bias in layers:
+            weight = (weight.reshape(-1, BLOCK) @ rotation).reshape(weight.shape)
+            steps = np.abs(weight).max(axis=1) / WEIGHT_LIMIT + np.float32(1e-12)
+            integers = np.rint(weight / steps[:, None]).astype(np.int8).T
+            operands = map(self.constant, (integers, steps))
+            product = self.node("DynamicQuantizeMatMul", scaled, *operands, domain=MICROSOFT)
+            results.append(
+                self.node("Add", self.node("Mul", product, largest), self.constant(bias))
+            )
+        return results
+
+    def attention(self, query: str, key: str, value: str, width: int) -> str:
+        heads = width // HEAD_WIDTH
+        return self.node("MultiHeadAttention", query, key, value, domain=MICROSOFT, num_heads=heads)
+
+    def gelu(self, tokens: str) -> str:
+        """The approximation by tanh."""
+        return self.node("FastGelu", tokens, domain=MICROSOFT)
+
+    def layer(self, tokens: str, name: str) -> str:
+        """Self-attention and a perceptron, each after a norm, under transformers' key names."""
+        query, key, value, output = (
+            self.parameters(f"{name}.self_attn.{part}_proj") for part in ("q", "k", "v", "out")
+        )
+        normed = self.norm(tokens, f"{name}.layer_norm1")
+        queries, keys, values = self.integer_linears(normed, query, key, value)
+        mixed = self.attention(queries, keys, values, width=len(query[0]))
+        tokens = self.node("Add", tokens, *self.integer_linears(mixed, output))
+
+        normed = self.norm(tokens, f"{name}.layer_norm2")
+        (hidden,) = self.integer_linears(normed, self.parameters(f"{name}.mlp.fc1"))
+        (change,) = self.integer_linears(self.gelu(hidden), self.parameters(f"{name}.mlp.fc2"))
+        return self.node("Add", tokens, change)
+
+    def serialised(self, source: str, shape: Sequence[int], result: str) -> bytes:
+        """The graph from the float32 tensor `source` to `result`."""
+        graph = helper.make_graph(
+            self._nodes,
+            "transformer",
+            [helper.make_tensor_value_info(source, TensorProto.FLOAT, shape)],
+            [helper.make_tensor_value_info(result, TensorProto.FLOAT, None)],
+            self._constants,
+        )
+        versions = [helper.make_opsetid("", 17), helper.make_opsetid(MICROSOFT, 1)]
+        model = helper.make_model(graph, ir_version=9, opset_imports=versions)
+        return bytes(model.SerializeToString())
+
+
+def _hadamard(size: int) -> Floats:
+    """An orthogonal matrix whose entries all have one magnitude. `size` is a power of two."""
+    numbers = np.arange(size)
+    signs = (-1.0) ** np.bitwise_count(numbers[:, None] & numbers)
+    return np.asarray(signs / np.sqrt(size), np.float32)
