@@ -27,6 +27,7 @@ FULL_TEXTURE = 0.3  # local contrast, relative to the region's, at which a spot 
 NOISE = 0.06  # the same, below which a pattern is noise
 PARTS = (25, 25)  # pixels of a part that may disagree by itself, such as a word
 OTHER_GROUND = 40  # grey levels, between the means of a part. Other print changes them less
+LARGEST_COVER = 0.5  # the share of a picture that a caption may hide
 
 _flows = threading.local()
 
@@ -74,8 +75,8 @@ def worst_difference(
     if cv2.countNonZero(inside) < FEWEST_PIXELS:
         return 0.0
     uncovered = inside * ~_covered(ours, theirs, inside)
-    if cv2.countNonZero(uncovered) < FEWEST_PIXELS:
-        return 0.0
+    if cv2.countNonZero(uncovered) < (1 - LARGEST_COVER) * cv2.countNonZero(inside):
+        uncovered = inside  # it is another picture, which shares a watermark or a frame
     greys = _standardised(ours, uncovered), _standardised(theirs, uncovered)
     first, second = ((grey - cv2.blur(grey, WINDOW)) * uncovered for grey in greys)
     difference = cv2.blur((first - second) ** 2, PARTS)
