@@ -50,6 +50,7 @@ def their_inputs(repository, files):
 
 
 @torch.inference_mode()
+@pytest.mark.slow
 def test_siglip2_agrees_with_transformers_on_pictures_and_words(photos):
     from transformers import AutoModel, AutoTokenizer
 

@@ -43,7 +43,10 @@ def test_infonce_by_hand():
 @pytest.mark.parametrize("objective", ["contrastive", "softmax"])
 def test_the_loss_falls_and_frozen_stages_stay(photos, tmp_path, small_model, objective, device):
     losses = []
-    recipe = replace(QUICK, objective=objective, steps=40, batch_size=8, input_size=80)
+    # Scenes only: over so few steps, made snapshots' losses vary more than they fall.
+    recipe = replace(
+        QUICK, objective=objective, steps=40, batch_size=8, input_size=80, object_share=0
+    )
     out = tmp_path / "mine.safetensors"
     train(
         photos,

@@ -154,6 +154,7 @@ def test_embed(home, tmp_path):
     assert sorted(np.argsort(-descriptors @ descriptors[2])[:4]) == [2, 3, 4, 5]
 
 
+@pytest.mark.slow
 def test_a_trained_model_indexes_on_the_fast_path(home, tmp_path):
     out = tmp_path / "mine.safetensors"
     flags = "--steps", 2, "--batch-size", 4, "--view-size", 64, "--hold-out", 0.2

@@ -149,6 +149,7 @@ def test_a_job_never_outlives_its_server(collection, tmp_path, many, how, status
     assert collection.check().ok
 
 
+@pytest.mark.slow
 def test_queries_stay_right_while_another_process_writes(tmp_path, small_model, many):
     with serving(tmp_path / "c", model=small_model) as server:
         ids = [server.upload(jpeg(100 + n), f"own{n}").json()["id"] for n in range(5)]

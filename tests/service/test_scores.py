@@ -9,6 +9,8 @@ from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
 from indexer.ingest.options import JobOptions
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def benchmark_server(data, tmp_path_factory):

@@ -237,6 +237,7 @@ def test_no_ground_truth_is_explained(collection):
         collection.evaluate(EvaluationOptions("oxford"))
 
 
+@pytest.mark.slow
 def test_the_whole_protocol_from_a_zip(collection, data, tmp_path):
     options = JobOptions(local_features=False)
     assert collection.index([data / "ukbench-64px.zip"], options).added == 10_200

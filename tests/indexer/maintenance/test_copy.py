@@ -8,6 +8,7 @@ from benchmarks.harness.processes import wait_for
 from indexer.backends import copy
 from indexer.collection import Collection
 from indexer.errors import Cancelled, Conflict, NotFound, StorageError
+from indexer.maintenance.descriptor_files import NamedVectors
 from indexer.maintenance.transfer import copy_collection
 from indexer.metadata.filters import Filter
 from indexer.search.options import SearchOptions
@@ -73,6 +74,7 @@ def test_every_table_survives_a_copy_and_a_backup(old, postgres, tmp_path):
         collection.index([root, write(tmp_path / "q", {"d.jpg": 3}) / "d.jpg"])
         collection.delete(collection.add(jpeg(4)).image.id, exclude=True)
         collection.remove(Filter(name="p/a.jpg"))
+        collection.models.import_vectors(NamedVectors.of(["p/c.jpg"], [[3, 4]], "mine"))
         (root / "b.jpg").unlink()
         collection.index([root], replace(PRUNE, local_features=False))
     with closing(Store(old, None)) as store:

@@ -204,6 +204,7 @@ def test_verification_needs_no_original(either, tmp_path, local_features):
     assert [len(either.search(jpeg(seed), VERIFIED)) for seed in (0, 1)] == [0, 1]
 
 
+@pytest.mark.slow
 def test_edited_copies_of_real_photos_find_their_original(default_collection, data):
     default_collection.index(sorted((data / "ukbench").iterdir())[:120])
     result = default_collection.evaluate(EvaluationOptions("transforms", rerank=True, sample=8))

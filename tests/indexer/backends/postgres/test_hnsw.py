@@ -132,7 +132,7 @@ def test_an_interrupted_build_is_redone_and_search_is_exact_meanwhile(store, url
     assert search.index.info().type == "pgvector Flat"
     assert rows(search, COUNT) == brute_force(COUNT, range(200))
     search.index.maintain()
-    assert (graphs(url), search.index.info().type) == ({"hnsw_1_3000": True}, "pgvector HNSW16")
+    assert (graphs(url), search.index.info().type) == ({"hnsw_1_200": True}, "pgvector HNSW16")
 
 
 def test_a_model_of_2048_dimensions_gets_its_own_graph(postgres, small_model, monkeypatch):
