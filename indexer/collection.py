@@ -22,6 +22,7 @@ from indexer.evaluation.run import EvaluationOptions, Evaluator
 from indexer.execution.progress import Reporter, silent
 from indexer.execution.timing import Stages
 from indexer.ingest.additional_models import AdditionalModels
+from indexer.ingest.finishing import Finisher
 from indexer.ingest.job import JobOptions, JobResult
 from indexer.ingest.reindex import Reindexer, ReindexResult
 from indexer.ingest.restore import Restorer, RestoreResult
@@ -48,7 +49,9 @@ from indexer.search.query_builder import QueryBuilder
 from indexer.search.searcher import Searcher
 from indexer.search.types import Detection, Hit, Query
 from indexer.sources.originals import Originals
+from indexer.store.lookups import MOST_VALUES, FieldSummary, summarise_fields
 from indexer.store.place import Place, place_of
+from indexer.store.preferences import WITHOUT_ENDING
 from indexer.store.store import Store
 from model.catalogue import DEFAULT, Model, checkpoint_of, stands_for
 from model.checkpoint import Checkpoint
@@ -59,6 +62,9 @@ from model.imaging import Box, Decoder
 from model.runtime import Compute
 
 Warn = Callable[[str], None]
+
+PREVIEW_SIDE = 1600
+PREVIEW_FILE_BYTES = 64 << 20
 
 
 class Collection:
@@ -168,13 +174,15 @@ class Collection:
             )
         )
         warnings = [added.warning, *self._additional.describe_one(added.image, data)]
+        finisher = Finisher(self._store, self._originals, self._extractor)
+        warnings += finisher.finish_one(added.image, data, self._additional)
         return Added(added.image, added.outcome, " ".join(filter(None, warnings)) or None)
 
     def get(self, image_id: int) -> Image:
         return self._store.images.get(image_id)
 
     def named(self, name: str) -> Image | None:
-        return self._store.images.named(name)
+        return self._store.images.named_in_any_form(name)
 
     def count(self, keep: Filter = Filter()) -> int:
         return self._store.images.count(keep)
@@ -201,6 +209,12 @@ class Collection:
             self._store.edits.set_metadata(image_id, check_metadata(kept, limit))
             return self.get(image_id)
 
+    def fields(self, values: int = 20) -> list[FieldSummary]:
+        """Every field that a filter can name, each with up to so many of its common values."""
+        if not 0 <= values <= MOST_VALUES:
+            raise InvalidInput(f"values must be from 0 to {MOST_VALUES}, not {values}.")
+        return summarise_fields(self._store.database, values)
+
     def unknown_fields(self, fields: Iterable[str]) -> list[str]:
         """Those of `fields` that no image's metadata has."""
         return [name for name in dict.fromkeys(fields) if not self._store.images.has_field(name)]
@@ -225,7 +239,7 @@ class Collection:
     def excluded(self, keep: Filter = Filter()) -> list[RemovedImage]:
         """The images that `restore` would bring back, in the order of their ids."""
         images = self._store.removals.excluded()
-        return [image for image in images if keep.matches(image.name, image.metadata)]
+        return [image for image in images if keep.matches(image.name, image.fields)]
 
     def restore(self, keep: Filter = Filter(), report: Reporter = silent) -> RestoreResult:
         """Bring excluded images back, with their ids and metadata."""
@@ -238,6 +252,17 @@ class Collection:
         if data is None:
             raise NotFound(f"Image {image_id} has lost its thumbnail. Run `ticnn check`.")
         return data
+
+    def preview(self, image_id: int) -> bytes:
+        """A JPEG for browsers, whatever the file is. A large file gives its thumbnail."""
+        image = self.get(image_id)
+        if image.size > PREVIEW_FILE_BYTES:
+            return self.thumbnail(image_id)
+        picture = self._decoder.decode(self.original(image_id), PREVIEW_SIDE // 2, part=image.part)
+        return picture.thumbnail(PREVIEW_SIDE)
+
+    def takes_files_without_ending(self) -> bool:
+        return bool(self._store.preferences.get(WITHOUT_ENDING, False))
 
     def original(self, image_id: int) -> bytes:
         with self._store.snapshot():

@@ -1,6 +1,7 @@
 """What a collection stores."""
 
-from dataclasses import dataclass, field
+import os
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from indexer.errors import Problem as Problem
 from indexer.metadata.values import Metadata as Metadata
 from indexer.metadata.values import Value as Value
+from indexer.metadata.values import with_facts
 from model.descriptor import Descriptors
 from model.encoders import external
 
@@ -73,6 +75,35 @@ class Image:
     added_at: float
     metadata: Metadata
     origin: Origin | None  # None for an upload
+    _: KW_ONLY
+    part: str = ""  # for a later page or frame, the fragment of its name
+    parent_id: int | None = None  # for the same, the id of its file's first part
+    file: Metadata = field(default_factory=dict, compare=False)  # what the file says of itself
+    source_location: bytes | None = field(default=None, compare=False)
+
+    @property
+    def fields(self) -> Metadata:
+        """All that a filter can name."""
+        return with_facts(self.metadata, self.file)
+
+    @property
+    def location(self) -> str | None:
+        """Its file's path or URL. In an archive, that is the archive's and then the member's."""
+        if self.origin is None or self.source_location is None:
+            return None
+        is_url = b"://" in self.source_location
+        separator = b"/" if is_url else os.fsencode(os.sep)
+        inside = self.origin.path.replace(b"/", separator)
+        path = self.source_location.rstrip(separator) + separator + inside
+        return path.decode(errors="backslashreplace")
+
+
+@dataclass(frozen=True)
+class Sidecar:
+    """What an XMP file beside a picture says of it."""
+
+    stamp: str  # differs once that file has changed
+    facts: Metadata
 
 
 @dataclass(frozen=True)
@@ -94,6 +125,8 @@ class Content:
     media_type: str
     thumbnail: bytes = field(repr=False)
     descriptor: Descriptors = field(repr=False)
+    facts: Metadata | None = field(default_factory=dict)  # None if they have not been read
+    has_parts: bool = False  # whether the file may have later pages or frames
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from indexer.collection import Collection
 from indexer.execution.progress import Reporter, silent
 from indexer.metadata.filters import Filter
+from indexer.metadata.values import composed
 from indexer.records import Problem
-from indexer.search.options import FILTER, PREFIX
+from indexer.search.options import CONTAINS, FILTER, PREFIX
 from model.errors import InvalidInput
 from service.queries import unknown_field_warnings
 
@@ -21,10 +22,11 @@ class Selection(BaseModel):
 
     names: list[str] | None = Field(None, description="Full names", examples=[["photos/mug.jpg"]])
     prefix: str = Field("", description=PREFIX.help)
+    contains: str = Field("", description=CONTAINS.help)
     filter: list[str] = Field([], description=FILTER.help, examples=[FILTER.example])
 
     def filters(self) -> list[Filter]:
-        keep = Filter.parse(self.filter, self.prefix)
+        keep = Filter.parse(self.filter, self.prefix, self.contains)
         if self.names is None:
             return [keep]
         if "" in self.names:
@@ -32,7 +34,8 @@ class Selection(BaseModel):
         return [keep.named(name) for name in dict.fromkeys(self.names)]
 
     def unmatched(self, matched: Iterable[str]) -> list[str]:
-        return sorted(set(self.names or ()).difference(matched))
+        found = set(map(composed, matched))
+        return sorted({name for name in self.names or () if composed(name) not in found})
 
 
 Unmatched = Annotated[list[str], Field(description="The given names that selected nothing")]

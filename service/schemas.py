@@ -2,7 +2,7 @@
 
 import time
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -13,12 +13,28 @@ from indexer.maintenance.description import ModelState
 from indexer.metadata.values import Metadata
 from indexer.records import Image, Problem, Task
 from indexer.search.types import Detection, Hit, Outline
+from indexer.store.lookups import FieldSummary
+from service.disclosure import Location
 
 WARNING_HELP = "Such as a cut-off file, an unknown parameter, or a field that no image has"
 
 
-def _thumbnail_url(image: Image) -> str:
-    return f"/v1/images/{image.id}/thumbnail"
+FileFacts = Annotated[
+    Metadata,
+    Field(
+        description="What the file says of itself: any of taken, camera, latitude, longitude, "
+        "keywords and caption",
+        examples=[{"taken": "2024-05-31T14:03:10", "keywords": ["mug"]}],
+    ),
+]
+
+
+def _links(image: Image) -> dict[str, Any]:
+    return {
+        "thumbnail_url": f"/v1/images/{image.id}/thumbnail",
+        "file_url": f"/v1/images/{image.id}/file" + (f"#{image.part}" if image.part else ""),
+        "location": image.location,
+    }
 
 
 def _milliseconds_since(started: float) -> float:
@@ -38,14 +54,15 @@ class StoredImage(BaseModel):
     added_at: datetime
     thumbnail_url: str = Field(examples=["/v1/images/17/thumbnail"])
     file_url: str = Field(examples=["/v1/images/17/file"])
+    file: FileFacts = Field(default_factory=dict)
+    location: Location = None
 
     @classmethod
     def of(cls, image: Image, **more: Any) -> Self:
         return cls(
             **vars(image),
             uploaded=image.origin is None,
-            thumbnail_url=_thumbnail_url(image),
-            file_url=f"/v1/images/{image.id}/file",
+            **_links(image),
             **more,
         )
 
@@ -72,6 +89,10 @@ class RemovedSource(BaseModel):
     removed: int = Field(description="Images that were removed with it")
 
 
+class FieldList(BaseModel):
+    fields: list[FieldSummary] = Field(description="The most common first")
+
+
 class ModelList(BaseModel):
     models: list[ModelState] = Field(description="The default one first")
 
@@ -94,6 +115,10 @@ class Result(BaseModel):
     inliers: int | None = Field(None, description="Matched points that agree on one geometry")
     outline: Outline | None = Field(None, description="The shared region, in this image's pixels")
     query_outline: Outline | None = Field(None, description="The same, in the query's pixels")
+    media_type: str = Field("", examples=["image/jpeg"])
+    file_url: str = Field("", description="Ends in the page or time, if it is a later one")
+    file: FileFacts = Field(default_factory=dict)
+    location: Location = None
 
     @classmethod
     def of(cls, hit: Hit) -> Self:
@@ -109,7 +134,7 @@ class Result(BaseModel):
             **vars(hit.image),
             score=round(hit.score, 6),
             distance=round(hit.distance, 6),
-            thumbnail_url=_thumbnail_url(hit.image),
+            **_links(hit.image),
             **reranked,
         )
 

@@ -48,6 +48,8 @@ class Settings(BaseSettings):
     host: str = Field("127.0.0.1", description="The address to listen on")
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on")
     roots: Paths = Field([], description="Folders under which API jobs may read")
+    watch: bool = Field(True, description="Whether a server follows the changes in its sources")
+    rescan_seconds: float | None = Field(None, gt=0, description="Between its rescans of them")
     api_key: Texts = Field([], repr=False, description="Keys that may read and write")
     read_key: Texts = Field([], repr=False, description="Keys that may only read and search")
     allow_no_key: bool = Field(False, description="Listen beyond loopback without a key")

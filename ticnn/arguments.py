@@ -6,6 +6,7 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, SupportsFloat, SupportsIndex
+from unicodedata import normalize
 
 from ticnn.errors import InvalidInput
 
@@ -13,7 +14,8 @@ PathLike = str | os.PathLike[str]
 Sources = PathLike | Iterable[PathLike]
 Names = str | Iterable[str]
 Filters = str | Iterable[str] | Mapping[str, Any]
-Metadata = dict[str, str | int | float | bool | None]
+Value = str | int | float | bool | None
+Metadata = dict[str, Value | list[Value]]
 
 
 def plain(value: Any) -> Any:
@@ -58,7 +60,8 @@ def name_list(names: Names) -> list[str]:
 
 def unmatched_notes(names: list[str] | None, matched: Iterable[str]) -> list[str]:
     """The text of a warning about the names that selected no image, if there are any."""
-    unmatched = sorted(set(names or ()).difference(matched))
+    found = {normalize("NFC", name) for name in matched}
+    unmatched = sorted({name for name in names or () if normalize("NFC", name) not in found})
     if not unmatched:
         return []
     return [f"{len(unmatched)} of the names selected no image, such as {unmatched[0]!r}."]
@@ -96,16 +99,26 @@ def words(text: str) -> str:
 def plain_metadata(metadata: Mapping[str, Any]) -> Metadata:
     if not isinstance(metadata, Mapping):
         raise InvalidInput("Metadata must be a dict, such as {'sku': '00123'}.")
-    fields = {field: plain(value) for field, value in metadata.items()}
-    for field, value in fields.items():
-        if not isinstance(value, str | int | float | None):
-            raise InvalidInput(
-                f"The metadata field {field!r} is a {type(value).__name__}. "
-                "Use text, a number, True, False or None."
-            )
-        if isinstance(value, float) and not math.isfinite(value):
-            raise InvalidInput(f"The metadata field {field!r} is {value}. Use None for no value.")
+    fields: Metadata = {}
+    for field, given in metadata.items():
+        value = plain(given)
+        if isinstance(value, list | tuple):
+            fields[field] = [_plain_value(field, member) for member in value]
+        else:
+            fields[field] = _plain_value(field, value)
     return fields
+
+
+def _plain_value(field: str, given: Any) -> Value:
+    value = plain(given)
+    if not isinstance(value, str | int | float | None):
+        raise InvalidInput(
+            f"The metadata field {field!r} is a {type(value).__name__}. "
+            "Use text, a number, True, False, None or a list of those."
+        )
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InvalidInput(f"The metadata field {field!r} is {value}. Use None for no value.")
+    return value
 
 
 def filter_texts(filters: Filters | None) -> list[str]:

@@ -205,6 +205,7 @@ class Client:
         names: Names | None = None,
         *,
         prefix: str = "",
+        contains: str = "",
         filter: Filters | None = None,
         dry_run: bool = False,
     ) -> list[str]:
@@ -212,30 +213,39 @@ class Client:
 
         Later scans leave their files out, until `restore`. With `dry_run` nothing changes.
         """
-        body = _selection(names, prefix, filter)
+        body = _selection(names, prefix, contains, filter)
         answer = self._ask("POST", "/v1/remove", json=body | {"dry_run": bool(dry_run)})
         _warn(unmatched_notes(body["names"], answer.names))
         return list(answer.names)
 
     def restore(
-        self, names: Names | None = None, *, prefix: str = "", filter: Filters | None = None
+        self,
+        names: Names | None = None,
+        *,
+        prefix: str = "",
+        contains: str = "",
+        filter: Filters | None = None,
     ) -> list[str]:
         """Bring removed images back with their ids and metadata, and return their names.
 
         Without arguments it restores all.
         """
-        body = _selection(names, prefix, filter)
+        body = _selection(names, prefix, contains, filter)
         answer = self._ask("POST", "/v1/restore", json=body)
         waiting = {each.name: each.reason for each in answer.waiting}
         notes = [f"{name}: {reason}" for name, reason in waiting.items()]
         _warn(notes + unmatched_notes(body["names"], [*answer.names, *waiting]))
         return list(answer.names)
 
-    def excluded(self, *, prefix: str = "", filter: Filters | None = None) -> list[ExcludedImage]:
+    def excluded(
+        self, *, prefix: str = "", contains: str = "", filter: Filters | None = None
+    ) -> list[ExcludedImage]:
         """The images that `restore` can bring back."""
         images: list[ExcludedImage] = []
         while True:
-            params = _parameters(prefix=prefix, filter=filter, offset=len(images), limit=PAGE_SIZE)
+            params = _parameters(
+                prefix=prefix, contains=contains, filter=filter, offset=len(images), limit=PAGE_SIZE
+            )
             page = self._ask("GET", "/v1/excluded", params=params)
             images += [ExcludedImage(e.id, e.name, dict(e.metadata)) for e in page.excluded]
             if len(images) >= page.total:
@@ -324,26 +334,38 @@ class Client:
 
     def named(self, name: str) -> Image | None:
         """The image with this full name, or None."""
-        page = self._ask("GET", "/v1/images", params={"name": name, "limit": 1})
-        return next((self._image(image) for image in page.images if image.name == name), None)
+        page = self._ask("GET", "/v1/images", params={"name": name})
+        fitting = sorted(page.images, key=lambda image: image.name != name) if name else []
+        return self._image(fitting[0]) if fitting else None
 
-    def count(self, *, prefix: str = "", filter: Filters | None = None) -> int:
-        """The number of images whose name starts with `prefix` and that pass `filter`."""
-        params = _parameters(prefix=prefix, filter=filter, limit=1)
+    def count(self, *, prefix: str = "", contains: str = "", filter: Filters | None = None) -> int:
+        """The number of images that pass `filter`, and whose names fit `prefix` and `contains`."""
+        params = _parameters(prefix=prefix, contains=contains, filter=filter, limit=1)
         return int(self._ask("GET", "/v1/images", params=params).total)
 
     def images(
-        self, *, prefix: str = "", filter: Filters | None = None, newest_first: bool = False
+        self,
+        *,
+        prefix: str = "",
+        contains: str = "",
+        filter: Filters | None = None,
+        newest_first: bool = False,
     ) -> Iterator[Image]:
         """Iterate over those images in the order of their ids, fetching a page at a time."""
         order = "newest" if newest_first else "oldest"
-        params = _parameters(prefix=prefix, filter=filter, order=order, limit=PAGE_SIZE)
+        params = _parameters(
+            prefix=prefix, contains=contains, filter=filter, order=order, limit=PAGE_SIZE
+        )
         while True:
             page = self._ask("GET", "/v1/images", params=params)
             yield from map(self._image, page.images)
             if page.next is None:
                 return
             params["after"] = page.next
+
+    def fields(self, values: SupportsIndex = 20) -> list[Record]:
+        """What a filter can name: each field's `name`, `images` and `common` values."""
+        return list(self._ask("GET", "/v1/fields", params=_parameters(values=values)).fields)
 
     def thumbnail(self, image: ImageOrId) -> bytes:
         """An upright JPEG of at most 256 pixels a side."""
@@ -362,6 +384,8 @@ class Client:
     def start_index(self, sources: Sources | None = None, **options: Any) -> Job:
         """As `index`, but return at once."""
         body = _body(options)
+        if isinstance(body.get("image_columns"), str):
+            body["image_columns"] = [body["image_columns"]]
         if sources is not None:
             body["paths"] = source_list(sources)
         return Job(self._connection, JOBS, self._ask("POST", JOBS, json=body))
@@ -389,11 +413,10 @@ class Client:
 
     def _image(self, image: Record) -> Image:
         added_at = datetime.fromisoformat(image.added_at)
-        converted = {"added_at": added_at, "metadata": dict(image.metadata)}
-        return Image._of(image | converted, self.thumbnail)
+        return Image._of(image | _plain_dicts(image) | {"added_at": added_at}, self.thumbnail)
 
     def _result(self, result: Record) -> Result:
-        converted: dict[str, object] = {"metadata": dict(result.metadata)}
+        converted = _plain_dicts(result)
         for name in ("outline", "query_outline"):
             if result.get(name):
                 converted[name] = _outline(result[name])
@@ -401,6 +424,10 @@ class Client:
 
     def _results(self, results: list[Record], warning: str | None = None) -> Results:
         return Results(map(self._result, results), warning)
+
+
+def _plain_dicts(image: Record) -> dict[str, object]:
+    return {name: dict(image.get(name, {})) for name in ("metadata", "file")}
 
 
 def _route(image: ImageOrId) -> str:
@@ -425,10 +452,13 @@ def _parameters(**options: Any) -> dict[str, Any]:
     return params
 
 
-def _selection(names: Names | None, prefix: str, filter: Filters | None) -> dict[str, Any]:
+def _selection(
+    names: Names | None, prefix: str, contains: str, filter: Filters | None
+) -> dict[str, Any]:
     return {
         "names": None if names is None else name_list(names),
         "prefix": prefix or "",
+        "contains": contains or "",
         "filter": filter_texts(filter),
     }
 

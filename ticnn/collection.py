@@ -23,6 +23,7 @@ from indexer.maintenance.description import Description, ModelState, SourceInfo
 from indexer.maintenance.descriptor_files import NamedVectors
 from indexer.metadata.filters import Filter
 from indexer.search.options import SearchOptions
+from indexer.store.lookups import FieldSummary
 from indexer.store.place import place_of
 from model.encoders.external.python_object import ImageEncoder
 from model.runtime import Compute
@@ -233,6 +234,10 @@ class Collection:
         Options:
             source_name: What the images' names start with. By default the folder's name
             metadata: The path of a CSV file of metadata
+            image_columns: Its columns that hold file names or URLs, in place of `name`
+            key_column: Or its column that holds a folder's name, or the start of a file's
+            replace_metadata: Make it the whole truth for the fields that it has ever set
+            without_ending: Take pictures that have no ending. The collection remembers the choice
             prune: Remove the images whose files are gone
             force: Prune even if the source looks unmounted
             rehash: Compare the files' bytes, not their size and time
@@ -287,6 +292,7 @@ class Collection:
         names: Names | None = None,
         *,
         prefix: str = "",
+        contains: str = "",
         filter: Filters | None = None,
         dry_run: bool = False,
     ) -> list[str]:
@@ -294,7 +300,7 @@ class Collection:
 
         Later scans leave their files out, until `restore`. With `dry_run` nothing changes.
         """
-        keep = _filter(prefix, filter)
+        keep = _filter(prefix, contains, filter)
         notes = self._doubts(SearchOptions(filter=keep))
         wanted = None if names is None else name_list(names)
         removed: list[str] = []
@@ -305,14 +311,21 @@ class Collection:
 
     @public_errors()
     def restore(
-        self, names: Names | None = None, *, prefix: str = "", filter: Filters | None = None
+        self,
+        names: Names | None = None,
+        *,
+        prefix: str = "",
+        contains: str = "",
+        filter: Filters | None = None,
     ) -> list[str]:
         """Bring removed images back with their ids and metadata, and return their names.
 
         Without arguments it restores all.
         """
         wanted = None if names is None else name_list(names)
-        results = list(map(self._inner.restore, _per_name(_filter(prefix, filter), wanted)))
+        results = list(
+            map(self._inner.restore, _per_name(_filter(prefix, contains, filter), wanted))
+        )
         restored = [name for result in results for name in result.restored]
         waiting = {each.name: each.reason for result in results for each in result.waiting}
         notes = [f"{name}: {reason}" for name, reason in waiting.items()]
@@ -320,9 +333,11 @@ class Collection:
         return restored
 
     @public_errors()
-    def excluded(self, *, prefix: str = "", filter: Filters | None = None) -> list[ExcludedImage]:
+    def excluded(
+        self, *, prefix: str = "", contains: str = "", filter: Filters | None = None
+    ) -> list[ExcludedImage]:
         """The images that `restore` can bring back."""
-        images = self._inner.excluded(_filter(prefix, filter))
+        images = self._inner.excluded(_filter(prefix, contains, filter))
         return [ExcludedImage(image.id, image.name, image.metadata) for image in images]
 
     @public_errors()
@@ -404,24 +419,34 @@ class Collection:
         return None if image is None else public_image(image, self.thumbnail)
 
     @public_errors()
-    def count(self, *, prefix: str = "", filter: Filters | None = None) -> int:
-        """The number of images whose name starts with `prefix` and that pass `filter`."""
-        keep = _filter(prefix, filter)
+    def count(self, *, prefix: str = "", contains: str = "", filter: Filters | None = None) -> int:
+        """The number of images that pass `filter`, and whose names fit `prefix` and `contains`."""
+        keep = _filter(prefix, contains, filter)
         _warn(self._doubts(SearchOptions(filter=keep)))
         return self._inner.count(keep)
 
     def images(
-        self, *, prefix: str = "", filter: Filters | None = None, newest_first: bool = False
+        self,
+        *,
+        prefix: str = "",
+        contains: str = "",
+        filter: Filters | None = None,
+        newest_first: bool = False,
     ) -> Iterator[Image]:
         """Iterate over those images in the order of their ids, fetching a page at a time."""
         with public_errors():
-            keep = _filter(prefix, filter)
+            keep = _filter(prefix, contains, filter)
             _warn(self._doubts(SearchOptions(filter=keep)), frames=1)
             fetch = partial(self._inner.images, keep, limit=PAGE_SIZE, newest_first=newest_first)
             page = fetch()
             while page:
                 yield from (public_image(image, self.thumbnail) for image in page)
                 page = fetch(after=page[-1].id)
+
+    @public_errors()
+    def fields(self, values: SupportsIndex = 20) -> list[FieldSummary]:
+        """What a filter can name: each field's `name`, `images` and `common` values."""
+        return self._inner.fields(whole_number(values, "values"))
 
     @public_errors()
     def thumbnail(self, image: ImageOrId) -> bytes:
@@ -475,8 +500,8 @@ class Collection:
         ]
 
 
-def _filter(prefix: str, conditions: Filters | None) -> Filter:
-    return Filter.parse(filter_texts(conditions), str(prefix or ""))
+def _filter(prefix: str, contains: str, conditions: Filters | None) -> Filter:
+    return Filter.parse(filter_texts(conditions), str(prefix or ""), str(contains or ""))
 
 
 def _per_name(keep: Filter, names: list[str] | None) -> list[Filter]:

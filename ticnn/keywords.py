@@ -12,6 +12,8 @@ from model.errors import InvalidInput, unknown_choice
 from model.imaging import Box
 from ticnn.arguments import corners, filter_texts, plain
 
+FOR_SERVERS = ("allowed", "wait_for_copies")  # of a job's options
+
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -23,8 +25,8 @@ def read_options(verb: Verb, **keywords: Any) -> tuple[SearchOptions, Box | None
 
 
 def job_options(keywords: dict[str, Any]) -> JobOptions:
-    # `allowed` is how a server confines its clients.
-    _refuse_unknown(keywords, [each.name for each in fields(JobOptions) if each.name != "allowed"])
+    public = [each.name for each in fields(JobOptions) if each.name not in FOR_SERVERS]
+    _refuse_unknown(keywords, public)
     given = {name: plain(value) for name, value in keywords.items() if value is not None}
     if isinstance(given.get("metadata"), dict):
         raise InvalidInput("Here metadata is a CSV file's path. For a dict, use update_metadata().")

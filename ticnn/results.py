@@ -62,11 +62,16 @@ class Image(Pictured):
     thumbnail_url: str
     """The path of the thumbnail on a server of this collection."""
     file_url: str
+    """For a later page or frame, it ends in that one's fragment."""
+    file: Metadata = field(default_factory=dict, hash=False)
+    """What the file itself says: any of taken, camera, latitude, longitude, keywords, caption."""
+    location: str | None = None
+    """The original's path or URL. None for an upload, and for a read-only key."""
 
 
 @dataclass(frozen=True)
 class Result(Pictured):
-    """An image that a search found. The fields from `confidence` on are None without rerank."""
+    """An image that a search found. Without rerank, `confidence` to `query_outline` are None."""
 
     id: int
     name: str
@@ -93,6 +98,10 @@ class Result(Pictured):
     """The corners of the shared region, in this image's upright pixels."""
     query_outline: Outline | None = field(default=None, hash=False)
     """The same, in the query's pixels."""
+    media_type: str = ""
+    file_url: str = ""
+    file: Metadata = field(default_factory=dict, hash=False)
+    location: str | None = None
 
     def _caption(self) -> str:
         score = f"score {self.score:.3f}"

@@ -27,7 +27,8 @@ def _image_fields(image: records.Image) -> dict[str, object]:
         "uploaded": image.origin is None,
         "added_at": datetime.fromtimestamp(image.added_at, UTC),
         "thumbnail_url": f"/v1/images/{image.id}/thumbnail",
-        "file_url": f"/v1/images/{image.id}/file",
+        "file_url": f"/v1/images/{image.id}/file" + (f"#{image.part}" if image.part else ""),
+        "location": image.location,
     }
 
 

@@ -9,23 +9,25 @@ from typing import Any
 from indexer.backends.connecting import connect
 from indexer.errors import Conflict
 from indexer.execution.progress import Progress, Reporter
+from indexer.metadata.values import with_facts
 from indexer.store.backend import Backend
 from indexer.store.descriptors import Packed
-from indexer.store.edits import index_fields
+from indexer.store.images import file_facts
+from indexer.store.lookups import index_fields, index_names
 from indexer.store.place import Place
 from indexer.store.tasks import OPEN
 
 PAGE = 500
 UNFINISHED = "It had not finished when the collection was copied. Start it again."
 
-# Each table's key comes first. `fields` is derived from the metadata, and uploads' bytes go singly.
+# Each table's key comes first. The rows that filters look up are made anew.
 COLUMNS = {
     "models": "generation, name, architecture, input_size, dimensions, fingerprint, checkpoint",
     "state": "generation, images",
     "additional_models": "generation",
     "sources": "id, name, location, whole",
     "images": "id, name, size, sha256, width, height, media_type, added_at, source_id, path, "
-    "mtime_ns, metadata",
+    "mtime_ns, part, parent_id, pending, metadata, facts, sidecar",
     "descriptors": "image_id, generation, vector",
     "thumbnails": "image_id, data",
     "local_features": "image_id, data",
@@ -33,7 +35,7 @@ COLUMNS = {
     "keypoint_batches": "batch, stamp",
     "preferences": "name, value",
     "removed": "id, name, size, sha256, width, height, media_type, added_at, source_id, path, "
-    "mtime_ns, metadata, excluded, pruned_at",
+    "mtime_ns, metadata, excluded, pruned_at, part, parent_id, facts, sidecar",
     "originals": "image_id, data",
     "changes": "sequence, image_id, kind, stamp, generation",
     "tasks": "id, kind, status, request, progress, result, error, created_at, finished_at, "
@@ -104,7 +106,9 @@ class _Copy:
 
     def _images(self, images: list[Any]) -> None:
         self._insert("images", images)
-        index_fields(self._target, {row[0]: json.loads(row[-1]) for row in images})
+        fields = {row[0]: with_facts(json.loads(row[-3]), file_facts(*row[-2:])) for row in images}
+        index_fields(self._target, fields)
+        index_names(self._target, {row[0]: row[1] for row in images})
         within = "image_id BETWEEN ? AND ?"
         ends = images[0][0], images[-1][0]
         of_a_model = f"{within} AND generation IN (SELECT generation FROM models)"

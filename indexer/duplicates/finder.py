@@ -123,6 +123,8 @@ class DuplicateFinder:
         """The connected components of the links, by union-find from the strongest link down."""
         links = [(1.0, pair) for pair in self._store.images.identical_pairs()]
         links += [(score, pair) for pair, score in self._links.items() if score >= min_score]
+        later_parts = self._store.parts.parents().keys()  # which are no files to keep or delete
+        links = [(score, pair) for score, pair in links if later_parts.isdisjoint(pair)]
         parents: dict[int, int] = {}
         weakest: dict[int, float] = {}
 

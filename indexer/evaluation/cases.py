@@ -157,7 +157,7 @@ class QuerySets:
     def read_picture(self, skipped: list[Problem], image: Image) -> Picture | None:
         """A stored image at the size that edits start from. If that fails, `skipped` gets why."""
         try:
-            picture = self._decoder.decode(self._originals.read(image), EDIT_SIDE)
+            picture = self._decoder.decode(self._originals.read(image), EDIT_SIDE, part=image.part)
             scale = LONGEST_SIDE / max(picture.image.size)
             if scale >= 1:
                 return picture
@@ -182,7 +182,7 @@ def outside_photos(
 
 def identical_to(image: Image, images: Images) -> frozenset[int]:
     """The ids of the image and of those with the same bytes."""
-    twins = images.with_content(image.sha256, MOST_TWINS)
+    twins = images.with_content(image.sha256, MOST_TWINS, image.part)
     return frozenset([image.id, *(twin.id for twin in twins)])
 
 

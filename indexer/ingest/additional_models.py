@@ -35,7 +35,7 @@ class AdditionalModels:
             if len(self._store.descriptors(model).fetch([image.id])[0]):
                 continue
             try:
-                _, descriptor = self._loaded.parts(model).extractor.extract(data)
+                _, descriptor = self._loaded.parts(model).extractor.extract(data, part=image.part)
                 self._store.edits.add_descriptor(image, model.generation, descriptor)
             except ModelError as error:
                 warnings.append(f"The model {model.name} has not described it. {error}")

@@ -40,7 +40,7 @@ class DescribeResult:
 def describe_original(extractor: DescriptorExtractor, original: Original) -> Described:
     image = original.image
     try:
-        return Described(image, extractor.extract(original.read(), bulk=True)[1])
+        return Described(image, extractor.extract(original.read(), bulk=True, part=image.part)[1])
     except NotFound as error:
         return Described(image, None, str(error))
     except (BadImage, TooLarge) as error:

@@ -11,12 +11,14 @@ from typing import IO, Any
 
 import numpy as np
 
+from indexer.errors import SourceError
 from indexer.execution.progress import Progress, Reporter, silent
+from indexer.ingest.parts import read_parts
 from indexer.ingest.reading import Reader, Reading
 from indexer.limits import Limits
 from indexer.metadata.values import free_name
-from indexer.records import ModelInfo, Problem
-from indexer.sources import Source, natural_name, open_source, printable
+from indexer.records import Content, ModelInfo, Problem
+from indexer.sources import Entry, Source, natural_name, open_source, printable
 from indexer.sources.base import ignore_errors
 from indexer.sources.locations import Location
 from model.checkpoint import Checkpoint
@@ -121,10 +123,25 @@ class _Export:
             self._fail(label, reading.entry.path, str(reading.error))
             return
         name = _name(label, reading.entry.path)
-        self.names.append(name)
-        self._rows.write(reading.content.descriptor.tobytes())
+        self._write(name, reading.content)
         if reading.warning:
             log.warning("%s: %s", name, reading.warning)
+        if reading.content.has_parts:
+            try:
+                self._keep_parts(label, reading.entry, reading.content.sha256)
+            except SourceError as error:
+                self._fail(label, reading.entry.path, str(error))
+
+    def _keep_parts(self, label: str, entry: Entry, sha256: str) -> None:
+        for read in read_parts(self._reader, entry.read(), sha256):
+            for part, content in read.contents.items():
+                self._write(f"{_name(label, entry.path)}#{part}", content)
+            for part, reason in read.errors.items():
+                self._fail(label, entry.path + f"#{part}".rstrip("#").encode(), reason)
+
+    def _write(self, name: str, content: Content) -> None:
+        self.names.append(name)
+        self._rows.write(content.descriptor.tobytes())
 
     def _fail(self, label: str, path: bytes, reason: str) -> None:
         name = _name(label, path)

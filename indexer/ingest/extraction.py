@@ -48,7 +48,7 @@ class Extractor:
         image = original.image
         try:
             self.limits.check_file_size(image.size)
-            return Extraction(image, stored_features(self.decoder, original.read()))
+            return Extraction(image, stored_features(self.decoder, original.read(), image.part))
         except (NotFound, BadImage, TooLarge) as error:
             return Extraction(image, None, str(error), isinstance(error, SourceLost))
 
@@ -57,9 +57,9 @@ def _total_size(originals: list[Original]) -> int:
     return sum(map(size_of, originals))
 
 
-def local_features_of(decoder: Decoder, data: bytes) -> bytes:
+def local_features_of(decoder: Decoder, data: bytes, part: str = "") -> bytes:
     """Those of one picture file, as the store keeps them. Raises what the decoder raises."""
     from indexer.search.local.stored import stored_features  # loads OpenCV
 
     with single_threaded():
-        return stored_features(decoder, data)
+        return stored_features(decoder, data, part)

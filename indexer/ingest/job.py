@@ -6,7 +6,7 @@ Jobs may overlap, so each write first checks that its image is still as the scan
 
 import os
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ from indexer.execution.threads import chunks
 from indexer.ingest.hashing import hash_files
 from indexer.ingest.moves import VANISHED, follow_moves
 from indexer.ingest.options import JobOptions as JobOptions
+from indexer.ingest.other_files import OtherFile, OtherFiles
 from indexer.ingest.pruning import folders_of, prune
 from indexer.ingest.reading import Reader, Reading
 from indexer.ingest.result import JobResult as JobResult
@@ -26,8 +27,21 @@ from indexer.ingest.scopes import Placement, Request, Scope
 from indexer.ingest.survey import JobSurvey, Unmatched, Whereabouts
 from indexer.ingest.writes import JobWrites
 from indexer.records import Content, ModelInfo, RemovedImage, SourceRecord
-from indexer.sources import Archive, Entry, Source, anywhere, natural_name, open_source, reopen
+from indexer.sources import (
+    Archive,
+    Entry,
+    Folder,
+    Source,
+    anywhere,
+    natural_name,
+    open_source,
+    reopen,
+)
+from indexer.sources.base import ignore_others
+from indexer.sources.copying import is_being_written
 from indexer.sources.locations import Url, absolute, locate
+from indexer.store.images import Pending
+from indexer.store.preferences import WITHOUT_ENDING
 from indexer.store.store import Store
 from model.errors import InvalidInput
 
@@ -53,6 +67,16 @@ class Job:
         self.result = JobResult(dry_run=options.dry_run)
         self.source_ids: set[int] = set()  # of the sources that were listed, whole or a folder
         self.single_names: list[str] = []  # of the pictures that were given by themselves
+        self._folder_names: list[str] = []  # what the names in the listed parts start with
+        remembered = store.preferences.get(WITHOUT_ENDING, False)
+        chosen = options.without_ending
+        self._without_ending = bool(remembered if chosen is None else chosen)
+
+    def covers(self) -> Callable[[str], bool]:
+        """A test of whether the job has looked for the file of an image with a given name."""
+        folders = tuple(self._folder_names)
+        singles = set(self.single_names)
+        return lambda name: name.startswith(folders) or name in singles
 
     def run(self, paths: Sequence[Path | str]) -> JobResult:
         self._options.check(len(paths))
@@ -105,6 +129,7 @@ class Job:
             opened = []
             for request in requests:
                 source = request.source
+                source.without_ending = self._without_ending
                 try:
                     if self._options.prune and isinstance(source, Archive):
                         versions[source] = source.version()
@@ -117,7 +142,11 @@ class Job:
             scopes = Placement(self._store, self.result).scopes(opened)
             self._survey = stack.enter_context(closing(JobSurvey(scopes)))
             self._writes = JobWrites(self._store, self._model.generation, self._survey, self.result)
+            self._others = stack.enter_context(
+                closing(OtherFiles(self._store, scopes, self.result))
+            )
             self._index(scopes)
+            self._others.finish([*self._folder_names, *self.single_names], self._survey.lists)
             if self._options.prune:
                 prune(self._writes, versions, self._report, force=self._options.force)
         self.result.sort()
@@ -139,12 +168,15 @@ class Job:
         return self._survey.count_todo() > 0
 
     def _list(self, scope: Scope) -> None:
+        source = scope.source
+        source.on_other = lambda *file: self._others.note(scope, OtherFile.of(source, *file))
         entries = scope.entries(partial(self._unreadable, scope))
         for some in chunks(enumerate(entries), SCAN_FILES):
             with self._store.snapshot():
                 for place, entry in some:
                     self._look_up(scope, place, entry)
             self._report(Progress("scanning", self._survey.seen[scope]))
+        source.on_other = ignore_others
         self._finish_listing(scope)
 
     def _look_up(self, scope: Scope, place: int, entry: Entry) -> None:
@@ -163,6 +195,13 @@ class Job:
             self.result.unchanged += not is_excluded
         elif image and image.origin:
             self._survey.add_unmatched(Unmatched(image, scope, entry.path, Whereabouts.CHANGED))
+        if not is_settled and self._must_wait(scope.source, entry):
+            self._survey.note_unread(scope.name(entry.path))
+
+    def _must_wait(self, source: Source, entry: Entry) -> bool:
+        if not (self._options.wait_for_copies and isinstance(source, Folder)):
+            return False
+        return is_being_written(source.path / os.fsdecode(entry.path))
 
     def _add_file(self, scope: Scope, place: int, entry: Entry, *, todo: bool) -> bool:
         name = scope.name(entry.path)
@@ -180,6 +219,7 @@ class Job:
     def _finish_listing(self, scope: Scope) -> None:
         if scope.source.complete:
             self.source_ids.add(scope.record.id)
+            self._folder_names.append(scope.name(b""))
             if not self._survey.seen[scope]:
                 self.result.warn(scope.name(b"."), "No pictures were found in it.")
 
@@ -256,8 +296,16 @@ class Job:
                 thumbnail = self._store.images.blob("thumbnails", image.id)
                 if thumbnail and len(descriptors):
                     shape = image.width, image.height, image.media_type
-                    return Content(image.size, sha256, *shape, thumbnail, descriptors[0])
+                    content = Content(image.size, sha256, *shape, thumbnail, descriptors[0])
+                    return self._with_facts(content, image.id)
         return None
+
+    def _with_facts(self, content: Content, image_id: int) -> Content:
+        store = self._store
+        pending = store.images.pending(image_id)
+        facts = None if pending is Pending.FACTS else store.images.own_facts(image_id)
+        has_parts = pending is Pending.PARTS or bool(store.parts.of(image_id))
+        return replace(content, facts=facts, has_parts=has_parts)
 
 
 def _commits(batches: Batches) -> Iterator[list[tuple[Scope, Reading]]]:

@@ -10,6 +10,7 @@ from indexer.errors import SourceError
 from indexer.execution.threads import chunks_by_bytes, in_parallel, thread_count
 from indexer.limits import Limits
 from indexer.records import Content
+from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources import Entry, Unreachable
 from indexer.sources.rereading import FETCHES
 from model.descriptor import Descriptors
@@ -40,7 +41,8 @@ class _Decoded(NamedTuple):
 def content_of(data: bytes, sha256: str, picture: Picture) -> Callable[[Descriptors], Content]:
     """A function that completes the picture's `Content`, given its descriptor (D,)."""
     size = picture.width, picture.height
-    return partial(Content, len(data), sha256, *size, picture.media_type, picture.thumbnail())
+    known = (len(data), sha256, *size, picture.media_type, picture.thumbnail())
+    return partial(Content, *known, facts=picture.facts, has_parts=picture.has_parts)
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,11 @@ class Reader:
 
     def _fetched(self, entry: Entry) -> Entry:
         return entry.prefetched(self.limits) if entry.size <= FETCH_BYTES else entry
+
+
+def reader_for(extractor: DescriptorExtractor) -> Reader:
+    side = extractor.model.decode_side
+    return Reader(extractor.decoder, extractor.embedder, side, extractor.limits)
 
 
 def _size(entry: Entry) -> int:

@@ -9,10 +9,12 @@ from indexer.errors import Conflict, NotFound
 from indexer.execution.progress import Progress, Reporter
 from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.extraction import local_features_of
+from indexer.ingest.finishing import Finisher
 from indexer.ingest.reading import content_of
-from indexer.records import Problem, RemovedImage
+from indexer.records import Image, Problem, RemovedImage
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
+from indexer.store.images import Pending
 from indexer.store.store import Store
 from model.errors import BadImage, TooLarge
 
@@ -57,7 +59,9 @@ class Restorer:
 
     def _read(self, image: RemovedImage) -> bytes:
         data = None
-        if image.origin is None:
+        if image.parent_id:
+            data = self._originals.read(self._store.images.get(image.parent_id))
+        elif image.origin is None:
             data = self._store.removals.original(image.id)
         elif image.pruned_at is None:
             data = self._originals.read(image)
@@ -66,6 +70,21 @@ class Restorer:
         return data
 
     def _put_back(self, image: RemovedImage, data: bytes) -> None:
+        file = self._file_for(image) if image.part else self._put_back_file(image, data)
+        finisher = Finisher(self._store, self._originals, self._current_extractor)
+        warnings = self._additional_models.describe_one(file, data)
+        for warning in warnings + finisher.finish_one(file, data, self._additional_models):
+            log.warning("%s: %s", image.name, warning)
+
+    def _file_for(self, part: RemovedImage) -> Image:
+        """Its file's first part, which now waits for this one."""
+        with self._store.transaction():
+            file = self._store.images.get(part.parent_id or 0)
+            self._store.removals.update(replace(part, excluded=False))
+            self._store.parts.set_pending(file.id, Pending.PARTS)
+        return file
+
+    def _put_back_file(self, image: RemovedImage, data: bytes) -> Image:
         store = self._store
         extractor = self._current_extractor()
         picture, descriptor = extractor.extract(data)
@@ -79,8 +98,7 @@ class Restorer:
             store.edits.put_back(image, content, image.origin or data, extractor.model.generation)
             if features is not None:
                 store.keypoints.add([(image, features)])
-        for warning in self._additional_models.describe_one(image, data):
-            log.warning("%s: %s", image.name, warning)
+            return store.images.get(image.id)
 
     def _stop_excluding(self, image_id: int) -> bool:
         """An upload stays excluded, since no scan would ever bring it back."""
@@ -89,4 +107,6 @@ class Restorer:
             if image is None or image.origin is None:
                 return False
             self._store.removals.update(replace(image, excluded=False))
+            if image.parent_id:
+                self._store.parts.set_pending(image.parent_id, Pending.PARTS)
             return True

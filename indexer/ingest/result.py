@@ -8,6 +8,7 @@ from indexer.records import Problem
 log = logging.getLogger(__name__)
 
 LISTED = 1000  # moves and removals are all counted, and this many of each are named
+ENDINGS = 100
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,15 @@ class JobResult:
     removed_names: list[str] = field(default_factory=list)
     dry_run: bool = False
     embedded: dict[str, int] = field(default_factory=dict)  # images, by additional model
+    skipped: dict[str, int] = field(default_factory=dict)  # other files, by ending; "" for none
+    parts: int = 0  # later pages and frames that were embedded. The counts above are of files
+    facts_updated: int = 0  # images whose `file` came from a sidecar, or was read in an upgrade
+    matched_rows: int = 0  # of the metadata file
+
+    def skip(self, ending: str, count: int = 1) -> None:
+        if ending not in self.skipped and len(self.skipped) >= ENDINGS:
+            ending = "other"
+        self.skipped[ending] = self.skipped.get(ending, 0) + count
 
     def fail(self, name: str, reason: str) -> None:
         log.warning("Skipped %s: %s", name, reason)

@@ -1,4 +1,4 @@
-"""One run of indexing: the job, its metadata, local features, the indexes and further models."""
+"""One run of indexing: the job, later parts, metadata, local features, indexes and models."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -8,15 +8,16 @@ from indexer.errors import ModelChanged, SourceChanged
 from indexer.execution.progress import Progress, Reporter
 from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.features import add_missing_features
+from indexer.ingest.finishing import Finisher
 from indexer.ingest.job import Job
-from indexer.ingest.metadata_file import apply_metadata
+from indexer.ingest.metadata_file import MetadataFile
 from indexer.ingest.options import JobOptions
 from indexer.ingest.ray.job import ClusterJob
-from indexer.ingest.reading import Reader
+from indexer.ingest.reading import reader_for
 from indexer.ingest.result import JobResult
-from indexer.metadata.tables import read_table
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
+from indexer.store.preferences import WITHOUT_ENDING
 from indexer.store.store import Store
 from model.runtime import Compute
 
@@ -48,18 +49,24 @@ class IndexingRun:
         started = time.monotonic()
         store = self._store
         before = self._position()
-        rows = read_table(options.metadata) if options.metadata else None
         options.check(len(sources or ()))
+        table = MetadataFile(store, options.metadata, options.join) if options.metadata else None
         if not options.dry_run:
             store.removals.forget_expired()
             if options.local_features is not None:
                 store.keypoints.set_wanted(options.local_features)
+            if options.without_ending is not None:
+                store.preferences.set(WITHOUT_ENDING, options.without_ending)
         job = self._finished_job(sources, options, report)
         result = job.result
         if not options.dry_run:
+            finisher = Finisher(store, self._originals, self._current_extractor)
+            cluster = None if options.ray is None else (options.ray, self._compute)
+            finisher.finish_scanned(job.covers(), result, report, cluster)
             extractor = self._current_extractor()
-            if rows is not None:
-                apply_metadata(store, rows, extractor.limits.max_metadata_bytes, result)
+            if table is not None:
+                limit = extractor.limits.max_metadata_bytes
+                table.apply(limit, result, replace=options.replace_metadata)
             if store.keypoints.wanted():
                 result.warnings += add_missing_features(
                     store,
@@ -98,7 +105,7 @@ class IndexingRun:
     def _new_job(self, options: JobOptions, report: Reporter) -> Job:
         extractor = self._current_extractor()
         model = extractor.model
-        reader = Reader(extractor.decoder, extractor.embedder, model.decode_side, extractor.limits)
+        reader = reader_for(extractor)
         if options.ray is None or options.dry_run:
             return Job(self._store, model, reader, options, report)
         return ClusterJob(self._store, model, reader, options, report, self._compute)

@@ -15,7 +15,9 @@ from indexer.ingest.writes import JobWrites
 from indexer.metadata.filters import Filter
 from indexer.records import Content, Image, RemovedImage, SourceRecord
 from indexer.sources import Allowed, Entry, printable
+from indexer.sources.base import ending_of
 from indexer.store.images import LAST_ID
+from model.imaging.decoder import NOT_A_PICTURE
 
 
 class Saver:
@@ -36,7 +38,9 @@ class Saver:
         with self._writes.transaction():
             for scope, reading in readings:
                 name = scope.name(reading.entry.path)
-                if reading.content is None:
+                if reading.error == NOT_A_PICTURE and scope.source.complete and not ending_of(name):
+                    result.skip("")
+                elif reading.content is None:
                     result.fail(name, str(reading.error))
                 else:
                     self._save(scope, reading.entry, reading.content)

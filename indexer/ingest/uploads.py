@@ -35,6 +35,8 @@ def store_upload(
 
     def is_repeat(existing: Image) -> bool:
         """True if nothing is to change. It raises if the name is taken."""
+        if existing.part:
+            raise Conflict(f"{name!r} is a page or frame of another file. Choose another name.")
         if existing.sha256 == sha256:
             return not replace or metadata in (None, existing.metadata)
         if not replace:
@@ -45,20 +47,21 @@ def store_upload(
         return False
 
     picture, pixels = extractor.decode(data)  # a repeat gets the same warning as the first time
-    existing = store.images.named(name)
+    existing = store.images.named_in_any_form(name)
     if existing and is_repeat(existing):
         return Added(existing, "unchanged", picture.warning)
     content = content_of(data, sha256, picture)(extractor.embed(pixels))
     features = local_features_of(extractor.decoder, data) if store.keypoints.wanted() else None
     with extractor.stages("store"), store.transaction():
         # Again, now that nobody else can write.
-        existing = store.images.named(name)
+        existing = store.images.named_in_any_form(name)
         if existing and is_repeat(existing):
             return Added(existing, "unchanged", picture.warning)
         if existing and existing.sha256 == sha256:
             image_id = existing.id
         else:
-            image_id = store.edits.put(name, content, data, extractor.model.generation)
+            stored_name = existing.name if existing else name
+            image_id = store.edits.put(stored_name, content, data, extractor.model.generation)
         if metadata is not None:
             store.edits.set_metadata(image_id, metadata)
         image = store.images.get(image_id)

@@ -84,13 +84,15 @@ class ProbeBuilder(QueryBuilder):
         super().__init__(engine.shop.store, engine.shop.originals, engine.extractor)
         self._features = engine.features
 
-    def of_file(self, data: bytes, box: Box | None = None, *, bulk: bool = False) -> Probe:
-        query = super().of_file(data, box, bulk=bulk)
+    def of_file(
+        self, data: bytes, box: Box | None = None, *, bulk: bool = False, part: str = ""
+    ) -> Probe:
+        query = super().of_file(data, box, bulk=bulk, part=part)
         features = cache(partial(self._features.extract, data, box))
         return Probe(query.descriptor, features, query.origin, query.warning)
 
     def of_image(self, image: Image, box: Box | None = None, *, bulk: bool = False) -> Probe:
         if box is not None:
-            return self.of_file(self._originals.read(image), box, bulk=bulk)
+            return self.of_file(self._originals.read(image), box, bulk=bulk, part=image.part)
         descriptor = super().of_image(image).descriptor
         return Probe(descriptor, cache(partial(self._features.of, image)))

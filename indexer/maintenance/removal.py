@@ -15,15 +15,17 @@ def exclude_images(store: Store, keep: Filter, *, dry_run: bool) -> list[str]:
     """Exclude the images that the filter selects, and return their names."""
     if not keep:
         raise InvalidInput("Say which images to remove: give a name, a prefix or a filter.")
-    names = []
+    names: dict[str, None] = {}
     for ids in chunks(store.images.ids(keep), COMMIT_IMAGES):
         with store.snapshot() if dry_run else store.transaction():
             for image in store.images.many(ids).values():
-                if keep.matches(image.name, image.metadata):  # else it has changed meanwhile
-                    names.append(image.name)
+                # Else it has gone with its file's first part, or has changed meanwhile.
+                if image.name not in names and keep.matches(image.name, image.fields):
+                    going = [image, *store.images.parts_of(image.id)]
+                    names |= dict.fromkeys(each.name for each in going)
                     if not dry_run:
                         store.removals.exclude(image)
-    return names
+    return list(names)
 
 
 def forget_source(store: Store, name: str) -> int:

@@ -2,14 +2,15 @@
 
 import csv
 import io
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
-from unicodedata import normalize
+from typing import NamedTuple
 
 from indexer.errors import Problem
+from indexer.metadata.values import composed, folded
 from model.errors import InvalidInput
 
 HEADER_WITHIN = 30  # lines: a title or notes may stand above the header
@@ -22,54 +23,83 @@ class Row:
     cells: dict[str, str]  # the other columns
 
 
+class Record(NamedTuple):
+    line: int
+    cells: dict[str, str]  # by column, as the header spells it
+
+
+class NoHeader(InvalidInput):
+    """No line has the columns that are needed."""
+
+
 def read_table(path: Path, *required: str) -> list[Row]:
     """Read a table that has a `name` column, and the `required` ones. Cells stay text."""
+    keys = ("name", *required)
+    rows = []
+    for line, cells in read_records(path, keys):
+        values = {c.lower() if c.lower() in keys else c: cell for c, cell in cells.items()}
+        rows.append(Row(line, values.pop("name"), values))
+    return rows
+
+
+def read_records(path: Path, columns: Sequence[str]) -> list[Record]:
+    """The header is the first line that has `columns`, in any case, or else the widest line."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InvalidInput(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    keys = ("name", *required)
     lines = io.StringIO(text).readlines()
-    start, delimiter = _find_header(path, lines, keys)
+    start, delimiter = _find_header(path, lines, columns)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows = []
+    records = []
     try:
-        header = _columns(path, next(reader), keys)
+        header = _columns(path, next(reader, []), columns)
         for cells in reader:
             if any(cell.strip() for cell in cells):
-                rows.append(_row(path, start + reader.line_num, header, cells))
+                records.append(_record(path, start + reader.line_num, header, cells))
     except csv.Error as error:
         raise InvalidInput(
             f"{path}, line {start + reader.line_num}: {error}. Look for a stray quotation mark."
         ) from error
-    return rows
+    return records
 
 
-def _find_header(path: Path, lines: list[str], keys: tuple[str, ...]) -> tuple[int, str]:
+def _find_header(path: Path, lines: list[str], columns: Sequence[str]) -> tuple[int, str]:
+    found = {}
     for number, line in enumerate(islice(lines, HEADER_WITHIN)):
         for delimiter in ",;\t|":
             cells = next(
                 csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), []
             )
-            if set(keys) <= {cell.strip().lower() for cell in cells}:
-                return number, delimiter
-    raise InvalidInput(
-        f"{path} has no header row with the column{'s' * (len(keys) > 1)} {' and '.join(keys)}. "
-        "Add one, and save the file as 'CSV UTF-8'."
+            found[number, delimiter] = {_spelling(cell) for cell in cells if cell.strip()}
+    if not columns:
+        return max(found, key=lambda place: len(found[place]), default=(0, ","))
+    for place, names in found.items():
+        if names.issuperset(map(_spelling, columns)):
+            return place
+    raise NoHeader(
+        f"{path} has no header row with the column{'s' * (len(columns) > 1)} "
+        f"{' and '.join(columns)}. Add one, and save the file as 'CSV UTF-8'."
     )
 
 
-def _columns(path: Path, cells: list[str], keys: tuple[str, ...]) -> list[str]:
-    names = [name.lower() if name.lower() in keys else name for name in map(str.strip, cells)]
-    for name in filter(None, names):
-        if names.count(name) > 1:
+def _spelling(column: str) -> str:
+    return folded(column.strip())
+
+
+def _columns(path: Path, cells: list[str], columns: Sequence[str]) -> list[str]:
+    names = [cell.strip() for cell in cells]
+    needed = set(map(_spelling, columns))
+    keys = Counter(folded(name) if folded(name) in needed else name for name in names)
+    for name, count in keys.items():
+        if name and count > 1:
             raise InvalidInput(f"{path} has two columns called {name!r}. Rename one.")
     return names
 
 
-def _row(path: Path, line: int, header: list[str], cells: list[str]) -> Row:
+def _record(path: Path, line: int, header: list[str], cells: list[str]) -> Record:
     values = {}
     for number, (column, cell) in enumerate(zip_longest(header, cells, fillvalue="")):
         if column:
@@ -79,7 +109,7 @@ def _row(path: Path, line: int, header: list[str], cells: list[str]) -> Row:
                 f"{path}, line {line}: the cell {cell!r} has no column name above it. "
                 "Name the column, or put quotation marks around cells that hold the separator."
             )
-    return Row(line, values.pop("name"), values)
+    return Record(line, values)
 
 
 def match_rows(
@@ -109,7 +139,7 @@ def match_rows(
 
 def _key(name: str) -> str:
     """macOS stores accents apart from their letters, and Windows turns the slashes."""
-    return normalize("NFC", name).replace("\\", "/").removeprefix("./")
+    return composed(name).replace("\\", "/").removeprefix("./")
 
 
 def _forms(name: str) -> Iterator[str]:

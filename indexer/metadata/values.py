@@ -9,8 +9,9 @@ from itertools import chain, count
 
 from model.errors import InvalidInput, TooLarge
 
-Value = str | int | float | bool | None
-Metadata = dict[str, Value]
+Scalar = str | int | float | bool | None
+Value = Scalar
+Metadata = dict[str, Scalar | list[Scalar]]
 
 MAX_METADATA_BYTES = 64 * 1024
 MAX_NAME_LENGTH = 1024
@@ -43,10 +44,10 @@ def check_metadata(metadata: object, max_bytes: int = MAX_METADATA_BYTES) -> Met
     for field, value in metadata.items():
         if not isinstance(field, str) or not field:
             raise InvalidInput("Every metadata field needs a name.")
-        if not isinstance(value, Value):
+        if not all(isinstance(member, Scalar) for member in members(value)):
             raise InvalidInput(
                 f"Metadata must be flat, but {field!r} is nested. "
-                "Use text, a number, true, false or null."
+                "Use text, a number, true, false, null or a list of those."
             )
     try:
         size = len(json.dumps(dict(metadata), ensure_ascii=False, allow_nan=False).encode())
@@ -58,6 +59,25 @@ def check_metadata(metadata: object, max_bytes: int = MAX_METADATA_BYTES) -> Met
             "Shorten it or raise TICNN_MAX_METADATA_BYTES."
         )
     return dict(metadata)
+
+
+def members(value: Scalar | list[Scalar]) -> list[Scalar]:
+    return value if isinstance(value, list) else [value]
+
+
+def with_facts(metadata: Metadata, facts: Metadata) -> Metadata:
+    """All that a filter can name: the metadata, and what the file says as file.taken and so on."""
+    return {f"file.{name}": value for name, value in facts.items()} | metadata
+
+
+def composed(text: str) -> str:
+    """macOS stores accents apart from their letters. This is the form that others use."""
+    return unicodedata.normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    """The same for texts that differ only in case and in Unicode form."""
+    return composed(unicodedata.normalize("NFD", text).casefold())
 
 
 def as_text(value: Value) -> str:

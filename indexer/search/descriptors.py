@@ -21,16 +21,16 @@ class DescriptorExtractor:
     stages: Stages
 
     def extract(
-        self, data: bytes, box: Box | None = None, *, bulk: bool = False
+        self, data: bytes, box: Box | None = None, *, bulk: bool = False, part: str = ""
     ) -> tuple[Picture, Descriptors]:
-        picture, pixels = self.decode(data, box)
+        picture, pixels = self.decode(data, box, part)
         return picture, self.embed(pixels, bulk=bulk)
 
-    def decode(self, data: bytes, box: Box | None = None) -> tuple[Picture, Pixels]:
+    def decode(self, data: bytes, box: Box | None = None, part: str = "") -> tuple[Picture, Pixels]:
         """The picture, and the model's input (S, S, 3)."""
         self.limits.check_file_size(len(data))
         with self.stages("decode"):
-            picture = self.decoder.decode(data, self.model.decode_side, box)
+            picture = self.decoder.decode(data, self.model.decode_side, box, part=part)
             return picture, self.embedder.prepare(picture, self.model.input_size)
 
     def embed(self, pixels: Pixels, *, bulk: bool = False) -> Descriptors:

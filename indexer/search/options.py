@@ -7,7 +7,7 @@ The API's parameters, the command line's flags and Python's keyword arguments ar
 import math
 import operator
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, Literal, Self, get_args
 
 from indexer.metadata.filters import Filter
@@ -38,9 +38,9 @@ class Parameter(Option):
     default: Any
 
 
-# Together these two make the field `filter`.
+# Together these three make the field `filter`.
 FILTER = Parameter(
-    "field=value, field=a|b, field>=n or field<=n. Repeat it, and all must hold",
+    "field=a|b, field!=a, or field>=, <=, > or < a number or a date. Repeat it, and all must hold",
     example=["colour=red|blue"],
     verbs=EVERY_VERB,
     name="filter",
@@ -49,6 +49,13 @@ FILTER = Parameter(
 )
 PREFIX = Parameter(
     "Only names that start with this", verbs=EVERY_VERB, name="prefix", type=str, default=""
+)
+CONTAINS = Parameter(
+    "Only names that hold this, in any case",
+    verbs=EVERY_VERB,
+    name="contains",
+    type=str,
+    default="",
 )
 # A box belongs to the query picture, so a search takes it beside its options.
 BOX = Parameter(
@@ -106,16 +113,19 @@ class SearchOptions:
         *,
         filter: Filter | Iterable[str] | str | None = None,
         prefix: str | None = None,
+        contains: str | None = None,
         **values: Any,
     ) -> Self:
         """From the values of `parameters`, other than `box`. None stands for the default."""
         names = [parameter.name for parameter in _FIELDS]
         for name in values:
             if name not in names:
-                raise unknown_choice("search option", name, [*names, FILTER.name, PREFIX.name])
+                raise unknown_choice(
+                    "search option", name, [*names, FILTER.name, PREFIX.name, CONTAINS.name]
+                )
         if not isinstance(filter, Filter):
             filter = Filter.parse([filter] if isinstance(filter, str) else filter or ())
-        keep = Filter(filter.conditions, prefix or filter.prefix, filter.name)
+        keep = replace(filter, prefix=prefix or filter.prefix, contains=contains or filter.contains)
         given = {name: value for name, value in values.items() if value is not None}
         return cls(filter=keep, **given)
 
@@ -151,7 +161,11 @@ _FIELDS = declared_parameters(SearchOptions)
 
 def parameters(verb: Verb) -> list[Parameter]:
     """What one kind of search takes."""
-    return [parameter for parameter in (*_FIELDS, FILTER, PREFIX, BOX) if verb in parameter.verbs]
+    return [
+        parameter
+        for parameter in (*_FIELDS, FILTER, PREFIX, CONTAINS, BOX)
+        if verb in parameter.verbs
+    ]
 
 
 def _checked(parameter: Parameter, value: Any) -> object:

@@ -49,19 +49,21 @@ class QueryBuilder:
         self._extractor = extractor
         self._table = store.descriptors(extractor.model)
 
-    def of_file(self, data: bytes, box: Box | None = None, *, bulk: bool = False) -> Query:
+    def of_file(
+        self, data: bytes, box: Box | None = None, *, bulk: bool = False, part: str = ""
+    ) -> Query:
         """`bulk` is for a caller that has a worker on every core."""
-        picture, descriptor = self._extractor.extract(data, box, bulk=bulk)
+        picture, descriptor = self._extractor.extract(data, box, bulk=bulk, part=part)
         return Query(
             descriptor,
             origin=(box.x0, box.y0) if box else (0, 0),
             warning=picture.warning,
-            picture=cache(partial(self._picture_of_file, data, box, picture, bulk)),
-            for_model=cache(lambda other: other.if_it_embeds(data, box, bulk=bulk)),
+            picture=cache(partial(self._picture_of_file, data, box, part, picture, bulk)),
+            for_model=cache(lambda other: other.if_it_embeds(data, box, part, bulk=bulk)),
         )
 
-    def if_it_embeds(self, data: bytes, box: Box | None, *, bulk: bool) -> Query | None:
-        return self.of_file(data, box, bulk=bulk) if self._embeds else None
+    def if_it_embeds(self, data: bytes, box: Box | None, part: str, *, bulk: bool) -> Query | None:
+        return self.of_file(data, box, bulk=bulk, part=part) if self._embeds else None
 
     def if_described(self, image: Image) -> Query | None:
         descriptors = self._table.fetch([image.id])[1]
@@ -70,7 +72,7 @@ class QueryBuilder:
     def of_image(self, image: Image, box: Box | None = None, *, bulk: bool = False) -> Query:
         """Only a box needs the original."""
         if box is not None:
-            query = self.of_file(self._originals.read(image), box, bulk=bulk)
+            query = self.of_file(self._originals.read(image), box, bulk=bulk, part=image.part)
             return replace(query, image_id=image.id)
         stored = self.if_described(image)
         if stored is None:
@@ -115,7 +117,7 @@ class QueryBuilder:
         return NotFound(f"The image {image.name} has just been deleted.")
 
     def _picture_of_file(
-        self, data: bytes, box: Box | None, picture: Picture, bulk: bool
+        self, data: bytes, box: Box | None, part: str, picture: Picture, bulk: bool
     ) -> QueryPicture:
         from indexer.search.local.features import pixels_of
         from indexer.search.pictures import Bitmap
@@ -123,7 +125,7 @@ class QueryBuilder:
 
         size = (picture.width, picture.height)
         if min(picture.image.size) < min(DECODE_SIDE, *size):  # it was reduced for the model
-            picture = self._extractor.decoder.decode(data, DECODE_SIDE, box)
+            picture = self._extractor.decoder.decode(data, DECODE_SIDE, box, part=part)
         bitmap = Bitmap(pixels_of(picture, LARGEST_AREA), size)
         return QueryPicture(bitmap, partial(self._embed_crop, bulk=bulk))
 

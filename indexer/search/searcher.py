@@ -10,8 +10,8 @@ import numpy as np
 from indexer.backends.index import Index
 from indexer.errors import ModelChanged
 from indexer.execution.timing import Stages
-from indexer.metadata.filters import Condition, Filter
-from indexer.metadata.values import as_text
+from indexer.metadata.filters import FIRST_IS, Condition, Filter
+from indexer.metadata.values import as_text, composed, members
 from indexer.records import Ids
 from indexer.search.options import SearchOptions
 from indexer.search.query_builder import QueryBuilder
@@ -157,8 +157,8 @@ class Searcher:
         while len(latest) == count and len({_group(hit, field) for hit in pool}) < wanted:
             groups = {_group(hit, field) for hit in latest}
             values = tuple(group for group in groups if isinstance(group, str))
-            members = self._store.images.ids(Filter((Condition(field, "=", values),)))
-            seen = np.union1d(members, [hit.image.id for hit in latest])
+            grouped = self._store.images.ids(Filter((Condition(field, FIRST_IS, values),)))
+            seen = np.union1d(grouped, [hit.image.id for hit in latest])
             among = self._kept(Filter()) if among is None else among
             among = np.setdiff1d(among, seen, assume_unique=True)
             (latest,) = self.nearest(
@@ -205,9 +205,12 @@ class Searcher:
 
 
 def _group(hit: Hit, field: str | None) -> str | int:
-    """An image without the field is a group by itself."""
-    value = hit.image.metadata.get(field) if field else None
-    return hit.image.id if value is None else as_text(value)
+    """An image without the field is a group by itself. A list counts as its first member."""
+    if not field:
+        return hit.image.id
+    fields = {composed(name): value for name, value in hit.image.fields.items()}
+    value = next(iter(members(fields.get(composed(field)))), None)
+    return hit.image.id if value is None else composed(as_text(value))
 
 
 def _select(pool: list[Hit], options: SearchOptions) -> list[Hit]:

@@ -9,7 +9,6 @@ from indexer.errors import SourceError
 from indexer.sources.base import Source, printable
 from model.errors import TicnnError
 from model.files import is_litter
-from model.imaging import has_picture_ending
 
 
 class Archive(Source):
@@ -34,12 +33,12 @@ class Archive(Source):
 
 
 def member_path(name: str) -> bytes | None:
-    """The path under which a member is indexed, or None if it is not a picture.
+    """The path under which a member is indexed, or None if it is hidden.
 
     It is only ever a label: nothing is written under it.
     """
     parts = [part for part in name.split("/") if part not in ("", ".", "..")]
-    if not parts or any(map(is_litter, parts)) or not has_picture_ending(parts[-1]):
+    if not parts or any(map(is_litter, parts)):
         return None
     return "/".join(parts).encode("utf-8", "surrogateescape")
 

@@ -4,17 +4,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath
 
 from indexer.errors import SourceError
 from indexer.limits import Limits
 from indexer.sources.locations import Location
 from model.errors import TicnnError, TooLarge
+from model.imaging import has_media_ending
 
 BLOCK_BYTES = 256 << 10
+SIDECAR_ENDING = ".xmp"
 
 Allowed = Callable[[Path], bool]  # whether a real path may be read
 OnError = Callable[[bytes, str], None]  # a path inside the source, and what is wrong there
+OnOther = Callable[[bytes, Callable[[], "Entry"]], None]  # a path, and the way to its entry
 
 
 class Unreachable(SourceError):
@@ -27,6 +31,21 @@ def anywhere(_: Path) -> bool:
 
 def ignore_errors(_path: bytes, _reason: str) -> None:
     return
+
+
+def ignore_others(_path: bytes, _entry: Callable[[], "Entry"]) -> None:
+    return
+
+
+def ending_of(name: str) -> str:
+    """In lower case and with its dot, or empty."""
+    return PurePosixPath(name).suffix.lower()
+
+
+def sidecar_names(name: str) -> list[str]:
+    """What the XMP file beside a picture may be called."""
+    stems = dict.fromkeys([name, PurePosixPath(name).stem])
+    return [stem + end for stem in stems for end in (SIDECAR_ENDING, SIDECAR_ENDING.upper())]
 
 
 def printable(path: bytes) -> str:
@@ -93,6 +112,8 @@ class Source(ABC):
     def __init__(self, path: Location, allowed: Allowed = anywhere) -> None:
         self.path = path
         self.allowed = allowed
+        self.without_ending = False  # whether files that have no ending are entries too
+        self.on_other: OnOther = ignore_others  # gets each file that a listing passes over
 
     def __enter__(self) -> "Source":
         return self
@@ -107,6 +128,16 @@ class Source(ABC):
     @abstractmethod
     def find(self, path: bytes, size: int) -> Entry:
         """The entry at `path`. `size` tells apart those of an archive that repeats a name."""
+
+    def takes(self, name: str) -> bool:
+        return has_media_ending(name) or (self.without_ending and not ending_of(name))
+
+    def _taken(self, files: Iterable[Entry]) -> Iterator[Entry]:
+        for entry in files:
+            if self.takes(printable(entry.path)):
+                yield entry
+            else:
+                self.on_other(entry.path, partial(replace, entry))
 
     def overlooked(self, paths: Iterable[bytes]) -> set[bytes]:
         """Those of `paths`, which `entries` did not show, that are there after all.

@@ -7,9 +7,17 @@ from functools import partial
 from pathlib import Path
 
 from indexer.errors import SourceError
-from indexer.sources.base import Allowed, Entry, OnError, Source, anywhere, read_errors, reason_for
+from indexer.sources.base import (
+    Allowed,
+    Entry,
+    OnError,
+    Source,
+    anywhere,
+    read_errors,
+    reason_for,
+    sidecar_names,
+)
 from model.files import walk
-from model.imaging import has_picture_ending
 
 
 class Folder(Source):
@@ -20,13 +28,15 @@ class Folder(Source):
             on_error(self._inside(path), reason_for(error))
 
         for path in walk(self.path, report, self.allowed):
-            if has_picture_ending(path.name):
+            if self.takes(path.name):
                 try:
                     yield self._entry(path)
                 except SourceError as error:
                     on_error(self._inside(path), str(error))
             elif os.path.islink(path) and not os.path.exists(path):
                 on_error(self._inside(path), "The link leads nowhere. Is its target mounted?")
+            else:
+                self.on_other(self._inside(path), partial(self._entry, path))
 
     def find(self, path: bytes, size: int) -> Entry:
         return self._entry(self.path / os.fsdecode(path))
@@ -61,3 +71,6 @@ class OneFile(Folder):
 
     def entries(self, on_error: OnError) -> Iterator[Entry]:
         yield self._entry(self._file)
+        for path in map(self._file.with_name, sidecar_names(self._file.name)):
+            if os.path.isfile(path):
+                self.on_other(self._inside(path), partial(self._entry, path))

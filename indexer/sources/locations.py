@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from model.errors import InvalidInput
-from model.imaging import has_picture_ending
+from model.imaging import has_media_ending
 
 ARCHIVE_ENDING = re.compile(r"\.(zip|tar|tar\.(gz|bz2|xz)|tgz|tbz2|txz)$", re.IGNORECASE)
 SCHEME = "s3://"
@@ -28,7 +28,7 @@ class Url:
                 "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and the server in AWS_ENDPOINT_URL."
             )
         url = cls(bucket, key)
-        if url.is_dir() or ARCHIVE_ENDING.search(key) or has_picture_ending(key):
+        if url.is_dir() or ARCHIVE_ENDING.search(key) or has_media_ending(key):
             return url
         return cls(bucket, f"{key}/")
 

@@ -11,12 +11,12 @@ from indexer.errors import SourceError
 from indexer.execution.threads import in_parallel
 from indexer.sources import s3
 from indexer.sources.archives import Archive
-from indexer.sources.base import Entry, OnError, Source
+from indexer.sources.base import Entry, OnError, Source, ignore_others, sidecar_names
 from indexer.sources.locations import Url
 from indexer.sources.tars import Tar
 from indexer.sources.zips import Zip
 from model.files import is_litter
-from model.imaging import has_picture_ending
+from model.imaging import has_media_ending
 
 CHECKS = 32  # requests at a time
 
@@ -26,10 +26,12 @@ class Prefix(Source):
     distant = True
 
     def entries(self, on_error: OnError) -> Iterator[Entry]:
-        for facts in s3.listing(self.path):
-            *folders, name = facts["Key"].removeprefix(self.path.key).split("/")
-            if has_picture_ending(name) and not any(map(is_litter, [*folders, name])):
-                yield self._entry(facts)
+        return self._taken(map(self._entry, filter(self._is_file, s3.listing(self.path))))
+
+    def _is_file(self, facts: s3.Facts) -> bool:
+        """Neither hidden, nor the marker of a folder."""
+        parts = facts["Key"].removeprefix(self.path.key).split("/")
+        return bool(parts[-1]) and not any(map(is_litter, parts))
 
     def find(self, path: bytes, size: int) -> Entry:
         """Sends no request: the read shows whether the object is there and of this size."""
@@ -58,6 +60,9 @@ class OneObject(Prefix):
 
     def entries(self, on_error: OnError) -> Iterator[Entry]:
         yield self._entry(s3.facts(self._url))
+        if self.on_other is not ignore_others:
+            for url in filter(s3.exists, (self.path / n for n in sidecar_names(self._url.name))):
+                self.on_other(url.name.encode(), partial(self._entry, s3.facts(url)))
 
 
 class _ArchiveObject(Archive):
@@ -82,7 +87,7 @@ class TarObject(_ArchiveObject, Tar):
 def source_at(url: Url) -> Source:
     if url.is_dir():
         return Prefix(url)
-    if has_picture_ending(url.name):
+    if has_media_ending(url.name):
         return OneObject(url)
     return ZipObject(url) if url.name.lower().endswith(".zip") else TarObject(url)
 

@@ -11,7 +11,7 @@ from indexer.sources.folders import Folder, OneFile
 from indexer.sources.locations import ARCHIVE_ENDING, Location, Url, absolute, locate
 from indexer.sources.tars import Tar
 from indexer.sources.zips import Zip
-from model.imaging import has_picture_ending
+from model.imaging import has_media_ending
 
 
 def open_source(path: Location | str, allowed: Allowed = anywhere) -> Source:
@@ -30,7 +30,7 @@ def open_source(path: Location | str, allowed: Allowed = anywhere) -> Source:
     if ending:
         kind = Zip if ending[1].lower() == "zip" else Tar
         return kind(Path(os.path.realpath(path)), allowed)
-    if has_picture_ending(path.name):
+    if has_media_ending(path.name) or not path.suffix:
         return OneFile(Path(os.path.realpath(path.parent), path.name), allowed)
     raise SourceError(f"{path} is not a folder, a zip or tar archive, or a picture.")
 

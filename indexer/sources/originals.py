@@ -26,6 +26,7 @@ from indexer.sources.rereading import (
     SourceLost,
     changed,
     find_file,
+    once_for_each_file,
     out_of_reach,
     reread,
 )
@@ -36,6 +37,8 @@ from model.budget import MemoryBudget
 OUTAGE_SECONDS = 10  # for which a server that failed is not asked again
 UPLOAD_MEMORY = 64 << 20  # for uploads on their way from the store to a temporary file
 PAGE = 500
+LARGE_FILE = 32 << 20
+REMEMBERED_FILES = 32
 
 _MOUNT_IT = "Mount its source, or index it at its new place with --source-name."
 
@@ -55,6 +58,7 @@ class Originals:
         self._store = store
         self._archives = OpenArchives()
         self._outages: dict[Location, _Outage] = {}
+        self._verified: list[object] = []
         self._upload_memory = MemoryBudget(UPLOAD_MEMORY)
 
     def read(self, image: Image) -> bytes:
@@ -67,12 +71,7 @@ class Originals:
         """
         with ExitStack() as on_failure:
             file = self._unverified(image, on_failure)
-            file.seek(0)
-            digest = hashlib.sha256()
-            for block in iter(partial(file.read, BLOCK_BYTES), b""):
-                digest.update(block)
-            if digest.hexdigest() != image.sha256:
-                raise changed(image)
+            self._verify(image, file)
             file.seek(0)
             on_failure.pop_all()
         return file
@@ -84,8 +83,8 @@ class Originals:
         """
         for source_id, group in self.by_source(ids).items():
             if source_id is None:
-                for image in self.images(None, group):
-                    yield Original(image, partial(self._upload, image))
+                for images in chunks(self.images(None, group), PAGE):
+                    yield from once_for_each_file(images, self._uploads)
             else:
                 yield from self._of_source(source_id, group)
 
@@ -121,14 +120,34 @@ class Originals:
     def close(self) -> None:
         self._archives.close()
 
+    def _verify(self, image: Image, file: BinaryIO) -> None:
+        """A player asks for many ranges of a video, so a large file's check is remembered."""
+        state = None
+        if image.size > LARGE_FILE and not isinstance(file, SpooledTemporaryFile):
+            status = os.fstat(file.fileno())
+            state = (image.sha256, status.st_ino, status.st_size, status.st_ctime_ns)
+        if state in self._verified:
+            return
+        file.seek(0)
+        digest = hashlib.sha256()
+        for block in iter(partial(file.read, BLOCK_BYTES), b""):
+            digest.update(block)
+        if digest.hexdigest() != image.sha256:
+            raise changed(image)
+        if state:
+            self._verified = [state, *self._verified[:REMEMBERED_FILES]]
+
     def _fetch(self, image: Image) -> bytes:
         if image.origin is None:
             return self._upload(image)
         with self._source_of(image) as source:
             return find_file(source, image).read()
 
+    def _uploads(self, images: list[Image]) -> list[Original]:
+        return [Original(image, partial(self._upload, image)) for image in images]
+
     def _upload(self, image: Image) -> bytes:
-        return self._store.images.blob("originals", image.id) or b""
+        return self._store.images.blob("originals", image.parent_id or image.id) or b""
 
     def _unverified(self, image: Image, closing: ExitStack) -> BinaryIO:
         if image.origin is None:

@@ -1,6 +1,8 @@
 """Reading the files of many stored images again, in the order that suits their source."""
 
 import hashlib
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,6 +17,7 @@ from indexer.sources.tars import Tar
 from indexer.sources.zips import Zip
 
 IMAGES_PER_PASS = 50_000  # over an archive; their records are in memory meanwhile
+IMAGES_AT_A_TIME = 2000  # from any other source
 FETCHES = 4  # requests under way for each thread that decodes
 
 
@@ -28,6 +31,7 @@ class Original:
 
     image: Image
     fetch: Callable[[], bytes]
+    is_checked: bool = False  # whether `fetch` compares the hash itself
 
     def read(self) -> bytes:
         """Raises `NotFound` unless these are the bytes that were indexed."""
@@ -35,9 +39,45 @@ class Original:
             data = self.fetch()
         except SourceError as error:
             raise out_of_reach(self.image, error) from error
-        if hashlib.sha256(data).hexdigest() != self.image.sha256:
+        if not self.is_checked and hashlib.sha256(data).hexdigest() != self.image.sha256:
             raise changed(self.image)
         return data
+
+
+class _SharedFile:
+    """Reads and checks a file once, for all of its pages or frames."""
+
+    def __init__(self, original: Original) -> None:
+        self._original = original
+        self._outcome: bytes | NotFound | None = None
+        self._lock = threading.Lock()
+
+    def read(self) -> bytes:
+        with self._lock:
+            if self._outcome is None:
+                try:
+                    self._outcome = self._original.read()
+                except NotFound as error:
+                    self._outcome = error
+        if isinstance(self._outcome, NotFound):
+            raise self._outcome
+        return self._outcome
+
+
+def once_for_each_file(
+    images: Iterable[Image], read: Callable[[list[Image]], Iterable[Original]]
+) -> Iterator[Original]:
+    """The originals of `images`, of which `read` is given only one for each file."""
+    by_file: dict[tuple[int, str], list[Image]] = defaultdict(list)
+    for image in images:
+        by_file[_file_of(image)].append(image)
+    for original in read([parts[0] for parts in by_file.values()]):
+        parts = by_file[_file_of(original.image)]
+        if len(parts) == 1:
+            yield original
+        else:
+            shared = _SharedFile(original)
+            yield from (Original(image, shared.read, is_checked=True) for image in parts)
 
 
 def reread(source: Source, images: Iterable[Image]) -> Generator[Original, None, None]:
@@ -45,16 +85,22 @@ def reread(source: Source, images: Iterable[Image]) -> Generator[Original, None,
 
     They stay readable after the source is closed: an archive's are read here, front to back.
     """
+    count = IMAGES_PER_PASS if isinstance(source, Archive) else IMAGES_AT_A_TIME
+    for some in chunks(images, count):
+        yield from once_for_each_file(some, partial(_files, source))
+
+
+def _files(source: Source, images: list[Image]) -> Iterator[Original]:
     if isinstance(source, Archive):
-        for some in chunks(images, IMAGES_PER_PASS):
-            yield from map(_prefetched, _in_archive_order(source, some))
-        return
+        return map(_prefetched, _in_archive_order(source, images))
     originals = (_looked_up(source, image) for image in images)
     if source.distant:
-        threads = FETCHES * thread_count()
-        yield from in_parallel(_prefetched, originals, threads, size=size_of)
-    else:
-        yield from originals
+        return in_parallel(_prefetched, originals, FETCHES * thread_count(), size=size_of)
+    return originals
+
+
+def _file_of(image: Image) -> tuple[int, str]:
+    return image.parent_id or image.id, image.sha256
 
 
 def size_of(original: Original) -> int:
@@ -87,7 +133,7 @@ def _in_archive_order(archive: Archive, images: list[Image]) -> Iterator[Origina
 
 def _in_one_pass(tar: Tar, images: list[Image]) -> Iterator[Original]:
     waiting = {(_path(image), image.size): image for image in images}
-    with closing(tar.entries(ignore_errors)) as entries:
+    with closing(tar.files(ignore_errors)) as entries:
         for entry in entries:
             image = waiting.pop((entry.path, entry.size), None)
             if image:

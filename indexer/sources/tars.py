@@ -6,7 +6,7 @@ every later member, so here an archive must end with a proper end marker and not
 
 import tarfile
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, Self
 
@@ -31,14 +31,18 @@ class Tar(Archive):
 
     def __enter__(self) -> "Tar":
         with self._opening_errors(), self._unpacking():
-            self._resumed = self.entries(ignore_errors)
+            self._resumed = self.files(ignore_errors)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._resumed.close()
 
     def entries(self, on_error: OnError) -> Generator[Entry, None, None]:
-        """Listing and reading share one pass over the archive."""
+        with closing(self.files(on_error)) as files:
+            yield from self._taken(files)
+
+    def files(self, on_error: OnError) -> Generator[Entry, None, None]:
+        """Pictures or not. Listing and reading share one pass over the archive."""
         try:
             with self._unpacking() as archive:
                 for member in _members(archive):
@@ -58,7 +62,7 @@ class Tar(Archive):
             for entry in self._resumed:
                 if entry.path == path and entry.size == size:
                     return entry
-            self._resumed = self.entries(ignore_errors)
+            self._resumed = self.files(ignore_errors)
         raise member_gone(path)
 
     @contextmanager

@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 
 from indexer.errors import SourceError
 from indexer.sources.archives import Archive, damage_message, member_gone, member_path
-from indexer.sources.base import Entry, OnError, streamed_entry
+from indexer.sources.base import Entry, OnError, printable, streamed_entry
 from indexer.sources.zip_members import member_blocks
 
 # The records of the zip specification (APPNOTE.TXT, section 4.3), without the unused fields.
@@ -25,6 +25,8 @@ _END = struct.Struct("<10xHII2x")
 _END_64_SIGNATURE = b"PK\6\6"
 _END_64 = struct.Struct("<32xQQQ20x")  # with the locator that follows it
 _LONGEST_COMMENT = 1 << 16
+_UTF8_FLAG = 1 << 11
+_UNIX_SYSTEMS = (3, 19)  # the second is macOS
 
 
 class Zip(Archive):
@@ -45,10 +47,12 @@ class Zip(Archive):
         passed_over = []
         for member in members:
             path = _path_of(member)
-            if path:
+            if path and self.takes(printable(path)):
                 yield self._entry(path, member)
-            else:
-                passed_over.append(member)
+                continue
+            passed_over.append(member)
+            if path:
+                self.on_other(path, partial(self._entry, path, member))
         # Some writers let the 16-bit count wrap around.
         if (len(members) - self._end.members) % (1 << 16):
             listed = f"its directory lists {len(members):,} of {self._end.members:,} members"
@@ -77,8 +81,10 @@ class Zip(Archive):
 
     @cached_property
     def _by_path(self) -> dict[bytes | None, zipfile.ZipInfo]:
-        """Of members that share a path, the first."""
-        return {_path_of(member): member for member in reversed(self._archive.infolist())}
+        """Of members that share a path, the first. Format 1 took every name as `zipfile` does."""
+        members = self._archive.infolist()[::-1]
+        former = {_path_from(m.filename): m for m in members if not m.filename.isascii()}
+        return former | {_path_of(member): member for member in members}
 
     @cached_property
     def _all_names_agree(self) -> bool:
@@ -104,7 +110,15 @@ class Zip(Archive):
 
 
 def _path_of(member: zipfile.ZipInfo) -> bytes | None:
-    name = member.filename.replace("\\", "/")
+    """Without the flag for UTF-8, `zipfile` reads a name as DOS wrote it, and not as Unix does."""
+    if member.create_system in _UNIX_SYSTEMS and not member.flag_bits & _UTF8_FLAG:
+        raw = member.orig_filename.partition("\0")[0].encode("cp437")
+        return _path_from(raw.decode("utf-8", "surrogateescape"))
+    return _path_from(member.filename)
+
+
+def _path_from(filename: str) -> bytes | None:
+    name = filename.replace("\\", "/")
     return None if name.endswith("/") else member_path(name)
 
 

@@ -39,6 +39,8 @@ class _OpenTransaction(threading.local):
 class Backend(ABC):
     """A pool of connections. A thread's nested blocks share one transaction."""
 
+    like_in_any_case = "LIKE"  # the operator that ignores the case of ASCII letters
+
     def __init__(self, place: Place) -> None:
         self.place = place
         self._open = _OpenTransaction()

@@ -2,19 +2,22 @@
 
 import json
 import time
-from collections.abc import Iterable, Mapping
-from dataclasses import astuple
+from collections.abc import Iterable
+from dataclasses import asdict, astuple
 
 from indexer.errors import ModelChanged
-from indexer.metadata.values import as_number, as_text
-from indexer.records import Content, Image, Metadata, Origin
+from indexer.records import Content, Image, Metadata, Origin, Sidecar
 from indexer.store.backend import Backend, Connection
 from indexer.store.descriptors import pack
+from indexer.store.images import Pending
+from indexer.store.lookups import index_fields as index_fields
+from indexer.store.lookups import index_names, reindex_fields
 from model.descriptor import Descriptors
 
 _UNCHANGED = "FROM images WHERE id = ? AND sha256 = ?"
-_CONTENT = "size, sha256, width, height, media_type, source_id, path, mtime_ns"
-_CONTENT_MARKS = "?, ?, ?, ?, ?, ?, ?, ?"
+_CONTENT = "size, sha256, width, height, media_type, source_id, path, mtime_ns, facts, pending"
+_CONTENT_MARKS = "?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+_SHARED = "source_id, path, mtime_ns, facts, sidecar"  # by a file's parts
 _MADE_FROM_BYTES = ("descriptors", "thumbnails", "originals", "local_features", "keypoints")
 
 
@@ -22,10 +25,12 @@ class Edits:
     def __init__(self, database: Backend) -> None:
         self._database = database
 
-    def put(self, name: str, content: Content, origin: Origin | bytes, generation: int) -> int:
+    def put(
+        self, name: str, content: Content, origin: Origin | bytes | None, generation: int
+    ) -> int:
         """Add an image, or replace the one of that name, which keeps its id and metadata.
 
-        `origin` is where the file is, or an upload's own bytes.
+        `origin` is where the file is, or an upload's own bytes. An upload's later parts have none.
         """
         values = _content_values(content, origin)
         with self._database.write() as db:
@@ -38,6 +43,12 @@ class Edits:
                 (image_id,) = replaced
                 for table in _MADE_FROM_BYTES:
                     db.execute(f"DELETE FROM {table} WHERE image_id = ?", [image_id])
+                self._share_with_parts(image_id)
+                db.execute(  # for a job to remove those of the earlier bytes
+                    "UPDATE images SET pending = ? WHERE id = ? "
+                    "AND EXISTS (SELECT 1 FROM images WHERE parent_id = ?)",
+                    [Pending.PARTS.value, image_id, image_id],
+                )
             else:
                 db.execute("UPDATE state SET images = images + 1")
                 (image_id,) = db.execute(
@@ -45,12 +56,15 @@ class Edits:
                     f"VALUES ({_CONTENT_MARKS}, ?, ?) RETURNING id",
                     [*values, name, time.time()],
                 ).fetchone()
+                index_names(self._database, {image_id: name})
+            if replaced or content.facts:
+                reindex_fields(self._database, image_id)
             _attach(db, image_id, content, origin, generation)
             _log(db, image_id, "replaced" if replaced else "added")
             return int(image_id)
 
     def put_back(
-        self, image: Image, content: Content, origin: Origin | bytes, generation: int
+        self, image: Image, content: Content, origin: Origin | bytes | None, generation: int
     ) -> None:
         """Add a removed image again under its id, name and metadata. The name must be free."""
         with self._database.write() as db:
@@ -64,33 +78,55 @@ class Edits:
             )
             _attach(db, image.id, content, origin, generation)
             _log(db, image.id, "added")
-            if image.metadata:
+            index_names(self._database, {image.id: image.name})
+            self._share_with_parts(image.id)
+            if image.metadata or content.facts:
                 self.set_metadata(image.id, image.metadata)
 
     def relocate(self, image_id: int, name: str, origin: Origin) -> None:
         """The same bytes are now at another path, or have another time."""
         with self._database.write() as db:
             db.execute(
-                "UPDATE images SET (name, source_id, path, mtime_ns) = (?, ?, ?, ?) WHERE id = ?",
-                [name, *astuple(origin), image_id],
+                "UPDATE images SET (source_id, path, mtime_ns) = (?, ?, ?) WHERE id = ?",
+                [*astuple(origin), image_id],
             )
+            self._rename(image_id, name)
+            self._share_with_parts(image_id)
             _log(db, image_id, "edited")
+
+    def attach(self, image_id: int, parent_id: int, part: str) -> None:
+        """Make an image a later page or frame of another's file."""
+        with self._database.write() as db:
+            query = "UPDATE images SET (parent_id, part) = (?, ?) WHERE id = ?"
+            db.execute(query, [parent_id, part, image_id])
+            self._take_from_parent(image_id, parent_id)
 
     def set_metadata(self, image_id: int, metadata: Metadata) -> None:
-        with self._database.write() as db:
-            text = json.dumps(metadata, ensure_ascii=False)
-            db.execute("UPDATE images SET metadata = ? WHERE id = ?", [text, image_id])
-            db.execute("DELETE FROM fields WHERE image_id = ?", [image_id])
-            index_fields(self._database, {image_id: metadata})
-            _log(db, image_id, "edited")
+        self._set_json(image_id, "metadata", metadata)
+
+    def set_facts(self, image_id: int, facts: Metadata) -> None:
+        with self._database.write():
+            self._set_json(image_id, "facts", facts)
+            self._share_with_parts(image_id)
+
+    def set_sidecar(self, image_id: int, sidecar: Sidecar | None) -> None:
+        with self._database.write():
+            self._set_json(image_id, "sidecar", sidecar and asdict(sidecar))
+            self._share_with_parts(image_id)
 
     def delete(self, ids: Iterable[int]) -> int:
+        """A file's first part takes the later ones with it. A scan adds a later one again."""
         deleted = 0
         with self._database.write() as db:
             for image_id in ids:
-                if db.execute("DELETE FROM images WHERE id = ?", [image_id]).rowcount:
-                    _log(db, image_id, "deleted")
-                    deleted += 1
+                query = "DELETE FROM images WHERE id = ? OR parent_id = ? RETURNING id, parent_id"
+                rows = db.execute(query, [image_id, image_id]).fetchall()
+                for gone, parent_id in rows:
+                    _log(db, gone, "deleted")
+                    if parent_id not in (None, image_id):
+                        query = "UPDATE images SET pending = ? WHERE id = ? AND source_id > 0"
+                        db.execute(query, [Pending.PARTS.value, parent_id])
+                deleted += len(rows)
             db.execute("UPDATE state SET images = images - ?", [deleted])
         return deleted
 
@@ -117,21 +153,40 @@ class Edits:
                 [data, image.id, image.sha256],
             )
 
+    def _set_json(self, image_id: int, column: str, value: object) -> None:
+        text = None if value is None else json.dumps(value, ensure_ascii=False)
+        with self._database.write() as db:
+            db.execute(f"UPDATE images SET {column} = ? WHERE id = ?", [text, image_id])
+            reindex_fields(self._database, image_id)
+            _log(db, image_id, "edited")
 
-def index_fields(database: Backend, by_image: Mapping[int, Metadata]) -> None:
-    """Write the rows that filters look up."""
-    rows = [
-        (
-            image_id,
-            database.key(field),
-            None if isinstance(value, float) else database.key(as_text(value)),
-            as_number(value),
-        )
-        for image_id, metadata in by_image.items()
-        for field, value in metadata.items()
-    ]
-    with database.write() as db:
-        db.executemany("INSERT INTO fields VALUES (?, ?, ?, ?)", rows)
+    def _rename(self, image_id: int, name: str) -> None:
+        with self._database.write() as db:
+            db.execute("UPDATE images SET name = ? WHERE id = ?", [name, image_id])
+            db.execute("DELETE FROM name_keys WHERE image_id = ?", [image_id])
+            index_names(self._database, {image_id: name})
+
+    def _share_with_parts(self, parent_id: int) -> None:
+        """Give a file's later parts its name, its place and its facts."""
+        with self._database.write() as db:
+            query = "SELECT name FROM images WHERE id = ?"
+            for (name,) in db.execute(query, [parent_id]).fetchall():
+                query = "UPDATE removed SET name = ? || part WHERE parent_id = ?"
+                db.execute(query, [f"{name}#", parent_id])
+                query = "SELECT id, part FROM images WHERE parent_id = ?"
+                for image_id, part in db.execute(query, [parent_id]).fetchall():
+                    query = "SELECT 1 FROM images WHERE name = ?"  # itself, or an upload
+                    if not db.execute(query, [f"{name}#{part}"]).fetchone():
+                        self._rename(image_id, f"{name}#{part}")
+                    self._take_from_parent(image_id, parent_id)
+                    _log(db, image_id, "edited")
+
+    def _take_from_parent(self, image_id: int, parent_id: int) -> None:
+        with self._database.write() as db:
+            shared = f"(SELECT {_SHARED} FROM images WHERE id = ?)"
+            query = f"UPDATE images SET ({_SHARED}) = {shared} WHERE id = ?"
+            db.execute(query, [parent_id, image_id])
+            reindex_fields(self._database, image_id)
 
 
 def _check_generation(db: Connection, generation: int) -> None:
@@ -139,13 +194,18 @@ def _check_generation(db: Connection, generation: int) -> None:
         raise ModelChanged
 
 
-def _content_values(content: Content, origin: Origin | bytes) -> list[object]:
+def _content_values(content: Content, origin: Origin | bytes | None) -> list[object]:
     place = astuple(origin) if isinstance(origin, Origin) else (None, None, None)
-    return [content.size, content.sha256, content.width, content.height, content.media_type, *place]
+    pending = Pending.PARTS.value if content.has_parts else None
+    if content.facts is None:
+        pending = Pending.FACTS.value
+    shape = [content.width, content.height, content.media_type]
+    facts = json.dumps(content.facts or {}, ensure_ascii=False)
+    return [content.size, content.sha256, *shape, *place, facts, pending]
 
 
 def _attach(
-    db: Connection, image_id: int, content: Content, origin: Origin | bytes, generation: int
+    db: Connection, image_id: int, content: Content, origin: Origin | bytes | None, generation: int
 ) -> None:
     vector = pack(content.descriptor)
     db.execute("INSERT INTO descriptors VALUES (?, ?, ?)", [image_id, generation, vector])

@@ -2,22 +2,37 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
 from typing import Any, Literal
 
 import numpy as np
 
 from indexer.errors import NotFound
-from indexer.metadata.filters import Condition, Filter
-from indexer.metadata.values import as_number
+from indexer.metadata.filters import Filter
+from indexer.metadata.values import Metadata, composed
 from indexer.records import Ids, Image, Origin
 from indexer.store.backend import Backend
+from indexer.store.selection import is_named, name_starts_with
+from indexer.store.selection import where as where
 
 Blob = Literal["thumbnails", "originals", "local_features"]
 PAGE = 2000
 LAST_ID = 2**63 - 1
 
-_PLAIN = ("id", "name", "size", "sha256", "width", "height", "media_type", "added_at")
-COLUMNS = f"{', '.join(_PLAIN)}, metadata, source_id, path, mtime_ns"
+_PLAIN = (
+    *("id", "name", "size", "sha256", "width", "height", "media_type", "added_at"),
+    *("part", "parent_id"),
+)
+COLUMNS = f"{', '.join(_PLAIN)}, metadata, source_id, path, mtime_ns, facts, sidecar"
+SELECTED = f"{COLUMNS}, (SELECT location FROM sources WHERE sources.id = source_id)"
+FIRST_PARTS = "parent_id IS NULL"  # the images that stand for their files
+
+
+class Pending(StrEnum):
+    """What a job has yet to read of an image's file."""
+
+    FACTS = "facts"  # it was stored in format 1
+    PARTS = "parts"  # its later pages or frames
 
 
 class Images:
@@ -37,8 +52,33 @@ class Images:
     def named(self, name: str) -> Image | None:
         return next(iter(self._select("name = ?", [name])), None)
 
-    def with_content(self, sha256: str, limit: int) -> list[Image]:
-        return self._select("sha256 = ? ORDER BY id LIMIT ?", [sha256, limit])
+    def named_in_any_form(self, name: str) -> Image | None:
+        """To the letter, or else in another of Unicode's forms."""
+        clause, values = is_named(name)
+        return self.named(name) or next(iter(self._select(f"{clause} ORDER BY id", values)), None)
+
+    def starting_with(self, prefix: str) -> list[Image]:
+        clause, values = name_starts_with(prefix)
+        return self._select(f"{clause} AND {FIRST_PARTS}", values)
+
+    def with_content(self, sha256: str, limit: int, part: str = "") -> list[Image]:
+        return self._select("sha256 = ? AND part = ? ORDER BY id LIMIT ?", [sha256, part, limit])
+
+    def parts_of(self, parent_id: int, part: str | None = None) -> list[Image]:
+        """A file's later pages or frames, or one of them."""
+        return self._select(*parts_clause(parent_id, part))
+
+    def pending(self, image_id: int) -> Pending | None:
+        value = self._column("pending", image_id)
+        return Pending(value) if value else None
+
+    def own_facts(self, image_id: int) -> Metadata:
+        """Without its sidecar's."""
+        return file_facts(self._column("facts", image_id) or "{}", None)
+
+    def sidecar_stamp(self, image_id: int) -> str | None:
+        sidecar = self._column("sidecar", image_id)
+        return str(json.loads(sidecar)["stamp"]) if sidecar else None
 
     def page(
         self,
@@ -61,18 +101,16 @@ class Images:
         )
 
     def each(self, source_id: int | None = None, prefix: str = "") -> Iterator[Image]:
-        """Every image, or those of one source whose names start with `prefix`, page by page."""
+        """Every file's first part, or those of one source whose names start with `prefix`."""
         clause, values = name_starts_with(prefix)
         if source_id:
             clause += " AND source_id = ?"
             values.append(source_id)
-        last = 0
-        while True:
-            page = self._select(f"{clause} AND id > ? ORDER BY id LIMIT ?", [*values, last, PAGE])
-            if not page:
-                return
-            yield from page
-            last = page[-1].id
+        return self._paged(f"{clause} AND {FIRST_PARTS}", values)
+
+    def with_sidecars(self, prefix: str) -> Iterator[Image]:
+        clause, values = name_starts_with(prefix)
+        return self._paged(f"{clause} AND sidecar IS NOT NULL AND {FIRST_PARTS}", values)
 
     def names(self) -> Iterator[tuple[int, str]]:
         last = 0
@@ -100,7 +138,14 @@ class Images:
     def has_field(self, field: str) -> bool:
         with self._database.read() as db:
             query = "SELECT 1 FROM fields WHERE field = ? LIMIT 1"
-            return db.execute(query, [self._database.key(field)]).fetchone() is not None
+            return db.execute(query, [self._database.key(composed(field))]).fetchone() is not None
+
+    def having(self, fields: Iterable[str]) -> set[int]:
+        """The ids of the images that have any of these fields."""
+        query = "SELECT image_id FROM fields WHERE field = ?"
+        keys = [self._database.key(composed(field)) for field in fields]
+        with self._database.read() as db:
+            return {row[0] for key in keys for row in db.execute(query, [key])}
 
     def ids(self, keep: Filter) -> Ids:
         """The ids that a filter keeps, ascending."""
@@ -113,9 +158,9 @@ class Images:
         """Each image that repeats an earlier one's bytes, after the first of them."""
         with self._database.read() as db:
             return db.execute(
-                "SELECT first, id FROM (SELECT sha256, min(id) AS first FROM images "
-                "GROUP BY sha256 HAVING count(*) > 1) AS repeated "
-                "JOIN images USING (sha256) WHERE id != first"
+                "SELECT first, id FROM (SELECT sha256, part, min(id) AS first FROM images "
+                "GROUP BY sha256, part HAVING count(*) > 1) AS repeated "
+                "JOIN images USING (sha256, part) WHERE id != first"
             ).fetchall()
 
     def blob(self, table: Blob, image_id: int) -> bytes | None:
@@ -123,9 +168,23 @@ class Images:
             row = db.execute(f"SELECT data FROM {table} WHERE image_id = ?", [image_id]).fetchone()
         return row[0] if row else None
 
+    def _column(self, column: str, image_id: int) -> Any:
+        with self._database.read() as db:
+            row = db.execute(f"SELECT {column} FROM images WHERE id = ?", [image_id]).fetchone()
+        return row[0] if row else None
+
+    def _paged(self, clause: str, values: list[Any]) -> Iterator[Image]:
+        last = 0
+        while True:
+            page = self._select(f"{clause} AND id > ? ORDER BY id LIMIT ?", [*values, last, PAGE])
+            if not page:
+                return
+            yield from page
+            last = page[-1].id
+
     def _select(self, clause: str, values: list[Any]) -> list[Image]:
         with self._database.read() as db:
-            rows = db.execute(f"SELECT {COLUMNS} FROM images WHERE {clause}", values).fetchall()
+            rows = db.execute(f"SELECT {SELECTED} FROM images WHERE {clause}", values).fetchall()
         return [Image(**image_fields(row)) for row in rows]
 
 
@@ -134,46 +193,25 @@ def id_list(ids: Iterable[int]) -> str:
     return json.dumps(ids.tolist() if isinstance(ids, np.ndarray) else [int(i) for i in ids])
 
 
+def parts_clause(parent_id: int, part: str | None) -> tuple[str, list[Any]]:
+    if part is None:
+        return "parent_id = ? ORDER BY id", [parent_id]
+    return "parent_id = ? AND part = ? ORDER BY id", [parent_id, part]
+
+
 def image_fields(row: Sequence[Any]) -> dict[str, Any]:
-    """A row of `COLUMNS` as the arguments of `Image`."""
-    *plain, metadata, source_id, path, mtime_ns = row
-    origin = Origin(source_id, path, mtime_ns) if source_id else None
-    return dict(zip(_PLAIN, plain, strict=True), metadata=json.loads(metadata), origin=origin)
-
-
-def name_starts_with(prefix: str) -> tuple[str, list[Any]]:
-    """A clause that an index on names can answer, and its values."""
-    if not prefix:
-        return "TRUE", []
-    return "name >= ? AND name < ?", [prefix, prefix + "\U0010ffff"]
-
-
-def where(database: Backend, keep: Filter) -> tuple[str, list[Any]]:
-    """A filter as a clause on the table of images, and its values."""
-    clause, values = name_starts_with(keep.prefix)
-    clauses = [clause]
-    if keep.name:
-        clauses.append("name = ?")
-        values.append(keep.name)
-    for condition in keep.conditions:
-        query, operands = _matching(database, condition)
-        clauses.append(f"id IN ({query})")
-        values += operands
-    return " AND ".join(clauses), values
-
-
-def _matching(database: Backend, condition: Condition) -> tuple[str, list[Any]]:
-    select = "SELECT image_id FROM fields WHERE field = ? AND"
-    field = database.key(condition.field)
-    numbers = list(map(as_number, condition.values))
-    if condition.operator != "=":
-        operator = ">=" if condition.operator == ">=" else "<="
-        return f"{select} number {operator} ?", [field, *numbers]
-    # Text must match to the letter, so 00123 is not 123. A JSON fraction has no text.
-    # The || keeps SQLite from choosing the index of texts, in which every fraction is alike.
-    fraction = "(text || '') IS NULL"
-    marks = ", ".join("?" * len(numbers))
-    return (
-        f"{select} text IN ({marks}) UNION ALL {select} number IN ({marks}) AND {fraction}",
-        [field, *map(database.key, condition.values), field, *numbers],
+    """A row of `SELECTED` as the arguments of `Image`."""
+    *plain, metadata, source_id, path, mtime_ns, facts, sidecar, location = row
+    return dict(
+        zip(_PLAIN, plain, strict=True),
+        metadata=json.loads(metadata),
+        origin=Origin(source_id, path, mtime_ns) if source_id else None,
+        file=file_facts(facts, sidecar),
+        source_location=location,
     )
+
+
+def file_facts(facts: str, sidecar: str | None) -> Metadata:
+    """From the two columns. A sidecar overrules the file."""
+    own: Metadata = json.loads(facts)
+    return own | json.loads(sidecar)["facts"] if sidecar else own

@@ -4,7 +4,6 @@ The index of local features follows these batch numbers, as the index of descrip
 the log of changes.
 """
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
@@ -13,6 +12,7 @@ import numpy as np
 from indexer.records import Ids, Image
 from indexer.store.backend import Backend
 from indexer.store.images import id_list
+from indexer.store.preferences import Preferences
 
 PAGE = 500
 _PREFERENCE = "local_features"
@@ -24,18 +24,10 @@ class Keypoints:
 
     def wanted(self) -> bool:
         """Whether jobs and uploads make local features. They do unless told otherwise."""
-        with self._database.read() as db:
-            query = "SELECT value FROM preferences WHERE name = ?"
-            row = db.execute(query, [_PREFERENCE]).fetchone()
-        return bool(json.loads(row[0])) if row else True
+        return bool(Preferences(self._database).get(_PREFERENCE, True))
 
     def set_wanted(self, wanted: bool) -> None:
-        with self._database.write() as db:
-            db.execute(
-                "INSERT INTO preferences VALUES (?, ?) "
-                "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-                [_PREFERENCE, json.dumps(wanted)],
-            )
+        Preferences(self._database).set(_PREFERENCE, wanted)
 
     def add(self, features: Sequence[tuple[Image, bytes]]) -> None:
         """Store one batch. An image that was replaced or deleted meanwhile is passed over."""

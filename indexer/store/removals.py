@@ -6,7 +6,8 @@
 | no | empty | was restored while its file was out of reach. It holds its name until a scan |
 | either | set | has no file. It is forgotten after `KEEP_DAYS`, unless its bytes come back |
 
-An excluded upload never has a file, so its bytes are kept here for the same time.
+An excluded upload never has a file, so its bytes are kept here for the same time. A file's later
+parts go with its first, and are kept for as long as that is.
 """
 
 import json
@@ -18,7 +19,8 @@ from typing import Any
 from indexer.records import Image, RemovedImage
 from indexer.store.backend import Backend
 from indexer.store.edits import Edits
-from indexer.store.images import COLUMNS, PAGE, image_fields, name_starts_with
+from indexer.store.images import COLUMNS, FIRST_PARTS, PAGE, SELECTED, image_fields, parts_clause
+from indexer.store.selection import name_starts_with
 
 KEEP_DAYS = 30
 
@@ -33,24 +35,30 @@ class Removals:
 
     def named(self, name: str) -> RemovedImage | None:
         """The one that still holds this name."""
-        return next(iter(self._select("name = ? AND pruned_at IS NULL", [name])), None)
+        found = self._select(f"name = ? AND pruned_at IS NULL AND {FIRST_PARTS}", [name])
+        return next(iter(found), None)
 
     def holding_names(self, source_id: int, prefix: str = "") -> Iterator[RemovedImage]:
         clause, values = name_starts_with(prefix)
-        clause += " AND source_id = ? AND pruned_at IS NULL"
+        clause += f" AND source_id = ? AND pruned_at IS NULL AND {FIRST_PARTS}"
         return self._each(clause, [*values, source_id])
 
     def with_content(self, sha256: str) -> list[RemovedImage]:
-        return self._select("sha256 = ? ORDER BY id", [sha256])
+        return self._select(f"sha256 = ? AND {FIRST_PARTS} ORDER BY id", [sha256])
+
+    def parts_of(self, parent_id: int, part: str | None = None) -> list[RemovedImage]:
+        return self._select(*parts_clause(parent_id, part))
 
     def excluded(self) -> Iterator[RemovedImage]:
-        return self._each("excluded = 1", [])
+        """A later part counts only while its file is in the collection."""
+        has_its_file = "EXISTS (SELECT 1 FROM images WHERE images.id = removed.parent_id)"
+        return self._each(f"excluded = 1 AND ({FIRST_PARTS} OR {has_its_file})", [])
 
     def excluded_by_source(self) -> dict[int, int]:
         with self._database.read() as db:
             rows = db.execute(
                 "SELECT source_id, count(*) FROM removed "
-                "WHERE excluded = 1 AND pruned_at IS NULL GROUP BY source_id"
+                f"WHERE excluded = 1 AND pruned_at IS NULL AND {FIRST_PARTS} GROUP BY source_id"
             )
             return dict(rows)
 
@@ -61,7 +69,8 @@ class Removals:
         return row[0] if row else None
 
     def exclude(self, image: Image) -> None:
-        self._take_out(image.id, excluded=True, pruned_at=None if image.origin else time.time())
+        expires = image.origin is None and not image.part
+        self._take_out(image.id, excluded=True, pruned_at=time.time() if expires else None)
 
     def prune(self, image: Image) -> None:
         """Take an image's name away, whether it is in the collection or already removed."""
@@ -103,6 +112,11 @@ class Removals:
     def forget_expired(self) -> None:
         with self._database.write() as db:
             db.execute("DELETE FROM removed WHERE pruned_at < ?", [_oldest_kept()])
+            db.execute(
+                "DELETE FROM removed WHERE parent_id IS NOT NULL "
+                "AND NOT EXISTS (SELECT 1 FROM images WHERE images.id = removed.parent_id) "
+                "AND NOT EXISTS (SELECT 1 FROM removed AS file WHERE file.id = removed.parent_id)"
+            )
 
     def _take_out(self, image_id: int, *, excluded: bool, pruned_at: float | None) -> None:
         with self._database.write() as db:
@@ -111,6 +125,11 @@ class Removals:
                 f"SELECT {COLUMNS}, ?, ?, (SELECT data FROM originals WHERE image_id = id) "
                 "FROM images WHERE id = ?",
                 [int(excluded), pruned_at, image_id],
+            )
+            db.execute(
+                f"INSERT INTO removed ({COLUMNS}, excluded) "
+                f"SELECT {COLUMNS}, 0 FROM images WHERE parent_id = ?",
+                [image_id],
             )
             self._edits.delete([image_id])
 
@@ -126,7 +145,7 @@ class Removals:
     def _select(self, clause: str, values: list[Any]) -> list[RemovedImage]:
         with self._database.read() as db:
             rows = db.execute(
-                f"SELECT excluded, pruned_at, {COLUMNS} FROM removed "
+                f"SELECT excluded, pruned_at, {SELECTED} FROM removed "
                 f"WHERE (pruned_at IS NULL OR pruned_at >= ?) AND {clause}",
                 [_oldest_kept(), *values],
             ).fetchall()

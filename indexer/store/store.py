@@ -13,8 +13,11 @@ from indexer.store.edits import Edits
 from indexer.store.format import FORMAT
 from indexer.store.images import Images
 from indexer.store.keypoints import Keypoints
+from indexer.store.lookups import upgrade_from_format_1
 from indexer.store.models import Models
+from indexer.store.parts import Parts
 from indexer.store.place import Place, place_of
+from indexer.store.preferences import Preferences
 from indexer.store.removals import Removals
 from indexer.store.sources import Sources
 from indexer.store.tasks import TaskTable
@@ -30,6 +33,8 @@ class Store:
         self.images = Images(database)
         self.edits = Edits(database)
         self.removals = Removals(database)
+        self.parts = Parts(database)
+        self.preferences = Preferences(database)
         self.models = Models(database)
         self.sources = Sources(database)
         self.tasks = TaskTable(database)
@@ -46,7 +51,8 @@ class Store:
             model = first_model()  # beforehand: a wrong model must leave nothing behind
             self.database.migrate(lambda: self.models.activate(self.models.add(model).generation))
         elif version < FORMAT:
-            self.database.migrate(lambda: None)
+            with self.database.migrating():
+                upgrade_from_format_1(self.database)
 
     @property
     def directory(self) -> Path:
@@ -92,15 +98,20 @@ class Store:
             "images have no thumbnail": """SELECT count(*) FROM images
                 WHERE NOT EXISTS (SELECT 1 FROM thumbnails WHERE image_id = id)""",
             "uploads have lost their original": """SELECT count(*) FROM images WHERE
-                source_id IS NULL AND NOT EXISTS (SELECT 1 FROM originals WHERE image_id = id)""",
+                source_id IS NULL AND NOT EXISTS
+                (SELECT 1 FROM originals WHERE image_id = coalesce(parent_id, id))""",
+            "pages or frames have lost their file": """SELECT count(*) FROM images AS later
+                WHERE parent_id IS NOT NULL
+                AND NOT EXISTS (SELECT 1 FROM images WHERE id = later.parent_id)""",
             "images are miscounted": """SELECT abs(images - (SELECT count(*) FROM images))
                 FROM state""",
             "images are both present and removed": """SELECT count(*) FROM removed
                 JOIN images USING (id)""",
             "removed uploads have lost their original": """SELECT count(*) FROM removed
-                WHERE source_id IS NULL AND original IS NULL""",
+                WHERE source_id IS NULL AND original IS NULL AND parent_id IS NULL""",
             "exclusions belong to no source": """SELECT count(*) FROM removed
-                WHERE pruned_at IS NULL AND source_id NOT IN (SELECT id FROM sources)""",
+                WHERE pruned_at IS NULL AND parent_id IS NULL
+                AND source_id NOT IN (SELECT id FROM sources)""",
             "images have local features of an unknown batch": """SELECT count(*) FROM keypoints
                 WHERE batch NOT IN (SELECT batch FROM keypoint_batches)""",
         }

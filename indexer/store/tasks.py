@@ -85,6 +85,10 @@ class TaskTable:
                 [time.time(), task_id],
             )
 
+    def forget(self, task_id: int) -> None:
+        with self._database.write() as db:
+            db.execute("DELETE FROM tasks WHERE id = ?", [task_id])
+
     def fail_all(self, owner: str, error: str) -> None:
         with self._database.write() as db:
             db.execute(

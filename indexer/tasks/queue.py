@@ -96,6 +96,10 @@ class Tasks:
         self._waiting.discard(task_id)
         return self.get(kind, task_id)
 
+    def forget(self, task_id: int) -> None:
+        """Erase the record of one that has ended."""
+        self._table.forget(task_id)
+
     def close(self) -> None:
         self._closing.set()
         self._pool.shutdown()

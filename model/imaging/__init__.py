@@ -1,7 +1,7 @@
 """Bytes to an upright sRGB picture. This package is the one place that opens an image."""
 
 from model.imaging.decoder import DECODE_MEMORY, MAX_PIXELS, MAX_SIDE, Decoder
-from model.imaging.formats import has_picture_ending
+from model.imaging.formats import has_media_ending, has_picture_ending
 from model.imaging.picture import Box, Picture, Pixels
 
 __all__ = [
@@ -12,5 +12,6 @@ __all__ = [
     "Decoder",
     "Picture",
     "Pixels",
+    "has_media_ending",
     "has_picture_ending",
 ]

@@ -1,11 +1,17 @@
-"""Any Pillow mode and colour profile to plain sRGB, with transparency shown as white."""
+"""Any Pillow mode and colour profile to plain sRGB, with transparency on white or dark grey."""
 
 import io
 from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageFilter
+
+from model.imaging.depth import eight_bits
+
+DARK_BACKDROP = (64, 64, 64)
+NEARLY_WHITE = 240
+SAMPLE_SIDE = 256  # at which the backdrop is chosen
 
 
 def to_eight_bits(image: Image.Image) -> Image.Image:
@@ -23,15 +29,7 @@ def to_eight_bits(image: Image.Image) -> Image.Image:
 
 def _scale_grey(image: Image.Image) -> Image.Image:
     """Pillow's own conversion clips deep grey values at 255, which turns the picture white."""
-    values = np.asarray(image)
-    if image.mode.startswith("I;16"):
-        grey = Image.fromarray((values >> 8).astype(np.uint8))
-    else:
-        # 32-bit and floating files state no range: take the smallest usual one that holds them.
-        values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0, copy=False)
-        top = float(values.max())
-        values *= 255 / next((white for white in (1.001, 255, 65535) if top <= white), top)
-        grey = Image.fromarray(values.round(out=values).clip(0, 255, out=values).astype(np.uint8))
+    grey = Image.fromarray(eight_bits(np.asarray(image)))
     transparent_value = image.info.get("transparency")
     if isinstance(transparent_value, int):
         grey.putalpha(Image.fromarray(np.asarray(image) != transparent_value))
@@ -47,9 +45,24 @@ def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
         image = transform.apply(image)
     image = image.convert("RGB")
     if alpha is not None:
-        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+        backdrop = DARK_BACKDROP if _vanishes_on_white(image, alpha) else "white"
+        image = Image.composite(image, Image.new("RGB", image.size, backdrop), alpha)
     image.info = {}
     return image
+
+
+def _vanishes_on_white(image: Image.Image, alpha: Image.Image) -> bool:
+    """Whether it has a shape of its own, and most of that and of its outline is plain white."""
+    size = (min(image.width, SAMPLE_SIDE), min(image.height, SAMPLE_SIDE))
+    cover = alpha.resize(size, Image.Resampling.NEAREST)
+    half = np.asarray(cover).max() // 2
+    shape = np.asarray(cover) > half
+    if not 0 < shape.mean() < 0.9:
+        return False
+    outline = shape & (np.asarray(cover.filter(ImageFilter.MinFilter(3))) <= half)
+    darkest = np.asarray(image.resize(size, Image.Resampling.NEAREST)).min(axis=2)
+    white = darkest >= NEARLY_WHITE
+    return all(2 * (white & region).sum() > region.sum() for region in (shape, outline))
 
 
 @lru_cache(maxsize=16)

@@ -1,23 +1,22 @@
-"""The steps from a file's bytes to a picture, within limits on its size and on memory."""
+"""From a file's bytes to a picture, within limits on its size and on memory."""
 
-import io
-import math
+from collections.abc import Iterator
 from dataclasses import replace
 
-from PIL import Image, ImageFile, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from model.budget import MemoryBudget
-from model.errors import BadImage, TooLarge
-from model.imaging.colour import to_eight_bits, to_srgb
-from model.imaging.formats import readable_formats
-from model.imaging.loading import load_pixels, request_reduced_size, working_memory
-from model.imaging.orientation import SIDEWAYS, read_orientation, turn_upright
+from model.errors import BadImage
+from model.imaging import kinds, stills
+from model.imaging.isolated import pool
 from model.imaging.picture import Box, Picture, named_errors
-from model.imaging.resizing import STRIP_LENGTH, reduce
+from model.imaging.request import MAX_PIXELS as MAX_PIXELS
+from model.imaging.request import MAX_SIDE as MAX_SIDE
+from model.imaging.request import Request
 
-MAX_PIXELS = 300_000_000
-MAX_SIDE = 1_000_000
 DECODE_MEMORY = 2 << 30
+ISOLATED_MEMORY = 256 << 20  # what a page, a frame or a RAW file is taken to need
+NOT_A_PICTURE = "The file is not an image in a known format. Save it as JPEG or PNG."
 
 
 class Decoder:
@@ -26,91 +25,51 @@ class Decoder:
     def __init__(self, max_pixels: int = MAX_PIXELS, memory: int = DECODE_MEMORY) -> None:
         self.max_pixels = max_pixels
         self.budget = MemoryBudget(memory)
-        # Pillow's own limit is lower than a phone's photos. It is raised to ours, not switched
-        # off, because it also guards pictures nested in other files.
-        if Image.MAX_IMAGE_PIXELS is not None:
-            Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, max_pixels)
+        stills.allow_pixels(max_pixels)
 
-    def decode(self, data: bytes, side: int | None = None, box: Box | None = None) -> Picture:
-        """Decode the first frame, or a box in it, reduced to no less than `side` pixels a side.
+    def decode(
+        self, data: bytes, side: int | None = None, box: Box | None = None, *, part: str = ""
+    ) -> Picture:
+        """Decode a picture, or a box in it, reduced to no less than `side` pixels a side.
 
-        Raises `BadImage` or `TooLarge`, and `InvalidInput` for a box outside the picture.
+        That is the first page or frame, unless `part` names one of `later_parts`. Raises
+        `BadImage` or `TooLarge`, and `InvalidInput` for a box outside the picture.
         """
+        if not data:
+            raise BadImage("The file is empty. Copy or download it again.")
+        request = Request(side, box, part, self.max_pixels)
         with named_errors():
             try:
-                picture = self._decode(data, side, box)
+                picture = self._decode(data, request)
             except Image.DecompressionBombError as error:
-                raise self._too_many_pixels("The picture") from error
+                raise request.too_many_pixels("The picture") from error
         return replace(picture, budget=self.budget)
 
-    def _decode(self, data: bytes, side: int | None, box: Box | None) -> Picture:
-        image = _open(data)
-        width, height = image.size
-        self._check_size(width, height)
-        media_type = _media_type(image)
-        whole_side = side  # of the whole picture, so that the box keeps `side`
-        if side and box:
-            whole_side = math.ceil(side * min(width, height) / min(box.width, box.height))
-        request_reduced_size(image, whole_side)
+    def later_parts(self, data: bytes) -> Iterator[str]:
+        """The pages or frames after the first, each as the fragment of its name.
 
-        with self.budget.claim(working_memory(image, width * height)):
-            image, warning = load_pixels(image, data, whole_side)
-            self._check_size(*image.size)  # an icon's header may understate the picture in it
-            orientation = read_orientation(image)
-            if orientation in SIDEWAYS:
-                width, height = height, width
-            small = to_eight_bits(image)
-            if side and whole_side:
-                small = reduce(small, whole_side, _strip_length(width, height, side, box))
-            small = to_srgb(small, image.info.get("icc_profile"))
-            image.close()
-            # It has no budget yet, so the crop counts under this claim and waits for no other.
-            picture = Picture(turn_upright(small, orientation), width, height, media_type, warning)
-            return picture.crop(box) if box else picture
+        A video is read as this goes, so damage in it raises after the frames before it.
+        """
+        kind = kinds.isolated_kind(data)
+        parts = pool.parts_after(kind, data, "") if kind else []
+        while kind and parts:
+            yield from parts
+            parts = pool.parts_after(kind, data, parts[-1])
 
-    def _check_size(self, width: int, height: int) -> None:
-        subject = f"The picture, at {width} x {height},"
-        if width * height > self.max_pixels:
-            raise self._too_many_pixels(subject)
-        if max(width, height) > MAX_SIDE:
-            raise TooLarge(
-                f"{subject} is over the limit of {MAX_SIDE:,} pixels a side. "
-                "Scale it down or cut it into parts."
-            )
-
-    def _too_many_pixels(self, subject: str) -> TooLarge:
-        return TooLarge(
-            f"{subject} is over the limit of {self.max_pixels:,} pixels. "
-            "Scale it down or raise TICNN_MAX_PIXELS."
-        )
+    def _decode(self, data: bytes, request: Request) -> Picture:
+        kind = kinds.isolated_kind(data)
+        if kind is None:
+            try:
+                return stills.decode(data, request, self.budget)
+            except UnidentifiedImageError as error:
+                if not data.startswith(kinds.TIFF_SIGNATURES):
+                    raise _not_a_picture(data) from error
+                kind = kinds.TIFF
+        with self.budget.claim(len(data) + ISOLATED_MEMORY):
+            return pool.picture(kind, data, request)
 
 
-def _open(data: bytes) -> ImageFile.ImageFile:
-    """Read the header, and no pixels yet."""
-    if not data:
-        raise BadImage("The file is empty. Copy or download it again.")
-    try:
-        return Image.open(io.BytesIO(data), formats=readable_formats())
-    except UnidentifiedImageError as error:
-        if data[:256].lstrip().lower().startswith((b"<!doctype html", b"<html")):
-            raise BadImage(
-                "The file is a web page, not an image. Download the picture itself."
-            ) from error
-        raise BadImage(
-            "The file is not an image in a known format. Save it as JPEG or PNG."
-        ) from error
-
-
-def _media_type(image: ImageFile.ImageFile) -> str:
-    if image.format == "MPO":  # a JPEG with more frames after it, which browsers show as a JPEG
-        return "image/jpeg"
-    return image.get_format_mimetype() or "application/octet-stream"
-
-
-def _strip_length(width: int, height: int, side: int, box: Box | None) -> int:
-    """The pixels that a strip must keep along its length, for the part that is asked for."""
-    length = max(STRIP_LENGTH, 2 * side)
-    if box is None:
-        return length
-    share = box.width / width if width > height else box.height / height
-    return math.ceil(length / share)
+def _not_a_picture(data: bytes) -> BadImage:
+    if data[:256].lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        return BadImage("The file is a web page, not an image. Download the picture itself.")
+    return BadImage(NOT_A_PICTURE)

@@ -1,4 +1,4 @@
-"""Which kinds of file are pictures. A new kind is a Pillow plugin that is registered here."""
+"""Which endings a scan takes, and the formats of Pillow's that are read."""
 
 import warnings
 from functools import cache
@@ -9,6 +9,12 @@ from PIL import Image
 
 # Pillow recognises these but cannot draw them itself; EPS would run Ghostscript on the file.
 NOT_PICTURES = frozenset({"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"})
+RAW_ENDINGS = (
+    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef "
+    ".raf .rw2 .rwl .sr2 .srf .srw"
+)
+VIDEO_ENDINGS = ".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .webm .wmv"
+_MEDIA_ENDINGS = frozenset([".pdf", *VIDEO_ENDINGS.split()])
 
 
 @cache
@@ -30,7 +36,14 @@ def has_picture_ending(name: str) -> bool:
     return PurePath(name).suffix.lower() in _endings()
 
 
+def has_media_ending(name: str) -> bool:
+    """Whether it is named as a picture, a PDF or a video."""
+    ending = PurePath(name).suffix.lower()
+    return ending in _endings() or ending in _MEDIA_ENDINGS
+
+
 @cache
 def _endings() -> frozenset[str]:
     readable = {*readable_formats(), "MPO"}  # the JPEG reader opens MPO
-    return frozenset(end for end, name in Image.registered_extensions().items() if name in readable)
+    endings = [end for end, name in Image.registered_extensions().items() if name in readable]
+    return frozenset([*endings, ".jxl", *RAW_ENDINGS.split()])

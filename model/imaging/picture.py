@@ -12,6 +12,7 @@ from PIL import Image
 
 from model.budget import MemoryBudget
 from model.errors import BadImage, InvalidInput, TicnnError, TooLarge
+from model.imaging.facts.values import Facts
 from model.imaging.resizing import resize, resize_memory
 
 Pixels = NDArray[np.uint8]
@@ -67,6 +68,8 @@ class Picture:
     media_type: str
     warning: str | None = None
     budget: MemoryBudget | None = field(default=None, repr=False, compare=False)
+    facts: Facts = field(default_factory=dict, compare=False)  # what its file says of itself
+    has_parts: bool = False  # whether its file may have later pages or frames
 
     def resized(
         self, size: tuple[int, int], resample: Image.Resampling = Image.Resampling.BILINEAR
@@ -79,9 +82,9 @@ class Picture:
         """The whole picture as a (side, side, 3) array."""
         return np.asarray(self.resized((side, side)))
 
-    def thumbnail(self) -> bytes:
-        """A JPEG of at most `THUMBNAIL_SIDE` pixels a side."""
-        scale = min(1, THUMBNAIL_SIDE / max(self.width, self.height))
+    def thumbnail(self, side: int = THUMBNAIL_SIDE) -> bytes:
+        """A JPEG of at most `side` pixels a side."""
+        scale = min(1, side / max(self.width, self.height))
         width = max(1, round(self.width * scale))
         height = max(1, round(self.height * scale))
         out = io.BytesIO()

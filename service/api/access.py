@@ -10,6 +10,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service.api.problems import problem
+from service.disclosure import shows_locations
 from service.settings import Settings
 
 PROBES = ("/healthz", "/readyz")
@@ -25,6 +26,8 @@ class Access:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
+        if scope["type"] == "http" and self._settings.has_keys:
+            shows_locations.set(_is_among(_key_in(Headers(scope=scope)), self._settings.api_key))
         await (refusal or self._app)(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> Response | None:
@@ -39,8 +42,7 @@ class Access:
         return self._check_host(headers) or (None if public else self._check_origin(headers))
 
     def _check_key(self, headers: Headers, only_reads: bool) -> Response | None:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        key = headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else "")
+        key = _key_in(headers)
         if _is_among(key, self._settings.api_key):
             return None
         if _is_among(key, self._settings.read_key):
@@ -75,6 +77,11 @@ class Access:
         if {origin, "*"} & set(self._settings.cors_origins):
             return None
         return problem(403, "A page from another origin must be listed in TICNN_CORS_ORIGINS.")
+
+
+def _key_in(headers: Headers) -> str:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else "")
 
 
 def _is_among(key: str, keys: list[str]) -> bool:

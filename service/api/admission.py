@@ -12,7 +12,10 @@ from service.api.problems import problem
 from service.settings import Settings
 
 UPLOADS = (*SEARCHES, "/v1/images")
-HEAVY = ("/similar", "/search", "/vector", "/duplicates", "/descriptors", "/remove", "/restore")
+HEAVY = (
+    *("/similar", "/search", "/vector", "/duplicates", "/descriptors"),
+    *("/remove", "/restore", "/preview", "/fields"),
+)
 TOLERATED_LAG = 5  # seconds: an upload that is further behind loses its place in a full queue
 
 

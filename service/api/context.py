@@ -24,6 +24,7 @@ from indexer.tasks.queue import EVALUATION, JOB, TaskArguments, TaskFunction
 from model.budget import MemoryBudget
 from model.catalogue import HUB_PREFIX, NAMES
 from model.errors import InvalidInput
+from service.api.following import SourceFollower
 from service.api.maintenance import Maintenance
 from service.api.task_arguments import load_options, save_options
 from service.settings import Settings
@@ -42,6 +43,10 @@ class Context:
         self._sources = sources
         self._uploads = MemoryBudget(2 * settings.max_body_bytes)
         self._maintenance = Maintenance(collection)
+        self._follower = None
+        if sources and settings.watch:
+            interval = settings.rescan_seconds
+            self._follower = SourceFollower(collection, sources, self.submit_job, interval)
 
     @property
     def not_ready(self) -> str | None:
@@ -60,8 +65,12 @@ class Context:
             for name in self.collection.models.unfinished():
                 self.submit_model(name, use_thumbnails=False)
         self._maintenance.start()
+        if self._follower:
+            self._follower.start(options)
 
     def stop(self) -> None:
+        if self._follower:
+            self._follower.stop()
         self._maintenance.ask_to_stop()
         self.collection.tasks.close()
         self._maintenance.finish()
@@ -169,6 +178,8 @@ class Context:
     def _index(
         self, paths: Sequence[Path | str] | None, options: JobOptions, report: Reporter
     ) -> JobResult:
+        if self._follower:
+            self._follower.wait_until_watching()
         if paths is None:
             log.info("Rescanning the sources")
             result = self.collection.rescan(options, report)

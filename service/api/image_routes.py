@@ -24,7 +24,7 @@ class ImageChanges(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     metadata: dict[str, Any] = Field(
-        description="Flat fields to merge in; null removes a field",
+        description="Values, or lists of them, to merge in; null removes a field",
         examples=[{"colour": "red", "draft": None}],
     )
 
@@ -133,6 +133,15 @@ def thumbnail(context: Shared, id: int, if_none_match: Annotated[str, Header()] 
 
 
 @router.get(
+    "/{id}/preview", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
+)
+def preview(context: Shared, id: int) -> Response:
+    """An upright JPEG of at most 1,600 pixels a side, made from the original: a page, say."""
+    headers = {"Cache-Control": "no-store"}
+    return Response(context.collection.preview(id), media_type="image/jpeg", headers=headers)
+
+
+@router.get(
     "/{id}/file",
     response_class=Response,
     responses={
@@ -148,7 +157,7 @@ def original_file(
 ) -> Response:
     """The original bytes, or one range of them."""
     image = context.collection.get(id)
-    filename = quote(image.name.rpartition("/")[2], safe="")
+    filename = quote(image.name.removesuffix(f"#{image.part}").rpartition("/")[2], safe="")
     headers = {
         "Content-Disposition": f"inline; filename*=UTF-8''{filename}",
         "Cache-Control": "no-store",

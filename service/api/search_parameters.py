@@ -9,7 +9,15 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from indexer.metadata.filters import Filter
-from indexer.search.options import FILTER, PREFIX, Parameter, SearchOptions, Verb, parameters
+from indexer.search.options import (
+    CONTAINS,
+    FILTER,
+    PREFIX,
+    Parameter,
+    SearchOptions,
+    Verb,
+    parameters,
+)
 from model.imaging import Box
 from service.api.context import Shared
 
@@ -119,8 +127,9 @@ async def _filter(
         ),
     ],
     prefix: Annotated[str, Query(description=PREFIX.help)] = "",
+    contains: Annotated[str, Query(description=CONTAINS.help)] = "",
 ) -> Filter:
-    return Filter.parse(conditions, prefix)
+    return Filter.parse(conditions, prefix, contains)
 
 
 Asked = Annotated[Search, Depends(_reader("query"))]

@@ -7,6 +7,7 @@ from fastapi import APIRouter, File, Query, UploadFile
 
 from indexer.duplicates.finder import NEAR_COPY
 from indexer.execution.threads import in_parallel
+from indexer.store.lookups import MOST_VALUES
 from model.errors import TooLarge
 from service.api.context import Context, Shared
 from service.api.ignored import WarningRoute
@@ -26,7 +27,7 @@ from service.queries import (
     text_answer,
     vector_answer,
 )
-from service.schemas import Answer, BatchAnswer, Detections, DuplicateGroups
+from service.schemas import Answer, BatchAnswer, Detections, DuplicateGroups, FieldList
 
 DUPLICATE_SECONDS = 10
 
@@ -94,6 +95,15 @@ def detect(
 def similar(context: Shared, search: AskedSimilar, id: int) -> Answer:
     """Search from a stored image. It is among the results, unless `exclude_self` is set."""
     return similar_answer(context.collection, id, search.options, search.box)
+
+
+@router.get("/fields")
+def list_fields(
+    context: Shared,
+    values: Annotated[int, Query(ge=0, le=MOST_VALUES, description="For each field")] = 20,
+) -> FieldList:
+    """The fields that a filter can name, each with its most common values."""
+    return FieldList(fields=context.collection.fields(values))
 
 
 @router.get("/duplicates")

@@ -40,6 +40,18 @@ class JobRequest(BaseModel):
     )
     rehash: bool = Field(False, description="Compare the files' bytes, not their size and time")
     dry_run: bool = Field(False, description="Say what would change, and change nothing")
+    image_columns: list[str] = Field(
+        [], max_length=100, description="The CSV's columns that hold file names or URLs"
+    )
+    key_column: str | None = Field(
+        None, description="The CSV's column that holds a folder's name, or the start of a file's"
+    )
+    replace_metadata: bool = Field(
+        False, description="Make the CSV the whole truth for the fields that it has ever set"
+    )
+    without_ending: bool | None = Field(
+        None, description="Take pictures whose names have no ending. The choice is remembered"
+    )
 
 
 class EvaluationRequest(BaseModel):
@@ -70,6 +82,10 @@ def start_job(context: Shared, response: Response, request: JobRequest) -> JobSt
         local_features=request.local_features,
         rehash=request.rehash,
         dry_run=request.dry_run,
+        image_columns=tuple(request.image_columns),
+        key_column=request.key_column,
+        replace_metadata=request.replace_metadata,
+        without_ending=request.without_ending,
     )
     paths = request.paths if request.path is None else [request.path, *(request.paths or ())]
     task = context.submit_client_job(paths, options)

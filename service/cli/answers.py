@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 # Scripts read these by position, so a new one goes last.
 CSV_COLUMNS = (
     *("query", "rank", "id", "name", "score", "distance", "verified", "inliers"),
-    *("metadata", "error", "confidence"),
+    *("metadata", "error", "confidence", "location"),
 )
 
 
@@ -50,6 +50,8 @@ def _notes(result: "Result") -> str:
     notes = [f"verified, {result.inliers} points"] if result.verified else []
     if result.metadata:
         notes.append(json.dumps(result.metadata, ensure_ascii=False))
+    if result.location:
+        notes.append(result.location)
     return "  ".join(notes)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from indexer.errors import NotFound
 from model.errors import InvalidInput
 from service.cli import options
 from service.cli.output import print_json, progress
@@ -25,9 +26,7 @@ def index(
         Path | None, Option(metavar="CSV", help="Metadata, by a name column.")
     ] = None,
     source_name: options.SourceName = None,
-    prune: Annotated[
-        bool, Option("--prune", help="Remove the images whose files are gone.")
-    ] = False,
+    prune: options.Prune = False,
     force: Annotated[bool, Option("--force", help="Prune a source that looks unmounted.")] = False,
     local_features: options.LocalFeatures = None,
     model: options.Model = None,
@@ -43,6 +42,23 @@ def index(
         bool, Option("--rehash", help="Compare the files' bytes, not their size and time.")
     ] = False,
     dry_run: options.DryRun = False,
+    image_column: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A CSV column of file names or URLs. Repeatable."),
+    ] = None,
+    key_column: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", help="A CSV column of folders' names, or of the starts of files'."
+        ),
+    ] = None,
+    replace_metadata: Annotated[
+        bool,
+        Option(
+            "--replace-metadata", help="Make the CSV the whole truth for the fields it has set."
+        ),
+    ] = False,
+    without_ending: options.WithoutEnding = None,
 ) -> None:
     """Add new and changed pictures to the collection."""
     from indexer.backends.connecting import holds_collection
@@ -50,7 +66,18 @@ def index(
     from indexer.sources import open_source
 
     job = JobOptions(
-        source_name, prune, force, metadata, local_features, ray=ray, rehash=rehash, dry_run=dry_run
+        source_name,
+        prune,
+        force,
+        metadata,
+        local_features,
+        ray=ray,
+        rehash=rehash,
+        dry_run=dry_run,
+        image_columns=tuple(image_column or ()),
+        key_column=key_column,
+        replace_metadata=replace_metadata,
+        without_ending=without_ending,
     )
     job.check(len(sources or ()))
     for source in sources or ():
@@ -71,6 +98,8 @@ def index(
         print_json(result)
     else:
         _print_result(result, with_metadata=metadata is not None)
+    if result.unmatched_rows and not result.matched_rows:
+        raise NotFound(f"No row of {metadata} matches an image. The warning above says what would.")
 
 
 def _print_result(result: "JobResult", *, with_metadata: bool) -> None:
@@ -83,6 +112,13 @@ def _print_result(result: "JobResult", *, with_metadata: bool) -> None:
         f"{result.added:,} added, {result.updated:,} updated, {result.unchanged:,} unchanged, "
         f"{result.removed:,} removed, {len(result.failed):,} failed, in {result.seconds:.1f} s"
     )
+    if result.parts:
+        print(f"{result.parts:,} later pages and frames embedded")
+    if result.skipped:
+        kinds = [f"{n:,} {ending or 'without an ending'}" for ending, n in result.skipped.items()]
+        print(plain(f"Skipped, as no picture, PDF or video: {', '.join(kinds)}"))
+    if result.facts_updated:
+        print(f"{result.facts_updated:,} images have new dates, keywords or other tags")
     if result.restored:
         print(f"Of the added, {result.restored:,} got their earlier id and metadata back")
     if result.moved:

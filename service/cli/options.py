@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from indexer.search.options import CONTAINS, FILTER, PREFIX
+
 if TYPE_CHECKING:
     from indexer.collection import Collection
     from service.settings import Settings
@@ -49,6 +51,18 @@ LocalFeatures = Annotated[
         "--local-features/--no-local-features",
         help="Make the local features that --rerank and detect search. "
         "The collection remembers the choice, and starts with yes.",
+        show_default=False,
+    ),
+]
+Prefix = Annotated[str, Option(help=f"{PREFIX.help}.")]
+Contains = Annotated[str, Option(help=f"{CONTAINS.help}.")]
+Conditions = Annotated[list[str] | None, Option("--filter", help=f"{FILTER.help}.")]
+Prune = Annotated[bool, Option("--prune", help="Remove the images whose files are gone.")]
+WithoutEnding = Annotated[
+    bool | None,
+    Option(
+        "--without-ending/--no-without-ending",
+        help="Also take pictures whose names have no ending. The collection remembers it.",
         show_default=False,
     ),
 ]

@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from indexer.errors import NotFound
-from indexer.search.options import FILTER, PREFIX
 from model.errors import InvalidInput
 from service.cli import options
 from service.cli.output import print_json, print_table, progress
@@ -18,14 +17,13 @@ log = logging.getLogger(__name__)
 Names = Annotated[
     list[str] | None, Argument(metavar="NAME", help="Full names, such as photos/mug.jpg.")
 ]
-Prefix = Annotated[str, Option(help=f"{PREFIX.help}.")]
-Conditions = Annotated[list[str] | None, Option("--filter", help=f"{FILTER.help}.")]
 
 
 def remove(
     names: Names = None,
-    prefix: Prefix = "",
-    conditions: Conditions = None,
+    prefix: options.Prefix = "",
+    conditions: options.Conditions = None,
+    contains: options.Contains = "",
     dry_run: options.DryRun = False,
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
@@ -33,9 +31,11 @@ def remove(
     """Remove images, and keep them out of later scans. Their files are not touched."""
     from service import removals
 
-    if not (names or prefix or conditions):
-        raise InvalidInput("Say which images to remove: by name, --prefix or --filter.")
-    selection = removals.Selection(names=names or None, prefix=prefix, filter=conditions or [])
+    if not (names or prefix or contains or conditions):
+        raise InvalidInput("Say which images to remove: by name, --prefix, --contains or --filter.")
+    selection = removals.Selection(
+        names=names or None, prefix=prefix, contains=contains, filter=conditions or []
+    )
     with options.existing(collection=collection) as opened:
         result = removals.remove(opened, selection, dry_run=dry_run)
     if result.warning:
@@ -53,9 +53,10 @@ def remove(
 
 def restore(
     names: Names = None,
-    prefix: Prefix = "",
-    conditions: Conditions = None,
+    prefix: options.Prefix = "",
+    conditions: options.Conditions = None,
     everything: Annotated[bool, Option("--all", help="Every image that was removed.")] = False,
+    contains: options.Contains = "",
     dry_run: options.DryRun = False,
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
@@ -63,12 +64,14 @@ def restore(
     """Undo `remove`. The images return with their ids and metadata."""
     from service import removals
 
-    if not (names or prefix or conditions or everything or dry_run):
+    if not (names or prefix or contains or conditions or everything or dry_run):
         raise InvalidInput(
-            "Say which images to restore: by name, --prefix, --filter or --all. "
+            "Say which images to restore: by name, --prefix, --contains, --filter or --all. "
             "--dry-run lists those that were removed."
         )
-    selection = removals.Selection(names=names or None, prefix=prefix, filter=conditions or [])
+    selection = removals.Selection(
+        names=names or None, prefix=prefix, contains=contains, filter=conditions or []
+    )
     with options.existing(collection=collection) as opened, progress() as report:
         if dry_run:
             result = removals.restorable(opened, selection)

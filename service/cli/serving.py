@@ -30,8 +30,14 @@ def serve(
     index: options.Index = None,
     collection: options.CollectionDir = None,
     local_features: options.LocalFeatures = None,
+    without_ending: options.WithoutEnding = None,
+    prune: options.Prune = False,
+    watch: Annotated[
+        bool | None,
+        Option("--watch/--no-watch", help="Follow changes. Default: yes.", show_default=False),
+    ] = None,
 ) -> None:
-    """Serve the API and the web page, and index the sources in the background."""
+    """Serve the API and the web page, and keep the sources indexed in the background."""
     from indexer.ingest.job import JobOptions
     from service.api import server
 
@@ -45,5 +51,9 @@ def serve(
         runtime=runtime,
         device=device,
         index=index,
+        watch=watch,
     )
-    server.serve(settings, sources or [], JobOptions(source_name, local_features=local_features))
+    job = JobOptions(
+        source_name, prune, local_features=local_features, without_ending=without_ending
+    )
+    server.serve(settings, sources or [], job)

@@ -77,11 +77,13 @@ export function thumbnail(id, signal) {
   return image;
 }
 
-/** The original where it is in reach and the browser can draw it, else the thumbnail. */
-export function fullPicture(id) {
+/** The original if a browser can draw it, else a preview, else the thumbnail. */
+export function fullPicture({ id, media_type }) {
+  const isForBrowsers = /^image\/(jpeg|png|gif|webp)$/.test(media_type);
+  const kinds = [isForBrowsers ? "file" : "preview", "thumbnail"];
   const image = h("img", { alt: "", draggable: "false" });
   async function load() {
-    for (const kind of ["file", "thumbnail"]) {
+    for (const kind of kinds) {
       const response = await send(`/v1/images/${id}/${kind}`);
       if (response.ok && (await showBlob(image, await response.blob()))) return;
     }

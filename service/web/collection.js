@@ -11,6 +11,7 @@ export async function collectionView(show, state, signal) {
   const params = [
     ["order", "newest"],
     ["prefix", state.get("prefix") ?? ""],
+    ["contains", state.get("name_has") ?? ""],
     ...filterParameters(state.get("filter")),
   ];
   const title = h("h1.grow", "Collection");
@@ -52,6 +53,7 @@ function filterForm(state) {
   return form(
     apply,
     ".row.end",
+    input("Name contains", "name_has"),
     input("Name starts with", "prefix"),
     input("Metadata filters, separated by ;", "filter", "colour=red|blue; price<=20"),
     h("button", "Filter"),

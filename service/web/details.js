@@ -3,6 +3,7 @@ import { api, fullPicture } from "./api.js";
 import { button, dialog, digits, form, h } from "./dom.js";
 import { restore } from "./excluded.js";
 import { notify } from "./notices.js";
+import { openButton } from "./originals.js";
 import { framed } from "./pictures.js";
 import { searchFrom } from "./search-state.js";
 
@@ -37,18 +38,41 @@ export function details(image, onchange) {
     ".stack",
     h("h2", image.name),
     h("p.soft", `${facts(image)} · added ${new Date(image.added_at).toLocaleDateString()}`),
+    image.location && h("p.soft", image.location),
+    fileFacts(image.file),
     rows,
     h("div", button("Add a field", addField, ".link")),
     h(
       ".actions",
+      openButton(image),
       button("Find similar", () => searchFrom(image.id)),
       button("Delete", () => confirmDelete(image, ondeleted), ".danger"),
       button("Close", () => box.close()),
       h("button.primary", "Save"),
     ),
   );
-  const picture = h(".stage", framed(fullPicture(image.id), null, image));
+  const picture = h(".stage", framed(fullPicture(image), null, image));
   const box = dialog(image.name, ".wide", h(".columns", picture, editor));
+}
+
+/** Under the names that a filter takes. */
+function fileFacts(file) {
+  const lines = Object.entries(file).map(([name, value]) =>
+    h("li", h("span.soft", `file.${name} `), [value].flat().join(", ")),
+  );
+  return lines.length > 0 && h("ul.facts", lines);
+}
+
+const shownValue = (value) => (Array.isArray(value) ? JSON.stringify(value) : String(value));
+
+/** A list is edited as JSON. */
+function enteredValue(text, before) {
+  if (!Array.isArray(before) || !text.startsWith("[")) return text;
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new Error(`${text} is not a list. Write one like ["red", "blue"].`);
+  }
 }
 
 function fieldRow([name, value]) {
@@ -56,7 +80,7 @@ function fieldRow([name, value]) {
   const row = h(
     ".field",
     h("input", { "aria-label": "Field", placeholder: "Field", value: name, required: true }),
-    h("input", { "aria-label": "Value", placeholder: "Value", value: String(value) }),
+    h("input", { "aria-label": "Value", placeholder: "Value", value: shownValue(value) }),
     h("button", { type: "button", "aria-label": `Remove the field ${name}`, onclick }, "×"),
   );
   return row;
@@ -69,7 +93,7 @@ function changes(before, rows) {
     const [name, value] = row.children;
     const shown = value.defaultValue.replace(/[\r\n]/g, ""); // an <input> drops line breaks
     if (name.value === name.defaultValue && value.value === shown) changed.delete(name.value);
-    else changed.set(name.value, value.value);
+    else changed.set(name.value, enteredValue(value.value, before[name.defaultValue]));
   }
   return Object.fromEntries(changed);
 }
@@ -83,10 +107,12 @@ function confirmDelete(image, ondeleted) {
   const consequence = image.uploaded
     ? "The uploaded file is kept for 30 days, and is then erased."
     : "Its file stays where it is, and later scans of its folder leave it out.";
+  const standsForFile = !image.media_type.startsWith("image/") && !image.file_url.includes("#");
   const box = dialog(
     "Confirm",
     "",
     h("h2", `Delete ${image.name}?`),
+    standsForFile && h("p", "The file's later pages or frames go with it."),
     h("p", consequence, " You can restore it from the collection's Deleted images."),
     h(
       ".actions",

@@ -59,7 +59,9 @@ function jobPanel({ id, request }) {
   const failed = problemList((number) => `${count(number, "file")} failed`);
   const warnings = problemList((number) => count(number, "warning"));
   const cancel = button("Cancel", () => api(`/v1/jobs/${id}`, { method: "DELETE" }));
-  const sources = request.paths.join(", ") || "Every source";
+  const { paths } = request;
+  const sources =
+    paths.length > 3 ? count(paths.length, "path") : paths.join(", ") || "Every source";
   const title = h("h2", request.model ? `The model ${request.model}` : sources);
   const panel = h(".panel", title, h(".row", status, cancel), failed, warnings);
   panel.update = (job) => {
@@ -79,11 +81,16 @@ function summary({ request, result }) {
   const others = ["updated", "unchanged", "removed"].map(
     (name) => `${digits(result[name])} ${name}`,
   );
+  const skipped = Object.entries(result.skipped).map(
+    ([ending, files]) => `${digits(files)} ${ending || "without an ending"}`,
+  );
   const sentences = [
     request.dry_run && "A dry run, which changed nothing:",
     `${count(result.added, "image")} added, ${others.join(", ")}.`,
     result.moved && `${digits(result.moved)} moved or renamed, with id and metadata kept.`,
     result.restored && `${digits(result.restored)} restored, with id and metadata.`,
+    result.parts && `${digits(result.parts)} later pages and frames.`,
+    skipped.length && `Skipped, as no picture, PDF or video: ${skipped.join(", ")}.`,
     ...embedded,
   ];
   return sentences.filter(Boolean).join(" ");

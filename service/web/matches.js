@@ -1,6 +1,7 @@
 // A search's results as cards, and the comparison of one with the query.
 import { fullPicture } from "./api.js";
 import { button, dialog, h } from "./dom.js";
+import { openButton } from "./originals.js";
 import { card, fields, framed } from "./pictures.js";
 import { searchForKind, searchFrom } from "./search-state.js";
 
@@ -56,6 +57,7 @@ function resultCard(result, { drawQuery, signal, kindModel }) {
     fields(result),
     result.verified && !isWeak(result) && h("span.badge", "✓ Verified"),
     h(".row", measure, drawQuery && button("Compare", () => compare(drawQuery, result), ".link")),
+    openButton(result, ".link"),
     kindModel &&
       button("More of this kind", () => searchForKind(result.id, kindModel.name), ".link"),
   );
@@ -83,7 +85,7 @@ function compare(drawQuery, result) {
     h(
       ".columns",
       side(drawQuery(result.query_outline), "The query"),
-      side(framed(fullPicture(result.id), result.outline, result), result.name, fields(result)),
+      side(framed(fullPicture(result), result.outline, result), result.name, fields(result)),
     ),
     h(
       ".actions",

@@ -4,7 +4,7 @@ import { changeSearch } from "./search-state.js";
 import { modelChoice } from "./words.js";
 
 const DEFAULT_RESULTS = 24;
-const FOLDED = ["filter", "min_score", "k", "prefix", "group_by"];
+const FOLDED = ["filter", "min_score", "k", "prefix", "name_has", "group_by"];
 const CONFIDENCES = ["", "0.5", "0.7", "0.8", "0.9", "0.95", "0.99"];
 const OWN_OPTIONS = {
   picture: ["min_confidence", "min_score", "verified_only", "box", "model"],
@@ -25,6 +25,8 @@ export function requestParameters(state, kind) {
   const parameters = [
     ["k", state.get("k") ?? DEFAULT_RESULTS],
     ...names.filter((name) => state.has(name)).map((name) => [name, state.get(name)]),
+    // An input called "contains" would hide its form's method of that name.
+    ["contains", state.get("name_has") ?? ""],
     ...filterParameters(state.get("filter")),
   ];
   if (kind === "picture") parameters.push(["rerank", state.get("rerank") !== "off"]);
@@ -56,6 +58,7 @@ function optionsForm(state, kind, models) {
       takes("min_score") && input("Lowest score", "min_score", share),
       input("Results", "k", { type: "number", min: 1, placeholder: DEFAULT_RESULTS }),
       input("Name starts with", "prefix"),
+      input("Name contains", "name_has"),
       input("One result per", "group_by", { placeholder: "Field" }),
       takes("box") && input("Region", "box", { placeholder: "x0,y0,x1,y1" }),
     ),

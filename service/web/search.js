@@ -10,6 +10,8 @@ import { requestParameters, searchOptions } from "./search-options.js";
 import { changeSearch, queryFile, rememberSearch, searchFor, searchFrom } from "./search-state.js";
 import { fetchModels, textModel, wordsBox } from "./words.js";
 
+const QUERY_FILES = "image/*,.heic,.heif,.jxl,.dng,.cr2,.cr3,.nef,.arw,.orf,.raf,.rw2,.pdf";
+
 export async function searchView(show, state, signal) {
   const file = queryFile(state);
   const id = Number(state.get("id"));
@@ -19,7 +21,8 @@ export async function searchView(show, state, signal) {
   const models = await fetchModels(signal);
 
   const stored = file ? null : await storedQuery(id, show, signal);
-  const drawQuery = (outline) => framed(file ? preview(file) : fullPicture(id), outline, stored);
+  const drawQuery = (outline) =>
+    framed(file ? preview(file) : fullPicture(stored), outline, stored);
   const detecting = Boolean(file) && state.get("mode") === "detect";
   const box = state.get("box");
   const frame = detecting
@@ -141,7 +144,7 @@ function pickers(label, kind) {
   const isTouchScreen = matchMedia("(pointer: coarse)").matches;
   return h(
     ".row",
-    picker(label, { accept: "image/*,.heic,.heif" }, take, kind),
+    picker(label, { accept: QUERY_FILES }, take, kind),
     isTouchScreen && picker("Take a photo", { accept: "image/*", capture: "environment" }, take),
   );
 }

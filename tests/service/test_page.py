@@ -13,6 +13,7 @@ from indexer.records import Content
 from indexer.store.removals import KEEP_DAYS
 from indexer.store.store import Store
 from model.catalogue import load_model
+from tests.support.media import pdf, video
 from tests.support.pictures import drawing, encode, jpeg, view, write
 from tests.support.scenes import side_by_side
 
@@ -389,3 +390,30 @@ def test_words_a_choice_of_model_and_more_of_a_kind(page, data, tmp_path, small_
         with page.expect_request(lambda request: "/similar" in request.url) as asked:
             page.get_by_label("Model").select_option(label="small")
         assert "model=" not in asked.value.url
+
+
+@pytest.mark.parametrize("key", ["", "secret"])
+def test_a_result_opens_its_file_at_the_page_or_time(page, tmp_path, small_model, key):
+    clip = video((4, 1), (5, 1.5), (6, 1), kind="webm", codec="libvpx")
+    folder = write(tmp_path / "p", {"book.pdf": pdf(1, 2, 3), "clip.webm": clip, "a.txt": b"a"})
+    with serving(tmp_path / "c", folder, model=small_model, api_key=key) as server:
+        server.headers["X-API-Key"] = key
+        server.finished("/v1/jobs/1")
+        page.goto(f"{server.base_url}/#collection?name_has=PAGE%3D3")
+        if key:
+            page.locator("dialog input").fill(key)
+            page.keyboard.press("Enter")
+        expect(page.get_by_text("Skipped, as no picture, PDF or video: 1 .txt")).to_be_visible()
+        press(page, "Open p/book.pdf#page=3")
+        expect_drawn(page.locator("dialog img"))
+        expect(page.locator("dialog .facts")).to_contain_text("file.caption Pictures")
+        with page.expect_popup() as opened:
+            press(page, "Open page 3")
+        opened.value.wait_for_url(re.compile("#page=3$"), wait_until="commit")
+        press(page, "Close")
+
+        page.get_by_role("link", name="Search").click()
+        hand_over(page, "paste", "screenshot.jpg", view(6, 1))
+        expect(first_name(page)).to_have_text("p/clip.webm#t=2.5")
+        press(page, "Play from 0:02")
+        expect(page.locator("dialog video")).to_have_js_property("currentTime", 2.5)

@@ -20,6 +20,7 @@ from indexer.store.descriptors import Packed
 from indexer.store.format import FORMAT
 from indexer.store.place import place_of
 from tests.support.encoders import write_onnx
+from tests.support.media import pdf, xmp
 from tests.support.paths import FIXTURES
 from tests.support.pictures import jpeg, write
 
@@ -28,7 +29,7 @@ FILE_NAME = "collection.sqlite3"
 _FIRST_TABLES = "models state sources images fields thumbnails originals local_features descriptors"
 TABLES = {1: [*_FIRST_TABLES.split(), "changes", "tasks"]}
 TABLES[2] = [*TABLES[1], "preferences", "keypoint_batches", "keypoints", "removed"]
-TABLES[2] += ["additional_models"]
+TABLES[2] += ["additional_models", "name_keys"]
 
 
 def unpack(version, folder):
@@ -82,6 +83,10 @@ def make_fixture(scratch):
         (photos / "pruned.jpg").unlink()
         write(photos, {"without features.jpg": 7})
         result = collection.index([photos], JobOptions(prune=True, local_features=False))
+        papers = write(scratch / "papers", {"book.pdf": pdf(8, 9, 10), "book.xmp": xmp("atlas")})
+        collection.index([papers])
+        collection.remove(Filter(name="papers/book.pdf#page=3"))
+        collection.update_metadata(collection.named("papers/book.pdf").id, {"tags": ["a", "b"]})
         collection.tasks.record("job", {"path": "photos"}, result)
         collection.backup(scratch / "backup")
     with zipfile.ZipFile(FIXTURES / f"format-{FORMAT}.zip", "x", zipfile.ZIP_DEFLATED) as archive:

@@ -88,6 +88,7 @@ CREATE TABLE tasks (
 # `local_features` keeps its format 1 rows until a job has turned them into `keypoints`.
 # `removed` is explained in indexer/store/removals.py. Its rows may outlive their source.
 # A change with a `generation` concerns only that model's descriptor of the image.
+# indexer/store/parts.py explains `part` and `parent_id`, and lookups.py `name_keys` and `member`.
 FORMAT_2 = """
 CREATE TABLE preferences (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE keypoint_batches (
@@ -116,8 +117,13 @@ CREATE TABLE removed (
     mtime_ns INTEGER,
     excluded INTEGER NOT NULL,
     pruned_at REAL,
-    original BLOB
+    original BLOB,
+    part TEXT NOT NULL,
+    parent_id INTEGER,
+    facts TEXT NOT NULL,
+    sidecar TEXT
 );
+CREATE INDEX removed_by_parent ON removed (parent_id, part) WHERE parent_id IS NOT NULL;
 CREATE INDEX removed_by_name ON removed (name) WHERE pruned_at IS NULL;
 CREATE INDEX removed_by_content ON removed (sha256);
 CREATE INDEX removed_by_source ON removed (source_id, id);
@@ -125,7 +131,34 @@ CREATE INDEX removed_by_age ON removed (pruned_at) WHERE pruned_at IS NOT NULL;
 CREATE TABLE additional_models (
     generation INTEGER PRIMARY KEY REFERENCES models ON DELETE CASCADE
 );
-ALTER TABLE changes ADD COLUMN generation INTEGER
+ALTER TABLE changes ADD COLUMN generation INTEGER;
+ALTER TABLE images ADD COLUMN part TEXT NOT NULL DEFAULT '';
+ALTER TABLE images ADD COLUMN parent_id INTEGER;
+ALTER TABLE images ADD COLUMN facts TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE images ADD COLUMN sidecar TEXT;
+ALTER TABLE images ADD COLUMN pending TEXT DEFAULT 'facts';
+CREATE INDEX images_by_parent ON images (parent_id, part) WHERE parent_id IS NOT NULL;
+CREATE INDEX images_pending ON images (pending, id) WHERE pending IS NOT NULL;
+CREATE INDEX images_with_sidecars ON images (id) WHERE sidecar IS NOT NULL;
+CREATE TABLE name_keys (
+    image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    composed TEXT NOT NULL,
+    folded TEXT NOT NULL
+);
+CREATE INDEX name_keys_by_name ON name_keys (composed);
+CREATE TABLE fields_with_members (
+    image_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    field TEXT NOT NULL,
+    text TEXT,
+    number REAL,
+    member INTEGER NOT NULL,
+    PRIMARY KEY (image_id, field, member)
+) WITHOUT ROWID;
+INSERT INTO fields_with_members SELECT image_id, field, text, number, 0 FROM fields;
+DROP TABLE fields;
+ALTER TABLE fields_with_members RENAME TO fields;
+CREATE INDEX fields_by_text ON fields (field, text);
+CREATE INDEX fields_by_number ON fields (field, number) WHERE number IS NOT NULL
 """
 
 MIGRATIONS = (FORMAT_1, FORMAT_2)

@@ -52,6 +52,8 @@ _WRITE = f"""BEGIN ISOLATION LEVEL READ COMMITTED;
 class Postgres(Backend):
     """Connects on demand. During an outage a call fails at once, and afterwards it works again."""
 
+    like_in_any_case = "ILIKE"
+
     def __init__(self, url: PostgresUrl) -> None:
         super().__init__(url)
         try:

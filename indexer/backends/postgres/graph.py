@@ -20,7 +20,8 @@ from indexer.backends.postgres.session import Session
 from indexer.metadata.filters import Filter
 from indexer.records import Ids, ModelInfo
 from indexer.store.descriptors import pack
-from indexer.store.images import id_list, where
+from indexer.store.images import id_list
+from indexer.store.selection import where
 from model.descriptor import Descriptors
 
 Check = Callable[[], None]

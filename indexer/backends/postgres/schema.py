@@ -141,8 +141,13 @@ CREATE TABLE removed (
     mtime_ns bigint,
     excluded integer NOT NULL,
     pruned_at double precision,
-    original bytea
+    original bytea,
+    part text NOT NULL,
+    parent_id bigint,
+    facts text NOT NULL,
+    sidecar text
 );
+CREATE INDEX removed_by_parent ON removed (parent_id, part) WHERE parent_id IS NOT NULL;
 CREATE INDEX removed_by_name ON removed USING spgist (name) WHERE pruned_at IS NULL;
 CREATE INDEX removed_by_content ON removed (sha256);
 CREATE INDEX removed_by_source ON removed (source_id, id);
@@ -150,7 +155,23 @@ CREATE INDEX removed_by_age ON removed (pruned_at) WHERE pruned_at IS NOT NULL;
 CREATE TABLE additional_models (
     generation integer PRIMARY KEY REFERENCES models ON DELETE CASCADE
 );
-ALTER TABLE changes ADD COLUMN generation integer
+ALTER TABLE changes ADD COLUMN generation integer;
+ALTER TABLE images ADD COLUMN part text NOT NULL DEFAULT '';
+ALTER TABLE images ADD COLUMN parent_id bigint;
+ALTER TABLE images ADD COLUMN facts text NOT NULL DEFAULT '{}';
+ALTER TABLE images ADD COLUMN sidecar text;
+ALTER TABLE images ADD COLUMN pending text DEFAULT 'facts';
+CREATE INDEX images_by_parent ON images (parent_id, part) WHERE parent_id IS NOT NULL;
+CREATE INDEX images_pending ON images (pending, id) WHERE pending IS NOT NULL;
+CREATE INDEX images_with_sidecars ON images (id) WHERE sidecar IS NOT NULL;
+CREATE TABLE name_keys (
+    image_id bigint PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    composed text COLLATE "C" NOT NULL,
+    folded text COLLATE "C" NOT NULL
+);
+CREATE INDEX name_keys_by_name ON name_keys USING spgist (composed);
+ALTER TABLE fields ADD COLUMN member integer NOT NULL DEFAULT 0;
+ALTER TABLE fields DROP CONSTRAINT fields_pkey, ADD PRIMARY KEY (image_id, field, member)
 """
 
 MIGRATIONS = (FORMAT_1, FORMAT_2)

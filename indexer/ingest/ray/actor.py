@@ -5,13 +5,14 @@ import socket
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 import pyarrow
 import ray
 
 from indexer.errors import SourceError
+from indexer.ingest.other_files import OtherFile
 from indexer.ingest.ray.address import out_of_sight
 from indexer.ingest.ray.units import (
     ActorSetup,
@@ -27,6 +28,7 @@ from indexer.ingest.ray.units import (
 from indexer.ingest.reading import Reader, Reading
 from indexer.records import Content
 from indexer.sources import Entry, Source, Unreachable, anywhere, reopen
+from indexer.sources.base import ignore_others
 from indexer.sources.locations import Location
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
@@ -70,6 +72,7 @@ class Actor:
             decoder, embedder, checkpoint.decode_side, setup.limits, self._known, setup.threads
         )
         self._digests = setup.known
+        self._without_ending = setup.without_ending
         self._node = socket.gethostname()
         self._sources = LastSource()
 
@@ -107,11 +110,18 @@ class Actor:
     def _members(self, unit: Members) -> Iterator[Delivery]:
         source = self._open(unit.location)
         damage: list[str] = []
+        others: list[OtherFile] = []
+        source.without_ending = self._without_ending
+        source.on_other = ignore_others
         entries = source.entries(lambda _, reason: damage.append(reason))
-        if unit.wanted is not None:
+        if unit.wanted is None:  # the driver has not listed it
+            source.on_other = lambda *file: others.append(OtherFile.of(source, *file))
+        else:
             entries = compress(entries, unit.wanted)
-        for results in self._read(source, entries):
-            yield Delivery(unit.work, results, self._node)
+        for results in chain(self._read(source, entries), [[]]):
+            if results or others:
+                yield Delivery(unit.work, results, self._node, others=tuple(others))
+                others.clear()
         for reason in damage:
             yield Delivery(unit.work, [], self._node, damage=reason)
 

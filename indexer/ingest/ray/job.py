@@ -107,7 +107,14 @@ class ClusterJob(Job):
                 "Ray actors: %d. CPUs for each: %d. GPUs for each: %d.",
                 *(shape.actors, shape.cpus, shape.gpus),
             )
-            setup = ActorSetup(checkpoint, shape.compute, self._reader.limits, shape.cpus, known)
+            setup = ActorSetup(
+                checkpoint,
+                shape.compute,
+                self._reader.limits,
+                shape.cpus,
+                known,
+                self._without_ending,
+            )
             share = self._total // (UNITS_FOR_AN_ACTOR * shape.actors)
             size = min(max(share, CHUNK_FILES * shape.cpus), FILES_FOR_A_CPU * shape.cpus)
             with closing(pipeline.deliveries(backlog.units(size), setup, shape)) as deliveries:
@@ -127,6 +134,8 @@ class ClusterJob(Job):
         for file in delivery.unseen:
             if _is_there(source, file):  # else it is left to be reported as vanished
                 raise out_of_sight(source.path / printable(file.path), delivery.node)
+        for other in delivery.others:
+            self._others.note(scope, other)
         unscanned = scope in self._unscanned
         if unscanned and delivery.damage:  # else the scan has reported it
             self._unreadable(scope, b".", delivery.damage)

@@ -25,11 +25,13 @@ class StoredImages:
 
 
 def units_of(
-    originals: Originals, by_source: Mapping[int, Ids], shape: Shape
+    originals: Originals, by_source: Mapping[int, Ids], shape: Shape, fewest: int | None = None
 ) -> Iterator[StoredImages]:
     """A tar's units are large, since each takes a pass over the archive."""
     share = sum(map(len, by_source.values())) // (UNITS_FOR_AN_ACTOR * shape.actors)
-    size = min(max(share, IMAGES_IN_A_MESSAGE * shape.cpus), IMAGES_FOR_A_CPU * shape.cpus)
+    size = min(
+        max(share, fewest or IMAGES_IN_A_MESSAGE * shape.cpus), IMAGES_FOR_A_CPU * shape.cpus
+    )
     for source_id, ids in by_source.items():
         with suppress(SourceError, OSError):
             location = originals.location(source_id)

@@ -7,6 +7,7 @@ from typing import NamedTuple, NewType
 import numpy as np
 from numpy.typing import NDArray
 
+from indexer.ingest.other_files import OtherFile
 from indexer.limits import Limits
 from indexer.records import Content
 from indexer.sources.locations import Location
@@ -63,6 +64,7 @@ class Delivery:
     node: str  # the actor's machine
     unseen: tuple[File, ...] = ()  # files that are not there on that machine
     damage: str | None = None  # why a tar could not be read to its end
+    others: tuple[OtherFile, ...] = ()  # the members of a tar that are not pictures
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class ActorSetup:
     limits: Limits
     threads: int
     known: NDArray[np.uint64]  # (N,), ascending: the `digest` of each image that needs no embedding
+    without_ending: bool = False
 
 
 def digest(sha256: str) -> int:

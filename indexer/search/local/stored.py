@@ -80,9 +80,9 @@ class Codes:
         return LocalFeatures(size, np.column_stack(columns).astype(np.float32), descriptors)
 
 
-def stored_features(decoder: Decoder, data: bytes) -> bytes:
+def stored_features(decoder: Decoder, data: bytes, part: str = "") -> bytes:
     """From a picture file. Raises what the decoder raises."""
-    picture = decoder.decode(data, DECODE_SIDE)
+    picture = decoder.decode(data, DECODE_SIDE, part=part)
     pixels = pixels_of(picture, STORED_VIEW.area)
     return Codes.of(extract(pixels, (picture.width, picture.height), STORED_VIEW)).to_bytes()
 

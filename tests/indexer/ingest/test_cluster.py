@@ -26,7 +26,7 @@ from benchmarks.harness.servers import (
 )
 from indexer.collection import Collection
 from indexer.errors import Cancelled
-from indexer.ingest import describing, features
+from indexer.ingest import describing, features, parts
 from indexer.ingest.job import JobOptions
 from indexer.ingest.ray.address import ClusterError
 from indexer.ingest.ray.backlog import Backlog
@@ -40,6 +40,7 @@ from model.errors import InvalidInput
 from model.imaging import Decoder
 from model.runtime import Compute
 from tests.support.jobs import archive, counts, failures
+from tests.support.media import pdf, video, xmp
 from tests.support.paths import ROOT
 from tests.support.pictures import jpeg, write
 from tests.support.servers import needs_ray, needs_s3, padded, put
@@ -81,7 +82,11 @@ def contents(collection):
     """All but the ids, which follow the order of arrival."""
     images = collection.images(limit=10_000)
     return {
-        image.name: (replace(image, id=0, added_at=0), collection.thumbnail(image.id))
+        image.name: (
+            replace(image, id=0, added_at=0, parent_id=None),
+            image.file,
+            collection.thumbnail(image.id),
+        )
         for image in images
     }
 
@@ -426,3 +431,16 @@ def test_actors_fill_the_cluster(nodes, compute, expected):
 def test_a_cluster_without_cpus():
     with pytest.raises(ClusterError, match="Start a worker"):
         shape_for([{"memory": 1e9}], Compute())
+
+
+def test_pages_frames_and_sidecars_are_as_in_a_local_job(cluster, twins, tmp_path, monkeypatch):
+    local, spread = twins
+    members = [("a.jpg", jpeg(0)), ("a.xmp", xmp("word")), ("b.pdf", pdf(1, 2)), ("c.txt", b"c")]
+    folder = write(tmp_path / "p", {"clip.mp4": video((3, 0.5), (4, 0.5))})
+    sources = [archive(tmp_path / "t.tar", members), folder]
+    expected = local.index(sources)
+    monkeypatch.setattr(parts, "FEW_FILES", 0)
+    monkeypatch.setattr(parts, "read_parts", None)  # so that only the workers can do it
+    result = spread.index(sources, JobOptions(ray=cluster.address))
+    assert (result.parts, result.skipped) == (expected.parts, expected.skipped) == (2, {".txt": 1})
+    assert_alike(local, spread)

@@ -144,7 +144,7 @@ def test_a_filter_judges_an_image_at_hand_as_the_store_does(either):
     assert either.unknown_fields(["f", "g", "g"]) == ["g"]
 
 
-@pytest.mark.parametrize("text", ["colour", "=red", "n>5", "n>=many", "n!=5"])
+@pytest.mark.parametrize("text", ["colour", "=red", "n>five", "n>=many", "n!5"])
 def test_wrong_filters(text):
     with pytest.raises(InvalidInput, match="filter"):
         Filter.parse([text])

@@ -58,19 +58,22 @@ def test_a_collection_of_format_2_opens_whole(place, tmp_path):
             (5, "loose/single.jpg"),
             (6, "upload.jpg"),
             (8, "photos/without features.jpg"),
+            (9, "papers/book.pdf"),
+            (10, "papers/book.pdf#page=2"),
         ]
         assert old.named("upload.jpg").metadata == {"sku": "006", "price": 6.5}
         assert old.count(Filter.parse(["price>=5"])) == 2
+        assert old.count(Filter.parse(["file.keywords=atlas", "tags!=b"], contains="PAGE")) == 1
         assert old.original(6).startswith(b"\xff\xd8")
         assert old.tasks.latest("job")[0].result["removed"] == 1
         sources = {source.name: (source.images, source.excluded) for source in old.sources()}
-        assert sources == {"photos": (3, 1), "loose": (1, 0)}
+        assert sources == {"photos": (3, 1), "loose": (1, 0), "papers": (2, 0)}
         features = old.describe().local_features
         assert (features.wanted, features.images) == (False, 4)
         best = old.search(view(0, 3), SearchOptions(rerank=True))[0]
         assert (best.image.name, best.match.verified) == ("photos/kept.jpg", True)
         assert [(each.name, each.images) for each in old.models.all()[1:]] == [
-            ("cells", 5),
+            ("cells", 7),
             ("mine", 1),
         ]
         assert names(old.search(jpeg(1), SearchOptions(k=1, model="cells"))) == ["photos/sub/é.jpg"]
@@ -79,7 +82,8 @@ def test_a_collection_of_format_2_opens_whole(place, tmp_path):
         assert [image.name for image in old.excluded()] == [
             "photos/excluded.jpg",
             "excluded upload.jpg",
+            "papers/book.pdf#page=3",
         ]
         assert old.restore(Filter(name="excluded upload.jpg")).restored == ["excluded upload.jpg"]
         assert old.get(7).metadata["sku"] == "007"
-        assert old.add(jpeg(9)).image.id == 9
+        assert old.add(jpeg(9)).image.id == 12

@@ -1,0 +1,26 @@
+"""Choices that a collection remembers, as JSON."""
+
+import json
+from typing import Any
+
+from indexer.store.backend import Backend
+
+WITHOUT_ENDING = "without_ending"
+
+
+class Preferences:
+    def __init__(self, database: Backend) -> None:
+        self._database = database
+
+    def get(self, name: str, default: Any) -> Any:
+        with self._database.read() as db:
+            row = db.execute("SELECT value FROM preferences WHERE name = ?", [name]).fetchone()
+        return json.loads(row[0]) if row else default
+
+    def set(self, name: str, value: object) -> None:
+        with self._database.write() as db:
+            db.execute(
+                "INSERT INTO preferences VALUES (?, ?) "
+                "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+                [name, json.dumps(value)],
+            )

@@ -1,0 +1,73 @@
+"""A helper process. It answers pickled calls on its standard input, until that closes."""
+
+import os
+import pickle
+import signal
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from model.errors import BadImage, TicnnError
+from model.imaging import stills
+from model.imaging.isolated import Document
+from model.imaging.picture import named_errors
+from model.imaging.request import Request
+
+MEMORY = 6 << 30
+
+
+class Helper:
+    def __init__(self) -> None:
+        self._file = ("", b"")  # its kind and its bytes
+        self._document: Document | None = None
+
+    def answer(self, file: tuple[str, bytes] | None, question: Request | str) -> Any:
+        """None for `file` means the last one. A text asks for the parts after it."""
+        if file is not None:
+            self._file = file
+            self._document = None
+        try:
+            with named_errors():
+                document = self._document or _open(*self._file)
+                self._document = None  # a failure may leave it in any state
+                if isinstance(question, str):
+                    answer: Any = document.parts_after(question)
+                else:
+                    stills.allow_pixels(question.max_pixels)
+                    answer = document.picture(question)
+        except TicnnError as error:
+            return error
+        self._document = document
+        return answer
+
+
+def _open(kind: str, data: bytes) -> Document:
+    try:
+        module = import_module(f"model.imaging.{kind}")
+    except ImportError as error:
+        raise BadImage(f"This kind of file needs the package {error.name}. Install it.") from error
+    document: Document = module.Reader(data)
+    return document
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    if sys.platform == "linux":
+        import resource
+
+        inherited = resource.getrlimit(resource.RLIMIT_DATA)[0]
+        limit = MEMORY if inherited == resource.RLIM_INFINITY else min(inherited, MEMORY)
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints must not get among the answers
+    helper = Helper()
+    with suppress(EOFError):
+        while True:
+            pickle.dump(helper.answer(*pickle.load(sys.stdin.buffer)), answers)
+            answers.flush()
+
+
+if __name__ == "__main__":
+    main()

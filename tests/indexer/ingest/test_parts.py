@@ -1,0 +1,166 @@
+"""A file's pages and frames are found one by one, and moved, pruned and restored together."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from indexer.collection import Collection
+from indexer.errors import Cancelled, Conflict
+from indexer.ingest.export import export_descriptors
+from indexer.maintenance.transfer import copy_collection
+from indexer.metadata.filters import Filter
+from indexer.search.options import SearchOptions
+from model.imaging import Box
+from tests.support.jobs import PRUNE, archive, counts, failures, names
+from tests.support.media import pdf, video
+from tests.support.pictures import jpeg, view, write
+
+BOOK = ["p/book.pdf", "p/book.pdf#page=2", "p/book.pdf#page=3"]
+
+
+def identities(collection):
+    assert collection.check(originals=True).problems == []
+    return {image.name: (image.id, image.metadata) for image in collection.images()}
+
+
+def best(collection, seed, **options):
+    return collection.search(view(seed, 1), SearchOptions(**options))[0]
+
+
+@pytest.fixture
+def folder(tmp_path, either):
+    path = write(tmp_path / "p", {"book.pdf": pdf(1, 2, 3), "photo.jpg": 9})
+    either.index([path])
+    for image in either.images():
+        either.update_metadata(image.id, {"was": image.name})
+    return path
+
+
+@pytest.mark.parametrize("packed", ["", ".zip", ".tar.gz"])
+def test_a_view_finds_its_page_or_its_time(collection, tmp_path, other_model, packed):
+    files = {"book.pdf": pdf(1, 2, 3), "clip.mp4": video((4, 1), (5, 1.5), (6, 1))}
+    path = (
+        archive(tmp_path / f"p{packed}", files.items()) if packed else write(tmp_path / "p", files)
+    )
+    result = collection.index([path])
+    assert (result.added, result.parts, result.failed, result.warnings) == (2, 4, [], [])
+    wanted = {1: BOOK[0], 3: BOOK[2], 4: "p/clip.mp4", 6: "p/clip.mp4#t=2.5"}
+    for seed, name in wanted.items():
+        hit = best(collection, seed, rerank=True)
+        assert (hit.image.name, hit.match.verified) == (name, True)
+    page = collection.named(BOOK[2])
+    assert collection.original(page.id) == files["book.pdf"]
+    assert collection.similar(page.id, box=Box(5, 5, 315, 235))[0].image == page
+    again = collection.index([path])
+    assert (counts(again), again.parts) == ((0, 0, 2, 0), 0)
+    collection.reindex(other_model)
+    assert collection.search(jpeg(3))[0].image == page
+
+
+def test_parts_follow_their_file_through_a_swap(either, folder):
+    write(folder, {"other.pdf": pdf(4, 5)})
+    either.index([folder])
+    before = identities(either)
+    (folder / "book.pdf").rename(folder / "spare")
+    (folder / "other.pdf").rename(folder / "book.pdf")
+    (folder / "spare").rename(folder / "other.pdf")
+    result = either.index([folder], PRUNE)
+    swap = {"book": "other", "other": "book", "photo": "photo"}
+    after = {f"p/{swap[n[2:].split('.')[0]]}.{n.split('.')[1]}": i for n, i in before.items()}
+    assert (identities(either), result.moved, result.parts) == (after, 2, 0)
+
+
+def test_parts_are_pruned_with_their_file_and_return_with_it(either, folder):
+    before = identities(either)
+    (folder / "book.pdf").unlink()
+    assert either.index([folder], PRUNE).removed == 1
+    assert list(identities(either)) == ["p/photo.jpg"]
+    either.index([folder], PRUNE)
+    either.index([write(folder, {"new.pdf": pdf(1, 2, 3)})])
+    assert identities(either) == {name.replace("book", "new"): i for name, i in before.items()}
+
+
+def test_an_edited_file_keeps_the_ids_of_the_pages_that_it_still_has(either, folder):
+    before = identities(either)
+    either.index([write(folder, {"book.pdf": pdf(1, 7)})])
+    assert identities(either) == {name: i for name, i in before.items() if name != BOOK[2]}
+    assert best(either, 7, rerank=True).image.name == BOOK[1]
+    either.index([write(folder, {"book.pdf": pdf(1)})])
+    assert names(either) == [BOOK[0], "p/photo.jpg"]
+
+
+def test_one_page_or_the_whole_file_can_be_removed_and_restored(either, folder):
+    before = identities(either)
+    assert either.remove(Filter(name=BOOK[1])) == [BOOK[1]]
+    either.index([folder], PRUNE)
+    assert either.remove(Filter(prefix=BOOK[0])) == [BOOK[0], BOOK[2]]
+    assert (either.index([folder], PRUNE).excluded, names(either)) == (1, ["p/photo.jpg"])
+    assert either.restore().restored == [BOOK[0]]
+    assert BOOK[1] not in names(either)
+    assert either.restore().restored == [BOOK[1]]
+    assert identities(either) == before
+    assert either.describe().local_features.images == 4
+
+
+def test_a_deleted_page_returns_with_the_next_scan(either, folder):
+    either.delete(either.named(BOOK[1]).id)
+    assert (either.index([folder]).parts, names(either)[:3]) == (1, BOOK)
+
+
+def test_an_upload_has_its_pages_at_once(either):
+    book = either.add(pdf(1, 2, 3), BOOK[0], {"sku": "7"}).image
+    assert [image.metadata for image in either.images()] == [{"sku": "7"}] * 3
+    assert best(either, 3, rerank=True).image.name == BOOK[2]
+    with pytest.raises(Conflict, match="page or frame"):
+        either.add(jpeg(0), BOOK[1], replace=True)
+    before = identities(either)
+    either.delete(book.id, exclude=True)
+    either.restore()
+    assert identities(either) == before
+    either.delete(book.id)
+    assert identities(either) == {}
+
+
+def test_a_stopped_job_carries_on_with_the_missing_pages(collection, tmp_path):
+    path = write(tmp_path / "p", {"long.pdf": pdf(*range(12))})
+
+    def stop(progress):
+        if collection.count() > 1:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        collection.index([path], report=stop)
+    stored = collection.count()
+    assert 1 < stored < 12
+    assert (collection.index([path]).parts, collection.count()) == (12 - stored, 12)
+
+
+def test_a_bad_file_fails_alone(collection, tmp_path):
+    files = {"a.pdf": pdf(1, 2)[:300], "b.mp4": video((1, 1))[:900], "c.nef": b"II*\0junk"}
+    result = collection.index([write(tmp_path / "p", files | {"good.pdf": pdf(1, 2)})])
+    assert sorted(failures(result)) == [f"p/{name}" for name in files]
+    assert names(collection) == ["p/good.pdf", "p/good.pdf#page=2"]
+
+
+def test_a_copied_file_is_one_duplicate_however_many_pages_it_has(collection, tmp_path):
+    collection.index([write(tmp_path / "p", {"a.pdf": pdf(1, 2, 2), "b.pdf": pdf(1, 2, 2)})])
+    (group,) = collection.duplicates().groups
+    assert [image.name for image in group.images] == ["p/a.pdf", "p/b.pdf"]
+
+
+def test_embed_writes_every_page(collection, tmp_path):
+    path = write(tmp_path / "p", {"book.pdf": pdf(1, 2, 3)})
+    export_descriptors([path], tmp_path / "out.npz", collection.checkpoint())
+    with closing(np.load(tmp_path / "out.npz")) as arrays:
+        assert arrays["names"].tolist() == BOOK
+
+
+def test_a_copy_of_the_collection_keeps_the_parts_together(either, folder, place, new_place):
+    either.remove(Filter(name=BOOK[1]))
+    target = new_place()
+    copy_collection(place, target)
+    with Collection(target) as copy:
+        assert identities(copy) == identities(either)
+        assert copy.count(Filter.parse(["file.caption=Pictures"])) == 2
+        assert copy.restore().restored == [BOOK[1]]
