@@ -200,7 +200,11 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "log": "indexer.ingest.result:log",
         "printable": "indexer.sources:printable",
     },
+    "indexer.ingest.locations": {
+        "has_picture_ending": "model.imaging:has_picture_ending",
+    },
     "indexer.ingest.objects": {
+        "has_picture_ending": "model.imaging:has_picture_ending",
         "s3": "indexer.ingest.s3",
     },
     "indexer.ingest.originals": {
@@ -229,7 +233,10 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
     "indexer.ingest.run": {
         "Engine": "indexer.legacy.engine:Engine",
         "Problem": "indexer.records:Problem",
+        "Reader": "indexer.ingest.reading:Reader",
+        "apply_metadata": "indexer.ingest.metadata_file:apply_metadata",
         "index_sources": "indexer.legacy.engine_functions:index_sources",
+        "read_table": "indexer.metadata.tables:read_table",
     },
     "indexer.ingest.sources": {
         "Forbidden": "indexer.errors:Forbidden",
@@ -299,6 +306,14 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
     },
     "indexer.store.database": {
         "replacing": "model.files:replacing",
+    },
+    "indexer.store.edits": {
+        "as_number": "indexer.metadata.values:as_number",
+        "as_text": "indexer.metadata.values:as_text",
+    },
+    "indexer.store.images": {
+        "Condition": "indexer.metadata.filters:Condition",
+        "as_number": "indexer.metadata.values:as_number",
     },
     "indexer.store.postgres.graph": {
         "BUILD_EFFORT": "indexer.backends.postgres.graph:EF_CONSTRUCTION",

@@ -74,7 +74,7 @@ def test_names_conflict_and_ids_are_never_reused(collection):
     ("metadata", "error"),
     [
         ({"a": {"b": 1}}, InvalidInput),
-        ({"a": [1]}, InvalidInput),
+        ({"a": [[1]]}, InvalidInput),
         ({"a": float("nan")}, InvalidInput),
         ({"a": "\ud800"}, InvalidInput),
         ({"": 1}, InvalidInput),

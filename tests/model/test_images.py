@@ -73,6 +73,8 @@ def test_transparency_shows_as_white(mode):
         {"RGBA": (9, 9, 9, 255), "LA": (9, 255), "RGB": (9, 9, 9), "P": 1}.get(mode, 9),
         (0, 0, 4, 8),
     )
+    if mode == "I;16":
+        image.putpixel((1, 1), 65535)  # or it would be taken for a 12-bit picture
     key = {} if "A" in mode else {"transparency": (0, 0, 0) if mode == "RGB" else 0}
     out = decode(encode(image, "PNG", **key)).image
     assert out.getpixel((7, 0)) == (255, 255, 255)

@@ -84,8 +84,8 @@ def test_rerank_adds_a_confidence_and_is_suggested_for_a_weak_score(indexed, hom
     sure = ticnn("query", photo, "--min-confidence", 0.5, "--format", "csv", collection=indexed)
     header, row = csv.reader(sure.stdout.splitlines())
     released = "query,rank,id,name,score,distance,verified,inliers,metadata,error"
-    assert ",".join(header) == f"{released},confidence"
-    assert (row[3], 0.5 <= float(row[-1]) <= 1) == ("photos/im1.jpg", True)
+    assert ",".join(header) == f"{released},confidence,location"
+    assert (row[3], 0.5 <= float(row[-2]) <= 1) == ("photos/im1.jpg", True)
 
 
 def test_detect(indexed, home):

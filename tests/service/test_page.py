@@ -413,7 +413,7 @@ def test_a_result_opens_its_file_at_the_page_or_time(page, tmp_path, small_model
         press(page, "Close")
 
         page.get_by_role("link", name="Search").click()
-        hand_over(page, "paste", "screenshot.jpg", view(6, 1))
+        choose(page, "Choose a photo", screenshot=view(6, 1))
         expect(first_name(page)).to_have_text("p/clip.webm#t=2.5")
         press(page, "Play from 0:02")
         expect(page.locator("dialog video")).to_have_js_property("currentTime", 2.5)

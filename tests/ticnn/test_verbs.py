@@ -183,7 +183,11 @@ def test_results_still_show_after_the_with_block(home, url):
         (lambda photos: list(photos.images(filter="a")), ticnn.InvalidInput, "field=value"),
         (lambda photos: photos.get(999), ticnn.NotFound, "999"),
         (lambda photos: photos.get(MUG), ticnn.InvalidInput, "named"),
-        (lambda photos: photos.add(jpeg(1), "a", {"b": [1]}), ticnn.InvalidInput, "'b' is a list"),
+        (
+            lambda photos: photos.add(jpeg(1), "a", {"b": [[1]]}),
+            ticnn.InvalidInput,
+            "'b' is a list",
+        ),
         (lambda photos: photos.add(jpeg(1), "a", {"b": np.nan}), ticnn.InvalidInput, "None"),
         (lambda photos: photos.add(jpeg(1), "a", {"b": "c" * 70_000}), ticnn.TooLarge, "limit"),
         (lambda photos: photos.index([jpeg(1), None]), ticnn.InvalidInput, "add()"),

@@ -194,7 +194,7 @@ def test_the_cluster_makes_local_features(cluster, collection, tmp_path, monkeyp
         if image.name != "p/gone.jpg"
     }
     monkeypatch.setattr(features, "FEW_IMAGES", 2)
-    monkeypatch.setattr(stored, "stored_features", lambda _, data: b"made by the driver")
+    monkeypatch.setattr(stored, "stored_features", lambda *_: b"made by the driver")
     with closing(Store(tmp_path / "collection", None)) as store:
         parts = store, Decoder(), Originals(store), Limits(), lambda _: None
         warnings = features.add_missing_features(*parts, ray=cluster.address)

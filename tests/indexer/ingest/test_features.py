@@ -32,9 +32,9 @@ def extracted(monkeypatch):
     """Lists the bytes of every picture whose features are really computed."""
     files = []
 
-    def counting(decoder, data):
+    def counting(decoder, data, part):
         files.append(data)
-        return stored_features(decoder, data)
+        return stored_features(decoder, data, part)
 
     monkeypatch.setattr(stored, "stored_features", counting)
     return files
@@ -44,13 +44,13 @@ def extracted(monkeypatch):
 def passes(monkeypatch):
     """Lists each pass over a tar."""
     names = []
-    entries = Tar.entries
+    files = Tar.files
 
     def counting(tar, on_error):
         names.append(tar.path.name)
-        yield from entries(tar, on_error)
+        yield from files(tar, on_error)
 
-    monkeypatch.setattr(Tar, "entries", counting)
+    monkeypatch.setattr(Tar, "files", counting)
     return names
 
 

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import struct
 import subprocess
 import tarfile
@@ -36,9 +37,9 @@ def contents(path, data):
         with open_source(path) as source:
             for entry in source.entries(lambda _, reason: errors.append(reason)):
                 try:
-                    files[entry.path.decode()] = entry.read()
+                    files[os.fsdecode(entry.path)] = entry.read()
                 except SourceError:
-                    files[entry.path.decode()] = None
+                    files[os.fsdecode(entry.path)] = None
             source.overlooked(name.encode() for name in MEMBERS.keys() - files.keys())
     except SourceError as error:
         errors.append(str(error))

@@ -11,6 +11,7 @@ import pytest
 
 from indexer.errors import Busy, Cancelled, ModelChanged
 from indexer.metadata.filters import Filter
+from indexer.metadata.values import composed
 from indexer.records import Content, Origin
 from indexer.store import backend
 from indexer.store.store import Store
@@ -67,9 +68,10 @@ def test_text_of_any_kind_and_length_is_matched_to_the_letter(store):
     assert store.sources.register(b"/", "", long).name == long
     for text in texts:
         assert store.images.named(text).id == ids[text]
+        same = [ids[other] for other in texts if composed(other) == composed(text)]
         for condition in f"f={text}", f"{text}>=5":
-            assert store.images.ids(Filter.parse([condition])).tolist() == [ids[text]]
-        starting = [ids[other] for other in texts if other.startswith(text)]
+            assert store.images.ids(Filter.parse([condition])).tolist() == same
+        starting = [ids[other] for other in texts if other.startswith(text) or ids[other] in same]
         assert store.images.ids(Filter(prefix=text)).tolist() == starting
 
 
