@@ -13,8 +13,8 @@ TRIMS = np.linspace(0.975, 0.7, 12)  # shares of a side that a trimmed copy may 
 def is_copy(first: Image.Image, second: Image.Image) -> bool:
     """A copy may be resized, recompressed, brightened, and either trimmed or turned or mirrored."""
     turned = [second, *(second.transpose(way) for way in Image.Transpose)]
-    whole = _pixels(first, (SIDE // 2, SIDE // 2))
-    if any(_holds(whole, _pixels(other, (SIDE // 2, SIDE // 2))) for other in turned):
+    whole = _pixels(first, (SIDE, SIDE))
+    if any(_holds(whole, _pixels(other, (SIDE, SIDE))) for other in turned):
         return True
     return _is_part(first, second) or _is_part(second, first)
 

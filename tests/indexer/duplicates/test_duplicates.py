@@ -56,3 +56,12 @@ def test_copies_of_real_photos_are_grouped_and_other_views_are_not(tmp_path, dat
             collection.add(encode(edit(Image.open(path)), quality=70), f"copy/{path.name}")
         found = [sorted(names) for _, names in groups(collection.duplicates())]
     assert found == [[f"copy/{path.name}", f"ukbench/{path.name}"] for path in paths[::8]]
+
+
+def test_white_logos_are_told_apart(tmp_path, data):
+    logos = sorted((data / "cases/white-logos").iterdir())
+    with Collection(tmp_path) as collection:
+        collection.index(logos)
+        firsts = [collection.search(logo.read_bytes())[0].image.name for logo in logos]
+        assert firsts == [f"white-logos/{logo.name}" for logo in logos]
+        assert collection.duplicates().groups == []
