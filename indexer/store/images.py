@@ -1,9 +1,9 @@
 """Reading images."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from indexer.store.selection import is_named, name_starts_with
 from indexer.store.selection import where as where
 
 Blob = Literal["thumbnails", "originals", "local_features"]
+Row = TypeVar("Row", bound=Image)
 PAGE = 2000
 LAST_ID = 2**63 - 1
 
@@ -106,11 +107,11 @@ class Images:
         if source_id:
             clause += " AND source_id = ?"
             values.append(source_id)
-        return self._paged(f"{clause} AND {FIRST_PARTS}", values)
+        return paged(self._select, f"{clause} AND {FIRST_PARTS}", values)
 
     def with_sidecars(self, prefix: str) -> Iterator[Image]:
         clause, values = name_starts_with(prefix)
-        return self._paged(f"{clause} AND sidecar IS NOT NULL AND {FIRST_PARTS}", values)
+        return paged(self._select, f"{clause} AND sidecar IS NOT NULL AND {FIRST_PARTS}", values)
 
     def names(self) -> Iterator[tuple[int, str]]:
         last = 0
@@ -173,19 +174,23 @@ class Images:
             row = db.execute(f"SELECT {column} FROM images WHERE id = ?", [image_id]).fetchone()
         return row[0] if row else None
 
-    def _paged(self, clause: str, values: list[Any]) -> Iterator[Image]:
-        last = 0
-        while True:
-            page = self._select(f"{clause} AND id > ? ORDER BY id LIMIT ?", [*values, last, PAGE])
-            if not page:
-                return
-            yield from page
-            last = page[-1].id
-
     def _select(self, clause: str, values: list[Any]) -> list[Image]:
         with self._database.read() as db:
             rows = db.execute(f"SELECT {SELECTED} FROM images WHERE {clause}", values).fetchall()
         return [Image(**image_fields(row)) for row in rows]
+
+
+def paged(
+    select: Callable[[str, list[Any]], list[Row]], clause: str, values: list[Any]
+) -> Iterator[Row]:
+    """What `select` finds for a clause, in the order of the ids and a page at a time."""
+    last = 0
+    while True:
+        page = select(f"{clause} AND id > ? ORDER BY id LIMIT ?", [*values, last, PAGE])
+        if not page:
+            return
+        yield from page
+        last = page[-1].id
 
 
 def id_list(ids: Iterable[int]) -> str:

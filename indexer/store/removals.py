@@ -19,7 +19,7 @@ from typing import Any
 from indexer.records import Image, RemovedImage
 from indexer.store.backend import Backend
 from indexer.store.edits import Edits
-from indexer.store.images import COLUMNS, FIRST_PARTS, PAGE, SELECTED, image_fields, parts_clause
+from indexer.store.images import COLUMNS, FIRST_PARTS, SELECTED, image_fields, paged, parts_clause
 from indexer.store.selection import name_starts_with
 
 KEEP_DAYS = 30
@@ -41,7 +41,7 @@ class Removals:
     def holding_names(self, source_id: int, prefix: str = "") -> Iterator[RemovedImage]:
         clause, values = name_starts_with(prefix)
         clause += f" AND source_id = ? AND pruned_at IS NULL AND {FIRST_PARTS}"
-        return self._each(clause, [*values, source_id])
+        return paged(self._select, clause, [*values, source_id])
 
     def with_content(self, sha256: str) -> list[RemovedImage]:
         return self._select(f"sha256 = ? AND {FIRST_PARTS} ORDER BY id", [sha256])
@@ -52,7 +52,7 @@ class Removals:
     def excluded(self) -> Iterator[RemovedImage]:
         """A later part counts only while its file is in the collection."""
         has_its_file = "EXISTS (SELECT 1 FROM images WHERE images.id = removed.parent_id)"
-        return self._each(f"excluded = 1 AND ({FIRST_PARTS} OR {has_its_file})", [])
+        return paged(self._select, f"excluded = 1 AND ({FIRST_PARTS} OR {has_its_file})", [])
 
     def excluded_by_source(self) -> dict[int, int]:
         with self._database.read() as db:
@@ -132,15 +132,6 @@ class Removals:
                 [image_id],
             )
             self._edits.delete([image_id])
-
-    def _each(self, clause: str, values: list[Any]) -> Iterator[RemovedImage]:
-        last = 0
-        while True:
-            page = self._select(f"{clause} AND id > ? ORDER BY id LIMIT ?", [*values, last, PAGE])
-            if not page:
-                return
-            yield from page
-            last = page[-1].id
 
     def _select(self, clause: str, values: list[Any]) -> list[RemovedImage]:
         with self._database.read() as db:
