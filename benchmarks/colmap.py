@@ -89,13 +89,14 @@ def main():
         __doc__,
         tree={"type": Path, "help": "keep COLMAP's vocabulary tree here"},
         distractors={"type": int, "default": 1000, "help": "from each of the two sets"},
+        every={"type": int, "default": 1, "help": "ask only every so many snapshots"},
     )
     if not shutil.which("colmap"):
         raise SystemExit("Install COLMAP first. Debian's package is `colmap`.")
     data = given.data.resolve()
     limit = max(given.distractors, 50)  # which keeps the catalogues whole
     stored = [path for folder in FOLDERS for path in sorted((data / folder).glob("*.jpg"))[:limit]]
-    queries = [path for name in SETS for path in snapshots(data, name)]
+    queries = [path for name in SETS for path in snapshots(data, name)[:: given.every]]
     with TemporaryDirectory() as scratch:
         tree = given.tree or Path(scratch, "tree.bin")
         if not tree.exists():
