@@ -30,6 +30,10 @@ class PartsRead:
     errors: dict[str, str] = field(default_factory=dict)  # "" stands for the rest of the file
     is_last: bool = False
 
+    @property
+    def has_news(self) -> bool:
+        return bool(self.contents or self.errors or self.is_last)
+
 
 Deliveries = Generator[tuple[Image, PartsRead], None, None]
 
@@ -132,7 +136,7 @@ class PartsStage:
     def _save(self, deliveries: Deliveries, total: int) -> None:
         with closing(deliveries):
             for image, read in deliveries:
-                if read.contents or read.errors or read.is_last:
+                if read.has_news:
                     self._commit(image, read)
                 self._report(Progress(STAGE, len(self._finished), total))
 

@@ -7,13 +7,12 @@ channel over a block of them. Neither needs pictures to calibrate on.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
-from model.runtime.onnx_writer import WEIGHT_LIMIT
+from model.runtime.onnx_writer import WEIGHT_LIMIT, NodeWriter
 
 Floats = NDArray[np.float32]
 MICROSOFT = "com.microsoft"  # the domain of ONNX Runtime's fused operators
@@ -22,23 +21,12 @@ EPSILON = 1e-6
 BLOCK = 32  # channels that are rotated together
 
 
-class TransformerWriter:
+class TransformerWriter(NodeWriter):
     """Methods take and return the names of tensors (1, tokens, width)."""
 
     def __init__(self, weight: Callable[[str], Floats]) -> None:
+        super().__init__()
         self.weight = weight
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
-
-    def constant(self, value: NDArray[Any] | np.generic) -> str:
-        name = f"constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
-
-    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{operator}{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, inputs, [name], **attributes))
-        return name
 
     def parameters(self, name: str) -> tuple[Floats, Floats]:
         return self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
@@ -100,11 +88,11 @@ class TransformerWriter:
     def serialised(self, source: str, shape: Sequence[int], result: str) -> bytes:
         """The graph from the float32 tensor `source` to `result`."""
         graph = helper.make_graph(
-            self._nodes,
+            self.nodes,
             "transformer",
             [helper.make_tensor_value_info(source, TensorProto.FLOAT, shape)],
             [helper.make_tensor_value_info(result, TensorProto.FLOAT, None)],
-            self._constants,
+            self.constants,
         )
         versions = [helper.make_opsetid("", 17), helper.make_opsetid(MICROSOFT, 1)]
         model = helper.make_model(graph, ir_version=9, opset_imports=versions)

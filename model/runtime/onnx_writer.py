@@ -19,16 +19,12 @@ BATCH_NORM_EPSILON = 1e-5
 WEIGHT_LIMIT = 63
 
 
-class OnnxWriter:
-    """Each method takes the names of tensors, adds nodes, and returns the name of the result."""
+class NodeWriter:
+    """Collects a graph's nodes and constants, and names their tensors."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self.weights = checkpoint.weights
-        self.ranges = checkpoint.ranges
-        self.input_size = checkpoint.input_size
+    def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
-        self.steps: dict[str, np.float32] = {}  # the quantisation scale of each tensor
 
     def constant(self, value: NDArray[Any] | np.generic) -> str:
         name = f"constant{len(self.constants)}"
@@ -39,6 +35,17 @@ class OnnxWriter:
         name = f"{operator}{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
         return name
+
+
+class OnnxWriter(NodeWriter):
+    """Each method takes the names of tensors, adds nodes, and returns the name of the result."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        self.weights = checkpoint.weights
+        self.ranges = checkpoint.ranges
+        self.input_size = checkpoint.input_size
+        self.steps: dict[str, np.float32] = {}  # the quantisation scale of each tensor
 
     def rounded(self, tensor: str, name: str) -> str:
         """`tensor` quantised to 8 bits over the range `name`; unchanged in a float32 graph."""

@@ -49,7 +49,7 @@ class PartsActor:
             with suppress(SourceError, OSError):  # the driver tries what is left
                 originals = reread(self._sources.open(unit.location), unit.images)
                 for image, read in self._parts_of(originals):
-                    if read.contents or read.errors or read.is_last:
+                    if read.has_news:
                         yield pack((image, read))
 
 
