@@ -11,6 +11,7 @@ from model.encoders import find_encoder
 from model.errors import ModelError, unknown_choice
 from model.layers.whitening import Whitening
 from model.runtime import DEVICES
+from model.runtime.gpu import gpu_works, require_gpu
 
 
 class Network(nn.Module):
@@ -91,9 +92,6 @@ def map_stages(backbone: nn.Module) -> int:
 def torch_device(name: str) -> torch.device:
     if name not in DEVICES:
         raise unknown_choice("device", name, DEVICES)
-    if name == "cuda" and not torch.cuda.is_available():
-        raise ModelError(
-            "--device cuda needs an NVIDIA GPU and a CUDA build of PyTorch, and PyTorch "
-            f"{torch.__version__} finds no GPU here. Use --device cpu."
-        )
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    if name == "cuda":
+        require_gpu()
+    return torch.device("cuda" if name != "cpu" and gpu_works() else "cpu")

@@ -89,5 +89,8 @@ class SqrtPool(nn.Module):
         self.epsilon = epsilon
 
     def forward(self, maps: Tensor) -> Tensor:
-        sums = functional.avg_pool2d(maps * maps, 3, stride=1, padding=1, divisor_override=1)
+        # Before torch 2.14, avg_pool2d's own padding gives a wrong gradient on channels-last
+        # CUDA maps (pytorch issue 188344).
+        squares = functional.pad(maps * maps, (1, 1, 1, 1))
+        sums = functional.avg_pool2d(squares, 3, stride=1, divisor_override=1)
         return (sums + self.epsilon).sqrt()

@@ -1,12 +1,10 @@
 """Runs a checkpoint. Torch is imported only to run a model or to export one."""
 
-import ctypes
 import logging
 import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
 from typing import Protocol, runtime_checkable
 
@@ -15,6 +13,7 @@ from model.descriptor import Descriptors
 from model.encoders.external import KINDS
 from model.errors import ExportFailed, InvalidInput, unknown_choice
 from model.imaging import Picture, Pixels
+from model.runtime.gpu import gpu_works, require_gpu
 
 log = logging.getLogger(__name__)
 
@@ -62,13 +61,11 @@ class Compute:
                 raise InvalidInput(
                     "The onnx runtime runs on the CPU. Use --runtime torch for cuda."
                 )
-            from model.network import torch_device
-
-            torch_device("cuda")
+            require_gpu()
 
     @property
     def uses_gpu(self) -> bool:
-        return self.device != "cpu" and self.runtime != "onnx" and _gpu_works()
+        return self.device != "cpu" and self.runtime != "onnx" and gpu_works()
 
     def open(self, checkpoint: Checkpoint) -> Runtime:
         """`auto` is ONNX Runtime on a CPU if the model can be exported, and torch otherwise."""
@@ -99,15 +96,3 @@ def cores() -> int:
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-@cache
-def _gpu_works() -> bool:
-    """Look for the driver first, so that a machine without one never imports torch."""
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
-    import torch
-
-    return torch.cuda.is_available()
