@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 UPRIGHT_SHARE = 0.3  # scenes are mostly photographed upright; objects any way round
+LUMA = (0.299, 0.587, 0.114)  # the weights of red, green and blue in a grey level
 
 
 def views(
@@ -98,6 +99,13 @@ def random_lighting(view: Tensor, rng: Generator, harshness: float = 1) -> Tenso
     view = view.mean().lerp(view, log_uniform(rng, 0.82, 1.12) ** harshness)  # contrast
     noise = rng.standard_normal(view.shape[1:], dtype=np.float32) * np.float32(rng.uniform(0, 0.01))
     return torch.clamp(view + torch.from_numpy(noise), 0, 1)
+
+
+def some_in_grey(views: Tensor, share: float) -> Tensor:
+    """Take the colour from a random share of the views (V, 3, S, S), so that shapes must do."""
+    is_chosen = torch.rand(len(views), 1, 1, 1) < share
+    grey = (views * views.new_tensor(LUMA).view(3, 1, 1)).sum(dim=1, keepdim=True)
+    return torch.where(is_chosen.to(views.device), grey, views)
 
 
 @cache

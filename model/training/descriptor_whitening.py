@@ -13,6 +13,7 @@ from model.runtime import Compute
 from model.training.batches import Steps
 from model.training.calibration import calibrate, has_onnx
 from model.training.data import Photos
+from model.training.loading import loaded
 from model.training.recipe import Recipe
 
 # The weakest directions are mostly noise, so each counts as this much stronger than it is, in
@@ -39,8 +40,8 @@ def whitened(model: Checkpoint, photos: Photos, recipe: Recipe, device: str) -> 
     pairs = replace(recipe, objective="contrastive", view_size=model.input_size)
     steps = Steps(photos, pairs)
     descriptors = []
-    for number in range(recipe.steps, recipe.steps + recipe.whitening_steps):
-        pixels = (255 * steps[number].views).round().to(torch.uint8).permute(0, 2, 3, 1)
+    for batch in loaded(steps, range(recipe.steps, recipe.steps + recipe.whitening_steps), device):
+        pixels = (255 * batch.views.float()).round().to(torch.uint8).permute(0, 2, 3, 1)
         descriptors.append(runtime.embed(pixels.contiguous().numpy()))
     layer = fit_whitening(np.concatenate(descriptors).astype(np.float64))
     return replace(model, architecture=WHITENED.name, weights=weights | layer)

@@ -1,12 +1,8 @@
 """A whole training run as one function call."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
-
-from torch.utils.data import DataLoader
 
 from model.catalogue import DEFAULT, load_model
 from model.checkpoint import Checkpoint, Weights
@@ -16,6 +12,7 @@ from model.training.batches import Steps
 from model.training.calibration import calibrate
 from model.training.data import Photos
 from model.training.descriptor_whitening import check_whitenable, whitened
+from model.training.loading import loaded
 from model.training.processes import Process, join
 from model.training.recipe import Recipe
 from model.training.resuming import StateFile
@@ -124,7 +121,8 @@ def _fine_tune(run: _Run) -> Weights:
     run.photos.read(0, recipe.view_size)  # fails here, not in a worker, when nothing is readable
     trainer = Trainer(run.start, recipe, max(batches.targets) + 1, run.process)
     first = run.state_file.resume(trainer)
-    for index, batch in enumerate(_loader(batches, first, run.process), first):
+    remaining = loaded(batches, range(first, recipe.steps), run.process.device.type)
+    for index, batch in enumerate(remaining, first):
         loss = trainer.step(index, *batch)
         if run.process.rank == 0:
             run.state_file.save_if_due(trainer, index + 1)
@@ -152,15 +150,3 @@ def _pretrain(run: _Run) -> Weights:
         run.state_file.save_if_due(trainer, number)
         run.on_step(Step(number, total, objective))
     return {key: tensor.cpu().numpy() for key, tensor in trainer.network.state_dict().items()}
-
-
-def _loader(batches: Steps, first: int, process: Process) -> DataLoader[Any]:
-    cuda = process.device.type == "cuda"
-    cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    return DataLoader(
-        batches,
-        batch_size=None,
-        sampler=range(first, len(batches)),
-        num_workers=min(cores, 16) if cuda else cores // 8,  # on a CPU the network needs the cores
-        pin_memory=cuda,
-    )

@@ -65,6 +65,7 @@ class Recipe:
     whitening_steps: Annotated[
         int, About("Fit a new whitening layer on this many further batches.", (0, 1e6))
     ] = 0
+    grey_share: Annotated[float, About("The share of views shown in grey.", (0, 1))] = 0.0
 
     def __post_init__(self) -> None:
         if self.objective not in OBJECTIVES:

@@ -13,6 +13,7 @@ from model.errors import InvalidInput, ModelError
 from model.layers.random_transform import RandomTransform
 from model.network import Network
 from model.training.attention import mask_loss, recorded_attention
+from model.training.augmentation import some_in_grey
 from model.training.objectives import Contrastive, Softmax
 from model.training.processes import Process
 from model.training.recipe import Recipe
@@ -82,8 +83,11 @@ class Trainer:
         with torch.random.fork_rng(devices=[]):
             seed = np.random.SeedSequence([self.recipe.seed, 2, number, self.process.rank])
             torch.default_generator.manual_seed(int(seed.generate_state(1)[0]))
-            masks = None if masks is None else masks.to(device)
-            loss = self._forward(views.to(device, non_blocking=True), targets.to(device), masks)
+            masks = None if masks is None else masks.to(device, non_blocking=True).float()
+            views = views.to(device, non_blocking=True).float()
+            if self.recipe.grey_share:
+                views = some_in_grey(views, self.recipe.grey_share)
+            loss = self._forward(views, targets.to(device), masks)
         value = float(loss.detach())
         if not math.isfinite(value):
             raise ModelError(f"Training diverged at step {number + 1}. Lower --learning-rate.")

@@ -18,6 +18,7 @@ from model.errors import InvalidInput, ModelError
 from model.imaging import Decoder
 from model.runtime import Compute
 from tests.support.encoders import MeanColour, write_onnx
+from tests.support.gpu import needs_gpu
 from tests.support.pictures import drawing, encode, jpeg
 
 
@@ -123,6 +124,14 @@ def test_a_folder_takes_any_shape_and_is_known_by_its_content(folder):
     assert load_model(moved).fingerprint == checkpoint.fingerprint
     with pytest.raises(ModelError, match="gone or have changed"):
         embed(checkpoint, [jpeg(0)])
+
+
+@needs_gpu
+def test_transformers_on_a_gpu(folder):
+    checkpoint = load_model(folder)
+    files = [jpeg(0), jpeg(1)]
+    on_gpu = embed(checkpoint, files, Embedder(lambda: checkpoint, Compute(device="cuda")))
+    assert on_gpu == pytest.approx(embed(checkpoint, files), abs=1e-3)
 
 
 def test_remote_code_is_not_run(folder):

@@ -17,6 +17,7 @@ from model.layers.whitening import Whitening
 from model.runtime import Compute
 from model.training import cutouts, snapshots
 from model.training.attention import with_attention
+from model.training.augmentation import some_in_grey
 from model.training.batches import Batches, Steps
 from model.training.data import Photos
 from model.training.descriptor_whitening import fit_whitening
@@ -158,3 +159,14 @@ def test_winograds_method_gives_the_convolution_and_its_gradients(height, width)
 
     direct = with_gradients(layer(maps))
     torch.testing.assert_close(with_gradients(convolve(layer, maps)), direct, atol=2e-3, rtol=1e-4)
+
+
+def test_a_share_of_the_views_loses_its_colour():
+    torch.manual_seed(0)
+    views = torch.rand(400, 3, 4, 4)
+    mixed = some_in_grey(views, 0.25)
+    is_grey = (mixed[:, :1] == mixed).flatten(1).all(dim=1)
+    assert 70 < is_grey.sum() < 130
+    assert torch.equal(mixed[~is_grey], views[~is_grey])
+    red = torch.tensor([1.0, 0, 0]).view(1, 3, 1, 1)
+    assert some_in_grey(red, 1).flatten().tolist() == pytest.approx([0.299] * 3)
