@@ -22,7 +22,7 @@ from tests.support.gpu import needs_gpu
 from tests.support.pictures import jpeg, pixels, view, write
 
 pytestmark = needs_gpu
-CUDA = Compute(device="cuda")
+CUDA = Compute("torch")  # naming the device here would fail on a machine without one
 CPU = Compute("torch", "cpu")
 QUICK = Recipe(steps=4, batch_size=4, view_size=64, hold_out=0)
 
@@ -33,6 +33,7 @@ def photos(tmp_path):
 
 
 def lowest_cosine(model, other=None):
+    assert CUDA.uses_gpu
     batch = pixels([jpeg(seed) for seed in range(6)], model.input_size)
     return (CUDA.open(model).embed(batch) * CPU.open(other or model).embed(batch)).sum(axis=1).min()
 
