@@ -1,6 +1,7 @@
 """A real PostgreSQL server with pgvector, on loopback."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -17,6 +18,11 @@ def is_installed():
     return all(map(shutil.which, ("initdb", "pg_ctl", "postgres")))
 
 
+def major_version():
+    printed = subprocess.check_output(["postgres", "--version"], text=True)
+    return int(re.search(r"\d+", printed)[0])
+
+
 class Postgres:
     def __init__(self, folder, settings):
         self.folder = folder
@@ -27,9 +33,13 @@ class Postgres:
         if self._user:
             shutil.chown(folder, self._user)
         (folder / "password").write_text(PASSWORD)
-        options = "-U ticnn --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync"
+        options = "-U ticnn --pwfile password -A scram-sha-256 -E UTF8 --no-sync"
         # A language's collation, as on most servers, and not the order of code points.
-        collation = "--locale-provider icu --icu-locale en"
+        collation = "--no-locale --locale-provider icu --icu-locale en"
+        self._strategy = "STRATEGY file_copy"
+        if major_version() < 15:  # which takes the environment's collation, and always copies files
+            collation = ""
+            self._strategy = ""
         self._run("initdb", "-D", "data", *options.split(), *collation.split())
         settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "", **settings}
         with (folder / "data/postgresql.conf").open("a") as file:
@@ -50,7 +60,7 @@ class Postgres:
         """The URL of a new, empty one."""
         name = f"d{next(self._numbers)}"
         self.databases.append(name)
-        sql(self.url("postgres"), f"CREATE DATABASE {name} STRATEGY file_copy {options}")
+        sql(self.url("postgres"), f"CREATE DATABASE {name} {self._strategy} {options}")
         return self.url(name)
 
     def drop(self, names):

@@ -89,7 +89,8 @@ def test_a_database_that_will_not_do_is_explained_and_left_alone(postgres, small
     refused(url, r"format 99.*Upgrade")
     sql(url, "DROP TABLE format")
     refused(url, "not a ticnn collection")
-    refused(postgres.database("TEMPLATE template0 ENCODING LATIN1"), "ENCODING 'UTF8'")
+    latin = postgres.database("TEMPLATE template0 ENCODING LATIN1 LC_COLLATE 'C' LC_CTYPE 'C'")
+    refused(latin, "ENCODING 'UTF8'")
 
 
 class Replica:
