@@ -5,6 +5,7 @@ map gets it wrong. FAISS numbers rows as they are added; `ids` maps a row to its
 to DEAD once that image is deleted or replaced.
 """
 
+import logging
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,8 @@ from indexer.backends.index_options import EXACT
 from indexer.execution.locks import ReadWriteLock
 from indexer.records import Ids
 from model.descriptor import Descriptors
+
+log = logging.getLogger(__name__)
 
 DEAD = -1
 GPU_LIMIT = 2048  # of k and of nprobe
@@ -51,12 +54,18 @@ class Vectors:
 
     def move_to_gpu(self) -> None:
         """Kinds of index that faiss-gpu does not have stay on the CPU."""
-        if faiss.get_num_gpus() and isinstance(self.index, faiss.IndexFlat | faiss.IndexIVF):
-            try:
-                self.index = faiss.index_cpu_to_gpus_list(self.index, gpus=[0])
-            except RuntimeError:
-                return
-            self.on_gpu = True
+        if not (faiss.get_num_gpus() and isinstance(self.index, faiss.IndexFlat | faiss.IndexIVF)):
+            return
+        options = faiss.GpuMultipleClonerOptions()
+        # For product quantisation this halves the lookup tables. Those of PQ64 take 64 KiB in
+        # float32, and a GPU's shared memory has 48. A flat index would have its vectors rounded.
+        options.useFloat16 = isinstance(self.index, faiss.IndexIVFPQ)
+        try:
+            self.index = faiss.index_cpu_to_gpus_list(self.index, options, gpus=[0])
+        except RuntimeError as error:
+            log.warning("The %s index stays on the CPU: %s", self.profile.factory, error)
+            return
+        self.on_gpu = True
 
     def cpu_index(self) -> Any:
         """The index itself, or a copy of one that is on the GPU."""

@@ -5,11 +5,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import faiss
+import numpy as np
 import pytest
 
 from indexer.backends.index_options import IndexOptions
 from indexer.backends.local import index as faiss_index
 from indexer.backends.local import index_file
+from indexer.backends.local.vectors import Profile, Vectors
 from indexer.store.store import Store
 from model.catalogue import load_model
 from model.errors import InvalidInput
@@ -226,3 +228,16 @@ def test_a_gpu_index_is_not_copied_during_a_search(store, monkeypatch):
 @pytest.mark.skipif(not faiss.get_num_gpus(), reason="needs faiss-gpu and an NVIDIA GPU")
 def test_the_index_is_on_the_gpu_where_there_is_one(store):
     assert search_of(store).index.current().on_gpu
+
+
+@pytest.mark.skipif(not faiss.get_num_gpus(), reason="needs faiss-gpu and an NVIDIA GPU")
+def test_the_longest_codes_fit_a_gpu():
+    factory = "IVF4,PQ64np"  # np: without a slow step of training that only CPUs use
+    index = faiss.index_factory(VECTORS.shape[1], factory)
+    index.train(VECTORS)
+    vectors = Vectors(index, Profile(factory, factory, COUNT, 0))
+    ids = np.arange(1, COUNT + 1)
+    vectors.update(ids, ids, VECTORS)
+    vectors.move_to_gpu()
+    assert vectors.on_gpu
+    assert 1 in vectors.search(VECTORS[:1], 5)[0]
