@@ -128,12 +128,11 @@ class JobSurvey:
 
     def note_vanished(self, scope: Scope) -> list[str]:
         """Count as unread the files that were to be compared and never taken, and name them."""
-        rows = self._db.execute(
-            f"UPDATE files SET todo = 0, unread = 1 WHERE {_TO_COMPARE} AND scope = ? "
-            "RETURNING name",
-            [self._numbers[scope]],
-        )
-        return [name for (name,) in rows]
+        vanished = f"WHERE {_TO_COMPARE} AND scope = ?"
+        values = [self._numbers[scope]]
+        names = [name for (name,) in self._db.execute(f"SELECT name FROM files {vanished}", values)]
+        self._db.execute(f"UPDATE files SET todo = 0, unread = 1 {vanished}", values)
+        return names
 
     def note_hash(self, name: str, sha256: str) -> None:
         self._db.execute("UPDATE files SET sha256 = ? WHERE name = ?", [sha256, name])
@@ -234,12 +233,13 @@ class JobSurvey:
         ]
         for clause, values in choices:
             row = self._db.execute(
-                "DELETE FROM strays WHERE id = "
-                f"(SELECT id FROM strays WHERE sha256 = ? AND {clause} LIMIT 1) RETURNING image",
+                f"SELECT id, image FROM strays WHERE sha256 = ? AND {clause} LIMIT 1",
                 [sha256, *values],
             ).fetchone()
             if row:
-                return _unpacked(row[0])
+                stray_id, image = row
+                self._db.execute("DELETE FROM strays WHERE id = ?", [stray_id])
+                return _unpacked(image)
         return None
 
     def _exists(self, rows: str, *values: Any) -> bool:

@@ -64,12 +64,14 @@ class Survey:
         """A missing image with these bytes, if possible under the same file name."""
         name = b"/" + path.rpartition(b"/")[2]
         row = self._db.execute(
-            "DELETE FROM missing WHERE id = (SELECT id FROM missing WHERE sha256 = ? "
-            "ORDER BY substr(path, ?) != ?, id LIMIT 1) RETURNING id",
+            "SELECT id FROM missing WHERE sha256 = ? ORDER BY substr(path, ?) != ?, id LIMIT 1",
             [sha256, -len(name), name],
         ).fetchone()
-        self.present += bool(row)
-        return self._store.images.many(row).get(row[0]) if row else None
+        if row is None:
+            return None
+        self._db.execute("DELETE FROM missing WHERE id = ?", row)
+        self.present += 1
+        return self._store.images.many(row).get(row[0])
 
     def missing(self) -> Iterator[int]:
         return (row[0] for row in self._db.execute("SELECT id FROM missing"))

@@ -14,6 +14,7 @@ from indexer.store.lookups import index_fields as index_fields
 from indexer.store.lookups import index_names, reindex_fields
 from model.descriptor import Descriptors
 
+_ID_BY_NAME = "SELECT id FROM images WHERE name = ?"
 _UNCHANGED = "FROM images WHERE id = ? AND sha256 = ?"
 _CONTENT = "size, sha256, width, height, media_type, source_id, path, mtime_ns, facts, pending"
 _CONTENT_MARKS = "?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
@@ -35,12 +36,13 @@ class Edits:
         values = _content_values(content, origin)
         with self._database.write() as db:
             _check_generation(db, generation)
-            replaced = db.execute(
-                f"UPDATE images SET ({_CONTENT}) = ({_CONTENT_MARKS}) WHERE name = ? RETURNING id",
-                [*values, name],
-            ).fetchone()
+            replaced = db.execute(_ID_BY_NAME, [name]).fetchone()
             if replaced:
                 (image_id,) = replaced
+                db.execute(
+                    f"UPDATE images SET ({_CONTENT}) = ({_CONTENT_MARKS}) WHERE id = ?",
+                    [*values, image_id],
+                )
                 for table in _MADE_FROM_BYTES:
                     db.execute(f"DELETE FROM {table} WHERE image_id = ?", [image_id])
                 self._share_with_parts(image_id)
@@ -51,11 +53,12 @@ class Edits:
                 )
             else:
                 db.execute("UPDATE state SET images = images + 1")
-                (image_id,) = db.execute(
+                db.execute(
                     f"INSERT INTO images ({_CONTENT}, name, added_at) "
-                    f"VALUES ({_CONTENT_MARKS}, ?, ?) RETURNING id",
+                    f"VALUES ({_CONTENT_MARKS}, ?, ?)",
                     [*values, name, time.time()],
-                ).fetchone()
+                )
+                (image_id,) = db.execute(_ID_BY_NAME, [name]).fetchone()
                 index_names(self._database, {image_id: name})
             if replaced or content.facts:
                 reindex_fields(self._database, image_id)
@@ -119,8 +122,9 @@ class Edits:
         deleted = 0
         with self._database.write() as db:
             for image_id in ids:
-                query = "DELETE FROM images WHERE id = ? OR parent_id = ? RETURNING id, parent_id"
-                rows = db.execute(query, [image_id, image_id]).fetchall()
+                parts = "FROM images WHERE id = ? OR parent_id = ?"
+                rows = db.execute(f"SELECT id, parent_id {parts}", [image_id, image_id]).fetchall()
+                db.execute(f"DELETE {parts}", [image_id, image_id])
                 for gone, parent_id in rows:
                     _log(db, gone, "deleted")
                     if parent_id not in (None, image_id):

@@ -100,7 +100,7 @@ def summarise_fields(database: Backend, most_values: int) -> list[FieldSummary]:
             common = db.execute(
                 "SELECT text, number, count(DISTINCT image_id) AS uses, min(image_id) FROM fields "
                 "WHERE field = ? GROUP BY text, number "
-                "ORDER BY uses DESC, number NULLS LAST, text LIMIT ?",
+                "ORDER BY uses DESC, number IS NULL, number, text LIMIT ?",
                 [key, most_values],
             ).fetchall()
             values = [

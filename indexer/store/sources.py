@@ -35,12 +35,14 @@ class Sources:
 
     def save(self, name: str, location: bytes, *, whole: bool) -> SourceRecord:
         """Change the source of this name, or add it."""
-        changed = "UPDATE sources SET (location, whole) = (?, ?) WHERE name = ? RETURNING id"
-        added = "INSERT INTO sources (location, whole, name) VALUES (?, ?, ?) RETURNING id"
+        changed = "UPDATE sources SET (location, whole) = (?, ?) WHERE name = ?"
+        added = "INSERT INTO sources (location, whole, name) VALUES (?, ?, ?)"
         values = [location, int(whole), name]
         with self._database.write() as db:
-            row = db.execute(changed, values).fetchone() or db.execute(added, values).fetchone()
-        return SourceRecord(row[0], name, location, whole)
+            if not db.execute(changed, values).rowcount:
+                db.execute(added, values)
+            (source_id,) = db.execute("SELECT id FROM sources WHERE name = ?", [name]).fetchone()
+        return SourceRecord(source_id, name, location, whole)
 
     def delete(self, source_id: int) -> None:
         """It must have no images left."""

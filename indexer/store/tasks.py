@@ -24,11 +24,13 @@ class TaskTable:
 
     def add(self, kind: str, request: dict[str, Any], owner: str) -> Task:
         with self._database.write() as db:
-            (task_id,) = db.execute(
+            db.execute(
                 "INSERT INTO tasks (kind, status, request, created_at, owner) "
-                "VALUES (?, 'queued', ?, ?, ?) RETURNING id",
+                "VALUES (?, 'queued', ?, ?, ?)",
                 [kind, json.dumps(request), time.time(), owner],
-            ).fetchone()
+            )
+            # Ids only grow, and writers take turns.
+            (task_id,) = db.execute("SELECT max(id) FROM tasks").fetchone()
             return self.get(kind, task_id)
 
     def add_finished(self, kind: str, request: dict[str, Any], result: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import cast
 
@@ -18,12 +18,14 @@ from model.files import is_litter
 
 FILE_NAME = "collection.sqlite3"
 IDLE_CONNECTIONS = 8
+OLDEST_SQLITE = (3, 26)  # as in RHEL 8. So the SQL has no RETURNING and no NULLS LAST
 
 
 class Database(Backend):
     """One SQLite file."""
 
     def __init__(self, path: Path) -> None:
+        _check_sqlite()
         super().__init__(path.parent)
         self.path = path
         self._idle: deque[sqlite3.Connection] = deque()
@@ -167,6 +169,19 @@ class Database(Backend):
             case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
                 return StorageError(f"Cannot write in {folder} ({error}). Check its permissions.")
         return None
+
+
+def _check_sqlite() -> None:
+    remedy = "Use a Python that is built with a newer one, or keep the collection in PostgreSQL."
+    found = f"This Python has SQLite {sqlite3.sqlite_version}"
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        oldest = ".".join(map(str, OLDEST_SQLITE))
+        raise StorageError(f"{found}, and ticnn needs {oldest} or newer. {remedy}")
+    with closing(sqlite3.connect(":memory:")) as db:
+        try:
+            db.execute("SELECT value FROM json_each('[]')")
+        except sqlite3.OperationalError as error:  # optional before 3.38
+            raise StorageError(f"{found}, without its JSON functions. {remedy}") from error
 
 
 def require_empty(directory: Path, purpose: str, but: str = "\0") -> None:
