@@ -8,7 +8,7 @@ from model.encoders.external import python_object, siglip
 from model.encoders.external.python_object import ImageEncoder
 from model.encoders.external.repository import Repository
 from model.errors import ModelError
-from model.importing import download, import_file
+from model.runtime.separate import call_with_torch
 
 DEFAULT = "default"
 DEFAULT_FILE = Path(__file__).parent / "weights" / "default.safetensors"
@@ -42,7 +42,7 @@ def load_model(model: str | Path = DEFAULT) -> Checkpoint:
     for encoder in ENCODERS.values():
         for weights in encoder.published:
             if model in (weights.name, weights.source):
-                return download(encoder, weights)
+                return _made_with_torch("model.importing:download_for", encoder.name, weights)
     if model == siglip.NAME:
         return _from_repository(siglip.NAME, Repository.on_hub(siglip.REPOSITORY))
     if isinstance(model, str) and model.startswith(HUB_PREFIX):
@@ -58,7 +58,7 @@ def load_model(model: str | Path = DEFAULT) -> Checkpoint:
         return onnx_file.checkpoint_of(path)
     data = path.read_bytes()
     if read_header(data) is None:
-        return import_file(path, data)
+        return _made_with_torch("model.importing:import_file", path, data)
     return Checkpoint.from_bytes(data)
 
 
@@ -76,9 +76,12 @@ def stands_for(wanted: Checkpoint, fingerprint: str) -> bool:
 def _from_repository(name: str, files: Repository) -> Checkpoint:
     if files.sha256 == siglip.SHA256:
         return siglip.checkpoint_of(files)
-    from model.encoders.external import hugging_face  # imports torch
+    return _made_with_torch("model.encoders.external.hugging_face:checkpoint_of", name, files)
 
-    return hugging_face.checkpoint_of(name, files)
+
+def _made_with_torch(function: str, *arguments: object) -> Checkpoint:
+    checkpoint: Checkpoint = call_with_torch(function, *arguments)
+    return checkpoint
 
 
 def _no_such_model(name: str) -> ModelError:

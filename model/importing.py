@@ -46,6 +46,11 @@ def download(encoder: Encoder, published: Published) -> Checkpoint:
     return _normalised(Checkpoint.of(encoder, published.name, weights), published.normalisation)
 
 
+def download_for(architecture: str, published: Published) -> Checkpoint:
+    """`download` with arguments that can be sent to another process."""
+    return download(ENCODERS[architecture], published)
+
+
 def _normalised(checkpoint: Checkpoint, own: Normalisation | None) -> Checkpoint:
     return replace(checkpoint, mean=own.mean, std=own.std) if own else checkpoint
 

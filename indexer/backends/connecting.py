@@ -8,14 +8,17 @@ from indexer.backends.local.driver import LocalDriver
 from indexer.errors import NotFound, StorageError
 from indexer.store.backend import Backend
 from indexer.store.place import Place
+from model.optional import ensure_installed, remedy
 
 
 def driver_for(place: Place) -> Driver:
     if isinstance(place, Path):
         return LocalDriver(place)
+    if not ensure_installed("psycopg"):
+        raise StorageError(f"A collection in PostgreSQL needs psycopg. {remedy('psycopg')}")
     try:
         from indexer.backends.postgres.driver import PostgresDriver
-    except ImportError as error:
+    except ImportError as error:  # psycopg is there, but not its libpq
         raise StorageError(
             f"A collection in PostgreSQL needs psycopg ({error}). "
             'Install it with `pip install ".[postgresql]"`.'

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from model.errors import InvalidInput
+from model.runtime.openmp import must_avoid_faiss
 
 EXACT = "Flat"
 POINTS_PER_LIST = 39  # FAISS needs about this many training points for each centroid
@@ -32,7 +33,7 @@ class IndexOptions:
         return f"IVF{lists},PQ32"
 
     def check(self, dimensions: int) -> None:
-        if self.factory is None:
+        if self.factory is None or must_avoid_faiss():
             return
         import faiss
 

@@ -2,7 +2,6 @@
 
 import os
 import tarfile
-from importlib.util import find_spec
 from pathlib import Path
 
 from indexer.errors import Forbidden, SourceError
@@ -12,6 +11,7 @@ from indexer.sources.locations import ARCHIVE_ENDING, Location, Url, absolute, l
 from indexer.sources.tars import Tar
 from indexer.sources.zips import Zip
 from model.imaging import has_media_ending
+from model.optional import ensure_installed, remedy
 
 
 def open_source(path: Location | str, allowed: Allowed = anywhere) -> Source:
@@ -57,8 +57,8 @@ def natural_name(path: Location | str) -> str:
 
 
 def _in_object_storage(url: Url, *, check: bool) -> Source:
-    if not find_spec("s3fs"):
-        raise Unreachable(f'{url} needs s3fs. Install it with `pip install ".[s3]"`.')
+    if not ensure_installed("s3fs"):
+        raise Unreachable(f"{url} needs s3fs. {remedy('s3fs')}")
     from indexer.sources import objects
 
     if check:

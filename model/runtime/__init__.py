@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Protocol, runtime_checkable
 
 from model.checkpoint import Checkpoint
@@ -14,6 +14,7 @@ from model.encoders.external import KINDS
 from model.errors import ExportFailed, InvalidInput, unknown_choice
 from model.imaging import Picture, Pixels
 from model.runtime.gpu import gpu_works, require_gpu
+from model.runtime.separate import open_with_torch
 
 log = logging.getLogger(__name__)
 
@@ -50,18 +51,24 @@ class Compute:
 
     runtime: str = "auto"
     device: str = "auto"
+    ray_device: str | None = None  # for a cluster's actors, in place of `device`
 
     def __post_init__(self) -> None:
         if self.runtime not in RUNTIMES:
             raise unknown_choice("runtime", self.runtime, RUNTIMES)
-        if self.device not in DEVICES:
-            raise unknown_choice("device", self.device, DEVICES)
-        if self.device == "cuda":
-            if self.runtime == "onnx":
+        for device in self.device, self.actor_device:
+            if device not in DEVICES:
+                raise unknown_choice("device", device, DEVICES)
+            if device == "cuda" and self.runtime == "onnx":
                 raise InvalidInput(
                     "The onnx runtime runs on the CPU. Use --runtime torch for cuda."
                 )
+        if self.device == "cuda":
             require_gpu()
+
+    @property
+    def actor_device(self) -> str:
+        return self.ray_device or self.device
 
     @property
     def uses_gpu(self) -> bool:
@@ -70,8 +77,11 @@ class Compute:
     def open(self, checkpoint: Checkpoint) -> Runtime:
         """`auto` is ONNX Runtime on a CPU if the model can be exported, and torch otherwise."""
         if checkpoint.external:
-            kind = import_module(f"model.encoders.external.{KINDS[checkpoint.architecture].module}")
-            runtime: Runtime = kind.open_runtime(checkpoint, self)
+            kind = KINDS[checkpoint.architecture]
+            factory = f"model.encoders.external.{kind.module}:open_runtime"
+            if kind.needs_torch:
+                return open_with_torch(factory, checkpoint, self)
+            runtime: Runtime = resolve_name(factory)(checkpoint, self)
             return runtime
         if self.runtime == "onnx":
             return _open_onnx(checkpoint)
@@ -80,9 +90,8 @@ class Compute:
                 return _open_onnx(checkpoint)
             except ExportFailed as error:
                 log.warning("Running the model in torch instead: %s", error)
-        from model.runtime.torch_runtime import TorchRuntime
-
-        return TorchRuntime(checkpoint, "cuda" if self.uses_gpu else "cpu")
+        device = "cuda" if self.uses_gpu else "cpu"
+        return open_with_torch("model.runtime.torch_runtime:TorchRuntime", checkpoint, device)
 
 
 def _open_onnx(checkpoint: Checkpoint) -> Runtime:

@@ -4,6 +4,7 @@ import ctypes
 import logging
 import sys
 from functools import cache
+from importlib.util import find_spec
 
 from model.errors import ModelError
 
@@ -36,6 +37,8 @@ def require_gpu() -> None:
 @cache
 def _problem() -> str | None:
     """None if a small convolution runs. PyTorch also lists cards that it has no kernels for."""
+    if not find_spec("torch"):
+        return "PyTorch is not installed"
     import torch
 
     if not torch.cuda.is_available():

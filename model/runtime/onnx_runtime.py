@@ -9,6 +9,7 @@ from model.descriptor import Descriptors, describe
 from model.imaging import Pixels
 from model.runtime.onnx_graph import BODIES, build_graph
 from model.runtime.onnx_session import Sessions
+from model.runtime.separate import call_with_torch
 
 BATCH = 2  # small enough for a layer's maps to stay in the cache
 
@@ -19,9 +20,7 @@ class OnnxRuntime:
             self._graph = build_graph(checkpoint)
             self.label = "onnx int8" if checkpoint.ranges else "onnx float32"
         else:
-            from model.runtime.onnx_export import export_graph  # imports torch
-
-            self._graph = export_graph(checkpoint)
+            self._graph = call_with_torch("model.runtime.onnx_export:export_graph", checkpoint)
             self.label = "onnx float32"
         self._square_root = checkpoint.encoder.pooling.square_root
         self._sessions = Sessions(self._graph)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from model.errors import InvalidInput
+from model.optional import require_torch
 from service.cli import options
 from service.cli.output import print_json, print_table, progress
 
@@ -32,6 +33,7 @@ def experiment(
     as_json: options.Json = False,
 ) -> None:
     """Rerun a table of the two papers. Run the same command again to resume."""
+    require_torch()
     from indexer.execution.progress import Progress
     from ticnn.experiments.run import run_experiment
     from ticnn.experiments.study import Study

@@ -8,6 +8,7 @@ from typing import Annotated, Any, get_args
 from typer import Argument, Option
 
 from model.errors import InvalidInput
+from model.optional import require_torch
 from model.training.recipe import Recipe
 from service.cli import options
 from service.cli.output import print_json, progress
@@ -23,6 +24,7 @@ POSITIONS = """
 
 def train(*args: Any, **kwargs: Any) -> None:
     """Train a model on your own pictures. Run the same command again to resume."""
+    require_torch()
     from indexer.execution.progress import Progress
     from model.training import loop
 

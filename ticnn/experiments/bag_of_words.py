@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from indexer.execution.threads import in_parallel
+from indexer.search.kmeans import kmeans
 from model.descriptor import Descriptors, describe
 from model.errors import InvalidInput
 from model.imaging import Picture
@@ -53,11 +53,10 @@ class Vocabulary:
             raise InvalidInput(
                 f"The training photos have {len(points)} SIFT points, too few for {words} words."
             )
-        means = faiss.Kmeans(128, words, niter=8, seed=seed, min_points_per_centroid=1)
-        means.train(points)
-        document_frequency = sum(_counts(means.centroids, own) > 0 for own in photos)
+        centroids = kmeans(points, words, rounds=8, seed=seed)
+        document_frequency = sum(_counts(centroids, own) > 0 for own in photos)
         rarity = np.log((len(photos) + 2) / (document_frequency + 1), dtype=np.float32)
-        return cls(means.centroids, rarity)
+        return cls(centroids, rarity)
 
     def describe(self, pictures: Sequence[Picture]) -> Descriptors:
         """The root of each count keeps a repeated pattern from outweighing the rest."""

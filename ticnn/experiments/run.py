@@ -5,12 +5,12 @@ import logging
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from model.errors import InvalidInput, unknown_choice
 from model.files import replacing
+from model.optional import ensure_installed, remedy
 from ticnn.experiments.figures import draw_chart
 from ticnn.experiments.plans import with_settings
 from ticnn.experiments.results import Results
@@ -37,9 +37,9 @@ def run_experiment(
     plan = with_settings(module.QUICK if quick else module.FULL, settings, name)
     if not data.is_dir():
         raise InvalidInput(f"{data} is not a folder. Name the data's folder with --data.")
-    can_plot = find_spec("matplotlib") is not None
+    can_plot = ensure_installed("matplotlib")
     if not can_plot:
-        log.warning('There will be no plots: they need `pip install ".[experiments]"`.')
+        log.warning("There will be no plots: they need matplotlib. %s", remedy("matplotlib"))
     results: Results = module.run(data, study, plan)
     record = {"experiment": name, "plan": asdict(plan), "data": results.facts, **results.tables}
     with replacing(study.out / f"{name}.json") as scratch:

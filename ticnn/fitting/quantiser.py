@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-import faiss
 import numpy as np
 from numpy.random import default_rng
 
 from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import in_parallel
+from indexer.search.kmeans import kmeans
 from indexer.search.local.projection import DIMENSIONS, Projection
 from indexer.search.local.pyramid import Floats
-from indexer.search.local.quantiser import CENTROIDS, HALF, Quantiser
+from indexer.search.local.quantiser import CENTROIDS, Quantiser
 from ticnn.fitting.artwork import Photos
 from ticnn.fitting.descriptor import train_projection
 from ticnn.fitting.patches import matching_histograms
@@ -44,9 +44,7 @@ def _fit_codes(projection: Projection, descriptors: Floats, seed: int) -> Quanti
     rotation = np.concatenate([axes[:, 0::2], axes[:, 1::2]], axis=1)
     centroids = []
     for half in np.split(descriptors @ rotation, 2, axis=1):
-        means = faiss.Kmeans(HALF, CENTROIDS, niter=ROUNDS, seed=seed, min_points_per_centroid=1)
-        means.train(np.ascontiguousarray(half))
-        centroids.append(means.centroids)
+        centroids.append(kmeans(half, CENTROIDS, ROUNDS, seed))
 
     identity = np.eye(DIMENSIONS, dtype=np.float32)
     cells_only = Quantiser(projection, rotation, np.stack(centroids), identity, identity)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from indexer.backends.local.database import FILE_NAME, Database
 from indexer.tasks.queue import Tasks
+from model.runtime.openmp import must_avoid_faiss
 
 if TYPE_CHECKING:
     from indexer.backends.index import Index
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from indexer.records import ModelInfo
     from indexer.store.store import Store
     from model.runtime import Compute
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,14 @@ class LocalDriver:
     def index(
         self, store: Store, model: ModelInfo, options: IndexOptions, compute: Compute
     ) -> Index:
+        if must_avoid_faiss():
+            from indexer.backends.local.scan_index import ScanIndex
+
+            log.warning(
+                "This program has loaded torch, beside which FAISS would crash on macOS. So every "
+                "search reads all descriptors. For a large collection, use `ticnn serve`."
+            )
+            return ScanIndex(store, model)
         from indexer.backends.local.index import FaissIndex  # FAISS is slow to import
 
         return FaissIndex(store, model, options, compute)

@@ -1,10 +1,10 @@
 """Which cluster a job runs on."""
 
 import re
-from importlib.util import find_spec
 
 from indexer.sources.locations import Location
 from model.errors import InvalidInput, TicnnError
+from model.optional import ensure_installed, remedy
 
 LOCAL = "local"
 
@@ -20,8 +20,8 @@ def check_address(address: str) -> None:
 
 
 def check_installed() -> None:
-    if not (find_spec("ray") and find_spec("pyarrow")):
-        raise ClusterError('This needs Ray Data. Install it with `pip install ".[ray]"`.')
+    if not (ensure_installed("ray") and ensure_installed("pyarrow")):
+        raise ClusterError(f"This needs Ray Data. {remedy('ray')}")
 
 
 def host_and_port(address: str) -> tuple[str, int]:

@@ -19,13 +19,14 @@ IMPORTED = "vectors"  # the architecture of descriptors that came without their 
 class Kind:
     module: str
     reads_text: bool = False
+    needs_torch: bool = False
 
 
 # By the architecture that a checkpoint states.
 KINDS = {
     "siglip": Kind("siglip", reads_text=True),
-    "transformers": Kind("hugging_face"),
-    "transformers-text": Kind("hugging_face", reads_text=True),
+    "transformers": Kind("hugging_face", needs_torch=True),
+    "transformers-text": Kind("hugging_face", reads_text=True, needs_torch=True),
     "onnx": Kind("onnx_file"),
     "python": Kind("python_object"),
     "python-text": Kind("python_object", reads_text=True),

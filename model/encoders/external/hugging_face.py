@@ -20,6 +20,7 @@ from model.encoders.external.repository import Repository
 from model.errors import ModelError, TicnnError
 from model.imaging import Picture, Pixels
 from model.once import Once
+from model.optional import ensure_installed, remedy
 from model.runtime import Compute, Runtime
 
 PROBE_SIDE = 256
@@ -152,10 +153,8 @@ def _has_tokenizer(folder: Path) -> bool:
 
 
 def _transformers() -> Any:
-    try:
-        import transformers
-    except ImportError as error:
-        raise ModelError(
-            "This model needs transformers. Install it with `pip install 'ticnn[transformers]'`."
-        ) from error
+    if not ensure_installed("transformers"):
+        raise ModelError(f"This model needs transformers. {remedy('transformers')}")
+    import transformers
+
     return transformers

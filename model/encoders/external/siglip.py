@@ -15,6 +15,7 @@ from model.errors import ModelError
 from model.imaging import Picture, Pixels
 from model.once import Once
 from model.runtime import Compute, Runtime
+from model.runtime.separate import open_with_torch
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -37,9 +38,8 @@ def open_runtime(checkpoint: Checkpoint, compute: Compute) -> Runtime:
     assert checkpoint.external is not None
     files = Repository(**checkpoint.external.settings)
     if compute.runtime == "torch" or compute.uses_gpu:
-        from model.encoders.external.hugging_face import TransformersRuntime
-
-        return TransformersRuntime(files, compute, 2 * SIDE)
+        factory = "model.encoders.external.hugging_face:TransformersRuntime"
+        return open_with_torch(factory, files, compute, 2 * SIDE)
     return SiglipRuntime(files)
 
 

@@ -1,10 +1,6 @@
 """A helper process. It answers pickled calls on its standard input, until that closes."""
 
-import os
-import pickle
-import signal
 import sys
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -13,6 +9,7 @@ from model.imaging import stills
 from model.imaging.isolated import Document
 from model.imaging.picture import named_errors
 from model.imaging.request import Request
+from model.processes import answer_calls
 
 MEMORY = 6 << 30
 
@@ -52,7 +49,6 @@ def _open(kind: str, data: bytes) -> Document:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     if sys.platform == "linux":
         import resource
 
@@ -60,13 +56,7 @@ def main() -> None:
         limit = MEMORY if inherited == resource.RLIM_INFINITY else min(inherited, MEMORY)
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what a library prints must not get among the answers
-    helper = Helper()
-    with suppress(EOFError):
-        while True:
-            pickle.dump(helper.answer(*pickle.load(sys.stdin.buffer)), answers)
-            answers.flush()
+    answer_calls(Helper().answer)
 
 
 if __name__ == "__main__":

@@ -2,51 +2,33 @@
 
 import atexit
 import os
-import pickle
 import subprocess
-import sys
 import threading
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, cast
 
 from model.errors import BadImage, TicnnError, TooLarge
 from model.imaging.picture import Picture
 from model.imaging.request import Request
+from model.processes import HelperProcess
 
 ANSWER_SECONDS = 120  # for one picture, or for the next few frames of a video
 IDLE_SECONDS = 10
 
 
-class _Process:
+class _Process(HelperProcess):
     def __init__(self) -> None:
+        module = "model.imaging.isolated.helper"
+        super().__init__(module, subprocess.DEVNULL, OPENBLAS_NUM_THREADS="1")
         self.data: bytes | None = None  # the file that it holds
         self._is_late = False
-        # -P and the first entry keep a user's own model.py from hiding this package.
-        paths = [str(Path(__file__).parents[3]), os.environ.get("PYTHONPATH")]
-        variables = {
-            "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-            "OPENBLAS_NUM_THREADS": "1",
-        }
-        self.child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "model.imaging.isolated.helper"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | variables,
-        )
 
     def ask(self, kind: str, data: bytes, question: Request | str) -> Any:
-        assert self.child.stdin
-        assert self.child.stdout
         file = None if data is self.data else (kind, data)
         self.data = data
         deadline = _after(ANSWER_SECONDS, self._give_up)
         try:
-            pickle.dump((file, question), self.child.stdin)
-            self.child.stdin.flush()
-            return pickle.load(self.child.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            return self.call(file, question)
+        except ChildProcessError as error:
             if self._is_late:
                 raise TooLarge(
                     f"Reading it took longer than the limit of {ANSWER_SECONDS} seconds. "
@@ -58,10 +40,6 @@ class _Process:
             ) from error
         finally:
             deadline.cancel()
-
-    def stop(self) -> None:
-        with suppress(OSError), self.child:
-            self.child.kill()
 
     def _give_up(self) -> None:
         self._is_late = True
