@@ -105,13 +105,15 @@ class Settings(BaseSettings):
     def index_options(self) -> IndexOptions:
         return IndexOptions(self.index, self.index_memory)
 
-    def open_collection(self) -> "Collection":
+    def open_collection(self, *, with_ray: bool = False) -> "Collection":
+        """For a job on a Ray cluster, `cuda` is asked of the actors and not of this process."""
         from indexer.collection import Collection
 
+        on_actors = with_ray and self.device == "cuda"
         return Collection(
             self.collection,
             model=self.model,
-            compute=self.compute,
+            compute=Compute(self.runtime, ray_device="cuda") if on_actors else self.compute,
             limits=self.limits,
             index=self.index_options,
         )

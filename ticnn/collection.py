@@ -70,6 +70,8 @@ class Collection:
 
     A model that was added as a Python object is not stored. To embed with it again, pass it as
     `model` if it is the default, and else among `encoders`.
+
+    `ray_device` takes the place of `device` for the actors of a job on a Ray cluster.
     """
 
     @public_errors()
@@ -83,6 +85,7 @@ class Collection:
         runtime: Literal["auto", "torch", "onnx"] = "auto",
         limits: Limits = Limits(),
         index: IndexOptions = IndexOptions(),
+        ray_device: Literal["auto", "cpu", "cuda"] | None = None,
     ) -> None:
         if str(path).startswith(("http://", "https://")):
             raise InvalidInput("That is a server's URL. Open it with ticnn.Client.")
@@ -92,7 +95,7 @@ class Collection:
         self._inner = internal.Collection(
             self._place,
             model=None if model is None else _model(model),
-            compute=Compute(runtime, device),
+            compute=Compute(runtime, device, ray_device),
             limits=limits,
             index=index,
             encoders=encoders,

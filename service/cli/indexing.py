@@ -1,5 +1,6 @@
 """`ticnn index`, `embed` and `fetch`."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ from service.cli.output import print_json, progress
 from service.logs import plain
 
 if TYPE_CHECKING:
+    from indexer.collection import Collection
     from indexer.ingest.job import JobResult
 
 SOURCES_HELP = "Folders, zip or tar archives, or single pictures; here or at s3://BUCKET/KEY."
@@ -91,7 +93,11 @@ def index(
             f"There is no collection in {options.where(settings)} to rescan. "
             "Give a folder or an archive to index."
         )
-    opening = options.existing_or_empty(settings) if dry_run else settings.open_collection()
+    opening: AbstractContextManager[Collection]
+    if dry_run:  # which embeds nothing, and so needs no GPU
+        opening = options.existing_or_empty(settings.model_copy(update={"device": "cpu"}))
+    else:
+        opening = settings.open_collection(with_ray=ray is not None)
     with opening as opened, progress() as report:
         result = opened.rescan(job, report) if rescans else opened.index(sources or [], job, report)
     if as_json:

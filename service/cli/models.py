@@ -47,7 +47,7 @@ def models(
     flags = {"collection": collection, "runtime": runtime, "device": device}
     if action == "add":
         settings = options.settings(**flags)
-        with settings.open_collection() as opened, progress() as report:
+        with settings.open_collection(with_ray=ray is not None) as opened, progress() as report:
             result = opened.models.add(name, report, use_thumbnails=use_thumbnails, ray=ray)
         _print_added(result, as_json=as_json)
         return

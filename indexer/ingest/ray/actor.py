@@ -34,6 +34,8 @@ from model.checkpoint import Checkpoint
 from model.embedder import Embedder
 from model.errors import TicnnError
 from model.imaging import Decoder
+from model.runtime import Compute
+from model.runtime.gpu import require_gpu
 
 KNOWN = "known"  # in place of a media type: only the hash of this content is filled in
 
@@ -45,6 +47,18 @@ def pack(value: object) -> pyarrow.Table:
 
 def unpack(table: pyarrow.Table) -> Iterator[object]:
     return map(pickle.loads, table["pickle"].to_pylist())
+
+
+def actor_embedder(checkpoint: Checkpoint, compute: Compute) -> Embedder:
+    """Only a worker can tell whether its GPU works. If not, it says so when it first embeds."""
+    on_gpu = compute.actor_device == "cuda"
+
+    def load() -> Checkpoint:
+        if on_gpu:
+            require_gpu()
+        return checkpoint
+
+    return Embedder(load, Compute(compute.runtime, "auto" if on_gpu else compute.actor_device))
 
 
 class LastSource:
@@ -67,7 +81,7 @@ class Actor:
         setup: ActorSetup = ray.get(shared[0])
         checkpoint = Checkpoint.from_bytes(setup.checkpoint)
         decoder = Decoder(setup.limits.max_pixels, setup.limits.decode_memory)
-        embedder = Embedder(lambda: checkpoint, setup.compute)
+        embedder = actor_embedder(checkpoint, setup.compute)
         self._reader = Reader(
             decoder, embedder, checkpoint.decode_side, setup.limits, self._known, setup.threads
         )

@@ -13,7 +13,7 @@ from indexer.execution.threads import chunks, in_parallel
 from indexer.execution.timing import Stages
 from indexer.ingest.describing import Described, describe_original
 from indexer.ingest.ray import pipeline, session
-from indexer.ingest.ray.actor import LastSource, pack, unpack
+from indexer.ingest.ray.actor import LastSource, actor_embedder, pack, unpack
 from indexer.ingest.ray.stored_images import IMAGES_IN_A_MESSAGE, StoredImages, units_of
 from indexer.limits import Limits
 from indexer.records import Ids, ModelInfo
@@ -21,7 +21,6 @@ from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import reread, size_of
 from model.checkpoint import Checkpoint
-from model.embedder import Embedder
 from model.errors import ModelError
 from model.imaging import Decoder
 from model.runtime import Compute
@@ -40,7 +39,7 @@ class DescriptorActor:
     def __init__(self, shared: list["ray.ObjectRef[DescriptorSetup]"]) -> None:
         setup: DescriptorSetup = ray.get(shared[0])
         limits = setup.limits
-        embedder = Embedder(partial(Checkpoint.from_bytes, setup.checkpoint), setup.compute)
+        embedder = actor_embedder(Checkpoint.from_bytes(setup.checkpoint), setup.compute)
         decoder = Decoder(limits.max_pixels, limits.decode_memory)
         self._extractor = DescriptorExtractor(setup.model, embedder, decoder, limits, Stages())
         self._threads = setup.threads

@@ -11,7 +11,7 @@ import ray
 from indexer.errors import SourceError
 from indexer.ingest.parts import Deliveries, parts_of_originals
 from indexer.ingest.ray import pipeline, session
-from indexer.ingest.ray.actor import LastSource, pack, unpack
+from indexer.ingest.ray.actor import LastSource, actor_embedder, pack, unpack
 from indexer.ingest.ray.stored_images import StoredImages, units_of
 from indexer.ingest.reading import Reader
 from indexer.limits import Limits
@@ -19,7 +19,7 @@ from indexer.records import Ids
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import reread
 from model.checkpoint import Checkpoint
-from model.embedder import Embedder
+from model.errors import ModelError
 from model.imaging import Decoder
 from model.runtime import Compute
 
@@ -37,20 +37,27 @@ class PartsActor:
         setup: PartsSetup = ray.get(shared[0])
         checkpoint = Checkpoint.from_bytes(setup.checkpoint)
         decoder = Decoder(setup.limits.max_pixels, setup.limits.decode_memory)
-        embedder = Embedder(lambda: checkpoint, setup.compute)
+        embedder = actor_embedder(checkpoint, setup.compute)
         side = checkpoint.decode_side
         reader = Reader(decoder, embedder, side, setup.limits, threads=setup.threads)
         self._parts_of = partial(parts_of_originals, reader)
         self._sources = LastSource()
 
     def __call__(self, units: pyarrow.Table) -> Iterator[pyarrow.Table]:
-        for unit in unpack(units):
-            assert isinstance(unit, StoredImages)
-            with suppress(SourceError, OSError):  # the driver tries what is left
-                originals = reread(self._sources.open(unit.location), unit.images)
-                for image, read in self._parts_of(originals):
-                    if read.has_news:
-                        yield pack((image, read))
+        """An error for the user goes back as a value, since Ray would wrap it in tracebacks."""
+        try:
+            for unit in unpack(units):
+                assert isinstance(unit, StoredImages)
+                with suppress(SourceError, OSError):  # the driver tries what is left
+                    yield from self._read(unit)
+        except ModelError as error:
+            yield pack(error)
+
+    def _read(self, unit: StoredImages) -> Iterator[pyarrow.Table]:
+        originals = reread(self._sources.open(unit.location), unit.images)
+        for image, read in self._parts_of(originals):
+            if read.has_news:
+                yield pack((image, read))
 
 
 def parts_on_cluster(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from indexer.ingest.ray.address import ClusterError
 from model.runtime import Compute
@@ -26,12 +26,13 @@ def shape_for(nodes: Sequence[Mapping[str, float]], compute: Compute) -> Shape:
     if not sizes:
         raise ClusterError("The Ray cluster has no CPUs. Start a worker node.")
     with_gpus = [(cpus, gpus) for cpus, gpus in sizes if gpus]
-    if with_gpus and compute.device != "cpu" and compute.runtime != "onnx":
+    if with_gpus and compute.actor_device != "cpu" and compute.runtime != "onnx":
         each = min(MOST_CPUS_FOR_A_GPU, *(cpus // gpus for cpus, gpus in with_gpus))
         return Shape(sum(gpus for _, gpus in with_gpus), each, 1, compute)
-    if compute.device == "cuda":
+    if compute.actor_device == "cuda":
         raise ClusterError("The Ray cluster has no GPUs. Leave out --device cuda.")
     # Actors are all alike, so only a size that divides every node leaves no CPU idle.
     common = math.gcd(*(cpus for cpus, _ in sizes))
     each = max(size for size in range(1, MOST_CPUS + 1) if common % size == 0)
-    return Shape(sum(cpus for cpus, _ in sizes) // each, each, 0, replace(compute, device="cpu"))
+    on_cpus = Compute(compute.runtime, "cpu")
+    return Shape(sum(cpus for cpus, _ in sizes) // each, each, 0, on_cpus)

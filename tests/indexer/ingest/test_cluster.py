@@ -36,9 +36,11 @@ from indexer.search.options import SearchOptions
 from indexer.sources import Entry, Folder, Tar
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
-from model.errors import InvalidInput
+from model.catalogue import load_model
+from model.errors import InvalidInput, ModelError
 from model.imaging import Decoder
 from model.runtime import Compute
+from model.runtime.gpu import gpu_works
 from tests.support.jobs import archive, counts, failures
 from tests.support.media import pdf, video, xmp
 from tests.support.paths import ROOT
@@ -421,11 +423,30 @@ def test_a_tar_is_one_unit_and_a_folder_many(tmp_path):
         ([(2, 4)], Compute(), (2, 1, 1, "auto")),
         ([(12, 1)], Compute(device="cpu"), (2, 6, 0, "cpu")),
         ([(12, 1)], Compute(runtime="onnx"), (2, 6, 0, "cpu")),
+        ([(12, 1)], Compute(device="cpu", ray_device="cuda"), (1, 12, 1, "cuda")),
+        ([(12, 1)], Compute(ray_device="cpu"), (2, 6, 0, "cpu")),
     ],
 )
 def test_actors_fill_the_cluster(nodes, compute, expected):
     shape = shape_for([{"CPU": cpus, "GPU": gpus} for cpus, gpus in nodes], compute)
-    assert (shape.actors, shape.cpus, shape.gpus, shape.compute.device) == expected
+    assert (shape.actors, shape.cpus, shape.gpus, shape.compute.actor_device) == expected
+
+
+def test_cuda_is_asked_of_the_cluster_and_not_of_the_driver(cluster, tmp_path, small_model):
+    root = write(tmp_path / "p", {"a.jpg": 0})
+    flags = "--ray", cluster.address, "--device", "cuda"
+    done = index_command([], root, *flags, collection=tmp_path / "c", model=small_model)
+    assert done.returncode == 1
+    assert "Error: The Ray cluster has no GPUs." in done.stderr
+
+
+@pytest.mark.skipif(gpu_works(), reason="needs a machine without a GPU")
+def test_an_actor_that_was_told_cuda_does_not_fall_back(small_model):
+    from indexer.ingest.ray.actor import actor_embedder
+
+    embedder = actor_embedder(load_model(small_model), Compute(ray_device="cuda"))
+    with pytest.raises(ModelError, match="needs an NVIDIA GPU"):
+        embedder.embed_bulk([np.zeros((64, 64, 3), np.uint8)])
 
 
 def test_a_cluster_without_cpus():
