@@ -431,7 +431,8 @@ class Collection:
     def _scratch(self, model: ModelInfo) -> Iterator["Collection"]:
         """An empty collection with the same model, which is deleted afterwards."""
         with (
-            TemporaryDirectory(prefix="ticnn-") as folder,
+            # Windows cannot delete an index's file while it is still mapped into memory.
+            TemporaryDirectory(prefix="ticnn-", ignore_cleanup_errors=True) as folder,
             Collection(
                 folder, model=self._loaded.checkpoint(model), compute=self._compute
             ) as scratch,

@@ -1,6 +1,7 @@
 """Removing the images whose files are gone, and only those."""
 
 import os
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
@@ -52,7 +53,9 @@ def is_bare(folder: Path) -> bool:
 
 def folders_of(path: bytes) -> Iterator[bytes]:
     """The folders that hold a path, up to its source, which is b"."."""
-    return map(os.fsencode, PurePosixPath(os.fsdecode(path)).parents)
+    # Not by `os.fsdecode`: on Windows it refuses an archive's name that is not UTF-8.
+    parents = PurePosixPath(path.decode(errors="surrogateescape")).parents
+    return (str(folder).encode(errors="surrogateescape") for folder in parents)
 
 
 def _drop_changed_by_others(writes: JobWrites) -> None:
@@ -82,7 +85,7 @@ def _check_sources(survey: JobSurvey) -> None:
         if folders[scope] and gone[scope] == survey.known[scope]:
             _refuse(scope, "none of its images is there")
         for folder, count in folders[scope].items():
-            path = source.path / os.fsdecode(folder)
+            path = source.path / folder.decode(sys.getfilesystemencoding(), "surrogateescape")
             if folder in survey.unreadable[scope]:
                 _refuse(scope, f"{path} cannot be read")
             if count >= EMPTIED_FOLDER and isinstance(source, Folder) and is_bare(Path(path)):

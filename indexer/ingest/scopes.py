@@ -246,6 +246,9 @@ def _outermost(requests: Sequence[Request]) -> Iterator[Request]:
 
 
 def _folder(location: bytes) -> bytes:
+    """Ending in a slash. Windows' backslashes become slashes too, as in the paths of images."""
+    if b"://" not in location:
+        location = location.replace(os.fsencode(os.sep), b"/")
     return location.rstrip(b"/") + b"/"
 
 

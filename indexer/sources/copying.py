@@ -37,6 +37,8 @@ def _has_writer(path: Path) -> bool:
 
 def _is_on_a_disk(descriptor: int) -> bool:
     """A network share refuses any lease that its server has not delegated."""
+    if sys.platform != "linux":
+        return True
     device = os.fstat(descriptor).st_dev
     number = f"{os.major(device)}:{os.minor(device)}"
     for mount in Path("/proc/self/mountinfo").read_bytes().splitlines():

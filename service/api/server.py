@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import uvicorn
+from uvicorn.server import HANDLED_SIGNALS
 
 from indexer.ingest.job import JobOptions
 from indexer.sources import open_source
@@ -40,7 +41,9 @@ def serve(settings: Settings, sources: Sequence[Path | str], job: JobOptions) ->
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         log.info("Serving %s on http://%s:%d", settings.collection, host, listener.getsockname()[1])
         # Uvicorn repeats the signal once it has stopped; the collection must still be closed.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        # On Windows, Ctrl-Break takes the place of SIGTERM.
+        for number in set(HANDLED_SIGNALS) - {signal.SIGINT}:
+            signal.signal(number, lambda *_: sys.exit(0))
         uvicorn.Server(config).run([listener])
 
 

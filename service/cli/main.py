@@ -83,7 +83,10 @@ def main() -> None:
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         # Rerank has a thread on each core already. FAISS follows OpenMP, and keeps its threads.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # Windows would turn the \r\n that ends a CSV row into \r\r\n.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
+    # Else a log that is sent to a file on Windows has the local code page.
+    sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(level=logging.WARNING, handlers=[Warnings()])
     logging.getLogger("indexer").setLevel(logging.INFO)
     try:

@@ -106,7 +106,9 @@ class LocalIndex:
         """Use the longest chain of files on disk, which another process may have written."""
         opened = {segment.path: segment for segment in self._lists.segments}
         chain: list[Segment] = []
-        for span, path in sorted(self._files(), key=lambda f: (f[0].after, -f[0].until)):
+        # Of the files for one span, that with the fewest images is the newest.
+        files = sorted(self._files(), key=lambda f: (f[0].after, -f[0].until, f[1]))
+        for span, _, path in files:
             if span.after != _end(chain):
                 continue
             if path in opened:
@@ -166,12 +168,16 @@ class LocalIndex:
 
     def _save(self, after: int, until: int) -> Segment:
         segment = self._build(after, until)
-        return segment.save(self._folder / f"{after}_{until}_{segment.span.stamp}.lists")
+        # The count gives a rebuilt segment a new name: Windows cannot replace a mapped file.
+        name = f"{after}_{until}_{segment.span.stamp}_{len(segment.ids)}.lists"
+        return segment.save(self._folder / name)
 
-    def _files(self) -> Iterator[tuple[Span, Path]]:
-        for path in self._folder.glob("*_*_*.lists"):
-            with suppress(ValueError, TypeError):  # a name that is not ours
-                yield Span(*map(int, path.stem.split("_"))), path
+    def _files(self) -> Iterator[tuple[Span, int, Path]]:
+        """Each with its span and its number of images."""
+        for path in self._folder.glob("*.lists"):
+            with suppress(ValueError):  # a name that is not ours
+                after, until, stamp, images = map(int, path.stem.split("_"))
+                yield Span(after, until, stamp), images, path
 
 
 def _end(chain: list[Segment]) -> int:
