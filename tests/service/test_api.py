@@ -113,7 +113,8 @@ def test_wrong_requests(server):
     )
     assert refused(server.post("/v1/query", content=jpeg(0)), 422, "multipart field 'image'")
     assert refused(server.upload(jpeg(0), "a", metadata="{"), 422, "not valid JSON")
-    assert refused(server.upload(jpeg(0), "a", metadata="[" * 50_000), 422, "flat")
+    deep = '{"a": ' + "[" * 25_000 + "]" * 25_000 + "}"  # which Python 3.14 parses, and 3.11 not
+    assert refused(server.upload(jpeg(0), "a", metadata=deep), 422, "flat")
     assert refused(
         server.upload(jpeg(0), "a", metadata=json.dumps({"a": "x" * 70_000})), 413, "65,536"
     )
