@@ -36,10 +36,12 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_pins_satisfy_the_project():
-    text = "".join(path.read_text() for path in (ROOT / "requirements").iterdir())
+    text = "".join(path.read_text() for path in ROOT.glob("requirements/*.txt"))
     pins = dict(re.findall(r"^([\w-]+)==(\S+)", text, re.MULTILINE))
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = chain(project["dependencies"], *project["optional-dependencies"].values())
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    hook = project["tool"]["hatch"]["metadata"]["hooks"]["custom"]
+    extras = project["project"]["optional-dependencies"].values()
+    wanted = chain(hook["dependencies"], hook["faiss-cpu"], hook["faiss-gpu"], *extras)
     assert [r for r in map(Requirement, wanted) if pins[r.name] not in r.specifier] == []
 
 
