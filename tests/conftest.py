@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,16 @@ def cache_home(tmp_path_factory):
         for name, folder in ("HF_HOME", "huggingface"), ("TORCH_HOME", "torch"):
             patch.setenv(name, os.environ.get(name, str(user_cache / folder)))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def repeated_work():
+    with pytest.MonkeyPatch.context() as patch:
+        if all(map(find_spec, ("cv2", "onnx", "onnxruntime"))):  # training's tests need none
+            from tests.support import caches
+
+            caches.install(patch)
         yield
 
 

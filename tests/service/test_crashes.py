@@ -15,6 +15,7 @@ import pytest
 
 from benchmarks.harness.processes import COMMAND, environment, serving, ticnn, ticnn_json, wait_for
 from indexer.collection import Collection
+from indexer.ingest.job import JobOptions
 from indexer.search.options import SearchOptions
 from tests.support.pictures import jpeg, view, write
 
@@ -74,7 +75,7 @@ def test_a_killed_job_resumes_without_redoing_its_work(collection, tmp_path, man
         assert job.wait() == -signal.SIGKILL
         assert collection.check().ok
     done = collection.count()
-    result = collection.index([many])
+    result = collection.index([many], JobOptions(local_features=False))
     assert (result.unchanged, result.added, sum(embedded)) == (done, FILES - done, FILES - done)
 
 
