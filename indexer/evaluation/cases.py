@@ -39,6 +39,8 @@ class Case:
     probe: Callable[[], Query]  # reads and embeds the picture
     id: int | None = None  # of the stored image that it is, or was made from
     edit: str | None = None
+    # Reads the picture once more, to show it. None for a stored image as it is.
+    picture: Callable[[], Picture] | None = None
 
 
 @dataclass
@@ -112,7 +114,8 @@ class QuerySets:
             else:
                 positives = _union(members, {group, *truth.further_groups.get(key, ())})
                 query = partial(self.of_entry, outside[key])
-                cases.append(Case(names[key], group, positives, query))
+                picture = partial(self.picture_of, outside[key])
+                cases.append(Case(names[key], group, positives, query, picture=picture))
         if not any(case.positives for case in cases):
             raise Conflict(
                 f"No photo in {folder} shares a group with an image in the collection under the "
@@ -129,6 +132,14 @@ class QuerySets:
             box = box.within(picture.width, picture.height)
         return self.builder.of_file(data, box, bulk=True)
 
+    def picture_of(self, file: Entry | Image, box: Box | None = None) -> Picture:
+        """An outside photo or a stored image, or a box in it, at a size for showing."""
+        if isinstance(file, Image):
+            picture = self._decoder.decode(self._originals.read(file), EDIT_SIDE, part=file.part)
+        else:
+            picture = self._decoder.decode(file.load(self._limits), EDIT_SIDE)
+        return picture.crop(box.within(picture.width, picture.height)) if box else picture
+
     def edited(self, sample: int) -> QuerySet:
         """Every edit of a seeded sample of the collection. A copy's target is its own original."""
         images = self._images
@@ -139,8 +150,10 @@ class QuerySets:
         skipped: list[Problem] = []
 
         def query(image: Image, picture: Picture, edit: Edit) -> Query:
-            rng = np.random.default_rng([image.id, EDITS.index(edit)])
-            return self.builder.of_file(edit.apply(picture.image, rng), bulk=True)
+            return self.builder.of_file(_edited_file(image, picture, edit), bulk=True)
+
+        def edit_again(image: Image, edit: Edit) -> Picture:
+            return self._decoder.decode(_edited_file(image, self._picture_to_edit(image), edit))
 
         def cases() -> Iterator[Case]:
             for image in images.many(chosen).values():
@@ -149,23 +162,38 @@ class QuerySets:
                     continue
                 positives = identical_to(image, images)
                 for edit in EDITS:
-                    edited = partial(query, image, picture, edit)
-                    yield Case(image.name, str(image.id), positives, edited, image.id, edit.label)
+                    yield Case(
+                        name=image.name,
+                        group=str(image.id),
+                        positives=positives,
+                        probe=partial(query, image, picture, edit),
+                        id=image.id,
+                        edit=edit.label,
+                        picture=partial(edit_again, image, edit),
+                    )
 
         return QuerySet(cases(), len(chosen) * len(EDITS), truth, skipped=skipped)
 
     def read_picture(self, skipped: list[Problem], image: Image) -> Picture | None:
         """A stored image at the size that edits start from. If that fails, `skipped` gets why."""
         try:
-            picture = self._decoder.decode(self._originals.read(image), EDIT_SIDE, part=image.part)
-            scale = LONGEST_SIDE / max(picture.image.size)
-            if scale >= 1:
-                return picture
-            width, height = (max(1, round(side * scale)) for side in picture.image.size)
-            return replace(picture, image=picture.resized((width, height)))
+            return self._picture_to_edit(image)
         except UNREADABLE as error:
             skipped.append(Problem(image.name, str(error)))
             return None
+
+    def _picture_to_edit(self, image: Image) -> Picture:
+        picture = self.picture_of(image)
+        scale = LONGEST_SIDE / max(picture.image.size)
+        if scale >= 1:
+            return picture
+        width, height = (max(1, round(side * scale)) for side in picture.image.size)
+        return replace(picture, image=picture.resized((width, height)))
+
+
+def _edited_file(image: Image, picture: Picture, edit: Edit) -> bytes:
+    """The same bytes each time."""
+    return edit.apply(picture.image, np.random.default_rng([image.id, EDITS.index(edit)]))
 
 
 def outside_photos(

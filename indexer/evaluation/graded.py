@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -11,6 +12,7 @@ from indexer.errors import NotFound
 from indexer.evaluation import metrics
 from indexer.evaluation.cases import UNREADABLE, QuerySets, outside_photos
 from indexer.evaluation.graded_truth import GradedQuery, graded_truth
+from indexer.evaluation.query_pictures import QueryPictures
 from indexer.evaluation.result import QueryResult, SetupScore, ranked
 from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks, in_parallel
@@ -22,6 +24,7 @@ from indexer.sources import Folder
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.store import Store
 from model.errors import InvalidInput
+from model.imaging import Picture
 
 # The grades that count as right in each setup. The other graded images leave the ranking.
 SETUPS = {"easy": {"easy"}, "medium": {"easy", "hard"}, "hard": {"hard"}}
@@ -80,6 +83,7 @@ class GradedRun:
         self._among = np.setdiff1d(table.ids(), only_queries).astype(np.int64)
         self.distractors = len(np.setdiff1d(self._among, list(graded)))
         self.results: list[QueryResult] = []  # in the headline setup
+        self.pictures = QueryPictures()
         self._ranks: dict[str, list[list[int]]] = {setup: [] for setup in SETUPS}
 
     def run(self, searcher: Searcher, options: SearchOptions, report: Reporter) -> list[SetupScore]:
@@ -106,6 +110,10 @@ class GradedRun:
         image = self._store.images.get(graded.image_id)
         box = graded.box.within(image.width, image.height) if graded.box else None
         return self._sets.builder.of_image(image, box, bulk=True)
+
+    def _picture(self, graded: GradedQuery) -> Picture:
+        file = self._outside.get(graded.image_id) or self._store.images.get(graded.image_id)
+        return self._sets.picture_of(file, graded.box)
 
     def _rankings(self, batch: list[_Searched]) -> Iterator[Ids]:
         """Each query's hits, and then every other image in the order of its cosine."""
@@ -146,3 +154,5 @@ class GradedRun:
             results=ranked(shown, [hit.image.id in grades for hit in shown]),
         )
         self.results.append(result)
+        if graded.box or result.id is None:
+            self.pictures.add(result, partial(self._picture, graded))

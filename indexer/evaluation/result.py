@@ -1,7 +1,7 @@
 """An evaluation's result, summed up from its queries' rankings."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
@@ -20,6 +20,8 @@ class Ranked:
     name: str
     score: float
     correct: bool
+    confidence: float | None = None  # with rerank
+    is_copy: bool = False  # whether it is right as a near-copy of the original that was edited
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class QueryResult:
     average_precision: float
     first_correct: int | None  # its rank from 1, the query itself left out
     results: list[Ranked]
+    # A JPEG in base64 of what was searched for, unless that is the stored image `id` as it is.
+    thumbnail: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -98,9 +102,18 @@ class Evaluation:
     warnings: list[str] = field(default_factory=list)
 
 
-def ranked(hits: Sequence[Hit], relevant: Sequence[bool]) -> list[Ranked]:
+def ranked(
+    hits: Sequence[Hit], relevant: Sequence[bool], copies: Container[int] = ()
+) -> list[Ranked]:
     return [
-        Ranked(hit.image.id, hit.image.name, round(hit.score, 4), correct)
+        Ranked(
+            id=hit.image.id,
+            name=hit.image.name,
+            score=round(hit.score, 4),
+            correct=correct,
+            confidence=None if hit.confidence is None else round(hit.confidence, 4),
+            is_copy=hit.image.id in copies,
+        )
         for hit, correct in zip(hits[:6], relevant, strict=False)
     ]
 

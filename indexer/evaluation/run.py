@@ -16,6 +16,8 @@ from indexer.evaluation.cases import UNREADABLE, Case, QuerySet, QuerySets, iden
 from indexer.evaluation.edits import STORED_SCENE
 from indexer.evaluation.graded import GradedRun
 from indexer.evaluation.graded_truth import is_graded
+from indexer.evaluation.near_copies import NearCopies
+from indexer.evaluation.query_pictures import QueryPictures
 from indexer.evaluation.result import LISTED, Evaluation, QueryResult, ranked, scores
 from indexer.evaluation.stored_scenes import OpenScratch, StoredScenes
 from indexer.evaluation.thresholds import Answers, threshold_table
@@ -80,7 +82,7 @@ class Evaluator:
             return self._run_graded(options, report)
         started = time.monotonic()
         store = self._store
-        tally = _Tally(store, options)
+        tally = _Tally(store, options, NearCopies(store, self._index))
         queries = self._queries(options)
         search = _Search(store, self._searcher, options, queries)
         for ranking in search.rankings(report):
@@ -90,7 +92,7 @@ class Evaluator:
                 tally.add(ranking, queries)
         _require_results(tally.results, queries.skipped)
         set_aside = [*queries.truth.set_aside.values(), *queries.skipped]
-        return Evaluation(
+        evaluation = Evaluation(
             **self._facts(options, started, set_aside),
             **scores(tally.results, with_ns=queries.stored),
             distractors=search.distractors,
@@ -101,6 +103,7 @@ class Evaluator:
             else [],
             warnings=queries.truth.warnings,
         )
+        return tally.pictures.put_into(evaluation)
 
     def _run_graded(self, options: EvaluationOptions, report: Reporter) -> Evaluation:
         started = time.monotonic()
@@ -115,7 +118,7 @@ class Evaluator:
                 f"{len(truth.unmatched):,} of the ground truth's images were not found, so the "
                 "scores cannot be compared with published ones."
             )
-        return Evaluation(
+        evaluation = Evaluation(
             **self._facts(options, started, run.skipped),
             **scores(run.results, with_ns=False),
             distractors=run.distractors,
@@ -123,6 +126,7 @@ class Evaluator:
             setups=setups,
             warnings=truth.warnings,
         )
+        return run.pictures.put_into(evaluation)
 
     def _facts(
         self, options: EvaluationOptions, started: float, set_aside: list[Problem]
@@ -239,12 +243,14 @@ class _Search:
 class _Tally:
     """Scores each ranking. An image that is deleted meanwhile does not count as missed."""
 
-    def __init__(self, store: Store, options: EvaluationOptions) -> None:
+    def __init__(self, store: Store, options: EvaluationOptions, copies: NearCopies) -> None:
         self._store = store
         self._options = options
+        self._copies = copies
         self._first_sequence = store.state().sequence
         self.results: list[QueryResult] = []  # of the queries whose object is in the collection
         self.answers: list[Answers] = []  # of all queries from outside
+        self.pictures = QueryPictures()
 
     def add(self, ranking: _Ranking, queries: QuerySet) -> None:
         case = ranking.case
@@ -256,7 +262,10 @@ class _Tally:
                 reason = "It, or all that it should find, was deleted meanwhile."
                 queries.skipped.append(Problem(case.name, reason))
                 return
-            self.results.append(self._result(ranking, itself, len(to_find)))
+            result = self._result(ranking, itself, len(to_find))
+            self.results.append(result)
+            if case.picture:
+                self.pictures.add(result, case.picture)
         if self._options.queries:
             rerank = self._options.rerank
             self.answers.append(Answers.of(ranking.hits, case.positives, rerank=rerank))
@@ -269,8 +278,12 @@ class _Tally:
     def _result(self, ranking: _Ranking, itself: int | None, to_find: int) -> QueryResult:
         case = ranking.case
         hits = ranking.hits
-        relevant = [hit.image.id in case.positives for hit in hits]
-        others = [hit.image.id in case.positives for hit in hits if hit.image.id != itself]
+        # A near-copy may stand in for an edited query's original, but need not be found as well.
+        copies = self._copies.of(case.id) - case.positives if case.edit and case.id else frozenset()
+        right = case.positives | copies if copies else case.positives
+        relevant = [hit.image.id in right for hit in hits]
+        others = [hit.image.id in right for hit in hits if hit.image.id != itself]
+        counted = _up_to_match(others, to_find) if copies else others
         clean = [hit.image.id in case.positives for hit in ranking.hits_without_distractors]
         trapezoid = self._options.protocol == "holidays"
         return QueryResult(
@@ -280,7 +293,13 @@ class _Tally:
             edit=case.edit,
             ns_score=metrics.ns_score(relevant),
             ns_score_without_distractors=metrics.ns_score(clean),
-            average_precision=metrics.average_precision(others, to_find, trapezoid=trapezoid),
+            average_precision=metrics.average_precision(counted, to_find, trapezoid=trapezoid),
             first_correct=others.index(True) + 1 if any(others) else None,
-            results=ranked(hits, relevant),
+            results=ranked(hits, relevant, copies),
         )
+
+
+def _up_to_match(relevant: list[bool], number: int) -> list[bool]:
+    """The ranking as far as its right result of that number, counted from 1."""
+    ranks = np.flatnonzero(relevant)
+    return relevant[: ranks[number - 1] + 1] if len(ranks) >= number else relevant
