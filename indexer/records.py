@@ -142,3 +142,4 @@ class Task:
     error: str | None
     created_at: float
     finished_at: float | None
+    partial_result: dict[str, Any] | None = None  # what a job that is not done has done so far

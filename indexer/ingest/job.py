@@ -61,10 +61,10 @@ class Job:
         self._store = store
         self._model = model
         self._options = options
-        self._report = report
         self._reader = replace(reader, known=self._known)
         self._total = 0  # files to read
         self.result = JobResult(dry_run=options.dry_run)
+        self._report = self.result.attached_to(report)
         self.source_ids: set[int] = set()  # of the sources that were listed, whole or a folder
         self.single_names: list[str] = []  # of the pictures that were given by themselves
         self._folder_names: list[str] = []  # what the names in the listed parts start with
@@ -285,8 +285,7 @@ class Job:
             for readings in _commits(batches):
                 saver.commit(readings)
                 done += len(readings)
-                latest = tuple(self.result.failed[-20:])
-                self._report(Progress("indexing", done, self._total, latest))
+                self._report(Progress("indexing", done, self._total))
 
     def _known(self, sha256: str) -> Content | None:
         """The content of a stored image with these bytes, which spares a copy the model."""

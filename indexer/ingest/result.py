@@ -1,14 +1,16 @@
 """What a batch job did."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from indexer.execution.progress import Progress, Reporter
 from indexer.records import Problem
 
 log = logging.getLogger(__name__)
 
 LISTED = 1000  # moves and removals are all counted, and this many of each are named
 ENDINGS = 100
+LATEST_FAILURES = 20  # that a report of progress names
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,17 @@ class JobResult:
     parts: int = 0  # later pages and frames that were embedded. The counts above are of files
     facts_updated: int = 0  # images whose `file` came from a sidecar, or was read in an upgrade
     matched_rows: int = 0  # of the metadata file
+
+    def attached_to(self, report: Reporter) -> Reporter:
+        """A reporter that adds this result, as it then stands, to each report."""
+
+        def report_with_result(progress: Progress) -> None:
+            latest = tuple(self.failed[-LATEST_FAILURES:])
+            report(
+                replace(progress, failed=latest, failed_count=len(self.failed), partial_result=self)
+            )
+
+        return report_with_result
 
     def skip(self, ending: str, count: int = 1) -> None:
         if ending not in self.skipped and len(self.skipped) >= ENDINGS:

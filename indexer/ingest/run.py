@@ -59,6 +59,7 @@ class IndexingRun:
                 store.preferences.set(WITHOUT_ENDING, options.without_ending)
         job = self._finished_job(sources, options, report)
         result = job.result
+        report = result.attached_to(report)
         if not options.dry_run:
             finisher = Finisher(store, self._originals, self._current_extractor)
             cluster = None if options.ray is None else (options.ray, self._compute)

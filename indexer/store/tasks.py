@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import replace
 from typing import Any
 
 from indexer.errors import NotFound
@@ -12,6 +13,7 @@ from indexer.store.images import LAST_ID
 _SELECT = """SELECT id, kind, status, request, progress, result, error, created_at, finished_at
     FROM tasks"""
 OPEN = "status IN ('queued', 'running')"
+_BY_OPENNESS = {None: "TRUE", True: OPEN, False: f"NOT {OPEN}"}
 # Matches nothing once another replica has taken the task over.
 _OWN = f"id = ? AND {OPEN} AND owner = coalesce(?, owner)"
 
@@ -41,8 +43,17 @@ class TaskTable:
             return found[0]
         raise NotFound(f"There is no {kind} {task_id}. List the {kind}s to see those there are.")
 
-    def latest(self, kind: str, limit: int) -> list[Task]:
-        return self._select("kind = ? ORDER BY id DESC LIMIT ?", kind, limit)
+    def latest(
+        self, kind: str, limit: int, offset: int = 0, *, is_open: bool | None = None
+    ) -> list[Task]:
+        """`is_open` keeps only the unfinished tasks, or only the others."""
+        clause = f"kind = ? AND {_BY_OPENNESS[is_open]} ORDER BY id DESC LIMIT ? OFFSET ?"
+        return self._select(clause, kind, limit, offset)
+
+    def count(self, kind: str, *, is_open: bool | None = None) -> int:
+        with self._database.read() as db:
+            query = f"SELECT count(*) FROM tasks WHERE kind = ? AND {_BY_OPENNESS[is_open]}"
+            return int(db.execute(query, [kind]).fetchone()[0])
 
     def owners(self) -> set[str]:
         """The processes that have unfinished tasks."""
@@ -60,6 +71,11 @@ class TaskTable:
             query = f"UPDATE tasks SET status = 'running', progress = ? WHERE {_OWN} AND cancel = 0"
             return bool(db.execute(query, [_json(progress), task_id, owner]).rowcount)
 
+    def keep_partial_result(self, task_id: int, result: dict[str, Any], owner: str) -> None:
+        """What a running task has done so far. It stays unless the task ends with another."""
+        with self._database.write() as db:
+            db.execute(f"UPDATE tasks SET result = ? WHERE {_OWN}", [_json(result), task_id, owner])
+
     def finish(
         self,
         task_id: int,
@@ -71,8 +87,8 @@ class TaskTable:
         error = error and error.encode(errors="backslashreplace").decode()  # it may quote a path
         with self._database.write() as db:
             db.execute(
-                "UPDATE tasks SET (status, result, error, finished_at) = (?, ?, ?, ?) "
-                f"WHERE {_OWN}",
+                "UPDATE tasks SET status = ?, result = coalesce(?, result), error = ?, "
+                f"finished_at = ? WHERE {_OWN}",
                 [status, _json(result), error, time.time(), task_id, owner],
             )
 
@@ -103,7 +119,14 @@ class TaskTable:
         for row in rows:
             # The request, the progress and the result.
             row[3:6] = [text and json.loads(text) for text in row[3:6]]
-        return [Task(*row) for row in rows]
+        return [_with_partial_result(Task(*row)) for row in rows]
+
+
+def _with_partial_result(task: Task) -> Task:
+    """Until a task is done, the column of its result holds the partial one."""
+    if task.status == "done":
+        return task
+    return replace(task, result=None, partial_result=task.result)
 
 
 def _json(value: dict[str, Any] | None) -> str | None:

@@ -1,5 +1,6 @@
 """Running jobs and evaluations one after another, with their state in the store."""
 
+import json
 import logging
 import threading
 import time
@@ -7,7 +8,7 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from indexer.errors import Busy, Cancelled
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 JOB = "job"
 EVALUATION = "evaluation"
 REPORT_SECONDS = 0.4
+# A long partial result is written less often, so that it costs at most this.
+PARTIAL_BYTES_A_SECOND = 200_000
 INTERRUPTED = "The process that ran this stopped. Start it again; a job keeps its finished work."
 
 TaskFunction = Callable[[Reporter], Any]  # does the task, and returns a dataclass
@@ -87,9 +90,15 @@ class Tasks:
         self._record_ended()
         return self._table.get(kind, task_id)
 
-    def latest(self, kind: str, limit: int = 50) -> list[Task]:
+    def latest(
+        self, kind: str, limit: int = 50, offset: int = 0, *, is_open: bool | None = None
+    ) -> list[Task]:
+        """`is_open` keeps only the unfinished tasks, or only the others."""
         self._record_ended()
-        return self._table.latest(kind, limit)
+        return self._table.latest(kind, limit, offset, is_open=is_open)
+
+    def count(self, kind: str, *, is_open: bool | None = None) -> int:
+        return self._table.count(kind, is_open=is_open)
 
     def cancel(self, kind: str, task_id: int) -> Task:
         self._table.cancel(self.get(kind, task_id).id)
@@ -117,7 +126,12 @@ class Tasks:
     def _perform(self, task: Task, work: TaskFunction) -> dict[str, Any]:
         report = _ProgressWriter(self._table, task, self._owner, self._closing)
         report(Progress("starting", 0))
-        result = asdict(work(report))
+        try:
+            result = asdict(work(report))
+        except Exception:
+            with suppress(TicnnError):  # the store may be the cause
+                report.write_partial_result()
+            raise
         report.flush()
         return result
 
@@ -160,8 +174,11 @@ class _ProgressWriter:
         self._latest: dict[str, Any] = {}
         self._written = 0.0
         self._stage_started = 0.0
+        self._partial_result: Any = None
+        self._partial_result_due = 0.0
 
     def __call__(self, progress: Progress) -> None:
+        self._partial_result = progress.partial_result or self._partial_result
         if self._closing.is_set():
             raise Interrupted(INTERRUPTED)
         now = time.monotonic()
@@ -171,11 +188,23 @@ class _ProgressWriter:
             self._written = 0.0  # a new stage is written at once
         rate = (progress.done - self._done_at_stage_start) / max(now - self._stage_started, 1e-9)
         left = (progress.total - progress.done) / rate if progress.total and rate else None
-        self._latest = {**asdict(progress), "per_second": round(rate, 1), "seconds_left": left}
+        figures = asdict(replace(progress, partial_result=None))
+        del figures["partial_result"]
+        self._latest = {**figures, "per_second": round(rate, 1), "seconds_left": left}
         if now - self._written >= REPORT_SECONDS:
             self._written = now
+            if now >= self._partial_result_due:
+                self.write_partial_result()
             if not self.flush():
                 raise Cancelled("It was cancelled on request.")
+
+    def write_partial_result(self) -> None:
+        if self._partial_result is None:
+            return
+        result = asdict(self._partial_result)
+        self._table.keep_partial_result(self._task.id, result, self._owner)
+        pause = len(json.dumps(result)) / PARTIAL_BYTES_A_SECOND
+        self._partial_result_due = time.monotonic() + pause
 
     def flush(self) -> bool:
         return self._table.report(self._task.id, self._latest, self._owner)
