@@ -52,6 +52,7 @@ from indexer.sources.originals import Originals
 from indexer.store.lookups import MOST_VALUES, FieldSummary, summarise_fields
 from indexer.store.place import Place, place_of
 from indexer.store.preferences import WITHOUT_ENDING
+from indexer.store.spelling import spelling_warnings
 from indexer.store.store import Store
 from model.catalogue import DEFAULT, Model, checkpoint_of, stands_for
 from model.checkpoint import Checkpoint
@@ -187,6 +188,11 @@ class Collection:
     def count(self, keep: Filter = Filter()) -> int:
         return self._store.images.count(keep)
 
+    def count_split(self, keep: Filter, image_id: int) -> tuple[int, int]:
+        """How many images a filter keeps, and at that same moment how many have a higher id."""
+        with self._store.snapshot():
+            return self.count(keep), self._store.images.count_after(keep, image_id)
+
     def images(
         self,
         keep: Filter = Filter(),
@@ -215,9 +221,11 @@ class Collection:
             raise InvalidInput(f"values must be from 0 to {MOST_VALUES}, not {values}.")
         return summarise_fields(self._store.database, values)
 
-    def unknown_fields(self, fields: Iterable[str]) -> list[str]:
-        """Those of `fields` that no image's metadata has."""
-        return [name for name in dict.fromkeys(fields) if not self._store.images.has_field(name)]
+    def filter_warnings(
+        self, keep: Filter, group_by: str | None = None, *, found: bool = True
+    ) -> list[str]:
+        """Of fields that no image has, and unless something was `found`, of misspelt values."""
+        return spelling_warnings(self._store.database, keep, group_by, found=found)
 
     def delete(self, image_id: int, *, exclude: bool = False) -> None:
         """Forget an image. A file in a source is not touched, so the next scan adds it again.
@@ -238,7 +246,9 @@ class Collection:
 
     def excluded(self, keep: Filter = Filter()) -> list[RemovedImage]:
         """The images that `restore` would bring back, in the order of their ids."""
-        images = self._store.removals.excluded()
+        removals = self._store.removals
+        # Only a name that is given in another of Unicode's forms needs the whole list.
+        images = (keep.name and list(removals.excluded(keep.name))) or removals.excluded()
         return [image for image in images if keep.matches(image.name, image.fields)]
 
     def restore(self, keep: Filter = Filter(), report: Reporter = silent) -> RestoreResult:
@@ -258,8 +268,12 @@ class Collection:
         image = self.get(image_id)
         if image.size > PREVIEW_FILE_BYTES:
             return self.thumbnail(image_id)
-        picture = self._decoder.decode(self.original(image_id), PREVIEW_SIDE // 2, part=image.part)
-        return picture.thumbnail(PREVIEW_SIDE)
+        return self.preview_file(self.original(image_id), image.part)[0]
+
+    def preview_file(self, data: bytes, part: str = "") -> tuple[bytes, tuple[int, int]]:
+        """Any file as a search sees it: an upright JPEG, and the picture's full size."""
+        picture = self._decoder.decode(data, PREVIEW_SIDE // 2, part=part)
+        return picture.thumbnail(PREVIEW_SIDE), (picture.width, picture.height)
 
     def takes_files_without_ending(self) -> bool:
         return bool(self._store.preferences.get(WITHOUT_ENDING, False))

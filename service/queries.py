@@ -1,7 +1,7 @@
 """Answering a query, for the API and the command line alike."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 from indexer.collection import Collection
@@ -61,13 +61,8 @@ def named_answer(name: str, ask: Callable[[], Answer]) -> NamedAnswer:
     return NamedAnswer(query=name, **{key: getattr(given, key) for key in given.model_fields_set})
 
 
-def unknown_field_warnings(collection: Collection, fields: Sequence[str]) -> list[str]:
-    unknown = collection.unknown_fields(fields) if fields else []
-    return [f"No image has the metadata field {name!r}. Check its spelling." for name in unknown]
-
-
 def _misreadings(collection: Collection, options: SearchOptions, *, found: bool) -> list[str]:
     """Why an answer may not mean what it seems to."""
     if not found and not collection.count():
         return [EMPTY]
-    return unknown_field_warnings(collection, options.metadata_fields)
+    return collection.filter_warnings(options.filter, options.group_by, found=found)

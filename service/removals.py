@@ -12,7 +12,6 @@ from indexer.metadata.values import composed
 from indexer.records import Problem
 from indexer.search.options import CONTAINS, FILTER, PREFIX
 from model.errors import InvalidInput
-from service.queries import unknown_field_warnings
 
 
 class Selection(BaseModel):
@@ -55,8 +54,7 @@ class Restoration(BaseModel):
 
 
 def remove(collection: Collection, selection: Selection, *, dry_run: bool) -> Removal:
-    conditions = Filter.parse(selection.filter).conditions
-    warnings = unknown_field_warnings(collection, [condition.field for condition in conditions])
+    warnings = collection.filter_warnings(Filter.parse(selection.filter), found=False)
     names = []
     for keep in selection.filters():
         names += collection.remove(keep, dry_run=dry_run)

@@ -36,6 +36,12 @@ PAGE = """<!doctype html>
 
 
 def write_report(result: Evaluation, collection: Collection, out: Path) -> None:
+    page = report_html(result, collection)
+    with replacing(out) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+
+
+def report_html(result: Evaluation, collection: Collection) -> str:
     pictures = {}
     for query in result.worst_queries:
         for image_id in filter(None, [query.id, *(found.id for found in query.results)]):
@@ -45,7 +51,7 @@ def write_report(result: Evaluation, collection: Collection, out: Path) -> None:
     style = _read("base.css", "evaluation.css")
     script = re.sub(r"^(import .*|export )", "", _read("dom.js", "result.js"), flags=re.M) + DRAW
     ns_score = "" if result.ns_score is None else f"NS-score {result.ns_score:.3f}, "
-    page = PAGE.format(
+    return PAGE.format(
         style=style,
         style_hash=_hash(style),
         script=script,
@@ -54,8 +60,6 @@ def write_report(result: Evaluation, collection: Collection, out: Path) -> None:
         # With no "<" in it, no name can end the script element.
         data=to_json({"result": result, "pictures": pictures}).decode().replace("<", "\\u003c"),
     )
-    with replacing(out) as scratch:
-        scratch.write_text(page, encoding="utf-8")
 
 
 def _read(*names: str) -> str:

@@ -75,6 +75,7 @@ class ImagePage(BaseModel):
     images: list[StoredImage]
     total: int = Field(description="Images that match, on all pages")
     next: int | None = Field(description="Pass it as `after` for the next page")
+    newer: int = Field(0, description="With `up_to`: those of the total that have a higher id")
     warning: str | None = Field(None, description=WARNING_HELP)
 
 
@@ -220,6 +221,7 @@ class TaskProgress(BaseModel):
     per_second: float = Field(examples=[96.5])
     seconds_left: float | None = Field(examples=[8.3])
     failed: list[Problem] = Field(description="The latest files that failed")
+    failed_count: int = Field(0, description="All the files that have failed so far")
 
 
 class TaskState(BaseModel):
@@ -236,17 +238,51 @@ class TaskState(BaseModel):
         return cls(**vars(task))
 
 
+class ProblemCounts(BaseModel):
+    """The whole lengths of the lists of these names in a job's result."""
+
+    failed: int = 0
+    warnings: int = 0
+    unmatched_rows: int = 0
+
+
 class JobState(TaskState):
     result: JobResult | None
+    partial_result: JobResult | None = Field(
+        None, description="What a job that is running, cancelled or failed has done"
+    )
+    problem_counts: ProblemCounts = Field(default_factory=ProblemCounts)
+
+    @classmethod
+    def of(cls, task: Task, *, brief: bool = False) -> Self:
+        """`brief` empties the result's lists."""
+        result = task.result or task.partial_result or {}
+        counts = {name: len(result.get(name, ())) for name in ProblemCounts.model_fields}
+        if task.status != "done" and task.progress:  # which may be ahead of the partial result
+            reported = task.progress.get("failed_count", len(task.progress["failed"]))
+            counts["failed"] = max(counts["failed"], reported)
+        if brief:
+            result = {name: [] if isinstance(v, list) else v for name, v in result.items()}
+        field = "result" if task.status == "done" else "partial_result"
+        return cls(**vars(task) | {field: result or None}, problem_counts=ProblemCounts(**counts))
 
 
 class EvaluationState(TaskState):
     result: Evaluation | None
 
+    @classmethod
+    def of(cls, task: Task, *, brief: bool = False) -> Self:
+        """`brief` leaves out the worst queries."""
+        if brief and task.result:
+            return cls(**vars(task) | {"result": task.result | {"worst_queries": []}})
+        return cls(**vars(task))
+
 
 class JobList(BaseModel):
     jobs: list[JobState] = Field(description="Newest first")
+    total: int = Field(0, description="Jobs that match, on all pages")
 
 
 class EvaluationList(BaseModel):
     evaluations: list[EvaluationState] = Field(description="Newest first")
+    total: int = Field(0, description="Evaluations that match, on all pages")

@@ -379,6 +379,10 @@ class Client:
         """The count of images, the sources, the model, the indexes and the device."""
         return self._ask("GET", "/v1/collection")
 
+    def access(self) -> Record:
+        """The kind of `key` in use, whether it `can_write`, and the `roots` that jobs may read."""
+        return self._ask("GET", "/v1/access")
+
     # Background work
 
     def start_index(self, sources: Sources | None = None, **options: Any) -> Job:
@@ -400,9 +404,9 @@ class Client:
         state = self._ask("GET", f"{JOBS}/{whole_number(job_id, 'job_id')}")
         return Job(self._connection, JOBS, state)
 
-    def jobs(self, limit: SupportsIndex = 20) -> list[Job]:
-        """The latest indexing jobs, newest first."""
-        listed = self._ask("GET", JOBS, params=_parameters(limit=limit))
+    def jobs(self, limit: SupportsIndex = 20, offset: SupportsIndex = 0) -> list[Job]:
+        """The latest indexing jobs, newest first, after skipping `offset` of them."""
+        listed = self._ask("GET", JOBS, params=_parameters(limit=limit, offset=offset))
         return [Job(self._connection, JOBS, state) for state in listed.jobs]
 
     def _ask(self, method: str, path: str, **request: Any) -> Record:

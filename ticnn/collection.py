@@ -494,10 +494,8 @@ class Collection:
         """Why an answer may not mean what it seems to."""
         if found is not None and not len(found) and not self._inner.count():
             return [f"The collection in {self._place} is empty. Fill it with index() or add()."]
-        unknown = self._inner.unknown_fields(options.metadata_fields)
-        return [
-            f"No image has the metadata field {name!r}. Check its spelling." for name in unknown
-        ]
+        has_found = found is not None and len(found) > 0
+        return self._inner.filter_warnings(options.filter, options.group_by, found=has_found)
 
 
 def _filter(prefix: str, contains: str, conditions: Filters | None) -> Filter:

@@ -133,12 +133,6 @@ class SearchOptions:
     def verifies(self) -> bool:
         return self.rerank or self.verified_only or self.min_confidence is not None
 
-    @property
-    def metadata_fields(self) -> list[str]:
-        """The fields that the filter and the grouping name."""
-        names = [condition.field for condition in self.filter.conditions]
-        return [*names, self.group_by] if self.group_by else names
-
 
 def declared_parameters(options: type[SearchOptions]) -> list[Parameter]:
     """A parameter for each field but `filter`. A field without help text is an error."""

@@ -132,6 +132,12 @@ class Images:
         with self._database.read() as db:
             return int(db.execute(query, values).fetchone()[0])
 
+    def count_after(self, keep: Filter, image_id: int) -> int:
+        clause, values = where(self._database, keep)
+        with self._database.read() as db:
+            query = f"SELECT count(*) FROM images WHERE {clause} AND id > ?"
+            return int(db.execute(query, [*values, image_id]).fetchone()[0])
+
     def count_with_keypoints(self) -> int:
         with self._database.read() as db:
             return int(db.execute("SELECT count(*) FROM keypoints").fetchone()[0])

@@ -49,10 +49,13 @@ class Removals:
     def parts_of(self, parent_id: int, part: str | None = None) -> list[RemovedImage]:
         return self._select(*parts_clause(parent_id, part))
 
-    def excluded(self) -> Iterator[RemovedImage]:
-        """A later part counts only while its file is in the collection."""
+    def excluded(self, name: str | None = None) -> Iterator[RemovedImage]:
+        """All, or those of one name. A later part counts only while its file is stored."""
         has_its_file = "EXISTS (SELECT 1 FROM images WHERE images.id = removed.parent_id)"
-        return paged(self._select, f"excluded = 1 AND ({FIRST_PARTS} OR {has_its_file})", [])
+        clause = f"excluded = 1 AND ({FIRST_PARTS} OR {has_its_file})"
+        if name is None:
+            return paged(self._select, clause, [])
+        return paged(self._select, f"{clause} AND name = ?", [name])
 
     def excluded_by_source(self) -> dict[int, int]:
         with self._database.read() as db:

@@ -3,6 +3,7 @@
 import ipaddress
 import secrets
 from contextlib import suppress
+from typing import Literal
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -15,8 +16,10 @@ from service.settings import Settings
 
 PROBES = ("/healthz", "/readyz")
 PAGES = ("/", "/docs", "/openapi.json", "/favicon.ico")  # they hold nothing of the collection
-SEARCHES = ("/v1/query", "/v1/query/batch", "/v1/detect")
+SEARCHES = ("/v1/query", "/v1/query/batch", "/v1/detect", "/v1/preview")
 VECTOR_SEARCH = "/v1/query/vector"
+
+KeyKind = Literal["none", "read", "write"]
 
 
 class Access:
@@ -77,6 +80,13 @@ class Access:
         if {origin, "*"} & set(self._settings.cors_origins):
             return None
         return problem(403, "A page from another origin must be listed in TICNN_CORS_ORIGINS.")
+
+
+def key_kind(headers: Headers, settings: Settings) -> KeyKind:
+    """Of a request that has been let in."""
+    if not settings.has_keys:
+        return "none"
+    return "write" if _is_among(_key_in(headers), settings.api_key) else "read"
 
 
 def _key_in(headers: Headers) -> str:

@@ -29,7 +29,10 @@ from service.api.observation import Metrics, Observation
 from service.settings import Settings
 
 SPARE_THREADS = 16  # for the light routes, while searches and downloads are at their limits
-EXPOSED_HEADERS = ("Content-Range", "ETag", "Location", "Retry-After", "X-Request-ID")
+EXPOSED_HEADERS = (
+    *("Content-Range", "ETag", "Location", "Retry-After", "X-Request-ID"),
+    *("X-Image-Width", "X-Image-Height"),
+)
 
 
 def create_app(

@@ -14,7 +14,6 @@ from service.api.context import Shared
 from service.api.downloads import Download, requested_range
 from service.api.ignored import WarningRoute
 from service.api.search_parameters import Keep
-from service.queries import unknown_field_warnings
 from service.schemas import AddedImage, ImagePage, StoredImage
 
 router = APIRouter(prefix="/v1/images", tags=["Images"], route_class=WarningRoute)
@@ -77,19 +76,32 @@ def list_images(
     ] = None,
     offset: Annotated[int, Query(ge=0, le=LAST_ID, description="Images to skip")] = 0,
     order: Literal["oldest", "newest"] = "oldest",
+    up_to: Annotated[
+        int | None,
+        Query(ge=0, lt=LAST_ID, description="The highest id, so that new images shift no page"),
+    ] = None,
 ) -> ImagePage:
     """A page of images."""
     collection = context.collection
     keep = keep.named(name)
+    newest_first = order == "newest"
+    if up_to is not None and newest_first:
+        after = min(after or LAST_ID, up_to + 1)
     page = collection.images(
-        keep, after=after, offset=offset, limit=limit + 1, newest_first=order == "newest"
+        keep, after=after, offset=offset, limit=limit + 1, newest_first=newest_first
     )
+    if up_to is None:
+        counts = {"total": collection.count(keep)}
+    else:
+        page = [image for image in page if image.id <= up_to]
+        total, newer = collection.count_split(keep, up_to)
+        counts = {"total": total, "newer": newer}
     listing = ImagePage(
         images=list(map(StoredImage.of, page[:limit])),
-        total=collection.count(keep),
         next=page[limit - 1].id if len(page) > limit else None,
+        **counts,
     )
-    warnings = unknown_field_warnings(collection, [each.field for each in keep.conditions])
+    warnings = collection.filter_warnings(keep, found=listing.total > 0)
     if warnings:
         listing.warning = " ".join(warnings)
     return listing

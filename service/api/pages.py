@@ -3,8 +3,19 @@
 from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.responses import Response
+from starlette.types import Scope
 
 from service.report import WEB
+
+
+class RevalidatedFiles(StaticFiles):
+    """Else a browser may keep some scripts of the version before an upgrade, and mix the two."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
 
 
 def install(app: FastAPI) -> None:
@@ -16,4 +27,4 @@ def install(app: FastAPI) -> None:
     async def docs() -> FileResponse:
         return FileResponse(WEB / "docs.html", headers={"Cache-Control": "no-cache"})
 
-    app.mount("/static", StaticFiles(directory=WEB))
+    app.mount("/static", RevalidatedFiles(directory=WEB))

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, File, Query, UploadFile
+from fastapi import APIRouter, File, Query, Response, UploadFile
 
 from indexer.duplicates.finder import NEAR_COPY
 from indexer.execution.threads import in_parallel
@@ -89,6 +89,21 @@ def detect(
     """Name every object of the collection that a photo shows, once each, with its outline."""
     with context.bytes_of(image) as data:
         return detections(context.collection, data, search.options)
+
+
+@router.post("/preview", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
+def preview_query(
+    context: Shared, image: Annotated[UploadFile, File(description="The picture")]
+) -> Response:
+    """A picture as a search sees it: an upright JPEG of at most 1,600 pixels a side.
+
+    The headers `X-Image-Width` and `X-Image-Height` give the full size, which boxes and outlines
+    refer to. Nothing is stored.
+    """
+    with context.bytes_of(image) as data:
+        jpeg, (width, height) = context.collection.preview_file(data)
+    headers = {"X-Image-Width": str(width), "X-Image-Height": str(height)}
+    return Response(jpeg, media_type="image/jpeg", headers=headers)
 
 
 @router.get("/images/{id}/similar", response_model_exclude_unset=True)

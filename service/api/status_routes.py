@@ -1,5 +1,6 @@
 """The collection's facts, probes and metrics."""
 
+import os
 from dataclasses import dataclass
 
 from fastapi import APIRouter, Request, Response
@@ -8,6 +9,8 @@ from pydantic import BaseModel, Field
 
 from indexer.errors import Busy
 from indexer.maintenance.description import Description
+from indexer.sources import printable
+from service.api.access import KeyKind, key_kind
 from service.api.context import Shared
 from service.api.ignored import WarningRoute
 
@@ -16,6 +19,12 @@ router = APIRouter(tags=["Status"], route_class=WarningRoute)
 
 class Health(BaseModel):
     status: str = Field(examples=["ok"])
+
+
+class Permissions(BaseModel):
+    key: KeyKind = Field(description="The request's kind of key; `none` if the server has no keys")
+    can_write: bool
+    roots: list[str] = Field(description="What jobs may read. Empty for a read-only key")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +37,15 @@ def collection(context: Shared) -> ServedCollection:
     """The count of images, the sources, the model, the indexes and the device."""
     facts = context.collection.describe()
     return ServedCollection(**vars(facts), rerank_by_default=context.settings.rerank)
+
+
+@router.get("/v1/access")
+async def access(context: Shared, request: Request) -> Permissions:
+    """What this request's key may do."""
+    key = key_kind(request.headers, context.settings)
+    can_write = key != "read"
+    roots = [printable(os.fsencode(root)) for root in dict.fromkeys(context.roots)]
+    return Permissions(key=key, can_write=can_write, roots=roots if can_write else [])
 
 
 @router.get("/healthz")

@@ -3,21 +3,31 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
+from indexer.errors import Conflict
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.truth import FILE_PROTOCOLS, PROTOCOLS
 from indexer.ingest.job import JobOptions
+from indexer.store.images import LAST_ID
 from indexer.tasks.queue import EVALUATION, JOB
 from model.errors import unknown_choice
 from service.api.context import Shared
 from service.api.ignored import WarningRoute
+from service.report import report_html
 from service.schemas import EvaluationList, EvaluationState, JobList, JobState
 
 jobs = APIRouter(prefix="/v1/jobs", tags=["Jobs"], route_class=WarningRoute)
 evaluations = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"], route_class=WarningRoute)
 
 Limit = Annotated[int, Query(ge=1, le=500, description="How many of the latest")]
+Offset = Annotated[int, Query(ge=0, le=LAST_ID, description="How many of the latest to skip")]
+IsOpen = Annotated[
+    bool | None,
+    Query(alias="open", description="Only those that are queued or running, or only the others"),
+]
+Brief = Annotated[bool, Query(description="Empty the long lists in each result")]
 ClientPath = Annotated[str, Field(max_length=4096)]
 
 
@@ -94,15 +104,24 @@ def start_job(context: Shared, response: Response, request: JobRequest) -> JobSt
 
 
 @jobs.get("")
-def list_jobs(context: Shared, limit: Limit = 20) -> JobList:
+def list_jobs(
+    context: Shared,
+    limit: Limit = 20,
+    offset: Offset = 0,
+    is_open: IsOpen = None,
+    brief: Brief = False,
+) -> JobList:
     """The latest jobs."""
-    return JobList(jobs=list(map(JobState.of, context.collection.tasks.latest(JOB, limit))))
+    tasks = context.collection.tasks
+    latest = tasks.latest(JOB, limit, offset, is_open=is_open)
+    states = [JobState.of(task, brief=brief) for task in latest]
+    return JobList(jobs=states, total=tasks.count(JOB, is_open=is_open))
 
 
 @jobs.get("/{id}")
-def get_job(context: Shared, id: int) -> JobState:
+def get_job(context: Shared, id: int, brief: Brief = False) -> JobState:
     """A job's progress, and its result once it is done."""
-    return JobState.of(context.collection.tasks.get(JOB, id))
+    return JobState.of(context.collection.tasks.get(JOB, id), brief=brief)
 
 
 @jobs.delete("/{id}")
@@ -138,16 +157,34 @@ def start_evaluation(
 
 
 @evaluations.get("")
-def list_evaluations(context: Shared, limit: Limit = 20) -> EvaluationList:
+def list_evaluations(
+    context: Shared,
+    limit: Limit = 20,
+    offset: Offset = 0,
+    is_open: IsOpen = None,
+    brief: Brief = False,
+) -> EvaluationList:
     """The latest evaluations, those of the command line included."""
-    tasks = context.collection.tasks.latest(EVALUATION, limit)
-    return EvaluationList(evaluations=list(map(EvaluationState.of, tasks)))
+    tasks = context.collection.tasks
+    latest = tasks.latest(EVALUATION, limit, offset, is_open=is_open)
+    states = [EvaluationState.of(task, brief=brief) for task in latest]
+    return EvaluationList(evaluations=states, total=tasks.count(EVALUATION, is_open=is_open))
 
 
 @evaluations.get("/{id}")
 def get_evaluation(context: Shared, id: int) -> EvaluationState:
     """An evaluation's progress, and its result once it is done."""
     return EvaluationState.of(context.collection.tasks.get(EVALUATION, id))
+
+
+@evaluations.get("/{id}/report", response_class=HTMLResponse)
+def evaluation_report(context: Shared, id: int) -> HTMLResponse:
+    """A finished evaluation as one HTML file, with its pictures inside."""
+    state = EvaluationState.of(context.collection.tasks.get(EVALUATION, id))
+    if state.result is None:
+        raise Conflict(f"The evaluation {id} has no report, since its status is {state.status}.")
+    headers = {"Content-Disposition": f'attachment; filename="ticnn-evaluation-{id}.html"'}
+    return HTMLResponse(report_html(state.result, context.collection), headers=headers)
 
 
 @evaluations.delete("/{id}")

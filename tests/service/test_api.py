@@ -1,5 +1,6 @@
 """A real server, over HTTP."""
 
+import io
 import json
 import struct
 import zlib
@@ -9,7 +10,7 @@ from PIL import Image
 
 from benchmarks.harness.processes import serving, ticnn, wait_for
 from tests.support.http import refused
-from tests.support.pictures import encode, jpeg, view, write
+from tests.support.pictures import drawing, encode, jpeg, oriented, view, write
 
 
 def test_an_upload_finds_its_object(server):
@@ -192,3 +193,32 @@ def test_an_empty_server_follows_another_process_and_its_reindex(
             assert (best["name"], best["score"]) == ("p/b.jpg", pytest.approx(1, abs=1e-4))
             facts = client.get("/v1/collection").json()
             assert (facts["images"], facts["model"]["name"]) == (2, model)
+
+
+def test_a_preview_is_upright_and_gives_the_full_size(server):
+    sideways = oriented(drawing(1, (2000, 1000)), 6, "WEBP")
+    response = server.post("/v1/preview", files={"image": sideways})
+    assert Image.open(io.BytesIO(response.content)).size == (1600, 800)
+    size = response.headers["x-image-width"], response.headers["x-image-height"]
+    assert size == ("2000", "1000")
+    assert refused(server.post("/v1/preview", files={"image": b"words"}), 422, "not an image")
+
+
+@pytest.mark.parametrize(("order", "ids"), [("newest", [4, 3, 2, 1]), ("oldest", [2, 3, 4, 5])])
+def test_up_to_leaves_later_images_out_of_the_pages(server, order, ids):
+    page = server.get("/v1/images", params={"up_to": 5, "order": order, "offset": 1}).json()
+    assert [image["id"] for image in page["images"]] == ids
+    assert (page["total"] - page["newer"], page["next"]) == (5, None)
+
+
+def test_a_brief_job_has_its_counts_without_its_lists(server):
+    whole = server.get("/v1/jobs/1").json()
+    brief = server.get("/v1/jobs/1", params={"brief": True}).json()
+    assert (len(whole["result"]["failed"]), brief["result"]["failed"]) == (1, [])
+    assert brief["problem_counts"] == {"failed": 1, "warnings": 0, "unmatched_rows": 0}
+    assert brief["partial_result"] is None
+
+
+def test_only_a_finished_evaluation_has_a_report(server):
+    failed = server.run("/v1/evaluations", protocol="holidays")
+    assert refused(server.get(f"/v1/evaluations/{failed['id']}/report"), 409, "status is failed")

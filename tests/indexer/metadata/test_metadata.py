@@ -141,7 +141,9 @@ def test_a_filter_judges_an_image_at_hand_as_the_store_does(either):
         ):
             matching = [image for image in images if keep.matches(image.name, image.metadata)]
             assert matching == either.images(keep)
-    assert either.unknown_fields(["f", "g", "g"]) == ["g"]
+    assert either.filter_warnings(Filter.parse(["f=1", "g=1"]), group_by="g") == [
+        "No image has the metadata field 'g'. Check its spelling."
+    ]
 
 
 @pytest.mark.parametrize("text", ["colour", "=red", "n>five", "n>=many", "n!5"])
