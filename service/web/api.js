@@ -1,20 +1,37 @@
 // Requests to the public API, with the key when the server wants one.
-import { h } from "./dom.js";
 import { askForKey, forgetKey, storedKey } from "./key.js";
 
-async function fetchOnce(path, key, { params = [], json, ...options }) {
+/** A request that failed. Its `status` is 0 if there was no answer. */
+export class RequestError extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+
+  /** Whether the same request may succeed later. */
+  get isTemporary() {
+    return [0, 408, 429].includes(this.status) || this.status >= 500;
+  }
+}
+
+/** Waits for a step of a request, during which the connection may break. */
+async function connected(step) {
+  try {
+    return await step;
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+    throw new RequestError("The server cannot be reached. Is it running?", 0);
+  }
+}
+
+function fetchOnce(path, key, { params = [], json, ...options }) {
   const query = new URLSearchParams(params).toString();
   const headers = key ? { "X-API-Key": key } : {};
   if (json) {
     headers["Content-Type"] = "application/json";
     options.body = JSON.stringify(json);
   }
-  try {
-    return await fetch(query ? `.${path}?${query}` : `.${path}`, { headers, ...options });
-  } catch (error) {
-    if (error.name === "AbortError") throw error;
-    throw new Error("The server cannot be reached. Is it running?");
-  }
+  return connected(fetch(query ? `.${path}?${query}` : `.${path}`, { headers, ...options }));
 }
 
 /** Gives any response but a 401, for which it asks for the key and tries again. */
@@ -36,13 +53,20 @@ export async function request(path, options) {
   const response = await send(path, options);
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The server answered ${response.status}.`);
+  const { status } = response;
+  throw new RequestError(problem.detail ?? `The server answered ${status}.`, status);
 }
 
 /** Gives the JSON of a successful response. */
 export async function api(path, options) {
   const response = await request(path, options);
-  return response.status === 204 ? null : response.json();
+  return response.status === 204 ? null : connected(response.json());
+}
+
+/** Gives the body of a successful response. */
+export async function fetchBlob(path, options) {
+  const response = await request(path, options);
+  return connected(response.blob());
 }
 
 export function upload(path, file, fields = {}, options = {}) {
@@ -50,51 +74,4 @@ export function upload(path, file, fields = {}, options = {}) {
   body.append("image", file);
   for (const [name, value] of Object.entries(fields)) body.append(name, value);
   return request(path, { method: "POST", body, ...options });
-}
-
-/** Puts a file into an <img>, and resolves to whether the browser can draw it. */
-export function showBlob(image, blob) {
-  const address = URL.createObjectURL(blob);
-  return new Promise((resolve) => {
-    const finish = (event) => {
-      URL.revokeObjectURL(address);
-      resolve(event.type === "load");
-    };
-    image.onload = finish;
-    image.onerror = finish;
-    image.src = address;
-  });
-}
-
-/** An <img> cannot send the key, so pictures are fetched. */
-export function thumbnail(id, signal) {
-  const image = h("img", { alt: "" });
-  request(`/v1/images/${id}/thumbnail`, { signal })
-    .then(async (response) => showBlob(image, await response.blob()))
-    .catch(() => {
-      image.alt = "No picture";
-    });
-  return image;
-}
-
-/** The original if a browser can draw it, else a preview, else the thumbnail. */
-export function fullPicture({ id, media_type }) {
-  const isForBrowsers = /^image\/(jpeg|png|gif|webp)$/.test(media_type);
-  const kinds = [isForBrowsers ? "file" : "preview", "thumbnail"];
-  const image = h("img", { alt: "", draggable: "false" });
-  async function load() {
-    for (const kind of kinds) {
-      const response = await send(`/v1/images/${id}/${kind}`);
-      if (response.ok && (await showBlob(image, await response.blob()))) return;
-    }
-    image.alt = "No picture";
-  }
-  load();
-  return image;
-}
-
-/** Waits between two polls, and throws if the view has been left meanwhile. */
-export async function pause(seconds, signal) {
-  await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
-  signal.throwIfAborted();
 }

@@ -1,32 +1,37 @@
-// The address after # names the view and holds its state, so Back and bookmarks work.
+// Draws the view that the address names, and takes the files that are dropped or pasted.
+import { canWrite, loadAccess } from "./access.js";
+import { currentAddress, redraw } from "./address.js";
+import { ignoreRepeatedGestures } from "./clicks.js";
 import { collectionView } from "./collection.js";
-import { fill } from "./dom.js";
+import { count, fill, requestClose } from "./dom.js";
 import { duplicatesView } from "./duplicates.js";
 import { evaluationView } from "./evaluation.js";
 import { excludedView } from "./excluded.js";
-import { droppedFiles } from "./files.js";
-import { askForKey, storedKey } from "./key.js";
-import { showUncaughtErrors } from "./notices.js";
+import { droppedFiles, pastedFiles } from "./files.js";
+import { jobHistoryView } from "./jobs.js";
+import { failure, notify, showUncaughtErrors } from "./notices.js";
+import { enterPlace, recalled, remembered } from "./place.js";
 import { searchView } from "./search.js";
 import { searchFor } from "./search-state.js";
 import { addFiles } from "./uploads.js";
 
 // A view takes `show`, which puts its elements on the page, its state as URLSearchParams,
-// and a signal that is aborted when the user leaves it.
+// and a signal that is aborted when the user leaves it. It resolves once it is drawn.
 const VIEWS = new Map([
   ["search", searchView],
   ["collection", collectionView],
   ["deleted", excludedView],
+  ["jobs", jobHistoryView],
   ["duplicates", duplicatesView],
   ["evaluation", evaluationView],
 ]);
+const UNDER_COLLECTION = ["deleted", "jobs"];
 const main = document.querySelector("main");
-const changeKey = document.querySelector("#forget-key");
 let leaving = new AbortController();
 let currentView;
 
 function markInNavigation(name) {
-  const section = name === "deleted" ? "collection" : name;
+  const section = UNDER_COLLECTION.includes(name) ? "collection" : name;
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#${section}` ? "page" : null;
     if (link.ariaCurrent) document.title = `${link.textContent} · ticnn`;
@@ -40,47 +45,69 @@ function focusOn(fieldName) {
 }
 
 async function route() {
-  const [wanted, query = ""] = location.hash.slice(1).split("?");
-  const name = VIEWS.has(wanted) ? wanted : "search";
+  const address = currentAddress();
+  const name = VIEWS.has(address.name) ? address.name : "search";
   const focused = name === currentView ? document.activeElement.name : null;
+  enterPlace();
   leaving.abort();
   leaving = new AbortController();
-  for (const open of document.querySelectorAll("dialog.wide")) open.close();
+  const { signal } = leaving;
+  for (const open of document.querySelectorAll("dialog:is(.wide, .of-view)")) requestClose(open);
   markInNavigation(name);
   fill(document.querySelector("#notices"));
   const show = (...children) => {
+    signal.throwIfAborted();
     fill(main, children);
-    changeKey.hidden = !storedKey();
+    scrollTo(0, 0);
     if (currentView) focusOn(focused);
     currentView = name;
   };
-  await VIEWS.get(name)(show, new URLSearchParams(query), leaving.signal);
+  try {
+    await loadAccess(signal);
+    await VIEWS.get(name)(show, address.state, signal);
+    signal.throwIfAborted();
+  } catch (error) {
+    if (signal.aborted) return;
+    return show(failure("This could not be loaded", error, redraw));
+  }
+  if (scrollY === 0) scrollTo(0, recalled("scroll") ?? 0); // else the view or the user has scrolled
+  remembered("scroll", () => scrollY);
 }
 
-function receive(files) {
-  if (!files.length) return;
-  if (currentView === "collection") addFiles(files);
-  else searchFor(files[0].file);
+async function receive(chosen) {
+  const { files } = chosen;
+  if (document.querySelector("dialog[open]")) return;
+  if (currentView === "collection") {
+    if (!canWrite()) throw new Error("This key is read-only, so it cannot add photos.");
+    return addFiles(chosen);
+  }
+  if (!files.length) throw new Error("There is no picture in that folder.");
+  if (files.length > 1) {
+    const text = `Searching for the first of ${count(files.length, "file")}.`;
+    addEventListener("hashchange", () => notify(text), { once: true });
+  }
+  await searchFor(files[0].file);
 }
 
 addEventListener("hashchange", route);
+addEventListener("keychange", route);
 addEventListener("paste", (event) => {
-  const files = [...event.clipboardData.files];
-  receive(files.map((file) => ({ file, name: `pasted-${Date.now()}-${file.name}` })));
+  const files = pastedFiles(event);
+  if (files.length) receive({ files, folders: [] });
 });
+const carriesFiles = (event) => event.dataTransfer.types.includes("Files");
 addEventListener("dragover", (event) => {
+  if (!carriesFiles(event)) return;
   event.preventDefault();
-  document.body.classList.toggle("dragging", event.dataTransfer.types.includes("Files"));
+  document.body.classList.add("dragging");
 });
 addEventListener("dragleave", () => document.body.classList.remove("dragging"));
 addEventListener("drop", async (event) => {
+  if (!carriesFiles(event)) return;
   event.preventDefault();
   document.body.classList.remove("dragging");
-  receive(await droppedFiles(event.dataTransfer));
+  await receive(await droppedFiles(event.dataTransfer));
 });
-changeKey.addEventListener("click", async () => {
-  await askForKey("It takes the place of the present one.");
-  await route();
-});
+ignoreRepeatedGestures();
 showUncaughtErrors();
 route();

@@ -1,10 +1,12 @@
 // One image: its facts, its metadata, and deleting it.
-import { api, fullPicture } from "./api.js";
-import { button, dialog, digits, form, h } from "./dom.js";
+import { canWrite, ifWritable } from "./access.js";
+import { api } from "./api.js";
+import { button, dialog, digits, form, h, requestClose } from "./dom.js";
 import { restore } from "./excluded.js";
+import { metadataEditor, shownValue } from "./metadata-editor.js";
 import { notify } from "./notices.js";
-import { openButton } from "./originals.js";
-import { framed } from "./pictures.js";
+import { downloadButton, openButton } from "./originals.js";
+import { framed, fullPicture } from "./pictures.js";
 import { searchFrom } from "./search-state.js";
 
 export function facts({ width, height, size }) {
@@ -13,14 +15,21 @@ export function facts({ width, height, size }) {
 
 /** Opens the image's dialog. `onchange` is called after an edit, a deletion or its undoing. */
 export function details(image, onchange) {
-  const rows = h(".stack", Object.entries(image.metadata).map(fieldRow));
-  const addField = () => rows.appendChild(fieldRow(["", ""])).firstChild.focus();
+  const editor = canWrite() ? metadataEditor(image.metadata) : null;
 
   async function save() {
-    const json = { metadata: changes(image.metadata, rows) };
+    const json = { metadata: editor.changes() };
     await api(`/v1/images/${image.id}`, { method: "PATCH", json });
     box.close();
-    await onchange();
+    onchange(); // not waited for, since the user may be on the way to another view
+  }
+
+  /** Closes the dialog and goes on with `next`, once the user has said what becomes of any edits. */
+  async function leave(next = () => {}) {
+    const choice = editor?.isEdited() ? await askAboutEdits() : "discard";
+    if (choice === "save") await save();
+    else if (choice === "discard") box.close();
+    if (choice) next();
   }
 
   async function ondeleted() {
@@ -33,74 +42,86 @@ export function details(image, onchange) {
     await onchange();
   }
 
-  const editor = form(
+  const fields = form(
     save,
     ".stack",
     h("h2", image.name),
     h("p.soft", `${facts(image)} · added ${new Date(image.added_at).toLocaleDateString()}`),
     image.location && h("p.soft", image.location),
-    fileFacts(image.file),
-    rows,
-    h("div", button("Add a field", addField, ".link")),
+    h("div", downloadButton(image)),
+    factList(image.file, "file.", (value) => [value].flat().join(", ")),
+    editor ?? factList(image.metadata, "", shownValue),
     h(
       ".actions",
       openButton(image),
-      button("Find similar", () => searchFrom(image.id)),
-      button("Delete", () => confirmDelete(image, ondeleted), ".danger"),
-      button("Close", () => box.close()),
-      h("button.primary", "Save"),
+      button("Find similar", () => leave(() => searchFrom(image.id))),
+      ifWritable(button("Delete", () => confirmDelete(image, ondeleted), ".danger")),
+      button("Close", () => leave()),
+      ifWritable(h("button.primary", "Save")),
     ),
   );
   const picture = h(".stage", framed(fullPicture(image), null, image));
-  const box = dialog(image.name, ".wide", h(".columns", picture, editor));
+  const box = dialog(image.name, ".wide.details", h(".columns", picture, fields));
+  guardEdits(box, () => editor?.isEdited(), leave);
+}
+
+/** Escape, Back and closing the tab must not drop edits unasked. */
+function guardEdits(box, isEdited, leave) {
+  const closed = new AbortController();
+  const refuse = (event) => {
+    if (isEdited()) event.preventDefault();
+  };
+  addEventListener("beforeunload", refuse, { signal: closed.signal });
+  box.addEventListener("close", () => closed.abort());
+  cancelOnEscape(box);
+  box.addEventListener("cancel", (event) => {
+    refuse(event);
+    if (event.defaultPrevented && !document.querySelector("dialog.unsaved[open]")) leave();
+  });
+}
+
+/** Left to itself, Chromium lets a repeated Escape close every dialog, whatever they answer. */
+function cancelOnEscape(box) {
+  box.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    event.preventDefault();
+    requestClose(box);
+  });
+}
+
+/** Resolves to "save", "discard", or "" to keep editing. */
+function askAboutEdits() {
+  const choice = (label, value, kind) => button(label, () => box.close(value), kind);
+  const box = dialog(
+    "Unsaved edits",
+    ".unsaved",
+    h("h2", "Save your edits to the metadata?"),
+    h(
+      ".actions",
+      choice("Keep editing", ""),
+      choice("Discard them", "discard", ".danger"),
+      choice("Save them", "save", ".primary"),
+    ),
+  );
+  cancelOnEscape(box);
+  return new Promise((resolve) => box.addEventListener("close", () => resolve(box.returnValue)));
 }
 
 /** Under the names that a filter takes. */
-function fileFacts(file) {
-  const lines = Object.entries(file).map(([name, value]) =>
-    h("li", h("span.soft", `file.${name} `), [value].flat().join(", ")),
+function factList(values, prefix, show) {
+  const lines = Object.entries(values).map(([name, value]) =>
+    h("li", h("span.soft", `${prefix}${name} `), show(value)),
   );
   return lines.length > 0 && h("ul.facts", lines);
 }
 
-const shownValue = (value) => (Array.isArray(value) ? JSON.stringify(value) : String(value));
-
-/** A list is edited as JSON. */
-function enteredValue(text, before) {
-  if (!Array.isArray(before) || !text.startsWith("[")) return text;
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new Error(`${text} is not a list. Write one like ["red", "blue"].`);
-  }
-}
-
-function fieldRow([name, value]) {
-  const onclick = () => row.remove();
-  const row = h(
-    ".field",
-    h("input", { "aria-label": "Field", placeholder: "Field", value: name, required: true }),
-    h("input", { "aria-label": "Value", placeholder: "Value", value: shownValue(value) }),
-    h("button", { type: "button", "aria-label": `Remove the field ${name}`, onclick }, "×"),
-  );
-  return row;
-}
-
-/** Only what was edited is sent, so untouched values keep their type. A null removes a field. */
-function changes(before, rows) {
-  const changed = new Map(Object.keys(before).map((name) => [name, null]));
-  for (const row of rows.children) {
-    const [name, value] = row.children;
-    const shown = value.defaultValue.replace(/[\r\n]/g, ""); // an <input> drops line breaks
-    if (name.value === name.defaultValue && value.value === shown) changed.delete(name.value);
-    else changed.set(name.value, enteredValue(value.value, before[name.defaultValue]));
-  }
-  return Object.fromEntries(changed);
-}
-
 function confirmDelete(image, ondeleted) {
   async function remove() {
-    await api(`/v1/images/${image.id}`, { method: "DELETE", params: { exclude: true } });
+    try {
+      await api(`/v1/images/${image.id}`, { method: "DELETE", params: { exclude: true } });
+    } catch (error) {
+      if (error.status !== 404) throw error; // it is gone already, which is what was asked for
+    }
     box.close();
     await ondeleted();
   }
@@ -110,7 +131,7 @@ function confirmDelete(image, ondeleted) {
   const standsForFile = !image.media_type.startsWith("image/") && !image.file_url.includes("#");
   const box = dialog(
     "Confirm",
-    "",
+    ".of-view",
     h("h2", `Delete ${image.name}?`),
     standsForFile && h("p", "The file's later pages or frames go with it."),
     h("p", consequence, " You can restore it from the collection's Deleted images."),

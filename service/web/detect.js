@@ -1,7 +1,8 @@
 // The objects that a photo shows: a numbered outline for each, and the chosen one's matches.
-import { thumbnail } from "./api.js";
-import { count, empty, fill, h } from "./dom.js";
+import { count, empty, fill, h, nameLine } from "./dom.js";
 import { answerHeading, isWeak, matches, percent } from "./matches.js";
+import { thumbnail } from "./pictures.js";
+import { remembered } from "./place.js";
 
 /** Draws the outlines on `frame`, the query's picture, and gives what stands beside it. */
 export function detections(answer, frame, context) {
@@ -9,6 +10,7 @@ export function detections(answer, frame, context) {
     const reason = "The photo shows nothing of the collection that passes these options.";
     return empty("No object found", h("p", answer.warning ?? reason));
   }
+  let chosen = remembered("object", () => chosen) ?? 0;
   const chosenMatches = h(".stack", { role: "region", "aria-label": "Matches" });
   const controls = answer.objects.map((object, index) => {
     const choice = objectButton(object, index + 1, context.signal);
@@ -18,7 +20,8 @@ export function detections(answer, frame, context) {
     return { choice, ...outline };
   });
 
-  function choose(chosen) {
+  function choose(number) {
+    chosen = number;
     controls.forEach(({ choice, marker, polygon }, index) => {
       choice.ariaPressed = String(index === chosen);
       marker.ariaPressed = String(index === chosen);
@@ -28,7 +31,7 @@ export function detections(answer, frame, context) {
     fill(chosenMatches, h("h2", `Matches of object ${chosen + 1}`), lists);
   }
 
-  choose(0);
+  choose(chosen < controls.length ? chosen : 0);
   return [
     answerHeading(count(answer.objects.length, "object"), answer),
     h(
@@ -45,7 +48,7 @@ function objectButton({ results: [best] }, number, signal) {
     { type: "button", title: best.name },
     h("b", number),
     thumbnail(best.id, signal),
-    h("span.name", best.name.split("/").at(-1)),
+    nameLine(best.name.split("/").at(-1)),
     h("span.soft", percent(best.confidence)),
   );
 }

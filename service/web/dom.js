@@ -27,8 +27,31 @@ export const count = (number, noun) => `${digits(number)} ${noun}${number === 1 
 /** What a view shows when it has nothing to list. */
 export const empty = (title, ...rest) => h(".empty.panel", h("h2", title), rest);
 
+/** A name on one line. If it is too long, its start is cut off, since names differ at the end. */
+export const nameLine = (name) => h(".name", { title: name }, h("bdi", { dir: "ltr" }, name));
+
+/** A listener that ignores further events until the promise that `action` returns has settled. */
+function oneAtATime(action) {
+  let isBusy = false;
+  return async (event) => {
+    if (isBusy) return;
+    const control = event.currentTarget;
+    const outcome = action(event);
+    if (!(outcome instanceof Promise)) return;
+    isBusy = true;
+    control.ariaBusy = "true";
+    try {
+      await outcome;
+    } finally {
+      isBusy = false;
+      control.ariaBusy = null;
+    }
+  };
+}
+
+/** If `onclick` returns a promise, the button waits for it before it can be used again. */
 export function button(label, onclick, kind = "") {
-  return h(`button${kind}`, { type: "button", onclick }, label);
+  return h(`button${kind}`, { type: "button", onclick: oneAtATime(onclick) }, label);
 }
 
 export function checkbox(label, name, checked) {
@@ -44,13 +67,12 @@ export function table(head, rows, kind = "") {
   return h(".scroll", h(`table${kind}`, h("thead", line(head, "th")), h("tbody", body)));
 }
 
-/** `onsubmit` gets the values of the named fields, as an object. */
+/** `onsubmit` gets the values of the named fields, as an object. It is waited for as a button's. */
 export function form(onsubmit, kind, ...children) {
-  const submit = (event) => {
-    event.preventDefault();
-    onsubmit(Object.fromEntries(new FormData(event.target)));
-  };
-  return h(`form${kind}`, { onsubmit: submit }, children);
+  const submit = oneAtATime(({ target }) => onsubmit(Object.fromEntries(new FormData(target))));
+  const element = h(`form${kind}`, { onsubmit: submit }, children);
+  element.addEventListener("submit", (event) => event.preventDefault());
+  return element;
 }
 
 /** Opens at once, and leaves the page when it is closed. */
@@ -60,4 +82,9 @@ export function dialog(label, kind, ...children) {
   document.body.append(element);
   element.showModal();
   return element;
+}
+
+/** Closes a dialog, unless it refuses the event "cancel", as one with unsaved edits does. */
+export function requestClose(element) {
+  if (element.dispatchEvent(new Event("cancel", { cancelable: true }))) element.close();
 }

@@ -1,6 +1,12 @@
-// The evaluation view: starting a run, its progress, and the earlier ones.
-import { api, pause, thumbnail } from "./api.js";
+// The evaluation view: starting a run, its progress, and all the earlier ones.
+import { ifWritable, roots } from "./access.js";
+import { goTo } from "./address.js";
+import { api, fetchBlob } from "./api.js";
 import { button, checkbox, digits, empty, fill, form, h, table } from "./dom.js";
+import { saveFile } from "./files.js";
+import { pagedList } from "./paging.js";
+import { thumbnail } from "./pictures.js";
+import { persistently, poll } from "./polling.js";
 import { resultView } from "./result.js";
 import { isOpen, taskProgress } from "./tasks.js";
 import { fetchModels, modelChoice } from "./words.js";
@@ -14,40 +20,55 @@ const PROTOCOLS = {
 const INTRODUCTION =
   "Edited copies need no labels: your photos are turned, cropped and captioned, " +
   "and each copy must find its original.";
+const RUNS_A_PAGE = 20;
+const FIGURES = { ns_score: "NS-score", map: "mAP", recall_at_1: "Recall at 1" };
+
+const pathOf = (id) => `/v1/evaluations/${encodeURIComponent(id)}`;
 
 export async function evaluationView(show, state, signal) {
-  const list = async () => (await api("/v1/evaluations", { signal })).evaluations;
-  let runs = await list();
-  let run = state.has("id") ? await fetchRun(Number(state.get("id")), signal) : runs[0];
+  const run = state.has("id")
+    ? await api(pathOf(state.get("id")), { signal })
+    : (await api("/v1/evaluations", { params: { limit: 1 }, signal })).evaluations[0];
   const body = h(".stack");
   const start = startForm(run?.request, await fetchModels(signal));
-  show(h(".stack", h(".row.end", h("h1.grow", "Evaluation"), start), body));
-  if (!run) return fill(body, empty("How well does search work here?", h("p", INTRODUCTION)));
-
-  if (isOpen(run)) {
-    run = await follow(run, body, signal);
-    runs = await list();
+  const page = h(".stack", h(".row.end", h("h1.grow", "Evaluation"), ifWritable(start)), body);
+  if (!run) {
+    fill(body, empty("How well does search work here?", h("p", INTRODUCTION)));
+    return show(page);
   }
-  const allRuns = h("section.panel.stack", h("h2", "All runs"), history(runs, run));
-  const picture = (id) => thumbnail(id, signal);
-  if (run.result) fill(body, resultView(run.result, picture, allRuns));
-  else fill(body, h(".panel", taskProgress(run)), allRuns);
+
+  const runs = pagedList(RUNS_A_PAGE, (...range) => runTable(...range, run.id, signal), "runs");
+  const allRuns = h("section.panel.stack", h("h2", "All runs"), runs);
+
+  function showEnded({ result, ...ended }) {
+    if (!result) return fill(body, h(".panel", taskProgress(ended)), allRuns);
+    const view = resultView(result, (id) => thumbnail(id, signal), allRuns);
+    fill(body, h("div", reportButton(run.id, "Download the report")), view);
+  }
+
+  async function follow() {
+    const progress = h(".grow", taskProgress(run));
+    const cancel = button("Cancel", () => api(pathOf(run.id), { method: "DELETE" }));
+    fill(body, h(".panel.row", progress, ifWritable(cancel)), allRuns);
+    let status = run.status;
+    for await (const now of poll(() => api(pathOf(run.id), { signal }), 0.5, signal)) {
+      if (now.status !== status) await persistently(runs.refresh, signal);
+      if (!isOpen(now)) return showEnded(now);
+      status = now.status;
+      fill(progress, taskProgress(now));
+    }
+  }
+
+  await runs.refresh();
+  show(page);
+  if (isOpen(run)) follow();
+  else showEnded(run);
 }
 
-const fetchRun = (id, signal) => api(`/v1/evaluations/${id}`, { signal });
-
-/** Shows a run's progress in `body`, and gives the run once it has ended. */
-async function follow(started, body, signal) {
-  const progress = h(".grow");
-  const cancel = () => api(`/v1/evaluations/${started.id}`, { method: "DELETE" });
-  fill(body, h(".panel.row", progress, button("Cancel", cancel)));
-  let run = started;
-  while (isOpen(run)) {
-    fill(progress, taskProgress(run));
-    await pause(0.5, signal);
-    run = await fetchRun(run.id, signal);
-  }
-  return run;
+function reportButton(id, label) {
+  const download = async () =>
+    saveFile(await fetchBlob(`${pathOf(id)}/report`), `ticnn-evaluation-${id}.html`);
+  return button(label, download, ".link");
 }
 
 function startForm(latest, models) {
@@ -59,37 +80,46 @@ function startForm(latest, models) {
       model: model || null,
     };
     const { id } = await api("/v1/evaluations", { method: "POST", json });
-    location.hash = `evaluation?id=${id}`;
+    goTo("evaluation", { id });
   };
   const options = Object.entries(PROTOCOLS).map(([value, label]) =>
     h("option", { value, selected: value === latest?.protocol }, label),
   );
-  const queries = h("input", { name: "queries", value: latest?.queries, placeholder: "Optional" });
+  const queries = {
+    name: "queries",
+    value: latest?.queries,
+    placeholder: "Optional",
+    list: "roots",
+  };
+  const suggestions = roots().map((value) => h("option", { value }));
   return form(
     start,
     ".row.end",
     h("label", "Protocol", h("select", { name: "protocol" }, options)),
-    h("label", "Server folder of query photos", queries),
+    h("label", "Server folder of query photos", h("input", queries)),
+    h("datalist", { id: "roots" }, suggestions),
     modelChoice(models, latest?.model, models[0].images),
     checkbox("Rerank", "rerank", latest?.rerank),
     h("button.primary", "Start"),
   );
 }
 
-function history(runs, shown) {
+async function runTable(offset, limit, shownId, signal) {
+  const params = { offset, limit, brief: true };
+  const { evaluations, total } = await api("/v1/evaluations", { params, signal });
   const row = ({ id, created_at, request, result, status }) => {
     const started = new Date(created_at).toLocaleString();
     return [
-      id === shown.id ? h("b", started) : h("a", { href: `#evaluation?id=${id}` }, started),
+      id === shownId ? h("b", started) : h("a", { href: `#evaluation?id=${id}` }, started),
       request.protocol,
       result?.model.name ?? status,
       request.rerank ? "yes" : "no",
-      result ? digits(result.distractors) : "–",
-      ...["ns_score", "map", "recall_at_1"].map((name) => result?.[name]?.toFixed(3) ?? "–"),
+      ...["queries", "distractors"].map((name) => (result ? digits(result[name]) : "–")),
+      ...Object.keys(FIGURES).map((name) => result?.[name]?.toFixed(3) ?? "–"),
+      result && reportButton(id, "Report"),
     ];
   };
-  return table(
-    ["Started", "Protocol", "Model", "Rerank", "Distractors", "NS-score", "mAP", "Recall at 1"],
-    runs.map(row),
-  );
+  const head = ["Started", "Protocol", "Model", "Rerank", "Queries", "Distractors"];
+  const content = table([...head, ...Object.values(FIGURES), ""], evaluations.map(row), ".runs");
+  return { total, content };
 }

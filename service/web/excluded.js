@@ -1,10 +1,15 @@
 // The deleted images, which scans pass over until they are restored.
+import { ifWritable } from "./access.js";
+import { changed, goTo } from "./address.js";
 import { api } from "./api.js";
-import { button, count, empty, fill, form, h } from "./dom.js";
+import { restoreMany } from "./bulk.js";
+import { button, count, empty, form, h } from "./dom.js";
 import { notify } from "./notices.js";
+import { pagedList } from "./paging.js";
 import { fields } from "./pictures.js";
 
-const LISTED = 200;
+const PAGE = 100;
+const LARGEST_PAGE = 1000;
 
 /** Says how it went: an image whose file is out of reach cannot come back at once. */
 export async function restore(name) {
@@ -14,43 +19,55 @@ export async function restore(name) {
 }
 
 export async function excludedView(show, state, signal) {
-  const prefix = state.get("prefix") ?? "";
+  const contains = state.get("name_has") ?? "";
+  const fetchPage = (offset, limit) =>
+    api("/v1/excluded", { params: { contains, offset, limit }, signal });
   const title = h("h1.grow", "Deleted images");
-  const body = h(".stack");
+  const restoreAll = button(contains ? "Restore all these" : "Restore all", restoreListed);
+
+  async function restoreListed() {
+    const names = [];
+    let page;
+    do {
+      page = await fetchPage(names.length, LARGEST_PAGE);
+      names.push(...page.excluded.map(({ name }) => name));
+    } while (names.length < page.total);
+    await restoreMany(names);
+    await list.refresh();
+  }
 
   function row(image) {
     const onclick = async () => {
       await restore(image.name);
-      await load();
+      await list.refresh();
     };
     const action = button("Restore", onclick);
     action.ariaLabel = `Restore ${image.name}`;
-    return h("li.row", h(".grow", image.name, h(".soft", fields(image))), action);
+    return h("li.row", h(".grow", image.name, h(".soft", fields(image))), ifWritable(action));
   }
 
-  async function load() {
-    const params = { prefix, limit: LISTED };
-    const { excluded, total } = await api("/v1/excluded", { params, signal });
+  async function load(offset, limit) {
+    const { excluded, total } = await fetchPage(offset, limit);
     title.textContent = total ? count(total, "deleted image") : "Deleted images";
-    fill(
-      body,
-      total ? h("ul.panel.stack.deleted", excluded.map(row)) : empty("Nothing to restore"),
-      total > LISTED && h("p.soft", `The first ${LISTED} are shown. Filter by name for others.`),
-    );
+    restoreAll.hidden = total < 2;
+    const content = total
+      ? h("ul.panel.stack.deleted", excluded.map(row))
+      : empty("Nothing to restore");
+    return { total, content };
   }
 
-  const apply = (values) => {
-    location.hash = `deleted?${new URLSearchParams(values)}`;
-  };
-  const input = h("label.grow", "Name starts with", h("input", { name: "prefix", value: prefix }));
+  const list = pagedList(PAGE, load, "deleted");
+  await list.refresh();
+  const find = (values) => goTo("deleted", changed(state, { name_has: values.name_has.trim() }));
+  const input = h("input", { type: "search", name: "name_has", value: contains });
+  const back = h("a", { href: "#collection" }, "Back to the collection");
   show(
     h(
       ".stack",
-      h(".row", title, h("a", { href: "#collection" }, "Back to the collection")),
+      h(".row", title, back, ifWritable(restoreAll)),
       h("p.soft", "Scans leave these out. A restored image has its old id and metadata."),
-      form(apply, ".row.end", input, h("button", "Filter")),
-      body,
+      form(find, ".row.end", h("label.grow", "Name contains", input), h("button", "Find")),
+      list,
     ),
   );
-  await load();
 }

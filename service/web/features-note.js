@@ -1,7 +1,9 @@
 // Rerank and detection miss matches among images that have no local features yet. This says so.
-import { api, pause } from "./api.js";
+import { ifWritable } from "./access.js";
+import { redraw } from "./address.js";
+import { api } from "./api.js";
 import { button, count, digits, fill, h } from "./dom.js";
-import { isOpen } from "./tasks.js";
+import { poll } from "./polling.js";
 
 const POLL_SECONDS = 2;
 const NEGLIGIBLE = 0.02; // a few unreadable originals do not deserve a note on every search
@@ -14,15 +16,14 @@ export function featuresNote(signal, afterSearch) {
 }
 
 async function follow(note, signal, afterSearch) {
-  let state = await fetchState(signal);
-  while (state.isWorking) {
+  let state;
+  for await (state of poll(() => fetchState(signal), POLL_SECONDS, signal)) {
+    if (!state.isWorking) break;
     fill(
       note,
       `Local features are still being made: ${digits(state.made)} of `,
       `${count(state.images, "image")} have them. Until all do, a search may miss a match.`,
     );
-    await pause(POLL_SECONDS, signal);
-    state = await fetchState(signal);
   }
   const missing = state.images - state.made;
   if (missing > NEGLIGIBLE * state.images) {
@@ -31,10 +32,10 @@ async function follow(note, signal, afterSearch) {
       await api("/v1/jobs", { method: "POST", json: { local_features: true } });
       await follow(note, signal, afterSearch);
     };
-    fill(note, `${text}, so a search may miss a match. `, button("Make them", make, ".link"));
+    const offer = ifWritable(button("Make them", make, ".link"));
+    fill(note, `${text}, so a search may miss a match. `, offer);
   } else if (afterSearch && note.hasChildNodes()) {
-    const repeat = () => dispatchEvent(new HashChangeEvent("hashchange"));
-    fill(note, "The local features are ready. ", button("Search again", repeat, ".link"));
+    fill(note, "The local features are ready. ", button("Search again", redraw, ".link"));
   } else {
     fill(note);
   }
@@ -42,8 +43,8 @@ async function follow(note, signal, afterSearch) {
 
 async function fetchState(signal) {
   // The jobs are asked for first, so that the counts are final if none is open.
-  const { jobs } = await api("/v1/jobs", { params: { limit: 5 }, signal });
+  const open = await api("/v1/jobs", { params: { open: true, brief: true, limit: 1 }, signal });
   const { images, local_features } = await api("/v1/collection", { signal });
   const made = local_features.images;
-  return { images, made, isWorking: made < images && jobs.some(isOpen) };
+  return { images, made, isWorking: made < images && open.total > 0 };
 }

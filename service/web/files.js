@@ -1,18 +1,27 @@
-// Files from a picker or a drop, as { file, name }. A file in a folder is named by its path.
+// Files that the user hands over, and files to save.
+// A picker and a drop give { files, folders }: each file as { file, name }, named by its path if
+// it lies in a folder, and the names of the folders that were chosen.
 import { button, h } from "./dom.js";
 
 // Hidden files, and what file managers leave behind.
 const LITTER = /(^|\/)(\.|@eaDir\/|__MACOSX\/|Thumbs\.db$|desktop\.ini$)/i;
+const DOWNLOAD_SECONDS = 60; // for the browser to take a file that is saved
 const withoutLitter = (files) => files.filter(({ name }) => !LITTER.test(name));
 
 /** A button that opens the file chooser. `attributes` are those of its <input>. */
 export function picker(label, attributes, onfiles, kind) {
-  const onchange = () => {
-    const files = withoutLitter(
-      [...input.files].map((file) => ({ file, name: file.webkitRelativePath || file.name })),
-    );
-    if (files.length) onfiles(files);
+  const onchange = async () => {
+    const all = [...input.files].map((file) => ({
+      file,
+      name: file.webkitRelativePath || file.name,
+    }));
     input.value = "";
+    if (attributes.webkitdirectory) {
+      const folder = all[0]?.name.split("/")[0] ?? "The folder";
+      await onfiles({ files: withoutLitter(all), folders: [folder] });
+    } else if (all.length) {
+      await onfiles({ files: all, folders: [] });
+    }
   };
   const input = h("input", { type: "file", hidden: true, onchange, ...attributes });
   return [button(label, () => input.click(), kind), input];
@@ -26,7 +35,8 @@ export async function droppedFiles(transfer) {
   const found = await Promise.all(
     items.map(([entry, file]) => (entry ? walk(entry) : { file, name: file.name })),
   );
-  return withoutLitter(found.flat());
+  const folders = items.filter(([entry]) => entry?.isDirectory).map(([entry]) => entry.name);
+  return { files: withoutLitter(found.flat()), folders };
 }
 
 async function walk(entry) {
@@ -39,4 +49,21 @@ async function walk(entry) {
     if (!batch.length) return found.flat();
     found.push(...(await Promise.all(batch.map(walk))));
   }
+}
+
+/** A spreadsheet copies its cells as text and as a picture, and the text is what is meant. */
+export function pastedFiles({ clipboardData, target }) {
+  const isTyping = target instanceof Element && target.matches("input, textarea");
+  const isCells = /<table|google-sheets/i.test(clipboardData.getData("text/html"));
+  if (clipboardData.types.includes("text/plain") && (isTyping || isCells)) return [];
+  return [...clipboardData.files].map((file) => ({
+    file,
+    name: `pasted-${Date.now()}-${file.name}`,
+  }));
+}
+
+export function saveFile(blob, name) {
+  const address = URL.createObjectURL(blob);
+  h("a", { href: address, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(address), 1000 * DOWNLOAD_SECONDS);
 }

@@ -1,97 +1,101 @@
-// Indexing jobs: starting one, and the panels that follow them.
-import { api, pause } from "./api.js";
-import { button, count, dialog, digits, fill, form, h } from "./dom.js";
-import { isOpen, problemList, taskProgress } from "./tasks.js";
+// Indexing jobs: starting one, the current ones, and the history of all.
+import { roots } from "./access.js";
+import { api } from "./api.js";
+import { button, count, dialog, empty, form, h } from "./dom.js";
+import { jobPanels } from "./job-panel.js";
+import { pagedList } from "./paging.js";
+import { poll } from "./polling.js";
+import { isOpen } from "./tasks.js";
 
-const NEAR_THE_TOP = 200; // further down, a refresh would move the pictures under the reader
+const MOST_OPEN = 500; // the most that the API lists
+const MOST_ENDED = 5; // beside the collection; the history has the others
+const HISTORY_PAGE = 20;
 
 export function startJob() {
-  const start = async (json) => {
-    await api("/v1/jobs", { method: "POST", json });
+  const start = async ({ path }) => {
+    await api("/v1/jobs", { method: "POST", json: { path } });
     box.close();
   };
-  const path = h("input", { name: "path", required: true });
+  const close = button("Cancel", () => box.close());
+  const input = h("input", { name: "path", required: true, autofocus: true });
+  const rootChoice = (root) => {
+    const choose = () => {
+      input.value = root;
+      input.focus();
+    };
+    return h("li", button(root, choose, ".link"));
+  };
   const fields = form(
     start,
     ".stack",
-    h("label", "A folder or archive under one of the server's roots", path),
-    h(
-      ".actions",
-      button("Cancel", () => box.close()),
-      h("button.primary", "Start"),
-    ),
+    h("p.soft", "The server may read these roots. Choose one, and add a subfolder if you like."),
+    h("ul.roots", { "aria-label": "Roots" }, roots().map(rootChoice)),
+    h("label", "A folder or archive under one of the server's roots", input),
+    h(".actions", roots().length > 0 && close, h("button.primary", "Start")),
   );
-  const box = dialog("Index a server folder", "", h("h2", "Index a server folder"), fields);
-}
-
-/** Keeps the latest job and the unfinished ones in `element`, until `signal` is aborted. */
-export async function watchJobs(element, onchange, signal) {
-  const panels = new Map();
-  let before = null;
-  while (true) {
-    const { jobs } = await api("/v1/jobs", { params: { limit: 5 }, signal });
-    const now = JSON.stringify(jobs);
-    if (now !== before) {
-      const shown = jobs.filter((job, index) => index === 0 || isOpen(job));
-      showPanels(element, panels, shown);
-      if (before && scrollY < NEAR_THE_TOP) await onchange();
-    }
-    before = now;
-    await pause(1, signal);
-  }
-}
-
-/** Panels are updated in place, so that the focus and an open list stay where they are. */
-function showPanels(element, panels, jobs) {
-  for (const job of jobs) {
-    if (!panels.has(job.id)) panels.set(job.id, jobPanel(job));
-    panels.get(job.id).update(job);
-  }
-  const wanted = jobs.map((job) => panels.get(job.id));
-  const areShown =
-    wanted.length === element.children.length && wanted.every((panel) => panel.isConnected);
-  if (!areShown) fill(element, wanted);
-  element.hidden = !jobs.length;
-}
-
-function jobPanel({ id, request }) {
-  const status = h(".grow");
-  const failed = problemList((number) => `${count(number, "file")} failed`);
-  const warnings = problemList((number) => count(number, "warning"));
-  const cancel = button("Cancel", () => api(`/v1/jobs/${id}`, { method: "DELETE" }));
-  const { paths } = request;
-  const sources =
-    paths.length > 3 ? count(paths.length, "path") : paths.join(", ") || "Every source";
-  const title = h("h2", request.model ? `The model ${request.model}` : sources);
-  const panel = h(".panel", title, h(".row", status, cancel), failed, warnings);
-  panel.update = (job) => {
-    fill(status, job.result ? h("p.soft", summary(job)) : taskProgress(job));
-    failed.update(job.result?.failed ?? job.progress?.failed ?? []);
-    warnings.update(job.result?.warnings ?? []);
-    cancel.hidden = !isOpen(job);
-  };
-  return panel;
-}
-
-function summary({ request, result }) {
-  const embedded = Object.entries(result.embedded).map(
-    ([model, images]) => `${count(images, "image")} embedded with ${model}.`,
-  );
-  if (request.model) return embedded.join(" ");
-  const others = ["updated", "unchanged", "removed"].map(
-    (name) => `${digits(result[name])} ${name}`,
-  );
-  const skipped = Object.entries(result.skipped).map(
-    ([ending, files]) => `${digits(files)} ${ending || "without an ending"}`,
-  );
-  const sentences = [
-    request.dry_run && "A dry run, which changed nothing:",
-    `${count(result.added, "image")} added, ${others.join(", ")}.`,
-    result.moved && `${digits(result.moved)} moved or renamed, with id and metadata kept.`,
-    result.restored && `${digits(result.restored)} restored, with id and metadata.`,
-    result.parts && `${digits(result.parts)} later pages and frames.`,
-    skipped.length && `Skipped, as no picture, PDF or video: ${skipped.join(", ")}.`,
-    ...embedded,
+  const noRoots = [
+    h("p", "The server may read no folder. Start it with ", h("code", "--root FOLDER"), "."),
+    h(".actions", roots().length === 0 && close),
   ];
-  return sentences.filter(Boolean).join(" ");
+  const title = "Index a server folder";
+  const box = dialog(title, ".of-view", h("h2", title), roots().length ? fields : noRoots);
+}
+
+const fetchJobs = (params, signal) =>
+  api("/v1/jobs", { params: { brief: true, ...params }, signal });
+
+/**
+ * Gives a function that fetches the jobs of interest: the unfinished ones in the order in which
+ * they will run, then the last that had ended at its first call, and those that have ended since.
+ */
+export function currentJobs(signal) {
+  const known = new Map();
+  let oldest = null; // no ended job before this id is of interest
+
+  return async () => {
+    const { jobs: open } = await fetchJobs({ open: true, limit: MOST_OPEN }, signal);
+    const { jobs: ended } = await fetchJobs({ open: false, limit: MOST_ENDED }, signal);
+    oldest ??= ended[0]?.id ?? 0;
+    const listed = [...open, ...ended.filter(({ id }) => id >= oldest)];
+    for (const { id } of [...known.values()].filter(isOpen)) {
+      if (listed.some((job) => job.id === id)) continue;
+      try {
+        listed.push(await api(`/v1/jobs/${id}`, { params: { brief: true }, signal }));
+      } catch (error) {
+        if (error.status !== 404) throw error;
+        known.delete(id); // a server that watches folders keeps only its latest rescans
+      }
+    }
+    for (const job of listed) known.set(job.id, job);
+    const all = [...known.values()];
+    const waiting = all.filter(isOpen).sort((first, second) => first.id - second.id);
+    const finished = all.filter((job) => !isOpen(job)).sort(lastToEndFirst);
+    return [...waiting, ...finished.slice(0, MOST_ENDED)];
+  };
+}
+
+const lastToEndFirst = (first, second) =>
+  Date.parse(second.finished_at) - Date.parse(first.finished_at);
+
+export async function jobHistoryView(show, _, signal) {
+  const title = h("h1.grow", "Jobs");
+  const panels = jobPanels();
+  const nothing = empty("No job has run yet", h("p", "Jobs that this server runs are kept here."));
+
+  async function load(offset, limit) {
+    const { jobs, total } = await fetchJobs({ offset, limit }, signal);
+    title.textContent = total ? count(total, "job") : "Jobs";
+    panels.update(jobs);
+    return { total, content: total ? panels : nothing };
+  }
+
+  const list = pagedList(HISTORY_PAGE, load, "jobs");
+  await list.refresh();
+  const back = h("a", { href: "#collection" }, "Back to the collection");
+  show(h(".stack", h(".row", title, back), list));
+  keepRefreshing(list, signal);
+}
+
+async function keepRefreshing(list, signal) {
+  for await (const _ of poll(list.refresh, 1, signal));
 }

@@ -7,7 +7,7 @@ let asking = null; // requests that are refused together share one dialog
 export const storedKey = () => sessionStorage.getItem(STORED_AS);
 export const forgetKey = () => sessionStorage.removeItem(STORED_AS);
 
-/** Resolves when the dialog has closed. */
+/** Resolves when the dialog has closed. The window gets the event "keychange" for a new key. */
 export function askForKey(reason) {
   asking ??= new Promise((resolve) => {
     const finish = () => {
@@ -23,6 +23,7 @@ export function askForKey(reason) {
       box.removeEventListener("close", cancel);
       box.close();
       finish();
+      dispatchEvent(new Event("keychange"));
     };
     const input = h("input", {
       name: "key",

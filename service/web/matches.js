@@ -1,8 +1,7 @@
 // A search's results as cards, and the comparison of one with the query.
-import { fullPicture } from "./api.js";
-import { button, dialog, h } from "./dom.js";
+import { button, dialog, h, nameLine } from "./dom.js";
 import { openButton } from "./originals.js";
-import { card, fields, framed } from "./pictures.js";
+import { card, fields, framed, fullPicture } from "./pictures.js";
 import { searchForKind, searchFrom } from "./search-state.js";
 
 const LIKELY = 0.5; // below this confidence, a result is more often wrong than right
@@ -80,12 +79,16 @@ function compare(drawQuery, result) {
   ];
   const box = dialog(
     "Comparison",
-    ".wide",
+    ".wide.comparison",
     h("h2", facts.filter(Boolean).join(" · ")),
     h(
       ".columns",
       side(drawQuery(result.query_outline), "The query"),
-      side(framed(fullPicture(result), result.outline, result), result.name, fields(result)),
+      side(
+        framed(fullPicture(result), result.outline, result),
+        nameLine(result.name),
+        fields(result),
+      ),
     ),
     h(
       ".actions",

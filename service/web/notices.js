@@ -1,5 +1,5 @@
 // Messages at the foot of the page, or of the open dialog.
-import { button, h } from "./dom.js";
+import { button, empty, h } from "./dom.js";
 
 /** `action` is an optional { label, run }. */
 export function notify(text, { isError = false, action } = {}) {
@@ -14,8 +14,16 @@ export function notify(text, { isError = false, action } = {}) {
     button("Dismiss", () => notice.remove(), ".link"),
   );
   const openDialog = [...document.querySelectorAll("dialog[open]")].at(-1);
-  if (openDialog) openDialog.firstChild.append(notice);
-  else document.querySelector("#notices").replaceChildren(notice);
+  if (!openDialog) return document.querySelector("#notices").replaceChildren(notice);
+  openDialog.querySelector(".notice")?.remove();
+  openDialog.firstChild.append(notice);
+  notice.scrollIntoView({ block: "nearest" });
+}
+
+/** In place of something that could not be loaded. */
+export function failure(title, error, retry) {
+  const again = button("Try again", retry, ".primary");
+  return empty(title, h("p", h("span.error", error.message)), again);
 }
 
 /** Every error that nothing else shows is then shown as a notice, in the server's own words. */

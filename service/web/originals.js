@@ -1,12 +1,20 @@
 // Opening an image's own file: a PDF at its page, and a video at its time.
-import { request } from "./api.js";
+import { fetchBlob } from "./api.js";
 import { button, dialog, h } from "./dom.js";
+import { saveFile } from "./files.js";
 import { storedKey } from "./key.js";
 
 const isVideo = (image) => image.media_type.startsWith("video/");
 const isPdf = (image) => image.media_type === "application/pdf";
 const fragment = (image) => new URL(image.file_url, location.href).hash;
 const seconds = (image) => Number(fragment(image).replace("#t=", ""));
+const fileName = (image) => image.name.replace(/#(t|page)=[\d.]+$/, "").replace(/.*\//, "");
+const fetchOriginal = (image) => fetchBlob(`/v1/images/${image.id}/file`);
+
+export function downloadButton(image) {
+  const download = async () => saveFile(await fetchOriginal(image), fileName(image));
+  return button("Download the original", download, ".link");
+}
 
 /** A button for a page or a frame, and null for any other image. */
 export function openButton(image, kind = "") {
@@ -24,8 +32,7 @@ function clock(time) {
 /** A player cannot send the key, so with one the whole file is fetched first. */
 async function addressOf(image) {
   if (!storedKey()) return `.${image.file_url}`;
-  const response = await request(`/v1/images/${image.id}/file`);
-  return URL.createObjectURL(await response.blob()) + fragment(image);
+  return URL.createObjectURL(await fetchOriginal(image)) + fragment(image);
 }
 
 async function openPdf(image) {
@@ -44,7 +51,6 @@ async function play(image) {
   const onerror = () => {
     note.hidden = false;
   };
-  const download = image.name.replace(/#t=[\d.]+$/, "").replace(/.*\//, "");
   const box = dialog(
     image.name,
     ".wide",
@@ -53,7 +59,7 @@ async function play(image) {
     note,
     h(
       ".actions",
-      h("a", { href: address, download }, "Download"),
+      h("a", { href: address, download: fileName(image) }, "Download"),
       button("Close", () => box.close(), ".primary"),
     ),
   );

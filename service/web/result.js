@@ -1,5 +1,5 @@
 // An evaluation's result. The report file holds this module too, so it may import only dom.js.
-import { count, digits, h, table } from "./dom.js";
+import { count, digits, h, nameLine, table } from "./dom.js";
 
 // The NS-scores that Shen et al. (2016) report: alone, and among a million distractors.
 const PUBLISHED = [
@@ -12,6 +12,19 @@ const PUBLISHED = [
 ];
 const UKBENCH_PHOTOS = 10200;
 const NEARLY_ALL_MIRFLICKR = 990000;
+const STORED_SCENE = "stored scene"; // the one edit whose query is the unchanged photo
+const MEANINGS = {
+  nsScore:
+    "How many of the first four results show the query's object, itself included. 4 is best.",
+  withoutDistractors: "The same, if the collection held only the images that have a label.",
+  recall: "The share of queries whose first result is right. 1 is best.",
+  map: "Mean average precision: 1 if every right answer comes before every wrong one.",
+  interval: "An interval says how far a figure might move with other queries of the same kind.",
+  distractors: "A distractor is an image that is no query's answer.",
+  histogram: "How many queries had each NS-score.",
+  setups: "Precision is the share of right results among the first 1, 5 or 10.",
+  edits: "The share of edited photos whose first result is their original, or a copy of it.",
+};
 
 const fixed = (value) => value.toFixed(3);
 const share = (value) => (value == null ? "–" : `${(100 * value).toFixed(1)}%`);
@@ -25,6 +38,7 @@ export function resultView(result, picture, more) {
   return [
     h("p.soft", about(result)),
     h(".figures", figures(result)),
+    h("p.soft", `${MEANINGS.interval} ${MEANINGS.distractors}`),
     setAside(result),
     (result.warnings ?? []).map((warning) => h("p.note.warning", warning)),
     h(
@@ -63,24 +77,38 @@ function setAside({ set_aside: [first], set_aside_count }) {
 }
 
 function figures(result) {
-  const figure = (label, value, note) =>
-    h(".panel.figure", h("span.soft", label), h("strong", fixed(value)), h("span.soft", note));
+  const figure = (label, value, meaning, note) =>
+    h(
+      ".panel.figure",
+      h("span.soft", label),
+      h("strong", fixed(value)),
+      h("p", meaning),
+      h("span.soft", note),
+    );
   const interval = (ends) => `95% interval ${ends.map(fixed).join(" to ")}`;
-  const deeper = `${fixed(result.recall_at_5)} at 5, ${fixed(result.recall_at_10)} at 10`;
+  const deeper = `${fixed(result.recall_at_5)} within 5 results, ${fixed(result.recall_at_10)} within 10`;
   return [
     result.ns_score != null && [
-      figure("NS-score", result.ns_score, interval(result.ns_score_interval)),
-      figure("Without distractors", result.ns_score_without_distractors, "The best possible is 4"),
+      figure("NS-score", result.ns_score, MEANINGS.nsScore, interval(result.ns_score_interval)),
+      figure(
+        "Without distractors",
+        result.ns_score_without_distractors,
+        MEANINGS.withoutDistractors,
+      ),
     ],
-    figure("Recall at 1", result.recall_at_1, deeper),
-    figure("mAP", result.map, interval(result.map_interval)),
+    figure("Recall at 1", result.recall_at_1, MEANINGS.recall, deeper),
+    figure("mAP", result.map, MEANINGS.map, interval(result.map_interval)),
   ];
 }
 
 function histogram({ ns_histogram: counts, queries }) {
   const scores = counts[0] ? [4, 3, 2, 1, 0] : [4, 3, 2, 1];
   const rows = scores.map((score) => [score, digits(counts[score]), bar(counts[score], queries)]);
-  return section("Right results in the top four", table(["Score", "Queries", ""], rows, ".bars"));
+  return section(
+    "Right results in the top four",
+    h("p.soft", MEANINGS.histogram),
+    table(["Score", "Queries", ""], rows, ".bars"),
+  );
 }
 
 function published(result) {
@@ -112,7 +140,7 @@ function setups(result) {
     digits(setup.queries),
     ...columns.map((name) => fixed(setup[name])),
   ]);
-  return section("By difficulty", table(head, rows));
+  return section("By difficulty", h("p.soft", MEANINGS.setups), table(head, rows));
 }
 
 function edits(result) {
@@ -123,7 +151,11 @@ function edits(result) {
     bar(recall_at_1, 1),
   ]);
   const head = ["Edit", "Strength", "Share", ""];
-  return section("Copies that found their original first", table(head, rows, ".bars"));
+  return section(
+    "Copies that found their original first",
+    h("p.soft", MEANINGS.edits),
+    table(head, rows, ".bars"),
+  );
 }
 
 function thresholds(result) {
@@ -143,19 +175,38 @@ function thresholds(result) {
 
 /** One query beside its first results. */
 function ranking(query, hasNsScore, picture) {
-  const figure = (kind, { id, name }, label) =>
+  const figure = (kind, name, image, label) =>
     h(
       `figure${kind}`,
       { title: name },
-      id == null ? h(".absent") : picture(id),
-      h("figcaption", h("b", label), h("br"), name.split("/").at(-1)),
+      image ?? h(".absent"),
+      h("figcaption", h("b", label), nameLine(name.split("/").at(-1))),
     );
+  const stored = query.id == null ? null : picture(query.id);
+  const asked = query.thumbnail && h("img", { alt: "", src: jpegAddress(query.thumbnail) });
+  const isScene = query.edit?.startsWith(STORED_SCENE);
+  const isEdited = query.edit && !isScene;
+  const label = hasNsScore ? `Query · scored ${query.ns_score}` : "Query";
   const results = query.results.map((found) =>
-    found.correct
-      ? figure(".right", found, `✓ Right · ${fixed(found.score)}`)
-      : figure(".wrong", found, `✗ Wrong · ${fixed(found.score)}`),
+    figure(found.correct ? ".right" : ".wrong", found.name, picture(found.id), verdict(found)),
   );
-  let label = hasNsScore ? `Query · scored ${query.ns_score}` : "Query";
-  if (query.edit) label = `Query: ${query.edit}`;
-  return h(".scroll", { tabindex: 0 }, h(".ranking", figure("", query, label), results));
+  const figures = h(
+    ".ranking",
+    figure(".query", query.name, isEdited ? asked : (asked ?? stored), label),
+    isEdited && figure(".original", query.name, stored, "Its original"),
+    results,
+  );
+  const caption = isScene
+    ? "Sought among made scenes. Each result is shown by the photo that its scene holds."
+    : query.edit && `Edit: ${query.edit}`;
+  return h("div", caption && h("p.soft", caption), h(".scroll", { tabindex: 0 }, figures));
+}
+
+const jpegAddress = (base64) => `data:image/jpeg;base64,${base64}`;
+
+/** With the measure that set the order: the confidence after a rerank, and else the cosine. */
+function verdict({ correct, is_copy, confidence, score }) {
+  const measure = confidence == null ? fixed(score) : `${Math.floor(100 * confidence + 1e-9)}%`;
+  if (!correct) return `✗ Wrong · ${measure}`;
+  return `✓ ${is_copy ? "A copy" : "Right"} · ${measure}`;
 }

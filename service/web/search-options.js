@@ -1,46 +1,57 @@
 // The form of search options, and the API's parameters that follow from it.
 import { checkbox, form, h } from "./dom.js";
+import { fieldInput } from "./field-input.js";
+import { filterBar, filterParameters } from "./filters.js";
 import { changeSearch } from "./search-state.js";
 import { modelChoice } from "./words.js";
 
 const DEFAULT_RESULTS = 24;
-const FOLDED = ["filter", "min_score", "k", "prefix", "name_has", "group_by"];
+const FOLDED = ["min_score", "k", "group_by"];
 const CONFIDENCES = ["", "0.5", "0.7", "0.8", "0.9", "0.95", "0.99"];
 const OWN_OPTIONS = {
-  picture: ["min_confidence", "min_score", "verified_only", "box", "model"],
-  detect: ["min_confidence"],
-  words: ["text", "min_score", "model"],
+  picture: ["group_by", "min_confidence", "min_score", "verified_only", "box", "model"],
+  detect: ["group_by", "min_confidence"],
+  words: ["group_by", "text", "min_score", "model"],
 };
-const PHONE = "(max-width: 720px)"; // as in app.css
-
-/** The parameters for text such as "colour=red; price<=20". */
-export function filterParameters(text) {
-  const conditions = (text ?? "").split(";").map((part) => part.trim());
-  return conditions.filter(Boolean).map((condition) => ["filter", condition]);
-}
+const asPercent = (share) => `${Math.round(100 * share)}%`;
+// The options that narrow an answer, each with the text of its chip.
+const NARROWING = {
+  group_by: (field) => `One result per ${field}`,
+  min_confidence: (share) => `Confidence at least ${asPercent(share)}`,
+  min_score: (score) => `Score at least ${score}`,
+  verified_only: () => "Only verified",
+  box: () => "One region",
+};
+const PHONE = "(max-width: 720px)"; // as in phone.css
 
 /** A search's `kind` is "picture", "detect" or "words". Each takes its own options. */
 export function requestParameters(state, kind) {
-  const names = ["prefix", "group_by", ...OWN_OPTIONS[kind]];
+  const given = OWN_OPTIONS[kind].filter((name) => state.has(name));
   const parameters = [
     ["k", state.get("k") ?? DEFAULT_RESULTS],
-    ...names.filter((name) => state.has(name)).map((name) => [name, state.get(name)]),
-    // An input called "contains" would hide its form's method of that name.
-    ["contains", state.get("name_has") ?? ""],
-    ...filterParameters(state.get("filter")),
+    ...given.map((name) => [name, state.get(name)]),
+    ...filterParameters(state),
   ];
   if (kind === "picture") parameters.push(["rerank", state.get("rerank") !== "off"]);
   return parameters;
 }
 
-/** On a phone the form is folded while nothing in it is set, so that the answer is in view. */
-export function searchOptions(state, kind, models) {
-  const element = optionsForm(state, kind, models);
-  if (!matchMedia(PHONE).matches) return element;
-  const isSet =
-    state.get("rerank") === "off" ||
-    [...FOLDED, "verified_only", "min_confidence", "model"].some((name) => state.has(name));
-  return h("details.options", { open: isSet }, h("summary", "Options"), element);
+/** The options in force that narrow the answer, in the form of `activeFilters`. */
+export function activeOptions(state, kind) {
+  return Object.entries(NARROWING)
+    .filter(([name]) => state.has(name) && OWN_OPTIONS[kind].includes(name))
+    .map(([name, label]) => ({ label: label(state.get(name)), removal: { [name]: null } }));
+}
+
+export function searchChips(state, kind) {
+  return filterBar(state, changeSearch, activeOptions(state, kind));
+}
+
+/** On a phone the form and what follows it are folded, so that the answer is in view. */
+export function searchOptions(state, kind, models, ...following) {
+  const content = h(".stack", optionsForm(state, kind, models), following);
+  if (!matchMedia(PHONE).matches) return content;
+  return h("details.options", h("summary", "Options"), content);
 }
 
 function optionsForm(state, kind, models) {
@@ -48,18 +59,14 @@ function optionsForm(state, kind, models) {
   const input = (label, name, attributes) =>
     h("label", label, h("input", { name, value: state.get(name), ...attributes }));
   const share = { type: "number", min: 0, max: 1, step: "any", placeholder: "Any" };
+  const group = { name: "group_by", value: state.get("group_by"), placeholder: "Field" };
   const folded = h(
     ".stack",
-    input("Metadata filters, separated by ;", "filter", {
-      placeholder: "colour=red|blue; price<=20",
-    }),
     h(
       ".pair",
       takes("min_score") && input("Lowest score", "min_score", share),
       input("Results", "k", { type: "number", min: 1, placeholder: DEFAULT_RESULTS }),
-      input("Name starts with", "prefix"),
-      input("Name contains", "name_has"),
-      input("One result per", "group_by", { placeholder: "Field" }),
+      h("label", "One result per", fieldInput(group, { withFileFacts: true })),
       takes("box") && input("Region", "box", { placeholder: "x0,y0,x1,y1" }),
     ),
     h("button", "Apply"),
@@ -68,7 +75,7 @@ function optionsForm(state, kind, models) {
   const unticked = kind === "picture" ? { rerank: "off", verified_only: null } : {};
   const usable = kind === "words" ? models.filter((model) => model.text) : models;
   const element = form(
-    (values) => changeSearch({ ...unticked, ...values }),
+    (values) => changeSearch({ ...unticked, ...values, group_by: values.group_by.trim() }),
     ".stack",
     takes("model") && modelChoice(usable, state.get("model"), models[0].images),
     kind === "picture" && [
@@ -79,7 +86,7 @@ function optionsForm(state, kind, models) {
     h(
       "details.options",
       { open: FOLDED.some((name) => state.has(name)) },
-      h("summary", "Filters and threshold"),
+      h("summary", "More options"),
       folded,
     ),
   );
@@ -90,10 +97,9 @@ function optionsForm(state, kind, models) {
 }
 
 function confidenceChoice(chosen) {
-  const label = (value) => (value ? `${Math.round(100 * value)}%` : "Any");
   const values = new Set([...CONFIDENCES, chosen]); // an address may hold any other
   const options = [...values].map((value) =>
-    h("option", { value, selected: value === chosen }, label(value)),
+    h("option", { value, selected: value === chosen }, value ? asPercent(value) : "Any"),
   );
   return h("label.inline", "Minimum confidence", h("select", { name: "min_confidence" }, options));
 }

@@ -1,27 +1,23 @@
-// A search is described by the address after #, so that Back and bookmarks work.
+// Going from one search to the next.
+import { changed, currentAddress, goTo } from "./address.js";
+import { keepPhoto } from "./query-photos.js";
 
-const files = new Map(); // by the token in the address; they last as long as the page
-let latest = new URLSearchParams(); // the next search starts from the options of this one
+export const hasQuery = (state) => ["file", "id", "text"].some((name) => state.has(name));
 
-export const queryFile = (state) => files.get(state.get("file"));
-
-export function rememberSearch(state) {
-  latest = state;
+/** Options carry over only from a search that is on the screen, so none applies unseen. */
+function shownSearch() {
+  const { name, state } = currentAddress();
+  return name === "search" && hasQuery(state) ? state : new URLSearchParams();
 }
 
-/** Goes to the latest search with some values changed. An empty value removes its name. */
+/** Goes to the present search with some values changed. An empty value removes its name. */
 export function changeSearch(changes) {
-  const next = new URLSearchParams(latest);
-  for (const [name, value] of Object.entries(changes)) {
-    if (value) next.set(name, value);
-    else next.delete(name);
-  }
-  location.hash = `search?${next}`;
+  goTo("search", changed(shownSearch(), changes));
 }
 
 /** Words and pictures have other models and other scores, so neither carries over between them. */
 function changeQuery(query) {
-  const changesKind = latest.has("text") !== Boolean(query.text);
+  const changesKind = shownSearch().has("text") !== Boolean(query.text);
   const options = changesKind ? { model: null, min_score: null } : {};
   changeSearch({ id: null, file: null, text: null, box: null, ...options, ...query });
 }
@@ -40,8 +36,6 @@ export function searchForWords(text) {
   changeQuery({ text, mode: null });
 }
 
-export function searchFor(file) {
-  const token = Math.random().toString(36).slice(2);
-  files.set(token, file);
-  changeQuery({ file: token });
+export async function searchFor(file) {
+  changeQuery({ file: await keepPhoto(file) });
 }

@@ -1,77 +1,68 @@
 // The search view: the query and its options on one side, the answer on the other.
-import { api, fullPicture, showBlob, upload } from "./api.js";
+import { redraw } from "./address.js";
+import { api } from "./api.js";
+import { corners, selectable } from "./box.js";
 import { detections } from "./detect.js";
-import { button, count, empty, fill, h } from "./dom.js";
+import { button, empty, fill, h, nameLine } from "./dom.js";
 import { featuresNote } from "./features-note.js";
-import { picker } from "./files.js";
+import { activeFilters } from "./filters.js";
 import { answerHeading, matches } from "./matches.js";
-import { card, corners, framed, selectable } from "./pictures.js";
-import { requestParameters, searchOptions } from "./search-options.js";
-import { changeSearch, queryFile, rememberSearch, searchFor, searchFrom } from "./search-state.js";
+import { failure } from "./notices.js";
+import { photoQuery, storedQuery } from "./queries.js";
+import { activeOptions, requestParameters, searchChips, searchOptions } from "./search-options.js";
+import { changeSearch, hasQuery } from "./search-state.js";
+import { photoPickers, startView } from "./start.js";
 import { fetchModels, textModel, wordsBox } from "./words.js";
 
-const QUERY_FILES = "image/*,.heic,.heif,.jxl,.dng,.cr2,.cr3,.nef,.arw,.orf,.raf,.rw2,.pdf";
-
 export async function searchView(show, state, signal) {
-  const file = queryFile(state);
-  const id = Number(state.get("id"));
+  if (!hasQuery(state)) return startView(show, signal);
   if (state.has("text")) return wordsView(show, state, signal);
-  if (!file && !id) return landing(show, signal);
-  rememberSearch(state);
+  const isPhoto = state.has("file");
+  const kind = isPhoto && state.get("mode") === "detect" ? "detect" : "picture";
+  const query = await (isPhoto ? photoQuery : storedQuery)(state, signal);
+  if (!query) return show(missingQuery(state, kind));
   const models = await fetchModels(signal);
 
-  const stored = file ? null : await storedQuery(id, show, signal);
-  const drawQuery = (outline) =>
-    framed(file ? preview(file) : fullPicture(stored), outline, stored);
-  const detecting = Boolean(file) && state.get("mode") === "detect";
-  const box = state.get("box");
-  const frame = detecting
-    ? drawQuery()
-    : selectable(drawQuery(box && corners(box.split(",").map(Number))), (drawn) =>
-        changeSearch({ box: drawn.join() }),
-      );
+  const stage = h(".stage");
   const results = pendingResults();
-  const query = h(
-    "section.panel.stack",
+  const panel = h(
+    "section.panel.stack.query",
     { "aria-label": "Query" },
-    file && modes(detecting),
-    h(".stage", frame),
-    h("p.soft", stored?.name ?? file.name, h("br"), hint(detecting, box)),
-    pickers("Choose another photo"),
-    searchOptions(state, detecting ? "detect" : "picture", models),
-    textModel(models) && wordsBox(models),
+    isPhoto && modes(kind),
+    stage,
+    h(".about", nameLine(query.name), hint(kind, state), photoPickers("Choose another photo")),
+    searchOptions(state, kind, models, textModel(models) && wordsBox(models)),
   );
-  show(h(detecting ? ".search.detecting" : ".search", query, results));
+  const answerSide = h(".stack", searchChips(state, kind), results);
+  show(h(kind === "detect" ? ".search.detecting" : ".search", panel, answerSide));
 
-  try {
-    const answer = await ask(file, id, detecting, state, signal);
+  await showAnswer(results, signal, async () => {
+    const drawing = drawPicture(query, stage, kind, state);
+    const asking = query.ask(kind, requestParameters(state, kind));
+    const [{ frame, drawQuery }, answer] = await Promise.all([drawing, asking]);
+    signal.throwIfAborted();
     const context = { drawQuery, signal, kindModel: textModel(models) };
-    fill(results, detecting ? detections(answer, frame, context) : listing(answer, context));
-    const usesFeatures = detecting || state.get("rerank") !== "off";
-    if (usesFeatures) results.prepend(featuresNote(signal, true));
-  } catch (error) {
-    fill(results, failure(error));
-  }
+    if (kind === "detect") return [featuresNote(signal, true), detections(answer, frame, context)];
+    const note = state.get("rerank") !== "off" && featuresNote(signal, true);
+    return [note, listing(answer, context, state, kind)];
+  });
 }
 
 async function wordsView(show, state, signal) {
-  rememberSearch(state);
   const models = await fetchModels(signal);
   const results = pendingResults();
-  const query = h(
+  const panel = h(
     "section.panel.stack",
     { "aria-label": "Query" },
     wordsBox(models, state.get("text")),
-    pickers("Search by a photo"),
+    photoPickers("Search by a photo"),
     searchOptions(state, "words", models),
   );
-  show(h(".search", query, results));
-  try {
+  show(h(".search", panel, h(".stack", searchChips(state, "words"), results)));
+  await showAnswer(results, signal, async () => {
     const answer = await api("/v1/search", { params: requestParameters(state, "words"), signal });
-    fill(results, listing(answer, { signal, kindModel: textModel(models) }));
-  } catch (error) {
-    fill(results, failure(error));
-  }
+    return listing(answer, { signal, kindModel: textModel(models) }, state, "words");
+  });
 }
 
 function pendingResults() {
@@ -79,42 +70,48 @@ function pendingResults() {
   return h("section.stack", attributes, h("p.soft", "Searching…"));
 }
 
-const failure = (error) => empty("The search failed", h("p", h("span.error", error.message)));
-
-/** A link to an image that is gone leads to the first screen, with the error. */
-async function storedQuery(id, show, signal) {
+async function showAnswer(results, signal, search) {
   try {
-    return await api(`/v1/images/${id}`, { signal });
+    fill(results, await search());
   } catch (error) {
-    await landing(show, signal);
-    throw error;
+    signal.throwIfAborted();
+    fill(results, failure("The search failed", error, redraw));
   }
 }
 
-async function ask(file, id, detecting, state, signal) {
-  const params = requestParameters(state, detecting ? "detect" : "picture");
-  if (file) {
-    const response = await upload(
-      detecting ? "/v1/detect" : "/v1/query",
-      file,
-      {},
-      { params, signal },
-    );
-    return response.json();
-  }
-  return api(`/v1/images/${id}/similar`, { params: [...params, ["exclude_self", true]], signal });
+async function drawPicture(query, stage, kind, state) {
+  const drawQuery = await query.load();
+  const box = kind === "picture" && state.get("box");
+  const outline = box ? corners(box.split(",").map(Number)) : null;
+  const frame = drawQuery(outline);
+  if (kind === "picture")
+    selectable(frame, outline, (drawn) => changeSearch({ box: drawn.join() }));
+  fill(stage, frame);
+  return { frame, drawQuery };
 }
 
-function listing(answer, context) {
+/** The options stay in the address, and apply to the next photo, so they are shown. */
+function missingQuery(state, kind) {
+  const [title, reason] = state.has("file")
+    ? ["The photo of this search is not here", "Only the browser that searched for it keeps it."]
+    : ["The image of this search is gone", "It has been deleted from the collection."];
+  const invitation = empty(title, h("p", reason), photoPickers("Choose a photo", ".primary"));
+  return h(".stack", searchChips(state, kind), invitation);
+}
+
+function listing(answer, context, state, kind) {
   if (answer.results.length) {
     const { title, lists } = matches(answer.results, context);
     return [answerHeading(title, answer), lists];
   }
-  const reason = "Nothing in the collection passes the thresholds and the filters.";
+  const isNarrowed = activeFilters(state).length + activeOptions(state, kind).length > 0;
+  const reason = isNarrowed
+    ? "Nothing passes all the filters above. Remove one to see more."
+    : "The collection holds no other image.";
   return empty("No match", h("p", answer.warning ?? reason));
 }
 
-function modes(detecting) {
+function modes(kind) {
   const choice = (label, mode, pressed) =>
     h(
       "button",
@@ -128,66 +125,27 @@ function modes(detecting) {
     );
   return h(
     ".modes",
-    choice("Best matches", null, !detecting),
-    choice("Detect objects", "detect", detecting),
+    choice("Best matches", null, kind !== "detect"),
+    choice("Detect objects", "detect", kind === "detect"),
   );
 }
 
-function hint(detecting, box) {
-  if (detecting) return "Choose an outline to see that object's matches.";
-  if (box) return button("Search the whole picture", () => changeSearch({ box: null }), ".link");
-  return "Drag a box to search one region.";
-}
-
-function pickers(label, kind) {
-  const take = ([{ file }]) => searchFor(file);
-  const isTouchScreen = matchMedia("(pointer: coarse)").matches;
-  return h(
-    ".row",
-    picker(label, { accept: QUERY_FILES }, take, kind),
-    isTouchScreen && picker("Take a photo", { accept: "image/*", capture: "environment" }, take),
-  );
-}
-
-function preview(file) {
-  const image = h("img", { alt: "The query", draggable: "false" });
-  showBlob(image, file).then((drawn) => {
-    if (!drawn) image.parentNode.replaceWith(h("p.soft", "This browser cannot show the file."));
-  });
-  return image;
-}
-
-async function landing(show, signal) {
-  const params = { limit: 12, order: "newest" };
-  const { images, total } = await api("/v1/images", { params, signal });
-  if (!total) {
-    const advice =
-      "Add some photos first. Then show one here to find the same object or scene among them.";
-    const link = h("a", { href: "#collection" }, "Add photos");
-    return show(empty("The collection is empty", h("p", advice), link));
+function hint(kind, state) {
+  if (kind === "detect") return h("p.soft", "Choose an outline to see that object's matches.");
+  if (state.has("box")) {
+    return button("Search the whole picture", () => changeSearch({ box: null }), ".link");
   }
-  const models = await fetchModels(signal);
-  const invitation = h(
-    ".empty.drop",
-    h("h1", "Find the same object or scene"),
-    h(
-      "p",
-      `Drop or paste a photo to search ${count(total, "image")}, `,
-      "however it was turned, scaled or cropped.",
-    ),
-    pickers("Choose a photo", ".primary"),
-  );
-  const recent = images.map((image) =>
-    card(image, { action: "Search from", onclick: () => searchFrom(image.id), signal }),
-  );
-  show(
-    h(
-      ".stack",
-      featuresNote(signal),
-      invitation,
-      wordsBox(models),
-      h("h2", "Or start from a recent image"),
-      h("ul.grid", recent),
-    ),
-  );
+  if (matchMedia("(any-pointer: coarse)").matches) return boxSwitch();
+  return h("p.soft", "Drag a box to search one region.");
+}
+
+/** Until this is pressed, a finger on the picture scrolls the page. */
+function boxSwitch() {
+  const label = "Search one region";
+  const toggle = () => {
+    const isOn = element.closest(".query").classList.toggle("boxing");
+    element.textContent = isOn ? "Drag a box on the picture, or cancel" : label;
+  };
+  const element = button(label, toggle, ".link");
+  return element;
 }

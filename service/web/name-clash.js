@@ -1,0 +1,55 @@
+// What to do with a file whose name another picture has: keep both, replace that one, or skip it.
+import { api } from "./api.js";
+import { button, checkbox, count, fill, h } from "./dom.js";
+import { fetchPreview, picture, thumbnail } from "./pictures.js";
+
+/** "a/IMG.JPG" and 2 give "a/IMG (2).JPG". */
+export const numbered = (name, number) => name.replace(/(\.[^./]*)?$/, ` (${number})$&`);
+
+/**
+ * Asks about the first of the files given to `update(clashes)`. `onchoice` gets "both", "replace"
+ * or "skip", and whether that holds for all the others too.
+ */
+export function clashQuestion(onchoice) {
+  const title = h("p");
+  const pictures = h(".clash-pictures");
+  const forAll = checkbox("", "for_all", false);
+  const forAllText = forAll.appendChild(h("span"));
+  const choice = (label, value, kind) =>
+    button(label, () => onchoice(value, !forAll.hidden && forAll.control.checked), kind);
+  const choices = h(
+    ".row",
+    choice("Keep both", "both", ".primary"),
+    choice("Replace", "replace"),
+    choice("Skip", "skip"),
+    forAll,
+  );
+  const attributes = { hidden: true, "aria-label": "A name that is taken" };
+  const element = h("section.stack.clash", attributes, title, pictures, choices);
+  let shown;
+
+  element.update = (clashes) => {
+    const [first] = clashes;
+    element.hidden = !first;
+    forAll.hidden = clashes.length < 2;
+    forAllText.textContent = `Do the same with ${count(clashes.length - 1, "more file")}`;
+    if (first === shown) return;
+    shown = first;
+    forAll.control.checked = false;
+    if (!first) return;
+    fill(title, "Another picture has the name ", h("b", first.name), ".");
+    const preview = fetchPreview(first.file).then(({ jpeg }) => jpeg);
+    fill(pictures, storedFigure(first.name), figure(picture(preview), "The new file"));
+  };
+  return element;
+}
+
+const figure = (image, caption) => h("figure", image, h("figcaption.soft", caption));
+
+function storedFigure(name) {
+  const element = figure(null, "In the collection");
+  api("/v1/images", { params: { name } }).then(({ images: [image] }) => {
+    if (image) element.prepend(thumbnail(image.id));
+  });
+  return element;
+}

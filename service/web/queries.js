@@ -1,0 +1,40 @@
+// The two kinds of query picture: a photo of the user's, and a stored image. Each is an object with
+// a `name`; `ask(route's options)`, which gives the answer; and `load()`, which gives a function
+// that draws the picture with an outline. Either is null if its picture is gone.
+import { api, upload } from "./api.js";
+import { fetchPreview, framed, fullPicture, picture } from "./pictures.js";
+import { findPhoto, updatePhoto } from "./query-photos.js";
+
+export async function photoQuery(state, signal) {
+  const found = await findPhoto(state.get("file"));
+  if (!found) return null;
+  const { photo, file } = found;
+  updatePhoto(photo, { search: state.toString() });
+  return {
+    name: photo.name,
+    async ask(kind, params) {
+      const path = kind === "detect" ? "/v1/detect" : "/v1/query";
+      const response = await upload(path, file, {}, { params, signal });
+      return response.json();
+    },
+    async load() {
+      if (!photo.preview) await updatePhoto(photo, { preview: await fetchPreview(file, signal) });
+      const { preview } = photo;
+      return (outline) => framed(picture(preview.jpeg, "The query"), outline, preview);
+    },
+  };
+}
+
+export async function storedQuery(state, signal) {
+  const path = `/v1/images/${encodeURIComponent(state.get("id"))}`;
+  const image = await api(path, { signal }).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  if (!image) return null;
+  return {
+    name: image.name,
+    ask: (_, params) =>
+      api(`${path}/similar`, { params: [...params, ["exclude_self", true]], signal }),
+    load: async () => (outline) => framed(fullPicture(image), outline, image),
+  };
+}
