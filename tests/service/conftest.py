@@ -1,6 +1,7 @@
 import pytest
 
 from benchmarks.harness.processes import serving
+from tests.support.page import chromium, watched_page
 from tests.support.pictures import view, write
 
 
@@ -19,3 +20,15 @@ def server(home):
     with serving(home / "collection", home / "photos", **limits) as client:
         assert client.finished("/v1/jobs/1")["status"] == "done"
         yield client
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    with watched_page(browser) as opened:
+        yield opened

@@ -1,12 +1,10 @@
-"""The web page in headless Chromium, against a real server."""
+"""The web page's main flows in headless Chromium, against a real server. `page/` has the rest."""
 
-import base64
 import re
-import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from benchmarks.harness.processes import serving, ticnn
 from indexer.records import Content
@@ -14,68 +12,11 @@ from indexer.store.removals import KEEP_DAYS
 from indexer.store.store import Store
 from model.catalogue import load_model
 from tests.support.media import pdf, video
+from tests.support.page import choose, expect_drawn, first_name, hand_over, press
 from tests.support.pictures import drawing, encode, jpeg, view, write
 from tests.support.scenes import side_by_side
 
 HOSTILE = '<img src=x onerror="document.title=1"><script>alert(1)<\\script>.jpg'
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("google-chrome")
-    if not path:
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, a breach of the policy, an alert or an outside request."""
-    page = browser.new_page()
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: faults.append(dialog.message))
-    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-    own = ("http://127.0.0.1:", "blob:", "data:", "file:")
-    page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-    yield page
-    page.close()
-    assert not faults
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).first.click()
-
-
-def choose(page, label, **files):
-    with page.expect_file_chooser() as chooser:
-        press(page, label)
-    chooser.value.set_files(
-        [{"name": n, "mimeType": "image/jpeg", "buffer": b} for n, b in files.items()]
-    )
-
-
-def hand_over(page, how, name, data):
-    page.evaluate(
-        """([how, name, text]) => {
-            const files = new DataTransfer();
-            files.items.add(new File([Uint8Array.from(atob(text), (c) => c.charCodeAt(0))], name));
-            dispatchEvent(how === "drop" ? new DragEvent(how, { dataTransfer: files })
-                : new ClipboardEvent(how, { clipboardData: files }));
-        }""",
-        [how, name, base64.b64encode(data).decode()],
-    )
-
-
-def first_name(page):
-    return page.get_by_label("Results").locator(".card .name").first
-
-
-def expect_drawn(image):
-    expect(image).to_have_js_property("complete", True)
-    expect(image).not_to_have_js_property("naturalWidth", 0)
 
 
 def test_search_compare_and_go_back(page, server):
@@ -98,7 +39,7 @@ def test_search_compare_and_go_back(page, server):
     page.go_back()
     expect(first_name(page)).to_have_text("photos/im1.jpg")
 
-    page.get_by_text("Filters and threshold").click()
+    page.get_by_text("More options").click()
     page.get_by_label("Lowest score").fill("1")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="No match")).to_be_visible()
@@ -350,20 +291,6 @@ def test_the_report_is_one_file(page, tmp_path):
     expect(page.locator(".figure").nth(1)).to_contain_text("4.000")
     expect(page.locator(".wrong").first).to_contain_text(HOSTILE)
     expect_drawn(page.locator(".wrong img").first)
-
-
-def test_the_api_reference_works_offline(page, server):
-    assert (
-        "default-src 'none'"
-        in page.goto(f"{server.base_url}/docs").headers["content-security-policy"]
-    )
-    route = page.locator("details", has=page.get_by_text("/v1/query", exact=True))
-    route.locator("summary").click()
-    route.locator("input[type=file]").set_input_files(
-        {"name": "a", "mimeType": "image/jpeg", "buffer": jpeg(22)}
-    )
-    route.get_by_role("button", name="Send").click()
-    expect(route.locator("pre")).to_contain_text("photos/im2.jpg")
 
 
 def test_words_a_choice_of_model_and_more_of_a_kind(page, data, tmp_path, small_model):
