@@ -1,8 +1,9 @@
 """Batch jobs and evaluations."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -10,8 +11,9 @@ from indexer.errors import Conflict
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.truth import FILE_PROTOCOLS, PROTOCOLS
 from indexer.ingest.job import JobOptions
+from indexer.records import Task
 from indexer.store.images import LAST_ID
-from indexer.tasks.queue import EVALUATION, JOB
+from indexer.tasks.queue import EVALUATION, JOB, Tasks
 from model.errors import unknown_choice
 from service.api.context import Shared
 from service.api.ignored import WarningRoute
@@ -22,13 +24,31 @@ jobs = APIRouter(prefix="/v1/jobs", tags=["Jobs"], route_class=WarningRoute)
 evaluations = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"], route_class=WarningRoute)
 
 Limit = Annotated[int, Query(ge=1, le=500, description="How many of the latest")]
-Offset = Annotated[int, Query(ge=0, le=LAST_ID, description="How many of the latest to skip")]
-IsOpen = Annotated[
-    bool | None,
-    Query(alias="open", description="Only those that are queued or running, or only the others"),
-]
 Brief = Annotated[bool, Query(description="Empty the long lists in each result")]
 ClientPath = Annotated[str, Field(max_length=4096)]
+
+
+@dataclass(frozen=True)
+class TaskPage:
+    """Which jobs or evaluations to list, and how fully."""
+
+    offset: Annotated[
+        int, Query(ge=0, le=LAST_ID, description="How many of the latest to skip")
+    ] = 0
+    is_open: Annotated[
+        bool | None,
+        Query(alias="open", description="Only the queued and running ones, or only the others"),
+    ] = None
+    brief: Brief = False
+
+    def read(self, tasks: Tasks, kind: str, limit: int) -> tuple[list[Task], int]:
+        """The page's tasks, and the number on all pages."""
+        latest = tasks.latest(kind, limit, self.offset, is_open=self.is_open)
+        return latest, tasks.count(kind, is_open=self.is_open)
+
+
+Page = Annotated[TaskPage, Depends()]
+FIRST_PAGE = TaskPage()
 
 
 class JobRequest(BaseModel):
@@ -104,18 +124,10 @@ def start_job(context: Shared, response: Response, request: JobRequest) -> JobSt
 
 
 @jobs.get("")
-def list_jobs(
-    context: Shared,
-    limit: Limit = 20,
-    offset: Offset = 0,
-    is_open: IsOpen = None,
-    brief: Brief = False,
-) -> JobList:
+def list_jobs(context: Shared, limit: Limit = 20, page: Page = FIRST_PAGE) -> JobList:
     """The latest jobs."""
-    tasks = context.collection.tasks
-    latest = tasks.latest(JOB, limit, offset, is_open=is_open)
-    states = [JobState.of(task, brief=brief) for task in latest]
-    return JobList(jobs=states, total=tasks.count(JOB, is_open=is_open))
+    tasks, total = page.read(context.collection.tasks, JOB, limit)
+    return JobList(jobs=[JobState.of(task, brief=page.brief) for task in tasks], total=total)
 
 
 @jobs.get("/{id}")
@@ -157,18 +169,11 @@ def start_evaluation(
 
 
 @evaluations.get("")
-def list_evaluations(
-    context: Shared,
-    limit: Limit = 20,
-    offset: Offset = 0,
-    is_open: IsOpen = None,
-    brief: Brief = False,
-) -> EvaluationList:
+def list_evaluations(context: Shared, limit: Limit = 20, page: Page = FIRST_PAGE) -> EvaluationList:
     """The latest evaluations, those of the command line included."""
-    tasks = context.collection.tasks
-    latest = tasks.latest(EVALUATION, limit, offset, is_open=is_open)
-    states = [EvaluationState.of(task, brief=brief) for task in latest]
-    return EvaluationList(evaluations=states, total=tasks.count(EVALUATION, is_open=is_open))
+    tasks, total = page.read(context.collection.tasks, EVALUATION, limit)
+    states = [EvaluationState.of(task, brief=page.brief) for task in tasks]
+    return EvaluationList(evaluations=states, total=total)
 
 
 @evaluations.get("/{id}")

@@ -40,7 +40,7 @@ def test_every_route_needs_the_right_key(keyed):
             keyed.request(method, path.format(id=1, name="photos"), headers=headers).status_code
             for headers in ({}, {"X-API-Key": "reader"}, {"Authorization": "Bearer new-key"})
         ]
-        writes = method != "get" and not path.startswith(("/v1/query", "/v1/detect"))
+        writes = method != "get" and not path.startswith(("/v1/query", "/v1/detect", "/v1/preview"))
         assert [status if status in (401, 403) else 0 for status in statuses] == [
             401,
             403 * writes,
