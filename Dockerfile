@@ -1,5 +1,6 @@
 # docker build --target cpu .   (the default)
 # docker build --target gpu .   (the wheels bring CUDA; the host needs only NVIDIA's driver and toolkit)
+# --build-arg LEAVE_OUT="av pillow-heif pillow-jxl-plugin" drops the packages that hold GPL code.
 
 FROM python:3.11-slim AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PATH=/opt/ticnn/bin:$PATH
@@ -7,22 +8,20 @@ RUN python -m venv /opt/ticnn
 WORKDIR /src
 COPY requirements requirements
 
-FROM build AS wheel
-COPY . .
-RUN pip wheel --no-deps --wheel-dir /dist .
-
 FROM build AS build-cpu
 # PyPI's torch is a CUDA build of several GB.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --no-deps --index-url "$TORCH_INDEX" "$(grep '^torch==' requirements/cpu.txt)" \
+RUN pip install --no-deps --index-url "$TORCH_INDEX" "$(grep '^torch==' requirements/torch.txt)" \
     && pip install -r requirements/cpu.txt -r requirements/services.txt
-COPY --from=wheel /dist /dist
-RUN pip install --no-deps /dist/*.whl
+COPY . .
+ARG LEAVE_OUT
+RUN pip install --no-deps . && { [ -z "$LEAVE_OUT" ] || pip uninstall -y $LEAVE_OUT; }
 
 FROM build AS build-gpu
 RUN pip install -r requirements/gpu.txt -r requirements/services.txt
-COPY --from=wheel /dist /dist
-RUN pip install --no-deps /dist/*.whl
+COPY . .
+ARG LEAVE_OUT
+RUN pip install --no-deps . && { [ -z "$LEAVE_OUT" ] || pip uninstall -y $LEAVE_OUT; }
 
 FROM python:3.11-slim AS runtime
 RUN useradd --uid 1000 --create-home ticnn && install -d -o ticnn -g ticnn /data

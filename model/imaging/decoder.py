@@ -8,6 +8,7 @@ from PIL import Image, UnidentifiedImageError
 from model.budget import MemoryBudget
 from model.errors import BadImage
 from model.imaging import kinds, stills
+from model.imaging.formats import HEIF_BRANDS, readable_formats
 from model.imaging.isolated import pool
 from model.imaging.picture import Box, Picture, named_errors
 from model.imaging.request import MAX_PIXELS as MAX_PIXELS
@@ -72,4 +73,6 @@ class Decoder:
 def _not_a_picture(data: bytes) -> BadImage:
     if data[:256].lstrip().lower().startswith((b"<!doctype html", b"<html")):
         return BadImage("The file is a web page, not an image. Download the picture itself.")
+    if data[4:11] in HEIF_BRANDS and "HEIF" not in readable_formats():
+        return BadImage("This kind of file needs the package pillow-heif. Install it.")
     return BadImage(NOT_A_PICTURE)

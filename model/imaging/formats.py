@@ -13,6 +13,8 @@ RAW_ENDINGS = (
     ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef "
     ".raf .rw2 .rwl .sr2 .srf .srw"
 )
+HEIF_ENDINGS = ".heic .heics .heif .heifs .hif"
+HEIF_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")  # from a file's fifth byte
 VIDEO_ENDINGS = ".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .webm .wmv"
 _MEDIA_ENDINGS = frozenset([".pdf", *VIDEO_ENDINGS.split()])
 
@@ -46,4 +48,4 @@ def has_media_ending(name: str) -> bool:
 def _endings() -> frozenset[str]:
     readable = {*readable_formats(), "MPO"}  # the JPEG reader opens MPO
     endings = [end for end, name in Image.registered_extensions().items() if name in readable]
-    return frozenset([*endings, ".jxl", *RAW_ENDINGS.split()])
+    return frozenset([*endings, ".jxl", *HEIF_ENDINGS.split(), *RAW_ENDINGS.split()])

@@ -1,6 +1,8 @@
 import io
 import pickle
 import struct
+import subprocess
+import sys
 import threading
 import time
 import zlib
@@ -266,3 +268,16 @@ def test_threads_stay_within_a_memory_budget():
             getattr(thread, step)()
     assert len(peaks) == 8
     assert all(sum(peak) <= 10 or peak == (99,) for peak in peaks)
+
+
+def test_without_its_package_heic_is_named_and_not_passed_over():
+    program = """
+import sys
+sys.modules["pillow_heif"] = None
+from model.imaging import Decoder, has_picture_ending
+print(has_picture_ending("a.heic"))
+Decoder().decode(sys.stdin.buffer.read())
+"""
+    data = encode(drawing(0, (64, 64)), "HEIF")
+    done = subprocess.run([sys.executable, "-c", program], input=data, capture_output=True)
+    assert (done.stdout.strip(), b"needs the package pillow-heif" in done.stderr) == (b"True", True)

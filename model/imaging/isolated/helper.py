@@ -43,7 +43,8 @@ def _open(kind: str, data: bytes) -> Document:
     try:
         module = import_module(f"model.imaging.{kind}")
     except ImportError as error:
-        raise BadImage(f"This kind of file needs the package {error.name}. Install it.") from error
+        package = "pillow-jxl-plugin" if error.name == "pillow_jxl" else error.name
+        raise BadImage(f"This kind of file needs the package {package}. Install it.") from error
     document: Document = module.Reader(data)
     return document
 
