@@ -15,7 +15,7 @@ def kmeans(points: Floats, count: int, rounds: int, seed: int) -> Floats:
 
 
 def _centroids(points: Floats, count: int, rounds: int, seed: int) -> Floats:
-    import faiss
+    import faiss  # not at the top: the caller's process may have to do without it
 
     means = faiss.Kmeans(points.shape[1], count, niter=rounds, seed=seed, min_points_per_centroid=1)
     means.train(np.ascontiguousarray(points))

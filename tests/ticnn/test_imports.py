@@ -79,7 +79,7 @@ def test_the_public_names_exist_and_are_documented():
         assert [name for name in methods if f"`{name}" not in page] == []
 
 
-def test_of_the_experiments_only_the_retrieval_table_needs_faiss():
+def test_the_experiments_load_without_faiss():
     program = """
 import importlib, pkgutil, sys
 sys.modules["faiss"] = None
@@ -91,4 +91,4 @@ for module in pkgutil.iter_modules(ticnn.experiments.__path__):
         print(module.name)
 """
     done = python("-c", program, cwd=ROOT)
-    assert done.stdout.split() == ["bag_of_words", "retrieval"], done.stderr
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
