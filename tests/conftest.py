@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -27,6 +28,11 @@ SLOW_FILES = "test_evaluation.py", "test_scores.py", "test_cluster.py", "test_sc
 def pytest_collection_modifyitems(items):
     """The slow files start first, so that parallel processes end together."""
     items.sort(key=lambda item: item.path.name not in SLOW_FILES)
+
+
+def pytest_collection_finish():
+    """The modules that are loaded by now, such as torch, need not be searched for garbage."""
+    gc.freeze()
 
 
 def random_alexnet(seed, name="small"):

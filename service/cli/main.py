@@ -1,5 +1,7 @@
 """The table of commands, and the one place where errors become messages."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -87,6 +89,8 @@ def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
     # Else a log that is sent to a file on Windows has the local code page.
     sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # Python's last search for garbage takes a seventh of a short command, and frees nothing of use.
+    atexit.register(gc.freeze)
     logging.basicConfig(level=logging.WARNING, handlers=[Warnings()])
     logging.getLogger("indexer").setLevel(logging.INFO)
     try:
