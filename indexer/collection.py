@@ -14,7 +14,10 @@ from numpy.typing import ArrayLike
 from indexer.backends.connecting import driver_for
 from indexer.backends.index import Index
 from indexer.backends.index_options import IndexOptions
-from indexer.duplicates.finder import NEAR_COPY, DuplicateFinder, Duplicates
+from indexer.duplicates.decisions import Decisions
+from indexer.duplicates.finder import ANY_SCORE, DuplicateFinder, Duplicates
+from indexer.duplicates.moving import Mover
+from indexer.duplicates.verdicts import Comparison
 from indexer.errors import Conflict, ModelChanged, NotFound
 from indexer.evaluation.cases import QuerySets
 from indexer.evaluation.result import Evaluation
@@ -103,6 +106,8 @@ class Collection:
         self._additional = AdditionalModels(store, self._originals, compute, self._loaded)
         self._finder = lru_cache(maxsize=1)(self._new_finder)  # it remembers what it has compared
         self.models = ModelManager(store, self._loaded, self._additional)
+        self.copies = Decisions(store, self._originals, self._compare, limits.max_metadata_bytes)
+        self.mover = Mover(store, self.copies)
         try:
             index.check(self.model.dimensions)
             if model is not None:
@@ -137,7 +142,13 @@ class Collection:
         return self._driver.index(self._store, model, self._index_options, self._compute)
 
     def _new_finder(self, model: ModelInfo) -> DuplicateFinder:
-        return DuplicateFinder(self._store, self._loaded.parts(model).index, self._decoder)
+        index = self._loaded.parts(model).index
+        return DuplicateFinder(
+            self._store, index, self._decoder, originals=self._originals, reranker=self._reranker
+        )
+
+    def _compare(self, first: Image, second: Image) -> Comparison:
+        return self._finder(self.model).compare(first, second)
 
     def __enter__(self) -> Self:
         return self
@@ -332,7 +343,7 @@ class Collection:
         return self._loaded.run(detect)
 
     def duplicates(
-        self, min_score: float = NEAR_COPY, report: Reporter = silent, *, seconds: float = math.inf
+        self, min_score: float = ANY_SCORE, report: Reporter = silent, *, seconds: float = math.inf
     ) -> Duplicates:
         """With `seconds`, the answer may be partial; the next call carries on from there."""
         return self._loaded.run(

@@ -40,6 +40,9 @@ COLUMNS = {
     "changes": "sequence, image_id, kind, stamp, generation",
     "tasks": "id, kind, status, request, progress, result, error, created_at, finished_at, "
     "owner, cancel",
+    "duplicate_checks": "image_id, sha256, had_features",
+    "comparisons": "first_sha256, second_sha256, verdict, leads",
+    "duplicate_decisions": "decision, image_id, sha256, role",
 }
 
 
@@ -62,7 +65,8 @@ class _Copy:
             self._insert("models", [(generation + self._shift, *model)])
         ((generation, total),) = self._select("state")
         self._insert("state", [(generation + self._shift, total)])
-        self._insert("preferences", self._select("preferences"))
+        for table in ("preferences", "comparisons", "duplicate_decisions"):
+            self._insert(table, self._select(table))
         for (generation,) in self._select("additional_models"):
             self._insert("additional_models", [(generation + self._shift,)])
         for rows in self._pages("changes"):
@@ -117,7 +121,7 @@ class _Copy:
             for image_id, generation, vector in self._select("descriptors", of_a_model, *ends)
         ]
         self._insert("descriptors", descriptors)
-        for table in ("thumbnails", "local_features", "keypoints"):
+        for table in ("thumbnails", "local_features", "keypoints", "duplicate_checks"):
             self._insert(table, self._select(table, within, *ends))
         with self._source.read() as db:
             uploads = db.execute(f"SELECT image_id FROM originals WHERE {within}", ends).fetchall()

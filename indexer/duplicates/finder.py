@@ -1,158 +1,178 @@
-"""Groups of identical files and near-copies, found through the index and confirmed by pixels."""
+"""The search for duplicates: it checks what is new, and then forms the groups."""
+
+from __future__ import annotations
 
 import math
 import threading
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from indexer.backends.index import Index
+from indexer.duplicates.choices import Choices
+from indexer.duplicates.files import File, files_of
+from indexer.duplicates.grouping import ANY_SCORE as ANY_SCORE
+from indexer.duplicates.grouping import Grouping
+from indexer.duplicates.groups import Duplicates as Duplicates
+from indexer.duplicates.groups import Group as Group
+from indexer.duplicates.ledger import Ledger
+from indexer.duplicates.verdicts import Comparison, OutOfTime, Unreadable, Verdict
 from indexer.execution.progress import Progress, Reporter
-from indexer.metadata.filters import Filter
-from indexer.records import Image
+from indexer.execution.threads import chunks, in_parallel
+from indexer.records import Image, Problem
+from indexer.search.lazy_reranker import LazyReranker
+from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.errors import InvalidInput
 from model.imaging import Decoder
 
-NEAR_COPY = 0.97
-NEIGHBOURS = 8
+if TYPE_CHECKING:  # they load OpenCV
+    from indexer.duplicates.candidates import CopySearch
+    from indexer.duplicates.judge import Judge
+
+NEAR_COPY = 0.97  # a `min_score` that keeps resized and recompressed copies, and few others
 BATCH = 64
-
-
-@dataclass(frozen=True)
-class Group:
-    kind: str  # "identical" if every file has the same bytes, else "near"
-    score: float  # the weakest link that holds the group together
-    images: list[Image]  # most pixels first
-
-
-@dataclass(frozen=True)
-class Duplicates:
-    groups: list[Group]
-    min_score: float
-    checked: int
-    images: int
-
-    @property
-    def complete(self) -> bool:
-        return self.checked == self.images
+RETRY_SECONDS = 60  # after which an original that could not be read is tried again
 
 
 class DuplicateFinder:
-    """Remembers its links, so a later call only looks at the images that have changed."""
+    """What it finds is stored, so a later run only looks at the images that are new."""
 
-    def __init__(self, store: Store, index: Index, decoder: Decoder) -> None:
+    def __init__(
+        self,
+        store: Store,
+        index: Index,
+        decoder: Decoder,
+        *,
+        originals: Originals | None = None,
+        reranker: LazyReranker | None = None,
+    ) -> None:
         self._store = store
         self._index = index
         self._decoder = decoder
+        self._originals = originals or Originals(store)
+        self._reranker = reranker or LazyReranker(store)
+        self._ledger = Ledger(store.duplicates)
         self._lock = threading.Lock()
-        self._min_score = math.inf  # the lowest that was asked for, down to which links are kept
-        self._sequence = 0  # the last change that has been taken into account
-        self._links: dict[tuple[int, int], float] = {}  # pairs of copies, and their cosines
-        self._rejected: set[tuple[int, int]] = set()  # each pair comes up from both of its sides
-        self._unchecked = np.empty(0, np.int64)
+        self._unsaved: set[int] = set()  # checked, while the store could not be written
+        self._postponed: dict[int, Problem] = {}  # not checked, for want of an original
+        self._retry_at = 0.0
 
     def find(self, min_score: float, report: Reporter, seconds: float = math.inf) -> Duplicates:
         """Work for about `seconds` at most, and give the groups found so far."""
-        if not 0.5 <= min_score <= 1:
+        if not ANY_SCORE <= min_score <= 1:
             raise InvalidInput(f"min_score must be from 0.5 to 1 for duplicates, not {min_score}.")
+        from indexer.search.local.blas import single_threaded
+
         deadline = time.monotonic() + seconds
-        with self._lock:
-            total = self._refresh(min_score)
-            while len(self._unchecked) and time.monotonic() < deadline:
-                self._link_next()
-                report(Progress("comparing", max(0, total - len(self._unchecked)), total))
-            if not len(self._unchecked):
-                self._rejected.clear()
-            checked = max(0, total - len(self._unchecked))
-            return Duplicates(self._groups(min_score), min_score, checked, total)
-
-    def _refresh(self, min_score: float) -> int:
-        """Mark the images that need checking, and return the collection's count of images."""
-        with self._store.snapshot():
-            state = self._store.state()
-            if min_score < self._min_score:
-                self._min_score = min_score
-                self._sequence = state.sequence
-                self._links = {}
-                self._rejected = set()
-                self._unchecked = self._store.images.ids(Filter())
-            while self._sequence < state.sequence:
-                self._sequence, changed = self._index.table.changed_since(self._sequence)
-                gone = set(changed.tolist())
-                self._rejected = set(filter(gone.isdisjoint, self._rejected))
-                broken = [pair for pair in self._links if not gone.isdisjoint(pair)]
-                for pair in broken:
-                    del self._links[pair]
-                # Check their partners again: the link may have been their only one to a group.
-                again = np.array(broken, np.int64).ravel()
-                self._unchecked = np.union1d(self._unchecked, np.union1d(changed, again))
-        return state.images
-
-    def _link_next(self) -> None:
-        """Compare one batch of unchecked images with their nearest neighbours."""
-        table = self._index.table
-        ids, queries = table.fetch(self._unchecked[:BATCH])
-        found = self._index.nearest(queries, NEIGHBOURS) if len(ids) else []
-        for image_id, query, candidates in zip(ids.tolist(), queries, found, strict=True):
-            others, descriptors = table.fetch(candidates[candidates != image_id])
-            scores = descriptors @ query
-            for row in np.argsort(-scores)[:NEIGHBOURS]:
-                low, high = sorted((image_id, int(others[row])))
-                if scores[row] < self._min_score or (low, high) in self._rejected:
-                    continue
-                if (low, high) in self._links or self._is_copy(low, high):
-                    self._links[low, high] = min(1.0, float(scores[row]))
-                else:
-                    self._rejected.add((low, high))
-        self._unchecked = self._unchecked[BATCH:]
-
-    def _is_copy(self, *pair: int) -> bool:
-        from indexer.duplicates.copies import SIDE, is_copy
-
-        first, second = (self._store.images.blob("thumbnails", image_id) for image_id in pair)
-        if first is None or second is None:
-            return False
-        return first == second or is_copy(
-            *(self._decoder.decode(data, SIDE).image for data in (first, second))
+        with self._lock, single_threaded():
+            self._ledger.load()
+            judge = self._judge(deadline)
+            total = self._store.state().images
+            try:
+                unchecked = self._check_new(judge, deadline, report)
+                choices = Choices(self._store.duplicates.decisions())
+                unread = {problem.name: problem for problem in self._postponed.values()}
+                groups, unsettled = self._groups(judge, choices, min_score, unread)
+            finally:
+                self._ledger.save()
+            if not unchecked and not unsettled:
+                self._retry_at = min(self._retry_at, time.monotonic() + RETRY_SECONDS)
+        return Duplicates(
+            sorted(groups, key=lambda group: min(image.id for image in group.images)),
+            min_score,
+            max(0, total - unchecked - unsettled),
+            total,
+            unread=list(unread.values()),
+            dismissed=choices.dismissed,
         )
 
-    def _groups(self, min_score: float) -> list[Group]:
-        """The connected components of the links, by union-find from the strongest link down."""
-        links = [(1.0, pair) for pair in self._store.images.identical_pairs()]
-        links += [(score, pair) for pair, score in self._links.items() if score >= min_score]
-        later_parts = self._store.parts.parents().keys()  # which are no files to keep or delete
-        links = [(score, pair) for score, pair in links if later_parts.isdisjoint(pair)]
-        parents: dict[int, int] = {}
-        weakest: dict[int, float] = {}
+    def compare(self, first: Image, second: Image) -> Comparison:
+        """One pair, now. Raises `Unreadable`."""
+        self._ledger.load()
+        comparison = self._judge(math.inf).compare(first, second)
+        self._ledger.save()
+        return comparison
 
-        def root(image_id: int) -> int:
-            while parents.setdefault(image_id, image_id) != image_id:
-                parent = parents[image_id]
-                parents[image_id] = parents[parent]  # shortens the path for the next call
-                image_id = parent
-            return image_id
+    def _judge(self, deadline: float) -> Judge:
+        from indexer.duplicates.judge import Judge
 
-        for score, pair in sorted(links, reverse=True):
-            first, second = sorted(map(root, pair))
-            if first != second:
-                parents[second] = first
-                weakest[first] = score
-        members: dict[int, list[Image]] = defaultdict(list)
-        for image in self._store.images.many(parents).values():
-            members[root(image.id)].append(image)
-        return [
-            _group(images, weakest[first])
-            for first, images in sorted(members.items())
-            if len(images) > 1
-        ]
+        return Judge(self._store, self._originals, self._decoder, self._ledger, deadline)
+
+    def _check_new(self, judge: Judge, deadline: float, report: Reporter) -> int:
+        """Returns how many images are left."""
+        from indexer.duplicates.candidates import CopySearch
+
+        if time.monotonic() >= self._retry_at:
+            self._postponed.clear()
+            self._retry_at = math.inf  # until this round is complete
+        done = np.fromiter([*self._unsaved, *self._postponed], np.int64)
+        ids = np.setdiff1d(self._store.duplicates.unchecked(), done)
+        local = self._reranker.local_index()
+        search = CopySearch(self._store, self._index, local, judge, self._ledger)
+        left = len(ids)
+        for batch in chunks(ids.tolist(), BATCH):
+            if time.monotonic() >= deadline:
+                break
+            left -= self._check_batch(search, batch)
+            report(Progress("comparing", len(ids) - left, len(ids)))
+        return left
+
+    def _check_batch(self, search: CopySearch, ids: list[int]) -> int:
+        """Returns how many are dealt with."""
+        images = list(self._store.images.many(ids).values())
+        nearest = search.nearest(images)
+
+        def check(image: Image) -> tuple[Image, bool] | None:
+            try:
+                return image, search.seek(image, nearest.get(image.id, []))
+            except Unreadable as error:
+                self._postponed[image.id] = error.problem
+            except OutOfTime:
+                pass
+            return None
+
+        checked = list(filter(None, in_parallel(check, images)))
+        if not self._ledger.save(checked):
+            self._unsaved.update(image.id for image, _ in checked)
+        deleted = len(ids) - len(images)
+        return len(checked) + deleted + sum(image.id in self._postponed for image in images)
+
+    def _groups(
+        self, judge: Judge, choices: Choices, min_score: float, unread: dict[str, Problem]
+    ) -> tuple[list[Group], int]:
+        """The groups, and how many files there was no time to group."""
+        with self._store.snapshot():
+            members = self._store.duplicates.possible_members(self._ledger.unsaved_copies())
+            ids, descriptors = self._index.table.fetch(members)
+            images = self._store.images.many(ids)
+        by_id = dict(zip(ids.tolist(), descriptors, strict=True))
+        grouping = Grouping(self._ledger, _noting_unread(judge, unread), choices, by_id, min_score)
+        components: dict[str, list[File]] = defaultdict(list)
+        for file in files_of(images.values()):
+            components[self._ledger.component(file.image.sha256)].append(file)
+
+        def divide(files: list[File]) -> tuple[list[Group], int]:
+            with suppress(OutOfTime):
+                return list(grouping.groups(files)), 0
+            return [], len(files)
+
+        results = list(in_parallel(divide, [each for each in components.values() if len(each) > 1]))
+        return [group for groups, _ in results for group in groups], sum(n for _, n in results)
 
 
-def _group(images: list[Image], score: float) -> Group:
-    identical = len({image.sha256 for image in images}) == 1
-    largest_first = sorted(
-        images, key=lambda image: (-image.width * image.height, -image.size, image.id)
-    )
-    return Group("identical" if identical else "near", score, largest_first)
+def _noting_unread(
+    judge: Judge, unread: dict[str, Problem]
+) -> Callable[[Image, Image], Comparison]:
+    def compare(first: Image, second: Image) -> Comparison:
+        try:
+            return judge.compare(first, second)
+        except Unreadable as error:
+            unread[error.problem.name] = error.problem
+            return Comparison(Verdict.DIFFERENT)  # the safe guess
+
+    return compare

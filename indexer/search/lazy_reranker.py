@@ -37,7 +37,7 @@ class LazyReranker:
         self._reranker()
         quantiser.shipped()
         confidence.shipped()
-        index = self._local_index()
+        index = self.local_index()
         index.maintain(check, unsaved=sys.maxsize)  # only a backlog too long to hold in memory
         index.current()
 
@@ -45,14 +45,14 @@ class LazyReranker:
         """Save the index, unless the collection goes without local features and none is loaded."""
         keypoints = self._store.keypoints
         if self._index is not None or (keypoints.wanted() and keypoints.last_batch()):
-            self._local_index().maintain(check, unsaved=unsaved)
+            self.local_index().maintain(check, unsaved=unsaved)
 
     def _reranker(self) -> LocalReranker:
         from indexer.search.rerank import LocalReranker
 
-        return LocalReranker(self._store.keypoints, self._local_index())
+        return LocalReranker(self._store.keypoints, self.local_index())
 
-    def _local_index(self) -> LocalIndex:
+    def local_index(self) -> LocalIndex:
         from indexer.search.local.index import LocalIndex
 
         with self._loading:

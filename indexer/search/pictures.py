@@ -71,8 +71,10 @@ class Described:
         size = (image.width, image.height)
         points = points_of(row) if row else None
         if points is not None:
-            return cls(Codes.from_points(points).features(size), lambda: _decoded(thumbnail, size))
-        bitmap = _decoded(thumbnail, size)
+            return cls(
+                Codes.from_points(points).features(size), lambda: decoded_thumbnail(thumbnail, size)
+            )
+        bitmap = decoded_thumbnail(thumbnail, size)
         return cls(extract(bitmap.pixels, size, STORED_VIEW), lambda: bitmap)
 
     @lazy
@@ -87,7 +89,7 @@ class Described:
         return Described(self.features.mirrored(), flipped, is_mirrored=True)
 
 
-def _decoded(thumbnail: bytes, size: Size) -> Bitmap:
+def decoded_thumbnail(thumbnail: bytes, size: Size) -> Bitmap:
     """A thumbnail that is lost or damaged counts as blank, and so agrees with nothing."""
     pixels = cv2.imdecode(np.frombuffer(thumbnail or b"0", np.uint8), cv2.IMREAD_COLOR_RGB)
     return Bitmap(np.zeros((8, 8, 3), np.uint8) if pixels is None else np.asarray(pixels), size)

@@ -9,6 +9,7 @@ from indexer.backends.connecting import connect
 from indexer.errors import StorageError
 from indexer.records import Image, ModelInfo, Origin, RemovedImage, State
 from indexer.store.descriptors import DescriptorTable
+from indexer.store.duplicates import DuplicateTables
 from indexer.store.edits import Edits
 from indexer.store.format import FORMAT
 from indexer.store.images import Images
@@ -39,6 +40,7 @@ class Store:
         self.sources = Sources(database)
         self.tasks = TaskTable(database)
         self.keypoints = Keypoints(database)
+        self.duplicates = DuplicateTables(database)
         try:
             self._open(first_model)
         except BaseException:

@@ -7,7 +7,7 @@ from PIL import Image, UnidentifiedImageError
 
 from model.budget import MemoryBudget
 from model.errors import BadImage
-from model.imaging import kinds, stills
+from model.imaging import animation, kinds, stills
 from model.imaging.isolated import pool
 from model.imaging.picture import Box, Picture, named_errors
 from model.imaging.request import MAX_PIXELS as MAX_PIXELS
@@ -55,6 +55,13 @@ class Decoder:
         while kind and parts:
             yield from parts
             parts = pool.parts_after(kind, data, parts[-1])
+
+    def rest_of(self, data: bytes, side: int | None = None) -> Iterator[Picture]:
+        """All that a file shows after its first picture: later parts, or an animation's frames."""
+        for part in self.later_parts(data):
+            yield self.decode(data, side, part=part)
+        request = Request(side, max_pixels=self.max_pixels)
+        yield from animation.later_frames(data, request, self.budget)
 
     def _decode(self, data: bytes, request: Request) -> Picture:
         kind = kinds.isolated_kind(data)

@@ -41,7 +41,7 @@ MOVED_MODULES: dict[str, str | None] = {
     "indexer.ingest.s3": "indexer.sources.s3",
     "indexer.ingest.sources": "indexer.sources",
     "indexer.progress": "indexer.execution.progress",
-    "indexer.search.copies": "indexer.duplicates.copies",
+    "indexer.search.copies": "indexer.legacy.thumbnail_copies",
     "indexer.search.duplicates": "indexer.duplicates.finder",
     "indexer.search.feature_cache": "indexer.legacy.sift_cache",
     "indexer.search.features": "indexer.legacy.sift_features",

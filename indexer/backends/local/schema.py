@@ -158,7 +158,26 @@ INSERT INTO fields_with_members SELECT image_id, field, text, number, 0 FROM fie
 DROP TABLE fields;
 ALTER TABLE fields_with_members RENAME TO fields;
 CREATE INDEX fields_by_text ON fields (field, text);
-CREATE INDEX fields_by_number ON fields (field, number) WHERE number IS NOT NULL
+CREATE INDEX fields_by_number ON fields (field, number) WHERE number IS NOT NULL;
+CREATE TABLE duplicate_checks (
+    image_id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    sha256 TEXT NOT NULL,
+    had_features INTEGER NOT NULL
+);
+CREATE TABLE comparisons (
+    first_sha256 TEXT NOT NULL,
+    second_sha256 TEXT NOT NULL,
+    verdict TEXT NOT NULL,
+    leads TEXT NOT NULL,
+    PRIMARY KEY (first_sha256, second_sha256)
+) WITHOUT ROWID;
+CREATE TABLE duplicate_decisions (
+    decision INTEGER NOT NULL,
+    image_id INTEGER NOT NULL,
+    sha256 TEXT NOT NULL,
+    role TEXT NOT NULL,
+    PRIMARY KEY (decision, image_id)
+) WITHOUT ROWID
 """
 
 MIGRATIONS = (FORMAT_1, FORMAT_2)

@@ -171,7 +171,26 @@ CREATE TABLE name_keys (
 );
 CREATE INDEX name_keys_by_name ON name_keys USING spgist (composed);
 ALTER TABLE fields ADD COLUMN member integer NOT NULL DEFAULT 0;
-ALTER TABLE fields DROP CONSTRAINT fields_pkey, ADD PRIMARY KEY (image_id, field, member)
+ALTER TABLE fields DROP CONSTRAINT fields_pkey, ADD PRIMARY KEY (image_id, field, member);
+CREATE TABLE duplicate_checks (
+    image_id bigint PRIMARY KEY REFERENCES images ON DELETE CASCADE,
+    sha256 text COLLATE "C" NOT NULL,
+    had_features integer NOT NULL
+);
+CREATE TABLE comparisons (
+    first_sha256 text COLLATE "C" NOT NULL,
+    second_sha256 text COLLATE "C" NOT NULL,
+    verdict text NOT NULL,
+    leads text NOT NULL,
+    PRIMARY KEY (first_sha256, second_sha256)
+);
+CREATE TABLE duplicate_decisions (
+    decision bigint NOT NULL,
+    image_id bigint NOT NULL,
+    sha256 text COLLATE "C" NOT NULL,
+    role text NOT NULL,
+    PRIMARY KEY (decision, image_id)
+)
 """
 
 MIGRATIONS = (FORMAT_1, FORMAT_2)

@@ -1,0 +1,76 @@
+"""What a search for duplicates gives."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, field
+
+from indexer.records import Image, Problem
+
+
+@dataclass(frozen=True)
+class Member:
+    """One file of a group."""
+
+    image: Image
+    keep: bool
+    same_bytes_as: int | None  # the id of an earlier member
+    links: list[Image]  # the file's other names
+    is_raw: bool
+    drawbacks: list[str]  # against the keeper
+    frees: int  # bytes
+
+    @property
+    def names(self) -> list[Image]:
+        return [self.image, *self.links]
+
+
+@dataclass(frozen=True)
+class Group:
+    kind: str  # "identical" if every file has the same bytes, else "near"
+    score: float  # the lowest cosine between the keeper and another member
+    images: list[Image]  # the keeper first
+    _: KW_ONLY
+    members: list[Member] = field(default_factory=list)  # in the same order
+    reason: str = ""  # for the keeper
+    is_chosen: bool = False  # whether a user chose the keeper
+
+    @property
+    def keeper(self) -> Image:
+        return self.images[0]
+
+    @property
+    def others(self) -> list[Member]:
+        """Those that can go."""
+        return [member for member in self.members if not member.keep]
+
+    @property
+    def bytes_to_gain(self) -> int:
+        return sum(member.frees for member in self.others)
+
+    @property
+    def raw_and_jpeg(self) -> bool:
+        """Whether it has a RAW file and a rendering of it. The best of each is kept."""
+        return len({member.is_raw for member in self.members}) == 2
+
+    def replacements(self) -> Iterator[tuple[Image, list[Member]]]:
+        """Each image that is kept, with the members that it stands in for."""
+        for kept in self.members:
+            others = (
+                [each for each in self.others if each.is_raw == kept.is_raw] if kept.keep else []
+            )
+            if others:
+                yield kept.image, others
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    groups: list[Group]
+    min_score: float
+    checked: int
+    images: int
+    _: KW_ONLY
+    unread: list[Problem] = field(default_factory=list)  # originals that a comparison needed
+    dismissed: int = 0  # how many "not duplicates" decisions there are
+
+    @property
+    def complete(self) -> bool:
+        return self.checked == self.images

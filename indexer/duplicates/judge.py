@@ -1,0 +1,112 @@
+"""Comparing two stored images: from the ledger, else by thumbnails and then by originals."""
+
+import math
+import time
+from functools import lru_cache
+
+from indexer.duplicates import comparing
+from indexer.duplicates.ledger import Ledger
+from indexer.duplicates.overlay import Placement
+from indexer.duplicates.placing import Thumbnail, Ways, place
+from indexer.duplicates.verdicts import (
+    Comparison,
+    OutOfTime,
+    Unreadable,
+    Verdict,
+    are_raw_and_rendering,
+    is_video,
+)
+from indexer.errors import NotFound, Problem
+from indexer.records import Image
+from indexer.sources.originals import Originals
+from indexer.store.store import Store
+from model.errors import BadImage, TooLarge
+from model.imaging import Decoder
+
+THUMBNAILS_KEPT = 256
+ORIGINALS_KEPT = 8
+SMALLEST_SIDE = 16  # pixels; smaller pictures are copies only if their bytes are the same
+
+
+def is_comparable(image: Image) -> bool:
+    """Two videos may differ in their sound, or between any frames that are looked at."""
+    is_tiny = min(image.width, image.height) < SMALLEST_SIDE
+    return not (image.part or is_video(image) or is_tiny)
+
+
+class Judge:
+    """For one run. It raises `OutOfTime` in place of new work once its deadline has passed."""
+
+    def __init__(
+        self,
+        store: Store,
+        originals: Originals,
+        decoder: Decoder,
+        ledger: Ledger,
+        deadline: float = math.inf,
+    ) -> None:
+        self._store = store
+        self._originals = originals
+        self._decoder = decoder
+        self._ledger = ledger
+        self._deadline = deadline
+        self._thumbnail = lru_cache(THUMBNAILS_KEPT)(self._load_thumbnail)
+        self._opened = lru_cache(ORIGINALS_KEPT)(self._open)
+
+    def thumbnail(self, image: Image) -> Thumbnail:
+        return self._thumbnail(_Keyed(image))
+
+    def compare(self, first: Image, second: Image) -> Comparison:
+        """Raises `Unreadable` if it takes an original that cannot be read."""
+        if self._ledger.get(first.sha256, second.sha256) is None:
+            self.examine(first, second, Ways.ALL)
+            self._ledger.add(first.sha256, second.sha256, Comparison(Verdict.UNRELATED))
+        return self._ledger.get(first.sha256, second.sha256) or Comparison(Verdict.UNRELATED)
+
+    def examine(self, first: Image, second: Image, ways: Ways) -> None:
+        """Enter the pair in the ledger, if one of these ways lays the two over each other."""
+        if time.monotonic() >= self._deadline:
+            raise OutOfTime
+        if not (is_comparable(first) and is_comparable(second)):
+            return
+        placement = place(self.thumbnail(first), self.thumbnail(second), ways)
+        if placement is not None:
+            self._ledger.add(first.sha256, second.sha256, self._judged(first, second, placement))
+
+    def _judged(self, first: Image, second: Image, placement: Placement) -> Comparison:
+        # A camera corrects its JPEG's lens, noise and tones, so the pixels need not agree.
+        if are_raw_and_rendering(first, second):
+            return Comparison(Verdict.COPY)
+        ours = self._opened(_Keyed(first))
+        theirs = self._opened(_Keyed(second))
+        try:
+            return comparing.compare(self._decoder, ours, theirs, placement)
+        except (BadImage, TooLarge):  # a later page or frame
+            return Comparison(Verdict.DIFFERENT)
+
+    def _load_thumbnail(self, keyed: "_Keyed") -> Thumbnail:
+        image = keyed.image
+        stored = self._store.keypoints.with_thumbnails([image.id])
+        return Thumbnail(image, *stored.get(image.id, (None, b"")))
+
+    def _open(self, keyed: "_Keyed") -> comparing.Opened:
+        image = keyed.image
+        try:
+            data = self._originals.read(image)
+            return comparing.opened(self._decoder, data, image.width, image.height)
+        except (NotFound, BadImage, TooLarge) as error:
+            raise Unreadable(Problem(image.name, str(error))) from error
+
+
+class _Keyed:
+    """An image as the key of a cache: its id and its bytes."""
+
+    def __init__(self, image: Image) -> None:
+        self.image = image
+        self._key = (image.id, image.sha256)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Keyed) and self._key == other._key

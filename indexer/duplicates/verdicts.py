@@ -1,0 +1,67 @@
+"""What comparing two files finds."""
+
+from dataclasses import dataclass, fields, replace
+from enum import StrEnum
+
+from indexer.records import Image, Problem
+
+RAW_TYPE = "image/x-dcraw"
+
+
+class Verdict(StrEnum):
+    COPY = "copy"
+    DIFFERENT = "different"  # they lie over each other, and some region differs
+    UNRELATED = "unrelated"  # neither holds the other
+
+
+@dataclass(frozen=True)
+class Leads:
+    """How far the first of two copies is ahead. A negative value is the second's lead."""
+
+    detail: float = 0  # in doublings of the real resolution
+    extent: float = 0  # in doublings of the area that is shown
+    colour: float = 0  # 1 against a grey copy
+    margins: float = 0  # 1 against a copy with bars or a frame
+    compression: float = 0  # in halvings of the quantisation step
+
+    def reversed(self) -> "Leads":
+        return Leads(*(-getattr(self, field.name) for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    verdict: Verdict
+    leads: Leads = Leads()
+
+    @property
+    def is_copy(self) -> bool:
+        return self.verdict is Verdict.COPY
+
+    def reversed(self) -> "Comparison":
+        return replace(self, leads=self.leads.reversed())
+
+
+class OutOfTime(Exception):
+    """A run has had its time. The next one carries on."""
+
+
+class Unreadable(Exception):
+    """A pair cannot be compared until an original is within reach again."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.reason)
+        self.problem = problem
+
+
+def is_raw(image: Image) -> bool:
+    return image.media_type == RAW_TYPE
+
+
+def is_video(image: Image) -> bool:
+    return image.media_type.startswith("video/")
+
+
+def are_raw_and_rendering(first: Image, second: Image) -> bool:
+    """Named as a camera names a RAW file and its JPEG: alike but for the ending."""
+    stems = {image.name.rpartition(".")[0].casefold() for image in (first, second)}
+    return is_raw(first) != is_raw(second) and len(stems) == 1 and "" not in stems
