@@ -1,24 +1,54 @@
 """Batch jobs and evaluations."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
+from indexer.errors import Conflict
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.truth import FILE_PROTOCOLS, PROTOCOLS
 from indexer.ingest.job import JobOptions
-from indexer.tasks.queue import EVALUATION, JOB
+from indexer.records import Task
+from indexer.store.images import LAST_ID
+from indexer.tasks.queue import EVALUATION, JOB, Tasks
 from model.errors import unknown_choice
 from service.api.context import Shared
 from service.api.ignored import WarningRoute
+from service.report import report_html
 from service.schemas import EvaluationList, EvaluationState, JobList, JobState
 
 jobs = APIRouter(prefix="/v1/jobs", tags=["Jobs"], route_class=WarningRoute)
 evaluations = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"], route_class=WarningRoute)
 
 Limit = Annotated[int, Query(ge=1, le=500, description="How many of the latest")]
+Brief = Annotated[bool, Query(description="Empty the long lists in each result")]
 ClientPath = Annotated[str, Field(max_length=4096)]
+
+
+@dataclass(frozen=True)
+class TaskPage:
+    """Which jobs or evaluations to list, and how fully."""
+
+    offset: Annotated[
+        int, Query(ge=0, le=LAST_ID, description="How many of the latest to skip")
+    ] = 0
+    is_open: Annotated[
+        bool | None,
+        Query(alias="open", description="Only the queued and running ones, or only the others"),
+    ] = None
+    brief: Brief = False
+
+    def read(self, tasks: Tasks, kind: str, limit: int) -> tuple[list[Task], int]:
+        """The page's tasks, and the number on all pages."""
+        latest = tasks.latest(kind, limit, self.offset, is_open=self.is_open)
+        return latest, tasks.count(kind, is_open=self.is_open)
+
+
+Page = Annotated[TaskPage, Depends()]
+FIRST_PAGE = TaskPage()
 
 
 class JobRequest(BaseModel):
@@ -94,15 +124,16 @@ def start_job(context: Shared, response: Response, request: JobRequest) -> JobSt
 
 
 @jobs.get("")
-def list_jobs(context: Shared, limit: Limit = 20) -> JobList:
+def list_jobs(context: Shared, limit: Limit = 20, page: Page = FIRST_PAGE) -> JobList:
     """The latest jobs."""
-    return JobList(jobs=list(map(JobState.of, context.collection.tasks.latest(JOB, limit))))
+    tasks, total = page.read(context.collection.tasks, JOB, limit)
+    return JobList(jobs=[JobState.of(task, brief=page.brief) for task in tasks], total=total)
 
 
 @jobs.get("/{id}")
-def get_job(context: Shared, id: int) -> JobState:
+def get_job(context: Shared, id: int, brief: Brief = False) -> JobState:
     """A job's progress, and its result once it is done."""
-    return JobState.of(context.collection.tasks.get(JOB, id))
+    return JobState.of(context.collection.tasks.get(JOB, id), brief=brief)
 
 
 @jobs.delete("/{id}")
@@ -138,16 +169,27 @@ def start_evaluation(
 
 
 @evaluations.get("")
-def list_evaluations(context: Shared, limit: Limit = 20) -> EvaluationList:
+def list_evaluations(context: Shared, limit: Limit = 20, page: Page = FIRST_PAGE) -> EvaluationList:
     """The latest evaluations, those of the command line included."""
-    tasks = context.collection.tasks.latest(EVALUATION, limit)
-    return EvaluationList(evaluations=list(map(EvaluationState.of, tasks)))
+    tasks, total = page.read(context.collection.tasks, EVALUATION, limit)
+    states = [EvaluationState.of(task, brief=page.brief) for task in tasks]
+    return EvaluationList(evaluations=states, total=total)
 
 
 @evaluations.get("/{id}")
 def get_evaluation(context: Shared, id: int) -> EvaluationState:
     """An evaluation's progress, and its result once it is done."""
     return EvaluationState.of(context.collection.tasks.get(EVALUATION, id))
+
+
+@evaluations.get("/{id}/report", response_class=HTMLResponse)
+def evaluation_report(context: Shared, id: int) -> HTMLResponse:
+    """A finished evaluation as one HTML file, with its pictures inside."""
+    state = EvaluationState.of(context.collection.tasks.get(EVALUATION, id))
+    if state.result is None:
+        raise Conflict(f"The evaluation {id} has no report, since its status is {state.status}.")
+    headers = {"Content-Disposition": f'attachment; filename="ticnn-evaluation-{id}.html"'}
+    return HTMLResponse(report_html(state.result, context.collection), headers=headers)
 
 
 @evaluations.delete("/{id}")
