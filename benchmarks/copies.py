@@ -7,7 +7,19 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
 FILTERS = [Image.Resampling.LANCZOS, Image.Resampling.BICUBIC, Image.Resampling.BILINEAR]
 TURNS = [Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_180, Image.Transpose.ROTATE_270]
-WORDS = ["order", "total", "paid", "item", "due", "net", "tax", "date", "account", "supply", "north", "office", "paper", "route"]
+WORDS = [
+    "order",
+    "total",
+    "paid",
+    "item",
+    "due",
+    "net",
+    "tax",
+    "date",
+    "account",
+    "supply",
+    "office",
+]
 
 
 def saved(image, kind="JPEG", **options):

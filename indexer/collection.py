@@ -68,6 +68,7 @@ from model.runtime import Compute
 Warn = Callable[[str], None]
 
 PREVIEW_SIDE = 1600
+RENDERING_SIDE = 6000
 PREVIEW_FILE_BYTES = 64 << 20
 
 
@@ -280,6 +281,13 @@ class Collection:
         if image.size > PREVIEW_FILE_BYTES:
             return self.thumbnail(image_id)
         return self.preview_file(self.original(image_id), image.part)[0]
+
+    def rendering(self, image_id: int) -> bytes:
+        """The same without loss, as a PNG."""
+        image = self.get(image_id)
+        side = RENDERING_SIDE * min(image.width, image.height) // max(image.width, image.height)
+        picture = self._decoder.decode(self.original(image_id), max(1, side), part=image.part)
+        return picture.png(RENDERING_SIDE)
 
     def preview_file(self, data: bytes, part: str = "") -> tuple[bytes, tuple[int, int]]:
         """Any file as a search sees it: an upright JPEG, and the picture's full size."""

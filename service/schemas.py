@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from indexer.duplicates.finder import Duplicates
 from indexer.evaluation.result import Evaluation
 from indexer.ingest.job import JobResult
 from indexer.maintenance.description import ModelState
@@ -183,35 +182,6 @@ class Detections(BaseModel):
         if warning:
             detections.warning = warning
         return detections
-
-
-class DuplicateGroup(BaseModel):
-    kind: str = Field(description="`identical` bytes, or `near` copies", examples=["near"])
-    score: float = Field(description="The weakest link in the group", examples=[0.993])
-    images: list[StoredImage] = Field(description="Most pixels first")
-
-
-class DuplicateGroups(BaseModel):
-    groups: list[DuplicateGroup]
-    total: int = Field(description="Groups on all pages")
-    min_score: float
-    complete: bool = Field(description="If false, ask again: the search carries on")
-    checked: int
-    images: int
-
-    @classmethod
-    def of(cls, found: Duplicates, page: slice = slice(None)) -> Self:
-        groups = [
-            DuplicateGroup(
-                kind=group.kind,
-                score=round(group.score, 6),
-                images=list(map(StoredImage.of, group.images)),
-            )
-            for group in found.groups[page]
-        ]
-        return cls(
-            **vars(found) | {"groups": groups}, total=len(found.groups), complete=found.complete
-        )
 
 
 class TaskProgress(BaseModel):

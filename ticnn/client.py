@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, Self, SupportsFloat, SupportsIndex
 from urllib.parse import quote
@@ -35,6 +35,7 @@ from ticnn.results import (
     Detection,
     Detections,
     DuplicateGroup,
+    DuplicateMember,
     ExcludedImage,
     Image,
     ImageOrId,
@@ -43,6 +44,7 @@ from ticnn.results import (
     Result,
     Results,
     id_of,
+    ids_of,
 )
 
 PAGE_SIZE = 1000  # the most that the API gives
@@ -137,7 +139,7 @@ class Client:
         )
 
     def duplicates(self, min_score: SupportsFloat | None = None) -> list[DuplicateGroup]:
-        """Group the identical files, and the near-copies whose cosine reaches `min_score`."""
+        """Group the identical files and near-copies. `min_score` bounds the cosine to a keeper."""
         groups: list[Record] = []
         while True:
             params = _parameters(min_score=min_score, offset=len(groups), limit=PAGE_SIZE)
@@ -147,10 +149,32 @@ class Client:
                 continue
             groups += page.groups
             if len(groups) >= page.total:
-                return [
-                    DuplicateGroup(group.kind, group.score, list(map(self._image, group.images)))
-                    for group in groups
-                ]
+                _warn([f"Not compared: {problem.reason}" for problem in page.unread[:3]])
+                return list(map(self._duplicate_group, groups))
+
+    def choose_keeper(self, image: ImageOrId) -> None:
+        """Make an image the keeper of its group of duplicates."""
+        self._connection.send("POST", "/v1/duplicates/keeper", json={"id": id_of(image)})
+
+    def remove_copies(self, keeper: ImageOrId, copies: Iterable[ImageOrId]) -> list[str]:
+        """Remove copies as `remove` does, and return their names. The keeper gains their metadata.
+
+        Raises `Conflict` if the keeper is gone or unreadable, or if one is no copy of it.
+        """
+        body = {"keeper": id_of(keeper), "copies": ids_of(copies)}
+        return list(self._ask("POST", "/v1/duplicates/remove", json=body).removed)
+
+    def mark_not_duplicates(
+        self, images: Iterable[ImageOrId], others: Iterable[ImageOrId] = ()
+    ) -> None:
+        """Never group these images with one another, nor with `others`."""
+        body = {"images": ids_of(images), "others": ids_of(others)}
+        self._connection.send("POST", "/v1/duplicates/dismiss", json=body)
+
+    def unmark_not_duplicates(self, images: Iterable[ImageOrId] | None = None) -> int:
+        """Take that back for these images, or for all. Returns the number of decisions."""
+        body = {"images": None if images is None else ids_of(images)}
+        return int(self._ask("POST", "/v1/duplicates/reconsider", json=body).decisions)
 
     def evaluate(
         self, protocol: PathLike = "ukbench", *, progress: Reporter | None = None, **options: Any
@@ -425,6 +449,15 @@ class Client:
             if result.get(name):
                 converted[name] = _outline(result[name])
         return Result._of(result | converted, self.thumbnail)
+
+    def _duplicate_group(self, group: Record) -> DuplicateGroup:
+        members = [
+            DuplicateMember(m.id, m.keep, m.same_bytes_as, m.links, m.raw, m.drawbacks)
+            for m in group.members
+        ]
+        images = list(map(self._image, group.images))
+        facts = group.reason, group.bytes_to_gain, group.raw_and_jpeg
+        return DuplicateGroup(group.kind, group.score, images, members, *facts)
 
     def _results(self, results: list[Record], warning: str | None = None) -> Results:
         return Results(map(self._result, results), warning)

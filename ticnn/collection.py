@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from indexer import collection as internal
 from indexer.backends.index_options import IndexOptions
-from indexer.duplicates.finder import NEAR_COPY
+from indexer.duplicates.finder import ANY_SCORE
 from indexer.evaluation.result import Evaluation
 from indexer.evaluation.run import EvaluationOptions
 from indexer.execution.progress import Reporter, silent
@@ -51,11 +51,13 @@ from ticnn.results import (
     Detection,
     Detections,
     DuplicateGroup,
+    DuplicateMember,
     ExcludedImage,
     Image,
     ImageOrId,
     Results,
     id_of,
+    ids_of,
 )
 from ticnn.translation import public_errors, public_image, public_results
 
@@ -180,18 +182,48 @@ class Collection:
 
     @public_errors()
     def duplicates(
-        self, min_score: SupportsFloat = NEAR_COPY, *, progress: Reporter | None = None
+        self, min_score: SupportsFloat = ANY_SCORE, *, progress: Reporter | None = None
     ) -> list[DuplicateGroup]:
-        """Group the identical files, and the near-copies whose cosine reaches `min_score`."""
+        """Group the identical files and near-copies. `min_score` bounds the cosine to a keeper."""
         found = self._inner.duplicates(float(min_score), progress or silent)
+        _warn([f"Not compared: {problem.reason}" for problem in found.unread[:3]])
         return [
             DuplicateGroup(
                 group.kind,
                 round(group.score, 6),
                 [public_image(image, self.thumbnail) for image in group.images],
+                [DuplicateMember(**member.summary()) for member in group.members],
+                group.reason,
+                group.bytes_to_gain,
+                group.raw_and_jpeg,
             )
             for group in found.groups
         ]
+
+    @public_errors()
+    def choose_keeper(self, image: ImageOrId) -> None:
+        """Make an image the keeper of its group of duplicates."""
+        self._inner.copies.choose(id_of(image))
+
+    @public_errors()
+    def remove_copies(self, keeper: ImageOrId, copies: Iterable[ImageOrId]) -> list[str]:
+        """Remove copies as `remove` does, and return their names. The keeper gains their metadata.
+
+        Raises `Conflict` if the keeper is gone or unreadable, or if one is no copy of it.
+        """
+        return self._inner.copies.remove(id_of(keeper), ids_of(copies))
+
+    @public_errors()
+    def mark_not_duplicates(
+        self, images: Iterable[ImageOrId], others: Iterable[ImageOrId] = ()
+    ) -> None:
+        """Never group these images with one another, nor with `others`."""
+        self._inner.copies.dismiss(ids_of(images), ids_of(others))
+
+    @public_errors()
+    def unmark_not_duplicates(self, images: Iterable[ImageOrId] | None = None) -> int:
+        """Take that back for these images, or for all. Returns the number of decisions."""
+        return self._inner.copies.reconsider(None if images is None else ids_of(images))
 
     @public_errors()
     def evaluate(

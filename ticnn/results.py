@@ -151,15 +151,48 @@ class Detections(list[Detection]):
 
 
 @dataclass(frozen=True)
+class DuplicateMember:
+    """What is known of one image of a group."""
+
+    id: int
+    keep: bool
+    """True for the keeper, and for a RAW file beside its JPEG."""
+    same_bytes_as: int | None
+    """The id of an earlier member that has the same bytes."""
+    links: list[str]
+    """Other names of this very file: links and hard links."""
+    raw: bool
+    drawbacks: list[str]
+    """Against the keeper, such as `trimmed` or `grey`."""
+
+
+@dataclass(frozen=True)
 class DuplicateGroup:
-    """Images that are copies of one another."""
+    """Images that are copies of their keeper."""
 
     kind: str
     """`identical` if all have the same bytes, else `near`."""
     score: float
-    """The cosine of the weakest link that holds the group together."""
+    """The lowest cosine between the keeper and another image."""
     images: list[Image]
-    """Most pixels first."""
+    """The keeper first."""
+    members: list[DuplicateMember] = field(default_factory=list)
+    """One for each image, in the same order."""
+    reason: str = ""
+    """Why the keeper is the one to keep."""
+    bytes_to_gain: int = 0
+    raw_and_jpeg: bool = False
+    """Whether it has a RAW file and a rendering of it. The best of each is kept."""
+
+    @property
+    def keeper(self) -> Image:
+        return self.images[0]
+
+    @property
+    def copies(self) -> list[Image]:
+        """The images that the keeper can stand in for."""
+        pairs = zip(self.images, self.members, strict=True)
+        return [image for image, each in pairs if not each.keep and each.raw == self.members[0].raw]
 
     def _repr_html_(self) -> str:
         return notebook.titled(f"{self.kind}, {self.score:.3f}", notebook.gallery(self.images, ""))
@@ -219,3 +252,9 @@ def id_of(image: ImageOrId) -> int:
     if isinstance(image, str):
         raise InvalidInput(f"{image!r} is not an id. To find an image by its name, use named().")
     return whole_number(image, "An image's id")
+
+
+def ids_of(images: Iterable[ImageOrId]) -> list[int]:
+    if isinstance(images, str) or not isinstance(images, Iterable):
+        raise InvalidInput("Give a list of images or of their ids.")
+    return [id_of(image) for image in images]

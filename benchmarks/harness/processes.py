@@ -20,9 +20,10 @@ def environment(**settings):
     return inherited | {f"TICNN_{key.upper()}": str(value) for key, value in settings.items()}
 
 
-def ticnn(*arguments, status=0, **settings):
+def ticnn(*arguments, status=0, typed=None, **settings):
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],
+        input=typed,
         capture_output=True,
         text=True,
         env=environment(**settings),

@@ -137,7 +137,6 @@ class Grouping:
             images,
             members=members,
             reason="It was chosen." if is_chosen else reason,
-            is_chosen=is_chosen,
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 from indexer.records import Image, Problem
 
@@ -22,6 +23,17 @@ class Member:
     def names(self) -> list[Image]:
         return [self.image, *self.links]
 
+    def summary(self) -> dict[str, Any]:
+        """The fields that the API and the Python package give."""
+        return {
+            "id": self.image.id,
+            "keep": self.keep,
+            "same_bytes_as": self.same_bytes_as,
+            "links": [link.name for link in self.links],
+            "raw": self.is_raw,
+            "drawbacks": self.drawbacks,
+        }
+
 
 @dataclass(frozen=True)
 class Group:
@@ -31,7 +43,6 @@ class Group:
     _: KW_ONLY
     members: list[Member] = field(default_factory=list)  # in the same order
     reason: str = ""  # for the keeper
-    is_chosen: bool = False  # whether a user chose the keeper
 
     @property
     def keeper(self) -> Image:
@@ -74,3 +85,7 @@ class Duplicates:
     @property
     def complete(self) -> bool:
         return self.checked == self.images
+
+    @property
+    def identical(self) -> list[Group]:
+        return [group for group in self.groups if group.kind == "identical"]

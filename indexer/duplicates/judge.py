@@ -1,6 +1,7 @@
 """Comparing two stored images: from the ledger, else by thumbnails and then by originals."""
 
 import math
+import threading
 import time
 from functools import lru_cache
 
@@ -25,6 +26,7 @@ from model.imaging import Decoder
 
 THUMBNAILS_KEPT = 256
 ORIGINALS_KEPT = 8
+LOCKS = 251
 SMALLEST_SIDE = 16  # pixels; smaller pictures are copies only if their bytes are the same
 
 
@@ -50,6 +52,7 @@ class Judge:
         self._decoder = decoder
         self._ledger = ledger
         self._deadline = deadline
+        self._locks = [threading.Lock() for _ in range(LOCKS)]
         self._thumbnail = lru_cache(THUMBNAILS_KEPT)(self._load_thumbnail)
         self._opened = lru_cache(ORIGINALS_KEPT)(self._open)
 
@@ -69,9 +72,14 @@ class Judge:
             raise OutOfTime
         if not (is_comparable(first) and is_comparable(second)):
             return
-        placement = place(self.thumbnail(first), self.thumbnail(second), ways)
-        if placement is not None:
-            self._ledger.add(first.sha256, second.sha256, self._judged(first, second, placement))
+        # Each of two copies finds the other, often at the same moment.
+        with self._locks[hash(frozenset([first.sha256, second.sha256])) % LOCKS]:
+            if self._ledger.get(first.sha256, second.sha256) is not None:
+                return
+            placement = place(self.thumbnail(first), self.thumbnail(second), ways)
+            if placement is not None:
+                comparison = self._judged(first, second, placement)
+                self._ledger.add(first.sha256, second.sha256, comparison)
 
     def _judged(self, first: Image, second: Image, placement: Placement) -> Comparison:
         # A camera corrects its JPEG's lens, noise and tones, so the pixels need not agree.

@@ -51,7 +51,7 @@ class Mover:
     def plan(self, groups: Sequence[Group], folder: Path, *, removed: bool = True) -> MovePlan:
         """For what the groups do not keep, and the copies that were `removed` earlier."""
         plan = MovePlan(Path(os.path.realpath(folder)))
-        self._check_folder(plan.folder)
+        self.check_folder(plan.folder)
         going = [
             (keeper, File(member.image, member.links, frees=member.frees))
             for group in groups
@@ -105,7 +105,8 @@ class Mover:
             report(Progress("moving", done, len(entries)))
         return result
 
-    def _check_folder(self, folder: Path) -> None:
+    def check_folder(self, folder: Path) -> None:
+        folder = Path(os.path.realpath(folder))
         if folder.exists() and not folder.is_dir():
             raise InvalidInput(f"{folder} is a file. Name a folder for the duplicates.")
         for source in self._store.sources.all().values():

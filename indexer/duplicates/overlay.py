@@ -79,7 +79,7 @@ def refined(first: Pixels, second: Pixels, placement: Placement, pixels: int) ->
             template, moving, start, cv2.MOTION_AFFINE, criteria, mask, 3
         )
         matrix = np.vstack([found, [0, 0, 1]])
-        return inverse(_to_pixels(moving)) @ matrix @ _to_pixels(template)
+        placement = inverse(_to_pixels(moving)) @ matrix @ _to_pixels(template)
     return placement
 
 

@@ -79,12 +79,13 @@ class DuplicateTables:
             return [Compared(*row) for row in db.execute(query)]
 
     def possible_members(self, also: Iterable[str]) -> Ids:
-        """The files that share their bytes with another, have a copy, or have one of these hashes."""
+        """The files that have another's bytes, a copy, or one of these hashes."""
         copies = "FROM comparisons WHERE verdict = 'copy'"
         with self._database.read() as db:
             rows = db.execute(
                 f"SELECT id FROM images WHERE {FIRST_PARTS} AND sha256 IN ("
-                f"SELECT sha256 FROM images WHERE {FIRST_PARTS} GROUP BY sha256 HAVING count(*) > 1 "
+                f"SELECT sha256 FROM images WHERE {FIRST_PARTS} "
+                "GROUP BY sha256 HAVING count(*) > 1 "
                 f"UNION SELECT first_sha256 {copies} UNION SELECT second_sha256 {copies})",
             ).fetchall()
             for sha256 in also:

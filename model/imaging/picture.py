@@ -84,12 +84,21 @@ class Picture:
 
     def thumbnail(self, side: int = THUMBNAIL_SIDE) -> bytes:
         """A JPEG of at most `side` pixels a side."""
+        out = io.BytesIO()
+        self._within(side).save(out, "JPEG", quality=80)
+        return out.getvalue()
+
+    def png(self, side: int) -> bytes:
+        """The same without loss."""
+        out = io.BytesIO()
+        self._within(side).save(out, "PNG", compress_level=1)
+        return out.getvalue()
+
+    def _within(self, side: int) -> Image.Image:
         scale = min(1, side / max(self.width, self.height))
         width = max(1, round(self.width * scale))
         height = max(1, round(self.height * scale))
-        out = io.BytesIO()
-        self.resized((width, height), Image.Resampling.HAMMING).save(out, "JPEG", quality=80)
-        return out.getvalue()
+        return self.resized((width, height), Image.Resampling.HAMMING)
 
     def crop(self, box: Box) -> "Picture":
         if box.x1 > self.width or box.y1 > self.height:

@@ -88,8 +88,13 @@ MOVED_MODULES: dict[str, str | None] = {
 
 # By old module, the names that are not in it or in its successor: "module:name", or "module".
 MOVED_NAMES: dict[str, dict[str, str]] = {
+    "indexer.search.duplicates": {
+        "Filter": "indexer.metadata.filters:Filter",
+        "NEIGHBOURS": "indexer.duplicates.candidates:NEIGHBOURS",
+    },
     "indexer.collection": {
         "Engine": "indexer.legacy.engine:Engine",
+        "NEAR_COPY": "indexer.duplicates.finder:NEAR_COPY",
         "Probe": "indexer.legacy.sift_rerank:Probe",
         "Result": "indexer.search.loaded_models:Result",
         "Workshop": "indexer.legacy.engine:Workshop",
@@ -512,7 +517,16 @@ MOVED_NAMES: dict[str, dict[str, str]] = {
         "arguments_of": "service.api.task_arguments:load_options",
         "plan_of": "service.api.task_arguments:save_options",
     },
+    "service.schemas": {
+        "DuplicateGroup": "service.duplicates:DuplicateGroup",
+        "DuplicateGroups": "service.duplicates:DuplicateGroups",
+        "Duplicates": "indexer.duplicates.groups:Duplicates",
+    },
     "service.api.search_routes": {
+        "DUPLICATE_SECONDS": "service.api.duplicate_routes:DUPLICATE_SECONDS",
+        "DuplicateGroups": "service.duplicates:DuplicateGroups",
+        "NEAR_COPY": "indexer.duplicates.finder:NEAR_COPY",
+        "duplicates": "service.api.duplicate_routes:duplicates",
         "Box": "model.imaging:Box",
         "Filter": "indexer.metadata.filters:Filter",
         "Keep": "service.api.search_parameters:Keep",

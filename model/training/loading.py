@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
 from torch.utils.data import DataLoader
 
@@ -23,5 +24,6 @@ def loaded(steps: Steps, numbers: range, device: str) -> Iterator[Batch]:
     return iter(loader)
 
 
-def _halved(batch: Batch) -> Batch:
+def _halved(batch: Any) -> Batch:
+    """Without a batch size, a loader passes each item alone, whatever its annotations say."""
     return Batch(batch.views.half(), batch.targets, batch.masks.half())

@@ -15,6 +15,7 @@ UPLOADS = (*SEARCHES, "/v1/images")
 HEAVY = (
     *("/similar", "/search", "/vector", "/duplicates", "/descriptors"),
     *("/remove", "/restore", "/preview", "/fields"),
+    *("/duplicates/list", "/remove-identical", "/rendering"),
 )
 TOLERATED_LAG = 5  # seconds: an upload that is further behind loses its place in a full queue
 

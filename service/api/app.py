@@ -12,6 +12,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from indexer.collection import Collection
 from indexer.ingest.job import JobOptions
 from service.api import (
+    duplicate_routes,
     image_routes,
     model_routes,
     pages,
@@ -71,6 +72,7 @@ def create_app(
     for router in (
         search_routes.router,
         image_routes.router,
+        duplicate_routes.router,
         source_routes.router,
         model_routes.router,
         task_routes.jobs,

@@ -154,6 +154,15 @@ def preview(context: Shared, id: int) -> Response:
 
 
 @router.get(
+    "/{id}/rendering", response_class=Response, responses={200: {"content": {"image/png": {}}}}
+)
+def rendering(context: Shared, id: int) -> Response:
+    """An upright PNG at full size, up to 6,000 pixels a side: for comparing copies closely."""
+    headers = {"Cache-Control": "no-store"}
+    return Response(context.collection.rendering(id), media_type="image/png", headers=headers)
+
+
+@router.get(
     "/{id}/file",
     response_class=Response,
     responses={

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, File, Query, Response, UploadFile
 
-from indexer.duplicates.finder import NEAR_COPY
 from indexer.execution.threads import in_parallel
 from indexer.store.lookups import MOST_VALUES
 from model.errors import TooLarge
@@ -27,9 +26,7 @@ from service.queries import (
     text_answer,
     vector_answer,
 )
-from service.schemas import Answer, BatchAnswer, Detections, DuplicateGroups, FieldList
-
-DUPLICATE_SECONDS = 10
+from service.schemas import Answer, BatchAnswer, Detections, FieldList
 
 router = APIRouter(prefix="/v1", tags=["Search"], route_class=WarningRoute)
 
@@ -119,15 +116,3 @@ def list_fields(
 ) -> FieldList:
     """The fields that a filter can name, each with its most common values."""
     return FieldList(fields=context.collection.fields(values))
-
-
-@router.get("/duplicates")
-def duplicates(
-    context: Shared,
-    min_score: Annotated[float, Query(ge=0.5, le=1, description="For near-copies")] = NEAR_COPY,
-    offset: Annotated[int, Query(ge=0, description="Groups to skip")] = 0,
-    limit: Annotated[int, Query(ge=1, le=10_000, description="Groups on a page")] = 1000,
-) -> DuplicateGroups:
-    """Groups of identical files and near-copies. Ask again until `complete` is true."""
-    found = context.collection.duplicates(min_score, seconds=DUPLICATE_SECONDS)
-    return DuplicateGroups.of(found, slice(offset, offset + limit))

@@ -1,8 +1,6 @@
 """Results go to stdout; progress and warnings go to stderr."""
 
-import csv
 import logging
-import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from service.logs import plain
+from service.spreadsheets import write_csv as write_csv
 
 if TYPE_CHECKING:
     from indexer.execution.progress import Progress, Reporter
@@ -37,6 +36,10 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size / 1e3:.0f} kB"
+
+
 @contextmanager
 def destination(out: Path | None) -> Iterator[TextIO]:
     """Standard output, or a file that appears only once it is whole."""
@@ -49,16 +52,6 @@ def destination(out: Path | None) -> Iterator[TextIO]:
     encoding = "utf-8-sig" if out.suffix.lower() == ".csv" else "utf-8"
     with replacing(out) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
         yield file
-
-
-def write_csv(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
-    csv.writer(file).writerows([_without_formula(cell) for cell in row] for row in rows)
-
-
-def _without_formula(cell: object) -> object:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    is_formula = isinstance(cell, str) and re.match(r"\s*[=+@-]|[\t\r]", cell)
-    return f"'{cell}" if is_formula and not re.fullmatch(r"[+-][\d.]+", str(cell)) else cell
 
 
 class Warnings(logging.Handler):

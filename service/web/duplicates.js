@@ -1,84 +1,140 @@
-// The duplicates view: groups of identical files and near-copies.
-import { api } from "./api.js";
-import { details, facts } from "./details.js";
-import { count, digits, empty, fill, form, h } from "./dom.js";
-import { card } from "./pictures.js";
+// The duplicates view: the groups a page at a time, and what concerns them all.
+import { ifWritable } from "./access.js";
+import { changed, goTo } from "./address.js";
+import { api, fetchBlob } from "./api.js";
+import { button, count, digits, empty, fill, form, h } from "./dom.js";
+import { confirmRemoval, post, tellRemoved } from "./duplicate-actions.js";
+import { groupPanel, space } from "./duplicate-group.js";
+import { saveFile } from "./files.js";
+import { pagedList } from "./paging.js";
+import { pause, persistently } from "./polling.js";
 
 const GROUPS_A_PAGE = 20;
-const IMAGES_A_GROUP = 24;
+const SECONDS_WHILE_INDEXING = 2;
+const UNREAD_SHOWN = 20;
 
 export async function duplicatesView(show, state, signal) {
+  const scope = state.has("min_score") ? { min_score: state.get("min_score") } : {};
   const title = h("h1.grow", "Duplicates");
-  const body = h(".stack", h("p.soft", "Comparing…"));
-  const threshold = h("input", {
+  const tools = h(".row");
+  const status = h(".stack", h("p.soft", "Comparing…"));
+  const groups = h(".groups");
+  let panels = new Map(); // by a group's JSON, so that an unchanged one is not drawn again
+  let latest;
+
+  async function load(offset, limit) {
+    const params = { ...scope, offset, limit };
+    latest = await persistently(() => api("/v1/duplicates", { params, signal }), signal);
+    title.textContent = latest.total
+      ? `${count(latest.total, "group")} of duplicates`
+      : "Duplicates";
+    fill(status, notes(latest, refresh));
+    fill(tools, latest.total > 0 && toolbar(latest, scope, refresh));
+    drawGroups(latest.groups);
+    return { total: latest.total, content: groups };
+  }
+
+  function drawGroups(found) {
+    const before = panels;
+    panels = new Map();
+    for (const group of found) {
+      const key = JSON.stringify(group);
+      panels.set(key, before.get(key) ?? groupPanel(group, refresh, signal));
+    }
+    if ([...panels.keys()].join() !== [...before.keys()].join()) fill(groups, [...panels.values()]);
+  }
+
+  // The server compares for some seconds a request, and carries on at the next.
+  let isFollowing = false;
+  async function follow() {
+    if (isFollowing) return;
+    isFollowing = true;
+    try {
+      while (!latest.complete || latest.indexing) {
+        await pause(latest.complete ? SECONDS_WHILE_INDEXING : 0, signal);
+        await list.refresh();
+      }
+    } finally {
+      isFollowing = false;
+    }
+  }
+
+  async function refresh() {
+    await list.refresh();
+    follow();
+  }
+
+  const list = pagedList(GROUPS_A_PAGE, load, "duplicates");
+  show(h(".stack", h(".row.end", title, scoreForm(state)), tools, status, list));
+  await refresh();
+}
+
+function scoreForm(state) {
+  const input = h("input", {
     name: "min_score",
     type: "number",
     min: 0.5,
     max: 1,
     step: "any",
-    required: true,
+    placeholder: "Any",
+    value: state.get("min_score"),
   });
-  const apply = (values) => {
-    location.hash = address(state, { ...values, offset: 0 });
-  };
-  const label = h("label", "Lowest score of a near-copy", threshold);
-  show(
-    h(".stack", h(".row.end", title, form(apply, ".row.end", label, h("button", "Apply"))), body),
-  );
+  const apply = (values) => goTo("duplicates", changed(state, values));
+  const label = h("label", "Lowest score of a near-copy", input);
+  return form(apply, ".row.end", label, h("button", "Apply"));
+}
 
-  // The server compares for some seconds a request, and carries on at the next.
-  async function load() {
-    let found;
-    do {
-      found = await api("/v1/duplicates", { params: [...state, ["limit", GROUPS_A_PAGE]], signal });
-      threshold.value ||= found.min_score;
-      title.textContent = found.total
-        ? `${count(found.total, "group")} of duplicates`
-        : "Duplicates";
-      const groups = found.groups.map((group) => groupPanel(group, load, signal));
-      fill(body, status(found), h(".groups", groups), pageLinks(state, found.total));
-    } while (!found.complete);
+function toolbar(found, scope, refresh) {
+  async function download() {
+    saveFile(await fetchBlob("/v1/duplicates/list", { params: scope }), "duplicates.csv");
   }
-  await load();
+  function removeIdentical() {
+    const question = `Keep one file of each of ${count(found.identical, "identical group")}?`;
+    confirmRemoval(question, async () => {
+      const result = await post("remove-identical");
+      await refresh();
+      return () => tellRemoved(result, refresh);
+    });
+  }
+  return [
+    h("span.grow.soft", `${space(found.bytes_to_gain)} to gain`),
+    found.complete && button("Download the list", download),
+    found.identical > 0 && ifWritable(button("Remove all identical copies", removeIdentical)),
+  ];
 }
 
-function address(state, changes) {
-  return `#duplicates?${new URLSearchParams({ ...Object.fromEntries(state), ...changes })}`;
-}
-
-function status({ complete, checked, images, total }) {
+function notes({ complete, checked, images, total, indexing, unread, dismissed }, refresh) {
   const all = count(images, "image");
-  if (!complete) {
-    const bar = h("progress", { max: images, value: checked });
-    return h(".panel", bar, h("p.soft", `Compared ${digits(checked)} of ${all}.`));
-  }
-  if (total) return null;
-  return empty("No duplicates", h("p", `None of the ${all} is a copy of another at this score.`));
-}
-
-function pageLinks(state, total) {
-  const offset = Number(state.get("offset"));
-  const link = (label, to) => h("a", { href: address(state, { offset: to }) }, label);
-  return h(
-    ".row",
-    offset > 0 && link("← Previous", Math.max(0, offset - GROUPS_A_PAGE)),
-    offset + GROUPS_A_PAGE < total && link("Next →", offset + GROUPS_A_PAGE),
-  );
-}
-
-function groupPanel({ kind, score, images }, onchange, signal) {
-  const title =
-    kind === "identical"
-      ? `${images.length} identical files`
-      : `${images.length} near-copies · score ${score.toFixed(3)}`;
-  const imageCard = (image) => {
-    const onclick = () => details(image, onchange);
-    return card(image, { action: "Open", onclick, signal }, h(".fields", facts(image)));
+  const reconsider = async () => {
+    await post("reconsider", {});
+    await refresh();
   };
-  return h(
-    "section.panel.stack",
-    h("h2", title),
-    h("ul.grid", images.slice(0, IMAGES_A_GROUP).map(imageCard)),
-    images.length > IMAGES_A_GROUP && h("p.soft", `The first ${IMAGES_A_GROUP} are shown.`),
-  );
+  return [
+    indexing && h("p.note", "Indexing is still under way. This list follows it."),
+    !complete &&
+      h(
+        ".panel",
+        h("progress", { max: images, value: checked, "aria-label": "Comparing" }),
+        h("p.soft", `Compared ${digits(checked)} of ${all}.`),
+      ),
+    unread.length > 0 &&
+      h(
+        "details.note.warning",
+        h(
+          "summary",
+          `${count(unread.length, "original")} could not be read, so copies may be missing`,
+        ),
+        unread.slice(0, UNREAD_SHOWN).map(({ reason }) => h("p.soft", reason)),
+      ),
+    dismissed > 0 &&
+      h(
+        "p.soft",
+        `Marked as not duplicates: ${count(dismissed, "time")}. `,
+        ifWritable(button("Show them again", reconsider, ".link")),
+      ),
+    complete &&
+      !indexing &&
+      !total &&
+      empty("No duplicates", h("p", `None of the ${all} is listed as a copy of another.`)),
+  ];
 }

@@ -238,10 +238,8 @@ def test_from_an_empty_collection_behind_a_key(page, tmp_path):
 
         page.get_by_role("link", name="Duplicates").click()
         expect(page.get_by_text("2 identical files")).to_be_visible()
-        page.get_by_label("Open album/copy.jpg").click()
-        for answer in ("Keep it", "Delete it"):
-            press(page, "Delete")
-            press(page, answer)
+        press(page, "Remove 1 other")
+        press(page, "Remove them")
         expect(page.get_by_text("None of the 3 images")).to_be_visible()
 
 

@@ -117,6 +117,26 @@ def test_similar_can_leave_out_the_image_itself(photos):
     assert sorted(names(others)) == [f"photos/ukbench0000{n}.jpg" for n in (1, 2, 3)]
 
 
+def test_deciding_on_duplicates(photos):
+    first, second = (photos.add(jpeg(25), name) for name in ("one", "two"))
+
+    def own_groups():
+        return [group for group in photos.duplicates() if first in group.images]
+
+    photos.mark_not_duplicates([first, second])
+    assert (own_groups(), photos.unmark_not_duplicates([first])) == ([], 1)
+    photos.choose_keeper(second)
+    (group,) = own_groups()
+    assert (group.keeper, group.copies, group.bytes_to_gain) == (second, [first], first.size)
+    assert group.members[1] == ticnn.DuplicateMember(first.id, False, second.id, [], False, [])
+    assert photos.remove_copies(group.keeper, group.copies) == ["one"]
+    with pytest.raises(ticnn.Conflict, match="last copy"):
+        photos.remove_copies(first, [second])
+    photos.restore("one")
+    for image in first, second:
+        photos.delete(image)
+
+
 def test_add_and_delete(photos, tmp_path):
     path = write(tmp_path, {'é "1".jpg': 21}) / 'é "1".jpg'
     copy = photos.add(path, metadata={"sku": "007"})

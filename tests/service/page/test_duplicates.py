@@ -1,0 +1,148 @@
+"""Reviewing duplicates on the page, and the routes behind it."""
+
+import csv
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.copies import saved
+from benchmarks.harness.processes import serving
+from tests.support.copies import photo
+from tests.support.http import KEY
+from tests.support.page import downloaded, expect_drawn, heading, press, sign_in, watched_page
+from tests.support.pictures import drawing, jpeg, write
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return tmp_path_factory.mktemp("photos")
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory, small_model, root):
+    settings = {"model": small_model, "api_key": KEY, "read_key": "reader", "roots": root}
+    with serving(tmp_path_factory.mktemp("collection"), **settings) as client:
+        client.headers["X-API-Key"] = KEY
+        yield client
+
+
+@pytest.fixture
+def server(running):
+    yield running
+    running.post("/v1/duplicates/reconsider", json={})
+    for image in running.get("/v1/images", params={"limit": 1000}).json()["images"]:
+        running.delete(f"/v1/images/{image['id']}")
+
+
+def upload(server, **files):
+    for name, data in files.items():
+        server.post("/v1/images", files={"image": (name, data)}).raise_for_status()
+
+
+def stored(server):
+    return [image["name"] for image in server.get("/v1/images").json()["images"]]
+
+
+def open_duplicates(page, server, key=KEY):
+    page.goto(f"{server.base_url}/#duplicates")
+    sign_in(page, key)
+
+
+def tiny(seed):
+    return saved(drawing(seed).resize((48, 36)))
+
+
+def test_comparing_choosing_and_removing(page, server):
+    large = photo(1, (1400, 1050))
+    upload(server, large=saved(large, "TIFF"), small=saved(large.resize((700, 525))))
+    open_duplicates(page, server)
+    expect(page.get_by_text("Keep large. It has the most real detail.")).to_be_visible()
+    press(page, "Compare")
+    views = page.locator(".side-by-side .view")
+    for place in 0, 1:
+        expect_drawn(views.nth(place).locator("img"))
+    press(page, "Full size")
+    expect(views.first.locator("img")).to_have_js_property("width", 1400)
+    views.first.hover()
+    page.mouse.wheel(-3000, 0)
+    expect(views.last).to_have_js_property("scrollLeft", 0)
+    press(page, "Keep this one")
+    page.reload()
+    expect(page.get_by_text("Keep small. It was chosen.")).to_be_visible()
+    press(page, "Remove 1 other")
+    press(page, "Cancel")
+    assert stored(server) == ["large", "small"]
+    press(page, "Remove 1 other")
+    press(page, "Remove them")
+    expect(heading(page, "No duplicates")).to_be_visible()
+    assert stored(server) == ["small"]
+    press(page, "Restore")
+    expect(heading(page, "1 group of duplicates")).to_be_visible()
+
+
+def test_a_stale_tab_cannot_remove_the_last_copy(page, server):
+    upload(server, a=jpeg(1), b=jpeg(1))
+    open_duplicates(page, server)
+    expect(page.get_by_text("Keep a.")).to_be_visible()
+    with watched_page(page.context.browser) as other:
+        open_duplicates(other, server)
+        press(other, "Keep this one: b")
+        expect(other.get_by_text("Keep b.")).to_be_visible()
+        for tab in other, page:
+            press(tab, "Remove 1 other")
+            press(tab, "Remove them")
+            expect(heading(tab, "No duplicates")).to_be_visible()
+    expect(page.get_by_text("would remove the last copy")).to_be_visible()
+    assert stored(server) == ["b"]
+
+
+def test_long_lists(page, server):
+    upload(server, **{f"many{n}": tiny(50) for n in range(30)})
+    upload(server, **{f"{seed}{twin}": tiny(seed) for seed in range(20) for twin in "ab"})
+    open_duplicates(page, server)
+    press(page, "Show more (6 left)")
+    press(page, "Not a duplicate: many29")
+    expect(heading(page, "29 identical files")).to_be_visible()
+    press(page, "Next")
+    expect(page.get_by_text("21 to 21 of 21")).to_be_visible()
+    press(page, "Not duplicates")
+    expect(page.locator(".groups > section")).to_have_count(20)
+    press(page, "Show them again")
+    expect(heading(page, "21 groups of duplicates")).to_be_visible()
+    press(page, "Remove all identical copies")
+    press(page, "Remove them")
+    expect(page.get_by_text("Removed 49 images.")).to_be_visible()
+    assert len(stored(server)) == 21
+
+
+def test_the_screen_follows_a_job_and_apply_asks_again(page, server, root):
+    folder = write(root / "album", {"a.jpg": 1, "=b.jpg": 1})
+    os.mkfifo(root / "gate.csv")  # the job waits for its metadata
+    open_duplicates(page, server)
+    expect(heading(page, "No duplicates")).to_be_visible()
+    server.post("/v1/jobs", json={"path": "album", "metadata": "gate.csv"}).raise_for_status()
+    press(page, "Apply")
+    expect(page.get_by_text("Indexing is still under way")).to_be_visible()
+    (root / "gate.csv").write_text("name,sku\na.jpg,1\n")
+    expect(heading(page, "2 identical files")).to_be_visible()
+    expect(page.get_by_text("Indexing is still under way")).to_be_hidden()
+
+    path = downloaded(page, page.get_by_role("button", name="Download the list"))
+    rows = list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+    assert [(row["keep"], row["path"]) for row in rows] == [
+        ("yes", str(folder / "a.jpg")),
+        ("no", str(folder / "=b.jpg")),
+    ]
+    assert (
+        str(folder) not in server.get("/v1/duplicates/list", headers={"X-API-Key": "reader"}).text
+    )
+
+
+def test_a_read_key_is_offered_no_decision(page, server):
+    upload(server, a=jpeg(1), b=jpeg(1))
+    open_duplicates(page, server, "reader")
+    expect(page.locator(".duplicates button:visible")).to_have_count(3)  # all compare
+    for action in "keeper", "remove", "remove-identical", "dismiss", "reconsider":
+        refused = server.post(f"/v1/duplicates/{action}", headers={"X-API-Key": "reader"})
+        assert refused.status_code == 403
