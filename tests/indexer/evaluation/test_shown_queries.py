@@ -34,7 +34,8 @@ def test_a_near_copy_of_the_original_is_right(place, tmp_path, monkeypatch):
 
 def test_another_view_is_wrong_and_the_edited_query_is_shown(collection, tmp_path, monkeypatch):
     monkeypatch.setattr(cases, "EDITS", [MIRROR])
-    other_view = drawing(1).rotate(12).crop((30, 25, 290, 220))
+    corners = (30, 25, 10, 230, 300, 210, 280, 5)
+    other_view = drawing(1).transform((260, 195), Image.Transform.QUAD, corners)
     files = {"a.jpg": 1, "other view.jpg": encode(ImageOps.mirror(other_view))}
     collection.index([write(tmp_path / "p", files)])
     result = collection.evaluate(EvaluationOptions("transforms"))
