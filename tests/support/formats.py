@@ -22,7 +22,7 @@ from indexer.store.place import place_of
 from tests.support.encoders import write_onnx
 from tests.support.media import pdf, xmp
 from tests.support.paths import FIXTURES
-from tests.support.pictures import jpeg, write
+from tests.support.pictures import drawing, encode, jpeg, write
 
 FILE_NAME = "collection.sqlite3"
 # By format, in an order that the foreign keys allow.
@@ -30,6 +30,7 @@ _FIRST_TABLES = "models state sources images fields thumbnails originals local_f
 TABLES = {1: [*_FIRST_TABLES.split(), "changes", "tasks"]}
 TABLES[2] = [*TABLES[1], "preferences", "keypoint_batches", "keypoints", "removed"]
 TABLES[2] += ["additional_models", "name_keys"]
+TABLES[2] += ["duplicate_checks", "comparisons", "duplicate_decisions"]
 
 
 def unpack(version, folder):
@@ -87,6 +88,9 @@ def make_fixture(scratch):
         collection.index([papers])
         collection.remove(Filter(name="papers/book.pdf#page=3"))
         collection.update_metadata(collection.named("papers/book.pdf").id, {"tags": ["a", "b"]})
+        copy = collection.add(encode(drawing(5), quality=60), "copy.jpg").image
+        collection.duplicates()
+        collection.copies.choose(copy.id)
         collection.tasks.record("job", {"path": "photos"}, result)
         collection.backup(scratch / "backup")
     with zipfile.ZipFile(FIXTURES / f"format-{FORMAT}.zip", "x", zipfile.ZIP_DEFLATED) as archive:
