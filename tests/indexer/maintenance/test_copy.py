@@ -15,7 +15,7 @@ from indexer.search.options import SearchOptions
 from indexer.store.store import Store
 from tests.support import formats
 from tests.support.jobs import PRUNE
-from tests.support.pictures import jpeg, write
+from tests.support.pictures import drawing, encode, jpeg, write
 
 
 @pytest.fixture
@@ -75,6 +75,8 @@ def test_every_table_survives_a_copy_and_a_backup(old, postgres, tmp_path):
         collection.delete(collection.add(jpeg(4)).image.id, exclude=True)
         collection.remove(Filter(name="p/a.jpg"))
         collection.models.import_vectors(NamedVectors.of(["p/c.jpg"], [[3, 4]], "mine"))
+        collection.copies.choose(collection.add(encode(drawing(2), quality=60)).image.id)
+        collection.duplicates()
         (root / "b.jpg").unlink()
         collection.index([root], replace(PRUNE, local_features=False))
     with closing(Store(old, None)) as store:

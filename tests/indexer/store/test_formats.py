@@ -60,10 +60,13 @@ def test_a_collection_of_format_2_opens_whole(place, tmp_path):
             (8, "photos/without features.jpg"),
             (9, "papers/book.pdf"),
             (10, "papers/book.pdf#page=2"),
+            (12, "copy.jpg"),
         ]
         assert old.named("upload.jpg").metadata == {"sku": "006", "price": 6.5}
         assert old.count(Filter.parse(["price>=5"])) == 2
         assert old.count(Filter.parse(["file.keywords=atlas", "tags!=b"], contains="PAGE")) == 1
+        (group,) = old.duplicates(seconds=0).groups
+        assert ([image.id for image in group.images], group.reason) == ([12, 6], "It was chosen.")
         assert old.original(6).startswith(b"\xff\xd8")
         assert old.tasks.latest("job")[0].result["removed"] == 1
         sources = {source.name: (source.images, source.excluded) for source in old.sources()}
@@ -73,7 +76,7 @@ def test_a_collection_of_format_2_opens_whole(place, tmp_path):
         best = old.search(view(0, 3), SearchOptions(rerank=True))[0]
         assert (best.image.name, best.match.verified) == ("photos/kept.jpg", True)
         assert [(each.name, each.images) for each in old.models.all()[1:]] == [
-            ("cells", 7),
+            ("cells", 8),
             ("mine", 1),
         ]
         assert names(old.search(jpeg(1), SearchOptions(k=1, model="cells"))) == ["photos/sub/é.jpg"]
@@ -86,4 +89,4 @@ def test_a_collection_of_format_2_opens_whole(place, tmp_path):
         ]
         assert old.restore(Filter(name="excluded upload.jpg")).restored == ["excluded upload.jpg"]
         assert old.get(7).metadata["sku"] == "007"
-        assert old.add(jpeg(9)).image.id == 12
+        assert old.add(jpeg(9)).image.id == 13
