@@ -123,7 +123,7 @@ class Grouping:
                 keepers.precedence(copy.file),
             ),
         )
-        members = list(_members(keeper, ranked))
+        members = list(self._members(keeper, ranked))
         images = [member.image for member in members]
         are_identical = len({image.sha256 for image in images}) == 1
         is_chosen = bool(self._chosen(keeper))
@@ -138,6 +138,25 @@ class Grouping:
             members=members,
             reason="It was chosen." if is_chosen else reason,
         )
+
+    def _members(self, keeper: File, ranked: list[_Copy]) -> Iterator[Member]:
+        """The best RAW file and the best other one are kept, and each stands in for its kind."""
+        with_bytes: dict[str, int] = {}
+        best: dict[bool, Image] = {}
+        for copy in [_Copy(keeper, Leads()), *ranked]:
+            image = copy.file.image
+            kept = best.setdefault(is_raw(image), image)
+            keep = kept is image or not self.compare(kept, image).is_copy
+            yield Member(
+                image,
+                keep=keep,
+                same_bytes_as=with_bytes.get(image.sha256),
+                links=copy.file.links,
+                is_raw=is_raw(image),
+                drawbacks=[] if keep else keepers.drawbacks(copy.file, keeper, copy.leads),
+                frees=copy.file.frees,
+            )
+            with_bytes.setdefault(image.sha256, image.id)
 
 
 def _take(left: dict[str, list[File]], files: list[File]) -> None:
@@ -156,22 +175,3 @@ def _best_rival(keeper: File, copies: list[_Copy]) -> File | None:
             best = copy.file
             lowest = lead
     return best
-
-
-def _members(keeper: File, ranked: list[_Copy]) -> Iterator[Member]:
-    firsts: dict[str, int] = {}
-    kept_kinds: set[bool] = set()
-    for copy in [_Copy(keeper, Leads()), *ranked]:
-        image = copy.file.image
-        keep = is_raw(image) not in kept_kinds
-        kept_kinds.add(is_raw(image))
-        yield Member(
-            image,
-            keep=keep,
-            same_bytes_as=firsts.get(image.sha256),
-            links=copy.file.links,
-            is_raw=is_raw(image),
-            drawbacks=[] if keep else keepers.drawbacks(copy.file, keeper, copy.leads),
-            frees=copy.file.frees,
-        )
-        firsts.setdefault(image.sha256, image.id)

@@ -64,12 +64,11 @@ class Group:
 
     def replacements(self) -> Iterator[tuple[Image, list[Member]]]:
         """Each image that is kept, with the members that it stands in for."""
-        for kept in self.members:
-            others = (
-                [each for each in self.others if each.is_raw == kept.is_raw] if kept.keep else []
-            )
+        for is_raw in (False, True):
+            of_kind = [member for member in self.members if member.is_raw == is_raw]
+            others = [member for member in of_kind if not member.keep]
             if others:
-                yield kept.image, others
+                yield of_kind[0].image, others
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,9 @@ export function groupPanel(group, refresh, signal) {
       `Keep ${keeper.name}, and remove ${count(others.length, "other")}?`,
       async () => {
         const removed = [];
-        for (const kept of members.filter(({ keep }) => keep)) {
-          const copies = ids(others.filter(({ raw }) => raw === kept.raw));
+        for (const raw of [false, true]) {
+          const kept = members.find((member) => member.raw === raw);
+          const copies = ids(others.filter((member) => member.raw === raw));
           if (!copies.length) continue;
           removed.push(...(await decide("remove", { keeper: kept.id, copies })).removed);
         }
@@ -59,7 +60,7 @@ export function groupPanel(group, refresh, signal) {
       ifWritable(
         h(
           ".row",
-          member !== keeper && named("Keep this one", member, choose),
+          !member.keep && named("Keep this one", member, choose),
           canLeave && named("Not a duplicate", member, setApart),
         ),
       ),
