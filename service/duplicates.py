@@ -93,7 +93,9 @@ def table_rows(groups: Sequence[Group]) -> Iterator[tuple[object, ...]]:
 
 
 def _note(group: Group, member: Member) -> str:
-    notes = [group.reason.removesuffix(".")] if member.image is group.keeper else list(member.drawbacks)
+    notes = (
+        [group.reason.removesuffix(".")] if member.image is group.keeper else list(member.drawbacks)
+    )
     if member.same_bytes_as and group.kind == "near":
         notes.append(f"the same bytes as id {member.same_bytes_as}")
     if member.is_raw and group.raw_and_jpeg:

@@ -14,6 +14,8 @@ GREY_CHROMA = 4  # levels between a pixel's channels
 # The usual ways to make grey: Rec. 601, Rec. 709, and the mean.
 GREY_MIXES = np.array([[0.299, 0.587, 0.114], [0.2126, 0.7152, 0.0722], [1 / 3, 1 / 3, 1 / 3]])
 FULL_PALETTE = range(200, 257)  # so many colours mean that there were more
+PALETTE_SLACK = 2
+MOST_PALETTE_ERROR = 70  # levels
 MOST_TONE_CHANGE = 60  # grey levels
 LEAST_CONTRAST = 6  # with less, another tone is all that could tell two pictures apart
 BLURS = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8)  # standard deviations, in pixels
@@ -42,7 +44,7 @@ def _swapped(pair: Overlay) -> Overlay:
 
 
 def _same_palette(pair: Overlay) -> Overlay:
-    """A GIF has lost the rare colours, so the other picture is held to its palette too."""
+    """A GIF has lost the rare colours, so the other picture may differ where it has those."""
     first = Image.fromarray(pair.first)
     second = Image.fromarray(pair.second)
     ours = first.getcolors(256) or []
@@ -54,10 +56,11 @@ def _same_palette(pair: Overlay) -> Overlay:
     palette = Image.new("P", (1, 1))
     palette.putpalette(np.array([colour for _, colour in ours], np.uint8).tobytes())
     reduced = np.asarray(second.quantize(palette=palette, dither=Image.Dither.NONE).convert("RGB"))
-    # Of the two, take what lies nearer: encoders do not always choose the nearest colour.
-    gaps = [cv2.absdiff(pair.first, each).max(axis=2) for each in (reduced, pair.second)]
-    nearer = np.where((gaps[0] < gaps[1])[..., None], reduced, pair.second)
-    return Overlay(pair.first, nearer, pair.shared)
+    # An encoder does not always choose the nearest colour, so it is allowed a multiple of that gap.
+    gaps = cv2.absdiff(reduced, pair.second).max(axis=2, keepdims=True).astype(np.int16)
+    allowed = np.minimum(PALETTE_SLACK * gaps, MOST_PALETTE_ERROR)
+    nearer = pair.second + (pair.first.astype(np.int16) - pair.second).clip(-allowed, allowed)
+    return Overlay(pair.first, nearer.astype(np.uint8), pair.shared)
 
 
 def _same_colours(pair: Overlay) -> Overlay:

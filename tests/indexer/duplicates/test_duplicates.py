@@ -217,3 +217,30 @@ def test_an_original_out_of_reach_is_named_and_tried_again(place, small_model, t
     (tmp_path / "away").rename(folder / "b.jpg")
     with Collection(place) as collection:
         assert names(collection) == [["p/a.png", "p/b.jpg"]]
+
+
+def test_a_gif_may_lose_colours_but_not_an_object(collection):
+    marked = photo(6)
+    ImageDraw.Draw(marked).ellipse((150, 110, 162, 122), (255, 0, 255))
+    add(collection, gif=saved(photo(6), "GIF"), marked=marked)
+    assert names(collection) == []
+    add(collection, original=photo(6))
+    assert names(collection) == [["original", "gif"]]
+
+
+@pytest.mark.parametrize(
+    "size", [(16, 16), (17, 33), (16, 5000), (9000, 20), (40, 900), (3000, 200), (2, 300)]
+)
+def test_any_shape(collection, size):
+    for seed, picture in enumerate([photo(7).resize(size), Image.new("RGB", size, "teal")]):
+        add(collection, **{f"{seed}": picture, f"{seed} again": saved(picture, "BMP")})
+    expected = [["0", "0 again"], ["1", "1 again"]] if min(size) >= 16 else []
+    assert sets(collection) == expected
+
+
+def test_files_as_people_have_them(collection, data):
+    collection.index([data / "awkward"])
+    groups = [{name.removeprefix("awkward/") for name in group} for group in names(collection)]
+    (clean,) = [group for group in groups if "clean.png" in group]
+    assert clean >= {"exif-turned.JPG", "cmyk.jpg", "phone.heic", "web.avif", "grey-16bit.png"}
+    assert clean.isdisjoint({"animated.png", "cutout-alpha.png", "truncated.jpg"})
