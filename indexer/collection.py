@@ -14,7 +14,10 @@ from numpy.typing import ArrayLike
 from indexer.backends.connecting import driver_for
 from indexer.backends.index import Index
 from indexer.backends.index_options import IndexOptions
-from indexer.duplicates.finder import NEAR_COPY, DuplicateFinder, Duplicates
+from indexer.duplicates.decisions import Decisions
+from indexer.duplicates.finder import ANY_SCORE, DuplicateFinder, Duplicates
+from indexer.duplicates.moving import Mover
+from indexer.duplicates.verdicts import Comparison
 from indexer.errors import Conflict, ModelChanged, NotFound
 from indexer.evaluation.cases import QuerySets
 from indexer.evaluation.result import Evaluation
@@ -65,6 +68,7 @@ from model.runtime import Compute
 Warn = Callable[[str], None]
 
 PREVIEW_SIDE = 1600
+RENDERING_SIDE = 6000
 PREVIEW_FILE_BYTES = 64 << 20
 
 
@@ -104,6 +108,8 @@ class Collection:
         self._additional = AdditionalModels(store, self._originals, compute, self._loaded)
         self._finder = lru_cache(maxsize=1)(self._new_finder)  # it remembers what it has compared
         self.models = ModelManager(store, self._loaded, self._additional)
+        self.copies = Decisions(store, self._originals, self._compare, limits.max_metadata_bytes)
+        self.mover = Mover(store, self.copies)
         try:
             index.check(self.model.dimensions)
             if model is not None:
@@ -138,7 +144,13 @@ class Collection:
         return self._driver.index(self._store, model, self._index_options, self._compute)
 
     def _new_finder(self, model: ModelInfo) -> DuplicateFinder:
-        return DuplicateFinder(self._store, self._loaded.parts(model).index, self._decoder)
+        index = self._loaded.parts(model).index
+        return DuplicateFinder(
+            self._store, index, self._decoder, originals=self._originals, reranker=self._reranker
+        )
+
+    def _compare(self, first: Image, second: Image) -> Comparison:
+        return self._finder(self.model).compare(first, second)
 
     def __enter__(self) -> Self:
         return self
@@ -270,6 +282,13 @@ class Collection:
             return self.thumbnail(image_id)
         return self.preview_file(self.original(image_id), image.part)[0]
 
+    def rendering(self, image_id: int) -> bytes:
+        """The same without loss, as a PNG."""
+        image = self.get(image_id)
+        side = RENDERING_SIDE * min(image.width, image.height) // max(image.width, image.height)
+        picture = self._decoder.decode(self.original(image_id), max(1, side), part=image.part)
+        return picture.png(RENDERING_SIDE)
+
     def preview_file(self, data: bytes, part: str = "") -> tuple[bytes, tuple[int, int]]:
         """Any file as a search sees it: an upright JPEG, and the picture's full size."""
         picture = self._decoder.decode(data, PREVIEW_SIDE // 2, part=part)
@@ -346,7 +365,7 @@ class Collection:
         return self._loaded.run(detect)
 
     def duplicates(
-        self, min_score: float = NEAR_COPY, report: Reporter = silent, *, seconds: float = math.inf
+        self, min_score: float = ANY_SCORE, report: Reporter = silent, *, seconds: float = math.inf
     ) -> Duplicates:
         """With `seconds`, the answer may be partial; the next call carries on from there."""
         return self._loaded.run(
