@@ -31,10 +31,12 @@ class Index(Protocol):
         *,
         exact: bool = False,
         keep: Filter = Filter(),
+        rough: bool = False,
     ) -> list[Ids]:
         """For each of the queries (Q, D), candidates in no order that include its k nearest.
 
         `among` and `keep` narrow the search. If fewer than k images are left, all are given.
+        With `rough` an index may save time, and give fewer: only very near images must be found.
         """
 
     def info(self, check: Callable[[], None] = ...) -> IndexInfo:

@@ -43,7 +43,7 @@ class CopySearch:
     def nearest(self, images: list[Image], count: int = NEIGHBOURS) -> dict[int, list[int]]:
         """By id, each image's nearest others, in order."""
         ids, queries = self._index.table.fetch(image.id for image in images)
-        found = self._index.nearest(queries, count + 1) if len(ids) else []
+        found = self._index.nearest(queries, count + 1, rough=True) if len(ids) else []
         return {
             image_id: self._ordered(query, candidates[candidates != image_id])[:count]
             for image_id, query, candidates in zip(ids.tolist(), queries, found, strict=True)

@@ -114,6 +114,8 @@ class DuplicateFinder:
         ids = np.setdiff1d(self._store.duplicates.unchecked(), done)
         local = self._reranker.local_index()
         search = CopySearch(self._store, self._index, local, judge, self._ledger)
+        if len(ids) > BATCH:
+            self._index.info()  # which loads it; until then every search would be a scan
         left = len(ids)
         for batch in chunks(ids.tolist(), BATCH):
             if time.monotonic() >= deadline:

@@ -31,6 +31,7 @@ from model.runtime import Compute
 
 log = logging.getLogger(__name__)
 
+ROUGH_EFFORT = 16  # lists of an IVF index
 SCAN_BELOW = 2000  # a filter that keeps fewer images is quicker to scan than to search for
 DEAD_SHARE = 0.2  # of the rows; with more that belong to deleted images, the index is rebuilt
 WIDENINGS = (8, 64)  # by which a search that found too few is tried again, before a scan
@@ -63,6 +64,7 @@ class FaissIndex:
         *,
         exact: bool = False,
         keep: Filter = Filter(),
+        rough: bool = False,
     ) -> list[Ids]:
         if keep:
             kept = self._ids_kept_by(keep, self._store.state().sequence)
@@ -74,6 +76,8 @@ class FaissIndex:
         vectors, unindexed = self._latest()
         if exact and not vectors.exact:
             return self._scan(queries, k, among)
+        if rough and among is None and not len(unindexed):
+            return vectors.search(queries, shortlist(k), effort=ROUGH_EFFORT)
         if not len(unindexed):
             return self._search(vectors, queries, k, among)
         indexed = vectors.ids[vectors.ids != DEAD] if among is None else among

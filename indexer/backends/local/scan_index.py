@@ -26,6 +26,7 @@ class ScanIndex:
         *,
         exact: bool = False,
         keep: Filter = Filter(),
+        rough: bool = False,
     ) -> list[Ids]:
         if keep:
             kept = self._store.images.ids(keep)

@@ -87,11 +87,18 @@ class Vectors:
             self.live += len(ids) - len(stale)
 
     def search(
-        self, queries: Descriptors, k: int, allowed: Mask | None = None, widen: int = 1
+        self,
+        queries: Descriptors,
+        k: int,
+        allowed: Mask | None = None,
+        widen: int = 1,
+        *,
+        effort: int | None = None,
     ) -> list[Ids]:
         """Up to k ids for each of the queries (Q, D), best first. `allowed` is by image id.
 
         An answer can be short. `widen` multiplies the search width, for the caller to try again.
+        `effort` takes the place of the tuned width.
         """
         # A GPU index is not safe even for two searches at once.
         with self._lock.exclusive() if self.on_gpu else self._lock.shared():
@@ -110,7 +117,7 @@ class Vectors:
             elif usable is not None:
                 fetch = 2 * k * widen
             fetch = min(fetch, len(self.ids), GPU_LIMIT if self.on_gpu else fetch)
-            rows = self._rows(queries, fetch, self.profile.effort * widen, bitmap)
+            rows = self._rows(queries, fetch, (effort or self.profile.effort) * widen, bitmap)
             # FAISS pads with -1, which NumPy would read as the last row.
             kept = (rows >= 0) if usable is None else (rows >= 0) & usable[rows]
             return [self.ids[row[keep][:k]] for row, keep in zip(rows, kept, strict=True)]

@@ -55,6 +55,7 @@ class Hnsw:
         *,
         exact: bool = False,
         keep: Filter = Filter(),
+        rough: bool = False,
     ) -> list[Ids]:
         few = self._graph.few(keep, SCAN_BELOW) if keep else None
         if few is not None:

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks.copies import EDITS, copy_of, letter, saved, with_moved_part
+from indexer.backends.index_options import IndexOptions
 from indexer.collection import Collection
 from indexer.duplicates import comparing
 from indexer.errors import StorageError
@@ -244,3 +245,13 @@ def test_files_as_people_have_them(collection, data):
     (clean,) = [group for group in groups if "clean.png" in group]
     assert clean >= {"exif-turned.JPG", "cmyk.jpg", "phone.heic", "web.avif", "grey-16bit.png"}
     assert clean.isdisjoint({"animated.png", "cutout-alpha.png", "truncated.jpg"})
+
+
+def test_an_approximate_index_proposes_copies_too(tmp_path, small_model):
+    files = {f"{seed}.jpg": saved(drawing(seed).resize((64, 48))) for seed in range(300)}
+    files["7.png"] = saved(Image.open(io.BytesIO(files["7.jpg"])), "PNG")
+    options = IndexOptions(factory="IVF32,Flat")
+    with Collection(tmp_path / "c", model=small_model, index=options) as collection:
+        collection.index([write(tmp_path / "p", files)], JobOptions(local_features=False))
+        assert collection.describe().index.type == "IVF32,Flat"
+        assert sets(collection) == [["p/7.jpg", "p/7.png"]]
