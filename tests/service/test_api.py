@@ -129,7 +129,7 @@ def test_wrong_requests(server):
     as_json = {"Content-Type": "application/json"}
     for body, cause in (
         ("{", "not valid JSON"),
-        ("[" * 50_000, "flat"),
+        (f'{{"metadata": {deep}}}', "flat"),
         ('{"metadata": {"\\ud800": 1}}', "valid Unicode"),
     ):
         assert refused(server.patch("/v1/images/1", content=body, headers=as_json), 422, cause)
