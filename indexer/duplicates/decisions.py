@@ -65,7 +65,8 @@ class Decisions:
         keeper = self.readable_keeper(keeper_id)
         if keeper_id in ids:
             raise InvalidInput(f"{keeper.name} cannot be both kept and removed.")
-        images = self._store.images.many(each for each in ids if 0 < each <= LAST_ID).values()
+        found = self._store.images.many(each for each in ids if 0 < each <= LAST_ID)
+        images = [_whole_file(image) for image in found.values()]
         files = self._with_other_names([keeper, *images])
         kept = next((file for file in files if _has(file, keeper)), File(keeper))
         if any(_has(kept, image) for image in images):
@@ -144,17 +145,13 @@ class Decisions:
             raise Conflict(f"{image.name} is no copy of {keeper.name}, so nothing was removed.")
 
     def _files(self, ids: Iterable[int]) -> list[Image]:
-        images = [self._store.images.get(image_id) for image_id in ids]
-        for image in images:
-            if image.part:
-                raise InvalidInput(f"{image.name} is a page or a frame. Name its file.")
-        return images
+        return [_whole_file(self._store.images.get(image_id)) for image_id in ids]
 
     def _with_other_names(self, images: list[Image]) -> list[File]:
         wanted = {image.id for image in images}
         alike = [
             image
-            for sha256 in {image.sha256 for image in self._files(wanted)}
+            for sha256 in {image.sha256 for image in images}
             for image in self._store.images.with_content(sha256, LAST_ID)
         ]
         return [file for file in files_of(alike) if any(each.id in wanted for each in file.names)]
@@ -171,6 +168,12 @@ def gained(keeper: Image, copies: Iterable[Image]) -> Metadata:
             elif isinstance(own, list) and isinstance(value, list):
                 merged[name] = [*own, *(each for each in value if each not in own)]
     return {name: value for name, value in merged.items() if keeper.metadata.get(name) != value}
+
+
+def _whole_file(image: Image) -> Image:
+    if image.part:
+        raise InvalidInput(f"{image.name} is a page or a frame. Name its file.")
+    return image
 
 
 def _has(file: File, image: Image) -> bool:

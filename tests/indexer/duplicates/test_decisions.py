@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.copies import saved
 from indexer.collection import Collection
+from indexer.duplicates.decisions import Decisions
 from indexer.errors import Conflict
 from indexer.ingest.job import JobOptions
 from indexer.limits import Limits
@@ -82,6 +83,28 @@ def test_the_last_copy_stays_when_two_disagree(either):
             outcomes = list(threads.map(remove, [pair, pair[::-1]]))
         assert sum("the last copy" in outcome for outcome in outcomes) == 1
         assert either.count() == seed + 1
+
+
+@pytest.mark.parametrize("step", ["readable_keeper", "_with_other_names", "_check_copy"])
+@pytest.mark.parametrize("agrees", [True, False])
+def test_another_removal_between_any_two_steps(collection, monkeypatch, step, agrees):
+    first, second = (collection.add(jpeg(1), name).image.id for name in "ab")
+    original = getattr(Decisions, step)
+
+    def overtaken(*arguments):
+        result = original(*arguments)
+        monkeypatch.setattr(Decisions, step, original)
+        keeper, copy = (first, second) if agrees else (second, first)
+        collection.copies.remove(keeper, [copy])
+        return result
+
+    monkeypatch.setattr(Decisions, step, overtaken)
+    if agrees:
+        assert collection.copies.remove(first, [second]) == []
+    else:
+        with pytest.raises(Conflict, match="the last copy"):
+            collection.copies.remove(first, [second])
+    assert collection.count() == 1
 
 
 def test_nothing_goes_unless_the_keeper_can_stand_in(either, ids, folder):
