@@ -134,6 +134,7 @@ class Mover:
                 kept[decision] = (image_id, sha256)
             elif role is Role.REMOVED:
                 keeper_of[image_id, sha256] = decision
+        keepers = {}
         by_keeper: dict[int, list[Image]] = defaultdict(list)
         for image in store.removals.excluded():
             key = (image.id, image.sha256)
@@ -143,10 +144,11 @@ class Mover:
                 key = kept[last]
             keeper = store.images.many([key[0]]).get(key[0]) if last else None
             if keeper and keeper.sha256 == key[1] and image.pruned_at is None:
+                keepers[keeper.id] = keeper
                 by_keeper[keeper.id].append(image)
         for keeper_id, images in by_keeper.items():
             files = [file for file in files_of(images) if not file.is_missing]
-            yield from ((store.images.get(keeper_id), file) for file in files)
+            yield from ((keepers[keeper_id], file) for file in files)
 
     def _move(self, move: Move, record: Path) -> None:
         keeper = self._decisions.readable_keeper(move.keeper.id)
