@@ -102,6 +102,8 @@ class Decisions:
         try:
             self._originals.open(keeper).close()
         except NotFound as error:
+            if not self._store.images.many([image_id]):  # an upload's bytes leave with it
+                raise _keeper_gone() from None
             raise Conflict(f"The keeper cannot be read, so its copies stay. {error}") from error
         return keeper
 

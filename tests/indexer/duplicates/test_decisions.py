@@ -81,11 +81,11 @@ def test_the_last_copy_stays_when_two_disagree(either):
         pair = [either.add(jpeg(seed), f"{seed}{name}").image.id for name in "ab"]
         with ThreadPoolExecutor(2) as threads:
             outcomes = list(threads.map(remove, [pair, pair[::-1]]))
-        assert sum("the last copy" in outcome for outcome in outcomes) == 1
+        assert sum("the last copy" in outcome for outcome in outcomes) == 1, outcomes
         assert either.count() == seed + 1
 
 
-@pytest.mark.parametrize("step", ["readable_keeper", "_with_other_names", "_check_copy"])
+@pytest.mark.parametrize("step", ["_files", "readable_keeper", "_with_other_names", "_check_copy"])
 @pytest.mark.parametrize("agrees", [True, False])
 def test_another_removal_between_any_two_steps(collection, monkeypatch, step, agrees):
     first, second = (collection.add(jpeg(1), name).image.id for name in "ab")
