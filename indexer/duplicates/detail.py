@@ -1,7 +1,8 @@
 """Which of two copies holds more real detail, whatever their counts of pixels.
 
 The coarser one is enlarged and compressed as the finer one is. If that gives as much fine
-structure as the finer one has, the finer one is an enlargement.
+structure as the finer one has, the finer one is an enlargement. But a soft photo has little
+structure besides its JPEG's noise. There the noise itself must match, or neither leads.
 """
 
 import io
@@ -19,6 +20,8 @@ from model.imaging import Pixels
 SAME_SCALE = 1.05
 REAL_DETAIL = 1.2  # times the fine structure of an enlargement
 BLURRED = 1.6  # the same between two pictures of one scale
+NOISY = 1.2  # the same after compression, against before
+IMITATED = 0.98  # the most of its difference from an enlargement that compressing may leave
 SMALL_LEAD = 0.3
 SAME_PIXELS = 0.6  # grey levels, root mean square
 RESAVED = 0.5  # the lead in compression over a copy that was saved again
@@ -65,9 +68,7 @@ def detail_leads(first: Sample, second: Sample, placement: Placement) -> tuple[f
     if not inside.any():
         return 0, 0
     if scale > SAME_SCALE:
-        enlarged = _fine_structure(_compressed(theirs, first.table), inside, scale)
-        is_real = _fine_structure(ours, inside, scale) > REAL_DETAIL * enlarged
-        return (math.log2(scale) if is_real else -SMALL_LEAD), 0
+        return _lead_of_finer(ours, theirs, first.table, inside, scale), 0
     if _size(ours[inside].astype(np.float32) - theirs[inside]) < SAME_PIXELS:
         return 0, 0
     sharpness = _fine_structure(ours, inside, 2) / _fine_structure(theirs, inside, 2)
@@ -79,6 +80,21 @@ def detail_leads(first: Sample, second: Sample, placement: Placement) -> tuple[f
     if finer < 0 and _is_resaved(second, first, inverse(placement)):
         return detail, RESAVED
     return detail, finer
+
+
+def _lead_of_finer(
+    finer: Pixels, enlarged: Pixels, table: list[int] | None, inside: Mask, scale: float
+) -> float:
+    """`enlarged` is the coarser picture on the pixels of the finer one, which has the `table`."""
+    imitation = _compressed(enlarged, table)
+    structure = _fine_structure(imitation, inside, scale)
+    if _fine_structure(finer, inside, scale) > REAL_DETAIL * structure:
+        return math.log2(scale)
+    is_noisy = structure > NOISY * _fine_structure(enlarged, inside, scale)
+    values = finer[inside].astype(np.float32)
+    left = _size(values - imitation[inside])
+    is_imitated = left < IMITATED * _size(values - enlarged[inside])
+    return 0 if is_noisy and not is_imitated else -SMALL_LEAD
 
 
 def _is_resaved(copy: Sample, source: Sample, placement: Placement) -> bool:

@@ -36,6 +36,12 @@ def test_the_original_is_kept(collection, kind):
     assert group.bytes_to_gain == len(copy)
 
 
+def test_a_soft_original_is_no_enlargement_of_its_reduction(collection, data):
+    collection.add((data / "cases/borders/24.jpg").read_bytes(), "reduction")
+    collection.add((data / "ukbench/ukbench00024.jpg").read_bytes(), "original")
+    assert names(collection) == [["original", "reduction"]]
+
+
 def test_the_reason_names_what_the_others_lack(collection):
     for kind in "a crop", "a grey one":
         collection.add(WORSE[kind][0](Image.open(io.BytesIO(ORIGINAL))), kind)
