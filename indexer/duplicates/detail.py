@@ -69,7 +69,7 @@ def detail_leads(first: Sample, second: Sample, placement: Placement) -> tuple[f
         return 0, 0
     if scale > SAME_SCALE:
         return _lead_of_finer(ours, theirs, first.table, inside, scale), 0
-    if _size(ours[inside].astype(np.float32) - theirs[inside]) < SAME_PIXELS:
+    if _distance(ours, theirs, inside) < SAME_PIXELS:
         return 0, 0
     sharpness = _fine_structure(ours, inside, 2) / _fine_structure(theirs, inside, 2)
     is_one_blurred = max(sharpness, 1 / sharpness) > BLURRED
@@ -91,9 +91,8 @@ def _lead_of_finer(
     if _fine_structure(finer, inside, scale) > REAL_DETAIL * structure:
         return math.log2(scale)
     is_noisy = structure > NOISY * _fine_structure(enlarged, inside, scale)
-    values = finer[inside].astype(np.float32)
-    left = _size(values - imitation[inside])
-    is_imitated = left < IMITATED * _size(values - enlarged[inside])
+    left = _distance(finer, imitation, inside)
+    is_imitated = left < IMITATED * _distance(finer, enlarged, inside)
     return 0 if is_noisy and not is_imitated else -SMALL_LEAD
 
 
@@ -104,10 +103,10 @@ def _is_resaved(copy: Sample, source: Sample, placement: Placement) -> bool:
     """
     drawn, covered = drawn_on(copy.pixels, source.pixels, placement)
     inside = eroded(covered, 8)
-    ours = grey(copy.pixels)[inside].astype(np.float32)
+    ours = grey(copy.pixels)
     theirs = grey(drawn)
-    left = _size(ours - _compressed(theirs, copy.table)[inside])
-    return left < UNEXPLAINED * _size(ours - theirs[inside])
+    left = _distance(ours, _compressed(theirs, copy.table), inside)
+    return left < UNEXPLAINED * _distance(ours, theirs, inside)
 
 
 def _compressed(picture: Pixels, table: list[int] | None) -> Pixels:
@@ -128,6 +127,10 @@ def _fine_structure(picture: Pixels, inside: Mask, scale: float) -> float:
     spectrum[: round(height / scale), : round(width / scale)] = 0
     lost = cv2.idct(spectrum)[inside[:height, :width]]
     return _size(lost) + 0.05
+
+
+def _distance(first: Pixels, second: Pixels, inside: Mask) -> float:
+    return _size(first[inside].astype(np.float32) - second[inside])
 
 
 def _size(values: np.ndarray) -> float:
