@@ -1,1 +1,0 @@
-"""Names of the first release that nothing here uses any more."""

@@ -1,1 +1,0 @@
-"""Adapters for names of earlier releases. Nothing else in the project imports them."""

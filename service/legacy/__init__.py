@@ -1,1 +1,0 @@
-"""Functions of earlier releases, kept for the programs that call them."""
