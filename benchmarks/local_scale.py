@@ -17,9 +17,9 @@ from benchmarks.scale import grow, made_descriptors, real_descriptors
 from benchmarks.snapshot_test import SETS, ask, first_places, snapshots, sources
 from indexer.collection import Collection
 from indexer.execution.threads import chunks, in_parallel
-from indexer.search.local.stored import STORED_VIEW, Codes, points_of, stored_features
 from indexer.store.store import Store
 from model.catalogue import load_model
+from model.features.stored import STORED_VIEW, Codes, points_of, stored_features
 from model.imaging import Decoder
 
 

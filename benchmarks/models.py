@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 from benchmarks.common import arguments, distinct_copies, photos, row
 from benchmarks.plain_scores import plain_scores
 from indexer.collection import Collection
-from indexer.ingest.options import JobOptions
 from model.catalogue import NAMES, load_model
+from ticnn.types.job_options import JobOptions
 
 ALEXNET = "alexnet-features.safetensors"
 DESCRIPTORS_ONLY = JobOptions(local_features=False)

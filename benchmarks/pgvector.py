@@ -17,11 +17,11 @@ from benchmarks.harness.processes import serving, ticnn, ticnn_json
 from benchmarks.scale import grow, made_descriptors, real_descriptors
 from indexer.collection import Collection
 from indexer.execution.threads import chunks
-from indexer.metadata.filters import Filter
 from indexer.records import Content
-from indexer.search.options import SearchOptions
 from indexer.store.store import Store
 from model.catalogue import load_model
+from ticnn.types.filters import Filter
+from ticnn.types.search_options import SearchOptions
 
 WRITES = 1000
 

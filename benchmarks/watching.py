@@ -11,10 +11,10 @@ import psutil
 from benchmarks.common import arguments, latencies, row, timed
 from benchmarks.harness.processes import serving, wait_for
 from indexer.execution.threads import chunks
-from indexer.metadata.filters import Filter
 from indexer.store.lookups import index_names
 from indexer.store.store import Store
 from model.catalogue import load_model
+from ticnn.types.filters import Filter
 
 IDLE_SECONDS = 30
 FOLDER_FILES = 100

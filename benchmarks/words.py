@@ -11,8 +11,8 @@ from benchmarks.common import arguments, latencies, photos, row, timed
 from benchmarks.harness.processes import serving
 from indexer.collection import Collection
 from indexer.execution.threads import chunks
-from indexer.ingest.options import JobOptions
 from model.encoders.external import siglip
+from ticnn.types.job_options import JobOptions
 
 RATE_PHOTOS = 64
 DESCRIPTORS_ONLY = JobOptions(local_features=False)

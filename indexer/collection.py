@@ -18,20 +18,16 @@ from indexer.duplicates.decisions import Decisions
 from indexer.duplicates.finder import ANY_SCORE, DuplicateFinder, Duplicates
 from indexer.duplicates.moving import Mover
 from indexer.duplicates.verdicts import Comparison
-from indexer.errors import Conflict, ModelChanged, NotFound
 from indexer.evaluation.cases import QuerySets
 from indexer.evaluation.result import Evaluation
 from indexer.evaluation.run import EvaluationOptions, Evaluator
-from indexer.execution.progress import Reporter, silent
 from indexer.execution.timing import Stages
 from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.finishing import Finisher
-from indexer.ingest.job import JobOptions, JobResult
 from indexer.ingest.reindex import Reindexer, ReindexResult
 from indexer.ingest.restore import Restorer, RestoreResult
 from indexer.ingest.run import IndexingRun
 from indexer.ingest.uploads import Added, store_upload
-from indexer.limits import Limits
 from indexer.maintenance.check import CheckResult, check_collection
 from indexer.maintenance.description import (
     Description,
@@ -41,16 +37,12 @@ from indexer.maintenance.description import (
 )
 from indexer.maintenance.models import ModelManager
 from indexer.maintenance.removal import exclude_images, forget_source
-from indexer.metadata.filters import Filter
-from indexer.metadata.values import check_metadata
-from indexer.records import Image, Metadata, ModelInfo, RemovedImage
+from indexer.records import Image, ModelInfo, RemovedImage
 from indexer.search.descriptors import DescriptorExtractor
-from indexer.search.lazy_reranker import LazyReranker
 from indexer.search.loaded_models import LoadedModels, ModelParts
-from indexer.search.options import SearchOptions
 from indexer.search.query_builder import QueryBuilder
-from indexer.search.searcher import Searcher
 from indexer.search.types import Detection, Hit, Query
+from indexer.search.votes.loader import LocalIndexLoader
 from indexer.sources.originals import Originals
 from indexer.store.lookups import MOST_VALUES, FieldSummary, summarise_fields
 from indexer.store.place import Place, place_of
@@ -61,9 +53,16 @@ from model.catalogue import DEFAULT, Model, checkpoint_of, stands_for
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
 from model.encoders.external.python_object import ImageEncoder
-from model.errors import InvalidInput
 from model.imaging import Box, Decoder
 from model.runtime import Compute
+from ticnn.types.errors import Conflict, InvalidInput, ModelChanged, NotFound
+from ticnn.types.filters import Filter
+from ticnn.types.job_options import JobOptions
+from ticnn.types.job_result import JobResult
+from ticnn.types.limits import Limits
+from ticnn.types.metadata import Metadata, check_metadata
+from ticnn.types.progress import Reporter, silent
+from ticnn.types.search_options import SearchOptions
 
 Warn = Callable[[str], None]
 
@@ -98,12 +97,12 @@ class Collection:
         self._index_options = index
         self._decoder = Decoder(limits.max_pixels, limits.decode_memory)
         self._originals = Originals(store)
-        self._reranker = LazyReranker(store)
+        self._local_index = LocalIndexLoader(store)
         self.limits = limits
         self.stages = Stages()
         self.tasks = self._driver.queue(store)
         self._loaded = LoadedModels(
-            store, self._originals, self._reranker, self._new_extractor, self._new_index
+            store, self._originals, self._local_index, self._new_extractor, self._new_index
         )
         self._additional = AdditionalModels(store, self._originals, compute, self._loaded)
         self._finder = lru_cache(maxsize=1)(self._new_finder)  # it remembers what it has compared
@@ -146,7 +145,7 @@ class Collection:
     def _new_finder(self, model: ModelInfo) -> DuplicateFinder:
         index = self._loaded.parts(model).index
         return DuplicateFinder(
-            self._store, index, self._decoder, originals=self._originals, reranker=self._reranker
+            self._store, index, self._decoder, originals=self._originals, reranker=self._local_index
         )
 
     def _compare(self, first: Image, second: Image) -> Comparison:
@@ -359,7 +358,7 @@ class Collection:
 
         def detect(parts: ModelParts) -> list[Detection]:
             query = _warned(parts.queries.of_file(data), warn)
-            return parts.searcher.detect(query, options, self._reranker.detect)
+            return parts.searcher.detect(query, options)
 
         self.limits.check_k(options.k)
         return self._loaded.run(detect)
@@ -446,9 +445,8 @@ class Collection:
         def rehearse(parts: ModelParts) -> None:
             query = parts.queries.of_noise()
             parts.index.info(check)
-            self._reranker.load(check)
-            untimed = Searcher(self._store, parts.index, self._reranker, Stages())
-            untimed.search([query], SearchOptions(k=1, rerank=True))
+            self._local_index.load(check)
+            parts.searcher.rehearse(query)
 
         self._loaded.run(rehearse)
 
@@ -458,7 +456,7 @@ class Collection:
         for parts in self._loaded.additional_in_use():
             with suppress(ModelChanged):  # it has just been removed
                 parts.index.maintain(check, unsaved=unsaved)
-        self._reranker.maintain(check, unsaved=unsaved)
+        self._local_index.maintain(check, unsaved=unsaved)
 
     @contextmanager
     def _scratch(self, model: ModelInfo) -> Iterator["Collection"]:
@@ -493,7 +491,7 @@ class Collection:
             shortfall = parts.coverage.warning() if options.model else None
             if shortfall:
                 warn(shortfall)
-            return parts.searcher.search([query], options)[0]
+            return parts.searcher.search([query], options, warn=warn)[0]
 
         self.limits.check_k(options.k)
         return self._loaded.run(search, options.model)

@@ -7,12 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from indexer.errors import Problem as Problem
-from indexer.metadata.values import Metadata as Metadata
-from indexer.metadata.values import Value as Value
-from indexer.metadata.values import with_facts
 from model.descriptor import Descriptors
 from model.encoders import external
+from ticnn.types.metadata import Metadata, with_facts
 
 Ids = NDArray[np.int64]
 
@@ -33,6 +30,10 @@ class ModelInfo:
     @property
     def reads_text(self) -> bool:
         return external.reads_text(self.architecture)
+
+    @property
+    def has_patches(self) -> bool:
+        return external.has_patches(self.architecture)
 
     @property
     def decode_side(self) -> int:

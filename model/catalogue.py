@@ -7,8 +7,8 @@ from model.encoders import ENCODERS
 from model.encoders.external import python_object, siglip
 from model.encoders.external.python_object import ImageEncoder
 from model.encoders.external.repository import Repository
-from model.errors import ModelError
 from model.runtime.separate import call_with_torch
+from ticnn.types.errors import ModelError
 
 DEFAULT = "default"
 DEFAULT_FILE = Path(__file__).parent / "weights" / "default.safetensors"

@@ -15,8 +15,8 @@ from safetensors import SafetensorError
 from model.encoders import find_encoder
 from model.encoders.base import IMAGENET, Encoder
 from model.encoders.external import External, decode_side
-from model.errors import InvalidInput, ModelError
 from model.files import replacing
+from ticnn.types.errors import InvalidInput, ModelError
 
 FORMAT = 1
 LARGEST_INPUT = 2048

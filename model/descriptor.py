@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from model.errors import ModelError
+from ticnn.types.errors import ModelError
 
 if TYPE_CHECKING:
     from torch import Tensor

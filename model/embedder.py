@@ -7,10 +7,11 @@ from concurrent.futures import Future
 
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors
-from model.errors import ModelError
+from model.features import patches
 from model.imaging import Picture, Pixels
 from model.once import Once
-from model.runtime import Compute, Preprocesses, ReadsText, Runtime
+from model.runtime import Compute, DescribesPatches, Preprocesses, ReadsText, Runtime
+from ticnn.types.errors import ModelError
 
 LARGEST_BATCH = 32
 
@@ -41,6 +42,16 @@ class Embedder:
     def embed_bulk(self, pictures: Sequence[Pixels]) -> Descriptors:
         """Pictures (S, S, 3) to descriptors (N, D), for a job that has a worker on each core."""
         return self.runtime.embed(pictures, bulk=True)
+
+    def embed_with_patches(
+        self, pictures: Sequence[Pixels], *, bulk: bool
+    ) -> tuple[Descriptors, list[bytes]]:
+        """For a model that has patches: the descriptors (N, D), and each picture's patch codes."""
+        runtime = self.runtime
+        if not isinstance(runtime, DescribesPatches):
+            raise ModelError("This model does not describe patches.")
+        descriptors, tokens = runtime.embed_patches(pictures, bulk=bulk)
+        return descriptors, list(map(patches.encode, tokens))
 
     def embed(self, pixels: Pixels) -> Descriptors:
         """One picture (S, S, 3) to its descriptor (D,), as soon as possible.

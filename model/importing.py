@@ -10,7 +10,7 @@ from typing import Any
 from model.checkpoint import Checkpoint, Weights, is_batch_counter
 from model.encoders import ENCODERS
 from model.encoders.base import Encoder, Normalisation, Published
-from model.errors import ModelError
+from ticnn.types.errors import ModelError
 
 StateDict = dict[str, Any]
 

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from model.checkpoint import Checkpoint, Weights, is_batch_counter
 from model.encoders import find_encoder
-from model.errors import ModelError, unknown_choice
 from model.layers.whitening import Whitening
 from model.runtime import DEVICES
 from model.runtime.gpu import gpu_works, require_gpu
+from ticnn.types.errors import ModelError, unknown_choice
 
 
 class Network(nn.Module):

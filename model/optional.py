@@ -6,7 +6,7 @@ import threading
 from importlib import invalidate_caches
 from importlib.util import find_spec
 
-from model.errors import ModelError
+from ticnn.types.errors import ModelError
 
 # By module, the extra that brings it.
 EXTRAS = {

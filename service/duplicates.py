@@ -6,9 +6,9 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from indexer.duplicates.groups import Duplicates, Group, Member
-from indexer.records import Problem
 from service.disclosure import shows_locations
 from service.schemas import StoredImage
+from ticnn.types.errors import Problem
 
 COLUMNS = (
     *("group", "kind", "score", "id", "name", "width", "height", "bytes"),

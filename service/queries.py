@@ -5,12 +5,11 @@ from collections.abc import Callable
 from functools import partial
 
 from indexer.collection import Collection
-from indexer.errors import SourceError
-from indexer.search.options import SearchOptions
 from indexer.search.types import Hit
-from model.errors import BadImage, TooLarge
 from model.imaging import Box
 from service.schemas import Answer, Detections, NamedAnswer
+from ticnn.types.errors import BadImage, SourceError, TooLarge
+from ticnn.types.search_options import SearchOptions
 
 EMPTY = "The collection is empty. Add pictures with `ticnn index FOLDER` or POST /v1/images."
 

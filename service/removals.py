@@ -6,12 +6,11 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 from indexer.collection import Collection
-from indexer.execution.progress import Reporter, silent
-from indexer.metadata.filters import Filter
-from indexer.metadata.values import composed
-from indexer.records import Problem
-from indexer.search.options import CONTAINS, FILTER, PREFIX
-from model.errors import InvalidInput
+from ticnn.types.errors import InvalidInput, Problem
+from ticnn.types.filters import Filter
+from ticnn.types.metadata import composed
+from ticnn.types.progress import Reporter, silent
+from ticnn.types.search_options import CONTAINS, FILTER, PREFIX
 
 
 class Selection(BaseModel):

@@ -9,9 +9,9 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from indexer.collection import Collection
-from indexer.errors import NotFound
 from indexer.evaluation.result import Evaluation
 from model.files import replacing
+from ticnn.types.errors import NotFound
 
 WEB = Path(__file__).parent / "web"
 DRAW = """

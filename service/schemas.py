@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from indexer.evaluation.result import Evaluation
-from indexer.ingest.job import JobResult
 from indexer.maintenance.description import ModelState
-from indexer.metadata.values import Metadata
-from indexer.records import Image, Problem, Task
+from indexer.records import Image, Task
 from indexer.search.types import Detection, Hit, Outline
 from indexer.store.lookups import FieldSummary
 from service.disclosure import Location
+from ticnn.types.errors import Problem
+from ticnn.types.job_result import JobResult
+from ticnn.types.metadata import Metadata
 
 WARNING_HELP = "Such as a cut-off file, an unknown parameter, or a field that no image has"
 

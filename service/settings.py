@@ -7,10 +7,10 @@ from pydantic import BeforeValidator, Field, PlainValidator, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from indexer.backends.index_options import IndexOptions
-from indexer.limits import Limits
 from indexer.store.place import Place, place_of
-from model.errors import InvalidInput
 from model.runtime import Compute
+from ticnn.types.errors import InvalidInput
+from ticnn.types.limits import Limits
 
 if TYPE_CHECKING:
     from indexer.collection import Collection

@@ -61,6 +61,14 @@ def cache_home(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def light_collections():
+    """A test that wants SigLIP 2 asks for it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TICNN_LIGHT", "true")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def repeated_work():
     with pytest.MonkeyPatch.context() as patch:
         if all(map(find_spec, ("cv2", "onnx", "onnxruntime"))):  # training's tests need none

@@ -13,7 +13,7 @@ The names in `__all__` are the public API. Each is imported at its first use.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ticnn.errors import (
+from ticnn.types.errors import (
     BadImage,
     Busy,
     Cancelled,
@@ -50,9 +50,9 @@ _MODULES = {
     "ImageEncoder": "model.encoders.external.python_object",
     "IndexOptions": "indexer.backends.index_options",
     "Job": "ticnn.jobs",
-    "JobResult": "indexer.ingest.job",
-    "Limits": "indexer.limits",
-    "Progress": "indexer.execution.progress",
+    "JobResult": "ticnn.types.job_result",
+    "Limits": "ticnn.types.limits",
+    "Progress": "ticnn.types.progress",
     "Record": "ticnn.results",
     "Result": "ticnn.results",
     "Results": "ticnn.results",
@@ -61,9 +61,6 @@ _MODULES = {
 if TYPE_CHECKING:
     from indexer.backends.index_options import IndexOptions
     from indexer.evaluation.result import Evaluation
-    from indexer.execution.progress import Progress
-    from indexer.ingest.job import JobResult
-    from indexer.limits import Limits
     from indexer.maintenance.description import Description
     from model.encoders.external.python_object import ImageEncoder
     from ticnn.client import Client
@@ -81,6 +78,9 @@ if TYPE_CHECKING:
         Result,
         Results,
     )
+    from ticnn.types.job_result import JobResult
+    from ticnn.types.limits import Limits
+    from ticnn.types.progress import Progress
 else:  # hidden from type checkers, which would otherwise accept any name
 
     def __getattr__(name: str) -> object:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, SupportsFloat, SupportsIndex
 from unicodedata import normalize
 
-from ticnn.errors import InvalidInput
+from ticnn.types.errors import InvalidInput
 
 PathLike = str | os.PathLike[str]
 Sources = PathLike | Iterable[PathLike]

@@ -5,7 +5,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from ticnn.errors import NameClash
+from ticnn.types.errors import NameClash
 
 ROOT = Path(__file__).resolve().parent.parent  # the folder that holds our four packages
 

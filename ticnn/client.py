@@ -27,7 +27,6 @@ from ticnn.arguments import (
     words,
 )
 from ticnn.connection import Connection
-from ticnn.errors import InvalidInput, TicnnWarning
 from ticnn.jobs import Job
 from ticnn.pictures import Picture, file_bytes, upload_name
 from ticnn.results import (
@@ -46,6 +45,7 @@ from ticnn.results import (
     id_of,
     ids_of,
 )
+from ticnn.types.errors import InvalidInput, TicnnWarning
 
 PAGE_SIZE = 1000  # the most that the API gives
 # A JSON body may have 1 MiB, and a number takes up to 24 bytes.

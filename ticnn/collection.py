@@ -14,15 +14,10 @@ from indexer.backends.index_options import IndexOptions
 from indexer.duplicates.finder import ANY_SCORE
 from indexer.evaluation.result import Evaluation
 from indexer.evaluation.run import EvaluationOptions
-from indexer.execution.progress import Reporter, silent
-from indexer.ingest.job import JobResult
 from indexer.ingest.reindex import ReindexResult
-from indexer.limits import Limits
 from indexer.maintenance.check import CheckResult
 from indexer.maintenance.description import Description, ModelState, SourceInfo
 from indexer.maintenance.descriptor_files import NamedVectors
-from indexer.metadata.filters import Filter
-from indexer.search.options import SearchOptions
 from indexer.store.lookups import FieldSummary
 from indexer.store.place import place_of
 from model.encoders.external.python_object import ImageEncoder
@@ -43,7 +38,6 @@ from ticnn.arguments import (
     whole_number,
     words,
 )
-from ticnn.errors import InvalidInput, TicnnWarning
 from ticnn.keywords import job_options, lists_options, read_options
 from ticnn.pictures import Picture, file_bytes, upload_name
 from ticnn.results import (
@@ -59,7 +53,13 @@ from ticnn.results import (
     id_of,
     ids_of,
 )
-from ticnn.translation import public_errors, public_image, public_results
+from ticnn.translation import public_image, public_results
+from ticnn.types.errors import InvalidInput, TicnnWarning
+from ticnn.types.filters import Filter
+from ticnn.types.job_result import JobResult
+from ticnn.types.limits import Limits
+from ticnn.types.progress import Reporter, silent
+from ticnn.types.search_options import SearchOptions
 
 PAGE_SIZE = 1000
 
@@ -76,7 +76,6 @@ class Collection:
     `ray_device` takes the place of `device` for the actors of a job on a Ray cluster.
     """
 
-    @public_errors()
     def __init__(
         self,
         path: PathLike,
@@ -121,7 +120,6 @@ class Collection:
     def __iter__(self) -> Iterator[Image]:
         return self.images()
 
-    @public_errors()
     def close(self) -> None:
         """Release the files and connections. Every change is on the disk already."""
         self._inner.close()
@@ -129,7 +127,6 @@ class Collection:
     # Searching
 
     @lists_options("query")
-    @public_errors()
     def search(
         self, query: Picture, k: SupportsIndex = 10, rerank: bool = False, **options: Any
     ) -> Results:
@@ -143,7 +140,6 @@ class Collection:
         return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
 
     @lists_options("similar")
-    @public_errors()
     def similar(
         self, image: ImageOrId, k: SupportsIndex = 10, rerank: bool = False, **options: Any
     ) -> Results:
@@ -154,7 +150,6 @@ class Collection:
         return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
 
     @lists_options("text")
-    @public_errors()
     def search_text(self, text: str, k: SupportsIndex = 10, **options: Any) -> Results:
         """Find images by words. It needs a model that reads text: `add_model("siglip2")`."""
         chosen, _ = read_options("text", k=k, **options)
@@ -163,7 +158,6 @@ class Collection:
         return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
 
     @lists_options("vector")
-    @public_errors()
     def search_vector(self, vector: ArrayLike, k: SupportsIndex = 10, **options: Any) -> Results:
         """Find the images whose descriptors are nearest to `vector`, whatever its length."""
         chosen, _ = read_options("vector", k=k, **options)
@@ -172,7 +166,6 @@ class Collection:
         return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
 
     @lists_options("detect")
-    @public_errors()
     def detect(self, query: Picture, k: SupportsIndex = 10, **options: Any) -> Detections:
         """Find every object of the collection that `query` shows, once each, with its outline."""
         chosen, _ = read_options("detect", k=k, **options)
@@ -183,7 +176,6 @@ class Collection:
             Detection(each.outline, public_results(each.hits, self.thumbnail)) for each in found
         )
 
-    @public_errors()
     def duplicates(
         self, min_score: SupportsFloat = ANY_SCORE, *, progress: Reporter | None = None
     ) -> list[DuplicateGroup]:
@@ -203,12 +195,10 @@ class Collection:
             for group in found.groups
         ]
 
-    @public_errors()
     def choose_keeper(self, image: ImageOrId) -> None:
         """Make an image the keeper of its group of duplicates."""
         self._inner.copies.choose(id_of(image))
 
-    @public_errors()
     def remove_copies(self, keeper: ImageOrId, copies: Iterable[ImageOrId]) -> list[str]:
         """Remove copies as `remove` does, and return their names. The keeper gains their metadata.
 
@@ -216,19 +206,16 @@ class Collection:
         """
         return self._inner.copies.remove(id_of(keeper), ids_of(copies))
 
-    @public_errors()
     def mark_not_duplicates(
         self, images: Iterable[ImageOrId], others: Iterable[ImageOrId] = ()
     ) -> None:
         """Never group these images with one another, nor with `others`."""
         self._inner.copies.dismiss(ids_of(images), ids_of(others))
 
-    @public_errors()
     def unmark_not_duplicates(self, images: Iterable[ImageOrId] | None = None) -> int:
         """Take that back for these images, or for all. Returns the number of decisions."""
         return self._inner.copies.reconsider(None if images is None else ids_of(images))
 
-    @public_errors()
     def evaluate(
         self,
         protocol: PathLike = "ukbench",
@@ -257,7 +244,6 @@ class Collection:
 
     # Adding and removing
 
-    @public_errors()
     def index(
         self, sources: Sources | None = None, *, progress: Reporter | None = None, **options: Any
     ) -> JobResult:
@@ -286,7 +272,6 @@ class Collection:
         paths = [_expanded(source) for source in source_list(sources)]
         return self._inner.index(paths, job, progress or silent)
 
-    @public_errors()
     def add(
         self,
         picture: Picture,
@@ -310,18 +295,15 @@ class Collection:
         _warn([added.warning] if added.warning else [])
         return public_image(added.image, self.thumbnail)
 
-    @public_errors()
     def update_metadata(self, image: ImageOrId, changes: Mapping[str, Any]) -> Image:
         """Merge `changes` into an image's metadata. A None removes its field."""
         updated = self._inner.update_metadata(id_of(image), plain_metadata(changes))
         return public_image(updated, self.thumbnail)
 
-    @public_errors()
     def delete(self, image: ImageOrId, *, exclude: bool = False) -> None:
         """Forget one image. Its file stays, so a rescan adds it again unless `exclude` is set."""
         self._inner.delete(id_of(image), exclude=bool(exclude))
 
-    @public_errors()
     def remove(
         self,
         names: Names | None = None,
@@ -344,7 +326,6 @@ class Collection:
         _warn(notes + unmatched_notes(wanted, removed))
         return removed
 
-    @public_errors()
     def restore(
         self,
         names: Names | None = None,
@@ -367,7 +348,6 @@ class Collection:
         _warn(notes + unmatched_notes(wanted, [*restored, *waiting]))
         return restored
 
-    @public_errors()
     def excluded(
         self, *, prefix: str = "", contains: str = "", filter: Filters | None = None
     ) -> list[ExcludedImage]:
@@ -375,24 +355,20 @@ class Collection:
         images = self._inner.excluded(_filter(prefix, contains, filter))
         return [ExcludedImage(image.id, image.name, image.metadata) for image in images]
 
-    @public_errors()
     def sources(self) -> list[SourceInfo]:
         """The folders and archives that have been indexed: `name`, `location` and `images`."""
         return self._inner.sources()
 
-    @public_errors()
     def remove_source(self, name: str) -> int:
         """Forget a source and its images, and return their number. No file is touched."""
         return self._inner.remove_source(str(name))
 
     # Models
 
-    @public_errors()
     def models(self) -> list[ModelState]:
         """The default model and then the others: `name`, `dimensions`, `text` and `images`."""
         return self._inner.models.all()
 
-    @public_errors()
     def add_model(
         self,
         model: PathLike | ImageEncoder,
@@ -409,24 +385,20 @@ class Collection:
         add = partial(self._inner.models.add, use_thumbnails=use_thumbnails, ray=ray)
         return add(_model(model), progress or silent)
 
-    @public_errors()
     def remove_model(self, name: str) -> None:
         """Forget a model that is not the default, and its descriptors."""
         self._inner.models.remove(str(name))
 
-    @public_errors()
     def set_default_model(self, name: str) -> None:
         """Choose the model of searches that name none."""
         self._inner.models.set_default(str(name))
 
-    @public_errors()
     def descriptors(self, model: str | None = None) -> Descriptors:
         """A model's stored descriptors, with their images' ids and names."""
         chosen = self._inner.models.named(model)
         pages = [(p.ids, p.names, p.descriptors) for p in self._inner.models.pages(chosen)]
         return Descriptors._of(chosen.name, chosen.fingerprint, chosen.dimensions, pages)
 
-    @public_errors()
     def import_descriptors(
         self, names: Names, vectors: ArrayLike, model: str, *, fingerprint: str | None = None
     ) -> int:
@@ -442,18 +414,15 @@ class Collection:
 
     # Reading
 
-    @public_errors()
     def get(self, image: ImageOrId) -> Image:
         """The image with this id. Raises `NotFound` if there is none."""
         return public_image(self._inner.get(id_of(image)), self.thumbnail)
 
-    @public_errors()
     def named(self, name: str) -> Image | None:
         """The image with this full name, or None."""
         image = self._inner.named(str(name))
         return None if image is None else public_image(image, self.thumbnail)
 
-    @public_errors()
     def count(self, *, prefix: str = "", contains: str = "", filter: Filters | None = None) -> int:
         """The number of images that pass `filter`, and whose names fit `prefix` and `contains`."""
         keep = _filter(prefix, contains, filter)
@@ -469,38 +438,32 @@ class Collection:
         newest_first: bool = False,
     ) -> Iterator[Image]:
         """Iterate over those images in the order of their ids, fetching a page at a time."""
-        with public_errors():
-            keep = _filter(prefix, contains, filter)
-            _warn(self._doubts(SearchOptions(filter=keep)), frames=1)
-            fetch = partial(self._inner.images, keep, limit=PAGE_SIZE, newest_first=newest_first)
-            page = fetch()
-            while page:
-                yield from (public_image(image, self.thumbnail) for image in page)
-                page = fetch(after=page[-1].id)
+        keep = _filter(prefix, contains, filter)
+        _warn(self._doubts(SearchOptions(filter=keep)), frames=1)
+        fetch = partial(self._inner.images, keep, limit=PAGE_SIZE, newest_first=newest_first)
+        page = fetch()
+        while page:
+            yield from (public_image(image, self.thumbnail) for image in page)
+            page = fetch(after=page[-1].id)
 
-    @public_errors()
     def fields(self, values: SupportsIndex = 20) -> list[FieldSummary]:
         """What a filter can name: each field's `name`, `images` and `common` values."""
         return self._inner.fields(whole_number(values, "values"))
 
-    @public_errors()
     def thumbnail(self, image: ImageOrId) -> bytes:
         """An upright JPEG of at most 256 pixels a side."""
         return self._inner.thumbnail(id_of(image))
 
-    @public_errors()
     def original(self, image: ImageOrId) -> bytes:
         """The bytes of the image's file."""
         return self._inner.original(id_of(image))
 
-    @public_errors()
     def describe(self) -> Description:
         """The count of images, the sources, the model, the indexes and the device."""
         return self._inner.describe()
 
     # Maintenance, which a server does not offer
 
-    @public_errors()
     def reindex(
         self,
         model: PathLike | ImageEncoder,
@@ -512,12 +475,10 @@ class Collection:
         report = progress or silent
         return self._inner.reindex(_model(model), report, use_thumbnails=use_thumbnails)
 
-    @public_errors()
     def check(self, *, originals: bool = False, progress: Reporter | None = None) -> CheckResult:
         """Verify the store and the indexes, and with `originals` every image's file."""
         return self._inner.check(progress or silent, originals=originals)
 
-    @public_errors()
     def backup(self, directory: PathLike) -> int:
         """Write a consistent copy, itself a collection, and return its count of images."""
         return self._inner.backup(_expanded(directory))

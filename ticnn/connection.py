@@ -6,8 +6,8 @@ from typing import Any
 
 import httpx
 
-from ticnn import errors
 from ticnn.results import Record
+from ticnn.types import errors
 
 FIRST_PAUSE = 0.25  # seconds; it doubles with each retry, unless the server names a time
 LONGEST_PAUSE = 30.0

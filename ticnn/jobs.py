@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from ticnn.connection import Connection
-from ticnn.errors import Cancelled, JobFailed
 from ticnn.results import Record
+from ticnn.types.errors import Cancelled, JobFailed
 
 FIRST_POLL = 0.05  # seconds between two requests for the state; it doubles up to the longest
 LONGEST_POLL = 1.0

@@ -6,11 +6,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from indexer.ingest.job import JobOptions
-from indexer.search.options import SearchOptions, Verb, parameters
-from model.errors import InvalidInput, unknown_choice
 from model.imaging import Box
 from ticnn.arguments import corners, filter_texts, plain
+from ticnn.types.errors import InvalidInput, unknown_choice
+from ticnn.types.job_options import JobOptions
+from ticnn.types.search_options import SearchOptions, Verb, parameters
 
 FOR_SERVERS = ("allowed", "wait_for_copies")  # of a job's options
 

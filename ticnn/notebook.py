@@ -6,7 +6,7 @@ from contextlib import suppress
 from html import escape
 from typing import Protocol
 
-from ticnn.errors import TicnnError
+from ticnn.types.errors import TicnnError
 
 MOST_SHOWN = 60
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from ticnn.errors import BadImage, InvalidInput
+from ticnn.types.errors import BadImage, InvalidInput
 
 Picture = (
     str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[Any]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex, overload
 
 from ticnn import notebook
 from ticnn.arguments import Metadata, whole_number
-from ticnn.errors import InvalidInput
+from ticnn.types.errors import InvalidInput
 
 if TYPE_CHECKING:
     import numpy as np

@@ -1,14 +1,10 @@
-"""From the indexer's records and errors to the public ones, which `Client` gives too."""
+"""From the indexer's records to the public ones, which `Client` gives too."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import cache
 
 from indexer import records
 from indexer.search.types import Hit
-from model.errors import TicnnError as InternalError
-from ticnn.errors import BY_NAME, TicnnError
 from ticnn.results import Image, Result, Results, ThumbnailLoader
 
 
@@ -36,31 +32,3 @@ def _hit_fields(hit: Hit) -> dict[str, object]:
     match = vars(hit.match) if hit.match else {}
     rounded = {"score": round(hit.score, 6), "distance": round(hit.distance, 6)}
     return vars(hit) | match | _image_fields(hit.image) | rounded
-
-
-@contextmanager
-def public_errors() -> Iterator[None]:
-    """Raise each of the indexer's errors as one that its namesake in `ticnn.errors` catches too."""
-    try:
-        yield
-    except InternalError as error:
-        if isinstance(error, TicnnError):
-            raise
-        public = _public_error(type(error), str(error))
-        raise public.with_traceback(error.__traceback__) from error.__cause__
-
-
-def _public_error(internal: type, message: str) -> Exception:
-    return _joint_class(internal)(message)
-
-
-@cache
-def _joint_class(internal: type) -> type[Exception]:
-    """A subclass of the nearest class that has a public namesake, and of that namesake."""
-    nearest = next(kind for kind in internal.__mro__ if kind.__name__ in BY_NAME)
-    members = {
-        "__module__": "ticnn.errors",
-        # Pickle cannot find a class that is made here, and a process pool pickles exceptions.
-        "__reduce__": lambda error: (_public_error, (internal, str(error))),
-    }
-    return type(nearest.__name__, (BY_NAME[nearest.__name__], nearest), members)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from indexer.backends.driver import Driver
 from indexer.backends.local.driver import LocalDriver
-from indexer.errors import NotFound, StorageError
 from indexer.store.backend import Backend
 from indexer.store.place import Place
 from model.optional import ensure_installed, remedy
+from ticnn.types.errors import NotFound, StorageError
 
 
 def driver_for(place: Place) -> Driver:

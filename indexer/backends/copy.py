@@ -7,15 +7,15 @@ from contextlib import closing
 from typing import Any
 
 from indexer.backends.connecting import connect
-from indexer.errors import Conflict
-from indexer.execution.progress import Progress, Reporter
-from indexer.metadata.values import with_facts
 from indexer.store.backend import Backend
 from indexer.store.descriptors import Packed
 from indexer.store.images import file_facts
 from indexer.store.lookups import index_fields, index_names
 from indexer.store.place import Place
 from indexer.store.tasks import OPEN
+from ticnn.types.errors import Conflict
+from ticnn.types.metadata import with_facts
+from ticnn.types.progress import Progress, Reporter
 
 PAGE = 500
 UNFINISHED = "It had not finished when the collection was copied. Start it again."

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from indexer.metadata.filters import Filter
 from indexer.records import Ids
 from indexer.store.descriptors import DescriptorTable
 from model.descriptor import Descriptors
+from ticnn.types.filters import Filter
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from model.errors import InvalidInput
 from model.runtime.openmp import must_avoid_faiss
+from ticnn.types.errors import InvalidInput
 
 EXACT = "Flat"
 POINTS_PER_LIST = 39  # FAISS needs about this many training points for each centroid

@@ -12,10 +12,10 @@ from indexer.duplicates.ledger import Ledger
 from indexer.duplicates.placing import Ways
 from indexer.duplicates.verdicts import Unreadable
 from indexer.records import Image
-from indexer.search.local.features import LocalFeatures
-from indexer.search.local.index import LocalIndex
+from indexer.search.votes.index import LocalIndex
 from indexer.store.store import Store
 from model.descriptor import Descriptors
+from model.features.local import LocalFeatures
 
 NEIGHBOURS = 8
 MISSES = 3  # among them, after which the local index is trusted to find the rest

@@ -7,15 +7,14 @@ from indexer.duplicates.choices import Choices, are_apart
 from indexer.duplicates.files import File, files_of
 from indexer.duplicates.groups import Group
 from indexer.duplicates.verdicts import Comparison, Unreadable, is_raw
-from indexer.errors import Conflict, NotFound
-from indexer.execution.progress import Progress, Reporter, silent
-from indexer.metadata.values import check_metadata
-from indexer.records import Image, Metadata, Problem
+from indexer.records import Image
 from indexer.sources.originals import Originals
 from indexer.store.duplicates import Role
 from indexer.store.images import LAST_ID
 from indexer.store.store import Store
-from model.errors import InvalidInput, TooLarge
+from ticnn.types.errors import Conflict, InvalidInput, NotFound, Problem, TooLarge
+from ticnn.types.metadata import Metadata, check_metadata
+from ticnn.types.progress import Progress, Reporter, silent
 
 
 @dataclass

@@ -13,7 +13,7 @@ import numpy as np
 from indexer.duplicates.margins import Mask
 from indexer.duplicates.overlay import Overlay, eroded
 from indexer.duplicates.tones import equalised
-from indexer.search.local.pyramid import Floats
+from model.features.pyramid import Floats
 
 WINDOW = 5  # pixels a side of a region
 EDGE_CONTRAST = 4.0  # grey levels, from which a region tells how errors grow with contrast

@@ -21,14 +21,14 @@ from indexer.duplicates.groups import Duplicates as Duplicates
 from indexer.duplicates.groups import Group as Group
 from indexer.duplicates.ledger import Ledger
 from indexer.duplicates.verdicts import Comparison, OutOfTime, Unreadable, Verdict
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks, in_parallel
-from indexer.records import Image, Problem
-from indexer.search.lazy_reranker import LazyReranker
+from indexer.records import Image
+from indexer.search.votes.loader import LocalIndexLoader
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
-from model.errors import InvalidInput
 from model.imaging import Decoder
+from ticnn.types.errors import InvalidInput, Problem
+from ticnn.types.progress import Progress, Reporter
 
 if TYPE_CHECKING:  # they load OpenCV
     from indexer.duplicates.candidates import CopySearch
@@ -49,13 +49,13 @@ class DuplicateFinder:
         decoder: Decoder,
         *,
         originals: Originals | None = None,
-        reranker: LazyReranker | None = None,
+        reranker: LocalIndexLoader | None = None,
     ) -> None:
         self._store = store
         self._index = index
         self._decoder = decoder
         self._originals = originals or Originals(store)
-        self._reranker = reranker or LazyReranker(store)
+        self._reranker = reranker or LocalIndexLoader(store)
         self._ledger = Ledger(store.duplicates)
         self._lock = threading.Lock()
         self._unsaved: set[int] = set()  # checked, while the store could not be written
@@ -66,7 +66,7 @@ class DuplicateFinder:
         """Work for about `seconds` at most, and give the groups found so far."""
         if not ANY_SCORE <= min_score <= 1:
             raise InvalidInput(f"min_score must be from 0.5 to 1 for duplicates, not {min_score}.")
-        from indexer.search.local.blas import single_threaded
+        from model.runtime.blas import single_threaded
 
         deadline = time.monotonic() + seconds
         with self._lock, single_threaded():

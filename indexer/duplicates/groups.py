@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from indexer.records import Image, Problem
+from indexer.records import Image
+from ticnn.types.errors import Problem
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,11 @@ from indexer.duplicates.verdicts import (
     are_raw_and_rendering,
     is_video,
 )
-from indexer.errors import NotFound, Problem
 from indexer.records import Image
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
-from model.errors import BadImage, TooLarge
 from model.imaging import Decoder
+from ticnn.types.errors import BadImage, NotFound, Problem, TooLarge
 
 THUMBNAILS_KEPT = 256
 ORIGINALS_KEPT = 8

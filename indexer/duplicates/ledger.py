@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from indexer.duplicates.verdicts import Comparison, Leads, Verdict
-from indexer.errors import Busy, StorageError
 from indexer.records import Image
 from indexer.store.duplicates import Compared, DuplicateTables
+from ticnn.types.errors import Busy, StorageError
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from indexer.records import Metadata
-from model.errors import InvalidInput
+from ticnn.types.errors import InvalidInput
+from ticnn.types.metadata import Metadata
 
 PATTERN = "ticnn-moved-*.jsonl"
 

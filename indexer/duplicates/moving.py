@@ -11,12 +11,12 @@ from indexer.duplicates.decisions import Decisions, gained
 from indexer.duplicates.files import File, files_of, is_through_link, path_of
 from indexer.duplicates.groups import Group
 from indexer.duplicates.move_record import Entry
-from indexer.errors import Conflict
-from indexer.execution.progress import Progress, Reporter, silent
-from indexer.records import Image, Metadata, Problem, RemovedImage
+from indexer.records import Image, RemovedImage
 from indexer.store.duplicates import Role
 from indexer.store.store import Store
-from model.errors import InvalidInput
+from ticnn.types.errors import Conflict, InvalidInput, Problem
+from ticnn.types.metadata import Metadata
+from ticnn.types.progress import Progress, Reporter, silent
 
 
 @dataclass(frozen=True)

@@ -25,12 +25,12 @@ from indexer.duplicates.overlay import (
     without_frames,
 )
 from indexer.records import Image
-from indexer.search.geometry import align
-from indexer.search.lazy import lazy
-from indexer.search.local.features import LocalFeatures
-from indexer.search.local.pyramid import Floats
-from indexer.search.pictures import Described, decoded_thumbnail
+from indexer.search.verify.geometry import align
+from indexer.search.verify.pictures import Described, decoded_thumbnail
+from model.features.local import LocalFeatures
+from model.features.pyramid import Floats
 from model.imaging import Pixels
+from model.lazy import lazy
 
 SKETCH_SIDE = 16
 SKETCH_CORRELATION = 0.85

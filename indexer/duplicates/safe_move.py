@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from indexer.errors import Conflict
+from ticnn.types.errors import Conflict
 
 
 def has_bytes(path: Path, sha256: str) -> bool:

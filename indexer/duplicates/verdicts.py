@@ -3,7 +3,8 @@
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 
-from indexer.records import Image, Problem
+from indexer.records import Image
+from ticnn.types.errors import Problem
 
 RAW_TYPE = "image/x-dcraw"
 

@@ -8,19 +8,26 @@ from itertools import chain
 
 import numpy as np
 
-from indexer.errors import Conflict, NotFound, SourceError
 from indexer.evaluation.edits import EDITS, Edit
 from indexer.evaluation.truth import EXPECTED, Truth, ground_truth
-from indexer.limits import Limits
-from indexer.metadata.filters import Filter
-from indexer.records import Image, Problem
+from indexer.records import Image
 from indexer.search.query_builder import QueryBuilder
 from indexer.search.types import Query
 from indexer.sources import Entry, Folder, natural_name, printable
 from indexer.sources.originals import Originals
 from indexer.store.images import Images
-from model.errors import BadImage, InvalidInput, TooLarge
 from model.imaging import Box, Decoder, Picture
+from ticnn.types.errors import (
+    BadImage,
+    Conflict,
+    InvalidInput,
+    NotFound,
+    Problem,
+    SourceError,
+    TooLarge,
+)
+from ticnn.types.filters import Filter
+from ticnn.types.limits import Limits
 
 EDIT_SIDE = 512
 LONGEST_SIDE = 2048  # turning a long panorama would else take a gigabyte

@@ -8,23 +8,22 @@ from statistics import fmean
 
 import numpy as np
 
-from indexer.errors import NotFound
 from indexer.evaluation import metrics
 from indexer.evaluation.cases import UNREADABLE, QuerySets, outside_photos
 from indexer.evaluation.graded_truth import GradedQuery, graded_truth
 from indexer.evaluation.query_pictures import QueryPictures
 from indexer.evaluation.result import QueryResult, SetupScore, ranked
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks, in_parallel
-from indexer.records import Ids, Problem
-from indexer.search.options import SearchOptions
+from indexer.records import Ids
 from indexer.search.searcher import Searcher
 from indexer.search.types import Hit, Query
 from indexer.sources import Folder
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.store import Store
-from model.errors import InvalidInput
 from model.imaging import Picture
+from ticnn.types.errors import InvalidInput, NotFound, Problem
+from ticnn.types.progress import Progress, Reporter
+from ticnn.types.search_options import SearchOptions
 
 # The grades that count as right in each setup. The other graded images leave the ranking.
 SETUPS = {"easy": {"easy"}, "medium": {"easy", "hard"}, "hard": {"hard"}}

@@ -7,12 +7,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from indexer.catalogue.tables import Row, match_rows, read_table
 from indexer.evaluation.plain_pickle import read_plain_pickle
 from indexer.evaluation.truth import PROTOCOLS, group_of, unknown_columns
-from indexer.metadata.tables import Row, match_rows, read_table
-from indexer.records import Problem
-from model.errors import InvalidInput
 from model.imaging import Box
+from ticnn.types.errors import InvalidInput, Problem
 
 Names = list[tuple[int, str]]  # a photo from outside the collection has a negative number
 

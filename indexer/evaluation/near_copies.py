@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from indexer.backends.index import Index
 from indexer.duplicates.ledger import Ledger
 from indexer.duplicates.verdicts import Unreadable
-from indexer.search.lazy_reranker import LazyReranker
+from indexer.search.votes.loader import LocalIndexLoader
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.imaging import Decoder
@@ -19,7 +19,7 @@ class NearCopies:
     def __init__(self, store: Store, index: Index) -> None:
         self._store = store
         self._index = index
-        self._local = LazyReranker(store)
+        self._local = LocalIndexLoader(store)
         self._ledger = Ledger(store.duplicates)
         self._found: dict[int, frozenset[int]] = {}
 

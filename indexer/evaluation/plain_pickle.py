@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from model.errors import InvalidInput
+from ticnn.types.errors import InvalidInput
 
 LARGEST_FILE = 64 << 20
 NUMBER_TYPES = frozenset({"i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"})

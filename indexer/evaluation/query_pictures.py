@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from indexer.evaluation.result import Evaluation, QueryResult
-from model.errors import TicnnError
 from model.imaging import Picture
+from ticnn.types.errors import TicnnError
 
 SIDE = 192
 

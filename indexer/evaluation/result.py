@@ -7,8 +7,9 @@ from statistics import fmean
 from typing import Any
 
 from indexer.evaluation import metrics
-from indexer.records import ModelInfo, Problem
+from indexer.records import ModelInfo
 from indexer.search.types import Hit
+from ticnn.types.errors import Problem
 
 WORST = 20  # queries that a result shows
 LISTED = 100  # images that it names as set aside

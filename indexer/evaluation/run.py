@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from indexer.backends.index import Index
-from indexer.errors import Conflict, NotFound
 from indexer.evaluation import metrics
 from indexer.evaluation.cases import UNREADABLE, Case, QuerySet, QuerySets, identical_to
 from indexer.evaluation.edits import STORED_SCENE
@@ -21,16 +20,16 @@ from indexer.evaluation.query_pictures import QueryPictures
 from indexer.evaluation.result import LISTED, Evaluation, QueryResult, ranked, scores
 from indexer.evaluation.stored_scenes import OpenScratch, StoredScenes
 from indexer.evaluation.thresholds import Answers, threshold_table
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks, in_parallel
-from indexer.metadata.filters import Filter
-from indexer.records import Problem
-from indexer.search.options import SearchOptions
 from indexer.search.searcher import Searcher
 from indexer.search.types import Hit
-from indexer.sources import Allowed, Folder, anywhere
+from indexer.sources import Folder
 from indexer.store.store import Store
-from model.errors import InvalidInput
+from ticnn.types.errors import Conflict, InvalidInput, NotFound, Problem
+from ticnn.types.filters import Filter
+from ticnn.types.job_options import Allowed, anywhere
+from ticnn.types.progress import Progress, Reporter
+from ticnn.types.search_options import SearchOptions
 
 MOST_SCENES = 1000  # each takes about 450 kB of the temporary folder
 

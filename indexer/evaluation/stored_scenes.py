@@ -12,12 +12,12 @@ from typing import Protocol
 import numpy as np
 
 from indexer.evaluation.edits import STORED_SCENE, UNCHANGED
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import in_parallel
 from indexer.records import Image
-from indexer.search.options import SearchOptions
 from indexer.search.types import Hit
 from model.imaging import Picture
+from ticnn.types.progress import Progress, Reporter
+from ticnn.types.search_options import SearchOptions
 
 SEED = 1000  # beside the image's id; the other edits use their place in the list
 

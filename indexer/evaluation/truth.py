@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
-from indexer.metadata.tables import Row, match_rows, read_table
-from indexer.records import Problem
-from model.errors import InvalidInput, unknown_choice
+from indexer.catalogue.tables import Row, match_rows, read_table
+from ticnn.types.errors import InvalidInput, Problem, unknown_choice
 
 log = logging.getLogger(__name__)
 

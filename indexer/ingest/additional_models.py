@@ -6,17 +6,16 @@ makes up.
 
 from contextlib import suppress
 
-from indexer.errors import ModelChanged
-from indexer.execution.progress import Reporter
 from indexer.ingest.describing import Describer
-from indexer.ingest.result import JobResult
 from indexer.records import Image, ModelInfo
 from indexer.search.loaded_models import LoadedModels
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.encoders.external import runs_anywhere
-from model.errors import ModelError
 from model.runtime import Compute
+from ticnn.types.errors import ModelChanged, ModelError
+from ticnn.types.job_result import JobResult
+from ticnn.types.progress import Reporter
 
 
 class AdditionalModels:

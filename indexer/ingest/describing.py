@@ -7,17 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from indexer.errors import ModelChanged, NotFound
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks, in_parallel
-from indexer.records import Ids, Image, Problem
+from indexer.records import Ids, Image
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import Original, size_of
 from indexer.store.store import Store
 from model.descriptor import Descriptors
-from model.errors import BadImage, TooLarge
 from model.runtime import Compute
+from ticnn.types.errors import BadImage, ModelChanged, NotFound, Problem, TooLarge
+from ticnn.types.progress import Progress, Reporter
 
 COMMIT_IMAGES = 64
 FEW_IMAGES = 200  # up to this many are done sooner than a cluster's actors start

@@ -11,22 +11,21 @@ from typing import IO, Any
 
 import numpy as np
 
-from indexer.errors import SourceError
-from indexer.execution.progress import Progress, Reporter, silent
 from indexer.ingest.parts import read_parts
 from indexer.ingest.reading import Reader, Reading
-from indexer.limits import Limits
-from indexer.metadata.values import free_name
-from indexer.records import Content, ModelInfo, Problem
+from indexer.records import Content, ModelInfo
 from indexer.sources import Entry, Source, natural_name, open_source, printable
 from indexer.sources.base import ignore_errors
 from indexer.sources.locations import Location
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
-from model.errors import InvalidInput
 from model.files import replacing
 from model.imaging import Decoder
 from model.runtime import Compute
+from ticnn.types.errors import InvalidInput, Problem, SourceError
+from ticnn.types.limits import Limits
+from ticnn.types.metadata import free_name
+from ticnn.types.progress import Progress, Reporter, silent
 
 log = logging.getLogger(__name__)
 

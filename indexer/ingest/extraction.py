@@ -4,14 +4,13 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from indexer.errors import NotFound
 from indexer.execution.threads import chunks_by_bytes, in_parallel, thread_count
-from indexer.limits import Limits
 from indexer.records import Image
-from indexer.search.local.blas import single_threaded
 from indexer.sources.rereading import Original, SourceLost, size_of
-from model.errors import BadImage, TooLarge
 from model.imaging import Decoder
+from model.runtime.blas import single_threaded
+from ticnn.types.errors import BadImage, NotFound, TooLarge
+from ticnn.types.limits import Limits
 
 CHUNK_IMAGES = 8  # enough that the workers stay busy while the caller commits
 
@@ -43,7 +42,7 @@ class Extractor:
         return [self._extract_one(original) for original in originals]
 
     def _extract_one(self, original: Original) -> Extraction:
-        from indexer.search.local.stored import stored_features  # loads OpenCV
+        from model.features.stored import stored_features  # loads OpenCV
 
         image = original.image
         try:
@@ -59,7 +58,7 @@ def _total_size(originals: list[Original]) -> int:
 
 def local_features_of(decoder: Decoder, data: bytes, part: str = "") -> bytes:
     """Those of one picture file, as the store keeps them. Raises what the decoder raises."""
-    from indexer.search.local.stored import stored_features  # loads OpenCV
+    from model.features.stored import stored_features  # loads OpenCV
 
     with single_threaded():
         return stored_features(decoder, data, part)

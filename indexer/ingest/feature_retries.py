@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from indexer.errors import SourceError
 from indexer.ingest.extraction import Extraction
-from indexer.records import Ids, Problem
+from indexer.records import Ids
 from indexer.sources.locations import Url
 from indexer.sources.originals import Originals
 from indexer.store.keypoint_failures import KeypointFailures, SourceFailures
 from indexer.store.store import Store
+from ticnn.types.errors import Problem, SourceError
 
 RETRY_SECONDS = 24 * 3600
 

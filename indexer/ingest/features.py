@@ -9,15 +9,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks
 from indexer.ingest.extraction import Extraction, Extractor
 from indexer.ingest.feature_retries import Retries, SourceAttempt
-from indexer.limits import Limits
-from indexer.records import Ids, Image, Problem
+from indexer.records import Ids, Image
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.imaging import Decoder
+from ticnn.types.errors import Problem
+from ticnn.types.limits import Limits
+from ticnn.types.progress import Progress, Reporter
 
 log = logging.getLogger(__name__)
 
@@ -136,7 +137,7 @@ class _Stage:
         """For an image that had features in format 1, whose owner may have put the file away."""
         if self._store.images.blob("local_features", image.id) is None:
             return None
-        from indexer.search.local.stored import stored_features  # loads OpenCV
+        from model.features.stored import stored_features  # loads OpenCV
 
         thumbnail = self._store.images.blob("thumbnails", image.id)
         return stored_features(self._extractor.decoder, thumbnail) if thumbnail else None

@@ -5,20 +5,20 @@ from contextlib import suppress
 
 import numpy as np
 
-from indexer.errors import ModelChanged
-from indexer.execution.progress import Reporter, silent
 from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.extraction import local_features_of
 from indexer.ingest.inspection import Inspector
 from indexer.ingest.parts import PartsStage
 from indexer.ingest.reading import reader_for
-from indexer.ingest.result import JobResult
 from indexer.records import Ids, Image
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
 from indexer.store.images import Pending
 from indexer.store.store import Store
 from model.runtime import Compute
+from ticnn.types.errors import ModelChanged
+from ticnn.types.job_result import JobResult
+from ticnn.types.progress import Reporter, silent
 
 
 class Finisher:

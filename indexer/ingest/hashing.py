@@ -5,13 +5,12 @@ from collections.abc import Callable, Generator, Iterable
 
 import numpy as np
 
-from indexer.errors import SourceError
 from indexer.execution.threads import in_parallel
 from indexer.ingest.reading import Reading
-from indexer.limits import Limits
 from indexer.records import Content
 from indexer.sources import Entry, Source, Unreachable
-from model.errors import BadImage, TooLarge
+from ticnn.types.errors import BadImage, SourceError, TooLarge
+from ticnn.types.limits import Limits
 
 
 def hash_files(

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.errors import NotFound
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks, in_parallel
 from indexer.ingest.reading import Reader, content_of
-from indexer.ingest.result import JobResult
-from indexer.records import Content, Ids, Image, Metadata
+from indexer.records import Content, Ids, Image
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import Original, size_of
 from indexer.store.images import Pending
 from indexer.store.store import Store
-from model.errors import BadImage, TooLarge
 from model.imaging import Picture
+from ticnn.types.errors import BadImage, NotFound, TooLarge
+from ticnn.types.job_result import JobResult
+from ticnn.types.metadata import Metadata
+from ticnn.types.progress import Progress, Reporter
 
 STAGE = "reading tags"
 COMMIT_IMAGES = 256

@@ -12,16 +12,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from indexer.errors import Forbidden, SourceError
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks
 from indexer.ingest.hashing import hash_files
 from indexer.ingest.moves import VANISHED, follow_moves
-from indexer.ingest.options import JobOptions as JobOptions
+from indexer.ingest.options import check_options
 from indexer.ingest.other_files import OtherFile, OtherFiles
 from indexer.ingest.pruning import folders_of, prune
 from indexer.ingest.reading import Reader, Reading
-from indexer.ingest.result import JobResult as JobResult
 from indexer.ingest.saving import Saver
 from indexer.ingest.scopes import Placement, Request, Scope
 from indexer.ingest.survey import JobSurvey, Unmatched, Whereabouts
@@ -32,7 +29,6 @@ from indexer.sources import (
     Entry,
     Folder,
     Source,
-    anywhere,
     natural_name,
     open_source,
     reopen,
@@ -43,7 +39,10 @@ from indexer.sources.locations import Url, absolute, locate
 from indexer.store.images import Pending
 from indexer.store.preferences import WITHOUT_ENDING
 from indexer.store.store import Store
-from model.errors import InvalidInput
+from ticnn.types.errors import Forbidden, InvalidInput, SourceError
+from ticnn.types.job_options import JobOptions, anywhere
+from ticnn.types.job_result import JobResult
+from ticnn.types.progress import Progress, Reporter
 
 COMMIT_FILES = 512
 COMMIT_SECONDS = 0.5
@@ -79,7 +78,7 @@ class Job:
         return lambda name: name.startswith(folders) or name in singles
 
     def run(self, paths: Sequence[Path | str]) -> JobResult:
-        self._options.check(len(paths))
+        check_options(self._options, len(paths))
         # Every path is checked before any work starts.
         return self._run([self._request(path, self._options.source_name) for path in paths])
 
@@ -87,7 +86,7 @@ class Job:
         """Rescan every source. One that cannot be opened is listed as failed, and left as it is."""
         if self._options.source_name is not None:
             raise InvalidInput("A source name names one source. Give its path too.")
-        self._options.check(0)
+        check_options(self._options, 0)
         requests: list[Request] = []
         for record in self._store.sources.all().values():
             try:

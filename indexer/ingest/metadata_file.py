@@ -6,14 +6,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from indexer.catalogue.joins import Join, suggestion
+from indexer.catalogue.tables import NoHeader, Row, match_rows
 from indexer.execution.threads import chunks
-from indexer.ingest.result import JobResult
-from indexer.metadata.joins import Join, suggestion
-from indexer.metadata.tables import NoHeader, Row, match_rows
-from indexer.metadata.values import as_number, check_metadata, is_ambiguous_number
-from indexer.records import Problem
 from indexer.store.store import Store
-from model.errors import InvalidInput, TicnnError
+from ticnn.types.errors import InvalidInput, Problem, TicnnError
+from ticnn.types.job_result import JobResult
+from ticnn.types.metadata import as_number, check_metadata, is_ambiguous_number
 
 log = logging.getLogger(__name__)
 

@@ -10,15 +10,15 @@ from contextlib import closing
 from functools import partial
 from itertools import product
 
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks
 from indexer.ingest.hashing import hash_files
 from indexer.ingest.scopes import Scope
 from indexer.ingest.survey import JobSurvey, ScannedFile, Unmatched
 from indexer.ingest.writes import JobWrites
-from indexer.limits import Limits
 from indexer.records import Image, RemovedImage
 from indexer.sources import Entry
+from ticnn.types.limits import Limits
+from ticnn.types.progress import Progress, Reporter
 
 COMMIT_MOVES = 512
 REPORT_FILES = 64

@@ -6,15 +6,15 @@ from contextlib import suppress
 from typing import NamedTuple
 from xml.etree.ElementTree import ParseError
 
-from indexer.errors import SourceError
 from indexer.execution.threads import chunks
-from indexer.ingest.result import JobResult
 from indexer.ingest.scopes import Scope
 from indexer.records import Image, Sidecar
 from indexer.sources import Entry, Source, Unreachable, printable
 from indexer.sources.base import SIDECAR_ENDING, ending_of
 from indexer.store.store import Store
 from model.imaging.facts import xmp
+from ticnn.types.errors import SourceError
+from ticnn.types.job_result import JobResult
 
 COMMIT_SIDECARS = 256
 

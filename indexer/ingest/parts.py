@@ -5,17 +5,16 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from indexer.errors import NotFound
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks, in_parallel
 from indexer.ingest.reading import Reader, content_of
-from indexer.ingest.result import JobResult
 from indexer.records import Content, Ids, Image, RemovedImage
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import Original
 from indexer.store.store import Store
-from model.errors import BadImage, TooLarge
 from model.runtime import Compute
+from ticnn.types.errors import BadImage, NotFound, TooLarge
+from ticnn.types.job_result import JobResult
+from ticnn.types.progress import Progress, Reporter
 
 STAGE = "pages and frames"
 CHUNK_PARTS = 8

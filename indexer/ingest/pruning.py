@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NoReturn
 
-from indexer.errors import Conflict
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import chunks
 from indexer.ingest.scopes import Scope
 from indexer.ingest.survey import JobSurvey, Unmatched, Whereabouts
@@ -16,6 +14,8 @@ from indexer.ingest.writes import JobWrites
 from indexer.records import RemovedImage
 from indexer.sources import Archive, Folder, Source
 from model.files import is_litter
+from ticnn.types.errors import Conflict
+from ticnn.types.progress import Progress, Reporter
 
 COMMIT_IMAGES = 512
 EMPTIED_FOLDER = 10  # a folder that held this many images and is now bare looks like a mount point

@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from indexer.errors import SourceError
 from indexer.execution.threads import chunks_by_bytes, in_parallel, thread_count
-from indexer.limits import Limits
 from indexer.records import Content
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources import Entry, Unreachable
 from indexer.sources.rereading import FETCHES
 from model.descriptor import Descriptors
 from model.embedder import Embedder
-from model.errors import BadImage, TooLarge
 from model.imaging import Decoder, Picture, Pixels
+from ticnn.types.errors import BadImage, SourceError, TooLarge
+from ticnn.types.limits import Limits
 
 CHUNK_FILES = 16
 FETCH_BYTES = 8 << 20  # a larger file is not fetched ahead of its turn

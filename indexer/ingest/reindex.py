@@ -4,13 +4,12 @@ import time
 from dataclasses import dataclass, field
 
 from indexer.backends.index import Index
-from indexer.errors import Conflict, ModelChanged
-from indexer.execution.progress import Reporter
 from indexer.ingest.describing import Describer
-from indexer.records import Problem
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
+from ticnn.types.errors import Conflict, ModelChanged, Problem
+from ticnn.types.progress import Reporter
 
 
 @dataclass

@@ -5,18 +5,17 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from indexer.errors import Conflict, NotFound
-from indexer.execution.progress import Progress, Reporter
 from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.extraction import local_features_of
 from indexer.ingest.finishing import Finisher
 from indexer.ingest.reading import content_of
-from indexer.records import Image, Problem, RemovedImage
+from indexer.records import Image, RemovedImage
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
 from indexer.store.images import Pending
 from indexer.store.store import Store
-from model.errors import BadImage, TooLarge
+from ticnn.types.errors import BadImage, Conflict, NotFound, Problem, TooLarge
+from ticnn.types.progress import Progress, Reporter
 
 log = logging.getLogger(__name__)
 

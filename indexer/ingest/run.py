@@ -4,22 +4,23 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from indexer.errors import ModelChanged, SourceChanged
-from indexer.execution.progress import Progress, Reporter
 from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.features import add_missing_features
 from indexer.ingest.finishing import Finisher
 from indexer.ingest.job import Job
 from indexer.ingest.metadata_file import MetadataFile
-from indexer.ingest.options import JobOptions
+from indexer.ingest.options import check_options, join_of
 from indexer.ingest.ray.job import ClusterJob
 from indexer.ingest.reading import reader_for
-from indexer.ingest.result import JobResult
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
 from indexer.store.preferences import WITHOUT_ENDING
 from indexer.store.store import Store
 from model.runtime import Compute
+from ticnn.types.errors import ModelChanged, SourceChanged
+from ticnn.types.job_options import JobOptions
+from ticnn.types.job_result import JobResult
+from ticnn.types.progress import Progress, Reporter
 
 ATTEMPTS = 5  # a job starts again, keeping its commits, when its model or a source is switched
 
@@ -49,8 +50,10 @@ class IndexingRun:
         started = time.monotonic()
         store = self._store
         before = self._position()
-        options.check(len(sources or ()))
-        table = MetadataFile(store, options.metadata, options.join) if options.metadata else None
+        check_options(options, len(sources or ()))
+        table = (
+            MetadataFile(store, options.metadata, join_of(options)) if options.metadata else None
+        )
         if not options.dry_run:
             store.removals.forget_expired()
             if options.local_features is not None:

@@ -12,12 +12,13 @@ from indexer.ingest.pruning import EMPTIED_FOLDER, is_bare
 from indexer.ingest.reading import Reading
 from indexer.ingest.scopes import Scope
 from indexer.ingest.writes import JobWrites
-from indexer.metadata.filters import Filter
 from indexer.records import Content, Image, RemovedImage, SourceRecord
-from indexer.sources import Allowed, Entry, printable
+from indexer.sources import Entry, printable
 from indexer.sources.base import ending_of
 from indexer.store.images import LAST_ID
 from model.imaging.decoder import NOT_A_PICTURE
+from ticnn.types.filters import Filter
+from ticnn.types.job_options import Allowed
 
 
 class Saver:

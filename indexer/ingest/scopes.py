@@ -7,13 +7,13 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
-from indexer.ingest.result import JobResult
-from indexer.metadata.values import free_name
 from indexer.records import Image, Origin, RemovedImage, SourceRecord
 from indexer.sources import ARCHIVE_ENDING, Archive, Entry, Folder, OnError, Source, printable
 from indexer.sources.locations import Location, locate
 from indexer.store.store import Store
 from model.files import is_litter
+from ticnn.types.job_result import JobResult
+from ticnn.types.metadata import free_name
 
 COMMIT_IMAGES = 512
 

@@ -3,13 +3,13 @@
 import hashlib
 from dataclasses import dataclass
 
-from indexer.errors import Conflict
 from indexer.ingest.extraction import local_features_of
 from indexer.ingest.reading import content_of
-from indexer.metadata.values import Metadata, check_metadata, check_name
 from indexer.records import Image
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.store.store import Store
+from ticnn.types.errors import Conflict
+from ticnn.types.metadata import Metadata, check_metadata, check_name
 
 
 @dataclass(frozen=True)

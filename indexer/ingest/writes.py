@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from indexer.errors import Conflict, ModelChanged, SourceChanged
-from indexer.ingest.result import JobResult
 from indexer.ingest.scopes import enclosing
 from indexer.ingest.survey import JobSurvey, Whereabouts
 from indexer.records import Content, Image, Origin, RemovedImage
 from indexer.store.store import Store
+from ticnn.types.errors import Conflict, ModelChanged, SourceChanged
+from ticnn.types.job_result import JobResult
 
 PARKED = "\0"  # starts a name that no file or upload can have
 

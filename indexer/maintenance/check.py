@@ -7,14 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.errors import NotFound, Outage
-from indexer.execution.progress import Progress, Reporter
-from indexer.metadata.filters import Filter
 from indexer.records import ModelInfo
 from indexer.search.coverage import Coverage
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
-from model.errors import TicnnError
+from ticnn.types.errors import NotFound, Outage, TicnnError
+from ticnn.types.filters import Filter
+from ticnn.types.progress import Progress, Reporter
 
 
 @dataclass(frozen=True)

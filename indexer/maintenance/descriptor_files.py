@@ -9,18 +9,17 @@ from tempfile import TemporaryFile
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from indexer.errors import ModelChanged
-from indexer.execution.progress import Progress, Reporter
+from indexer.catalogue.tables import Row, match_rows
 from indexer.execution.threads import chunks
 from indexer.ingest.export import save_descriptors
-from indexer.metadata.tables import Row, match_rows
-from indexer.records import Ids, ModelInfo, Problem
+from indexer.records import Ids, ModelInfo
 from indexer.search.vectors import unit_vectors
 from indexer.store.descriptors import PAGE
 from indexer.store.store import Store
 from model.descriptor import Descriptors
-from model.errors import InvalidInput
 from model.files import replacing
+from ticnn.types.errors import InvalidInput, ModelChanged, Problem
+from ticnn.types.progress import Progress, Reporter
 
 COMMIT_IMAGES = 1000
 

@@ -4,22 +4,21 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from indexer.errors import Conflict, ModelChanged, NotFound
-from indexer.execution.progress import Progress, Reporter, silent
 from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.ray.address import check_address
-from indexer.ingest.result import JobResult
 from indexer.maintenance import descriptor_files
 from indexer.maintenance.description import ModelState, list_models
 from indexer.maintenance.descriptor_files import DescriptorPage, ImportResult, NamedVectors
-from indexer.metadata.values import check_name
 from indexer.records import ModelInfo
 from indexer.search.loaded_models import LoadedModels
 from indexer.store.store import Store
 from model.catalogue import DEFAULT, Model, checkpoint_of
 from model.checkpoint import Checkpoint
 from model.encoders.external import IMPORTED, vectors
-from model.errors import InvalidInput
+from ticnn.types.errors import Conflict, InvalidInput, ModelChanged, NotFound
+from ticnn.types.job_result import JobResult
+from ticnn.types.metadata import check_name
+from ticnn.types.progress import Progress, Reporter, silent
 
 
 class ModelManager:

@@ -2,11 +2,10 @@
 
 from itertools import islice
 
-from indexer.errors import NotFound
 from indexer.execution.threads import chunks
-from indexer.metadata.filters import Filter
 from indexer.store.store import Store
-from model.errors import InvalidInput
+from ticnn.types.errors import InvalidInput, NotFound
+from ticnn.types.filters import Filter
 
 COMMIT_IMAGES = 512
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from indexer.backends.connecting import driver_for, require_collection
 from indexer.backends.copy import copy_rows
 from indexer.backends.index_options import IndexOptions
-from indexer.execution.progress import Progress, Reporter, silent
-from indexer.search.lazy_reranker import LazyReranker
+from indexer.search.votes.loader import LocalIndexLoader
 from indexer.store.place import Place, place_of
 from indexer.store.store import Store
 from model.catalogue import load_model
 from model.runtime import Compute
+from ticnn.types.progress import Progress, Reporter, silent
 
 
 @dataclass(frozen=True)
@@ -47,4 +47,4 @@ def _build_indexes(place: Place, options: IndexOptions, check: Callable[[], None
         for model in store.models.searchable():
             options.check(model.dimensions)
             driver_for(place).index(store, model, options, Compute()).maintain(check)
-        LazyReranker(store).maintain(check)
+        LocalIndexLoader(store).maintain(check)

@@ -8,12 +8,12 @@ from itertools import islice
 import numpy as np
 
 from indexer.execution.threads import chunks, in_parallel
-from indexer.search.local.index import LocalIndex
 from indexer.search.passes import SearchPass
-from indexer.search.pictures import Described
 from indexer.search.query import QueryPicture
 from indexer.search.types import Hit, Scope
-from indexer.search.verification import Verification, verify
+from indexer.search.verify.pictures import Described
+from indexer.search.verify.verification import Verification, verify
+from indexer.search.votes.index import LocalIndex
 from indexer.store.keypoints import Keypoints
 
 # An image is a candidate with this share of the best vote, within these bounds. The lower one is

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from indexer.execution.timing import Stages
-from indexer.limits import Limits
 from indexer.records import ModelInfo
 from model.descriptor import Descriptors
 from model.embedder import Embedder
 from model.imaging import Box, Decoder, Picture, Pixels
+from ticnn.types.limits import Limits
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from functools import partial
 from typing import TypeVar
 
 from indexer.backends.index import Index
-from indexer.errors import ModelChanged
 from indexer.records import ModelInfo
 from indexer.search.coverage import Coverage
 from indexer.search.descriptors import DescriptorExtractor
@@ -21,7 +20,7 @@ from indexer.store.store import Store
 from model.catalogue import DEFAULT, OWN_NAMES
 from model.checkpoint import Checkpoint
 from model.encoders.external import IMPORTED, python_object, runs_anywhere
-from model.errors import InvalidInput
+from ticnn.types.errors import InvalidInput, ModelChanged
 
 Result = TypeVar("Result")
 

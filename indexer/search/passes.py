@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from indexer.search.local.features import View
+from model.features.local import View
 
 
 @dataclass(frozen=True)

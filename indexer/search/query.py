@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from indexer.execution.threads import in_parallel
-from indexer.search.lazy import lazy
-from indexer.search.local.features import LocalFeatures, View, extract, joined
 from indexer.search.passes import SearchPass
-from indexer.search.pictures import Bitmap, Described
-from indexer.search.verification import Verification
+from indexer.search.verify.pictures import Bitmap, Described
+from indexer.search.verify.verification import Verification
 from model.descriptor import Descriptors
+from model.features.local import LocalFeatures, View, extract, joined
 from model.imaging import Pixels
+from model.lazy import lazy
 
 DECODE_SIDE = 720
 LARGEST_AREA = 1000 * 750  # pixels; `pixels_of` keeps up to three times as many

@@ -12,9 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image as Pillow
 
-from indexer.errors import ModelChanged, NotFound
 from indexer.execution.timing import Stages
-from indexer.limits import Limits
 from indexer.records import Image
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.search.types import Query
@@ -22,8 +20,9 @@ from indexer.search.vectors import unit_vectors
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.descriptor import Descriptors
-from model.errors import InvalidInput, TicnnError, TooLarge
 from model.imaging import Box, Decoder, Picture, Pixels
+from ticnn.types.errors import InvalidInput, ModelChanged, NotFound, TicnnError, TooLarge
+from ticnn.types.limits import Limits
 
 if TYPE_CHECKING:
     from indexer.search.query import QueryPicture
@@ -119,9 +118,9 @@ class QueryBuilder:
     def _picture_of_file(
         self, data: bytes, box: Box | None, part: str, picture: Picture, bulk: bool
     ) -> QueryPicture:
-        from indexer.search.local.features import pixels_of
-        from indexer.search.pictures import Bitmap
         from indexer.search.query import DECODE_SIDE, LARGEST_AREA, QueryPicture
+        from indexer.search.verify.pictures import Bitmap
+        from model.features.local import pixels_of
 
         size = (picture.width, picture.height)
         if min(picture.image.size) < min(DECODE_SIDE, *size):  # it was reduced for the model
@@ -130,8 +129,8 @@ class QueryBuilder:
         return QueryPicture(bitmap, partial(self._embed_crop, bulk=bulk))
 
     def _picture_of_image(self, image: Image, bulk: bool) -> QueryPicture:
-        from indexer.search.pictures import Described
         from indexer.search.query import QueryPicture
+        from indexer.search.verify.pictures import Described
 
         rows = self._store.keypoints.with_thumbnails([image.id])
         keypoints, thumbnail = rows.get(image.id, (None, b""))

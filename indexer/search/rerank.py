@@ -6,18 +6,18 @@ from itertools import zip_longest
 
 import numpy as np
 
-from indexer.search import confidence, other_models
 from indexer.search.candidates import Candidates
-from indexer.search.detection import objects_among
-from indexer.search.evidence import Evidence, descriptor_evidence, gather
-from indexer.search.local.blas import single_threaded
-from indexer.search.local.index import LocalIndex
+from indexer.search.detect.places import objects_among
 from indexer.search.passes import DETECTION_PASS, FIRST_PASS, THOROUGH_PASS
 from indexer.search.query import QueryPicture
+from indexer.search.score import confidence, other_models
+from indexer.search.score.evidence import Evidence, descriptor_evidence, gather
 from indexer.search.types import POOL, Detection, Hit, Match, Query, Ranking, Scope
-from indexer.search.verification import Verification
+from indexer.search.verify.verification import Verification
+from indexer.search.votes.index import LocalIndex
 from indexer.store.keypoints import Keypoints
 from model.descriptor import Descriptors
+from model.runtime.blas import single_threaded
 
 # A match this good ends the search after its first pass.
 CLEAR_INLIERS = 20

@@ -8,16 +8,16 @@ from typing import Protocol
 import numpy as np
 
 from indexer.backends.index import Index
-from indexer.errors import ModelChanged
 from indexer.execution.timing import Stages
-from indexer.metadata.filters import FIRST_IS, Condition, Filter
-from indexer.metadata.values import as_text, composed, members
 from indexer.records import Ids
-from indexer.search.options import SearchOptions
 from indexer.search.query_builder import QueryBuilder
 from indexer.search.types import POOL, Detection, Hit, Query, Ranking, Scope
 from indexer.store.store import Store
 from model.descriptor import Descriptors
+from ticnn.types.errors import ModelChanged
+from ticnn.types.filters import FIRST_IS, Condition, Filter
+from ticnn.types.metadata import as_text, composed, members
+from ticnn.types.search_options import SearchOptions
 
 DETECTED = 0.5  # the confidence that `detect` asks for unless told otherwise
 MOST_OBJECTS = 200  # matches that `detect` follows up
@@ -26,9 +26,7 @@ MOST_OBJECTS = 200  # matches that `detect` follows up
 class Reranks(Protocol):
     def rerank(self, query: Query, pool: list[Hit], scope: Scope, /) -> list[Hit]: ...
 
-
-# Like a rerank, but it gives the matches of each place in the picture, the surest place first.
-FindPlaces = Callable[[Query, list[Hit], Scope], list[Detection]]
+    def detect(self, query: Query, pool: list[Hit], scope: Scope, /) -> list[Detection]: ...
 
 
 class Searcher:
@@ -49,12 +47,16 @@ class Searcher:
         self._kept_at = lru_cache(maxsize=4)(lambda keep, _sequence: store.images.ids(keep))
 
     def search(
-        self, probes: Sequence[Query], options: SearchOptions, among: Ids | None = None
+        self,
+        probes: Sequence[Query],
+        options: SearchOptions,
+        among: Ids | None = None,
+        warn: Callable[[str], None] = lambda _: None,
     ) -> list[list[Hit]]:
         """The best hits for each query. `among` narrows the search to those ids."""
         answers = []
         for query, pool in zip(probes, self._pools(probes, options, among), strict=True):
-            if options.verifies:
+            if options.verifies and query.picture is not None:
                 with self._stages("rerank"):
                     pool = self._reranker.rerank(query, pool, self._scope(query, options, among))
             if options.exclude_self:
@@ -62,13 +64,13 @@ class Searcher:
             answers.append(_select(pool, options))
         return answers
 
-    def detect(self, query: Query, options: SearchOptions, find: FindPlaces) -> list[Detection]:
+    def detect(self, query: Query, options: SearchOptions) -> list[Detection]:
         """Each object that the picture shows, once, with its best hits."""
         wide = replace(options, k=1, rerank=True, group_by=None)
         (pool,) = self._pools([query], wide, None)
         with self._stages("rerank"):
             scope = replace(self._scope(query, options, None), k=MOST_OBJECTS)
-            places = find(query, pool, scope)
+            places = self._reranker.detect(query, pool, scope)
         if options.min_confidence is None:
             options = replace(options, min_confidence=DETECTED)
         objects: dict[str | int, Detection] = {}
@@ -77,6 +79,11 @@ class Searcher:
             if hits:
                 objects.setdefault(_group(hits[0], options.group_by), replace(place, hits=hits))
         return list(objects.values())
+
+    def rehearse(self, query: Query) -> None:
+        """Search once, outside the timings, so that all that a search needs is loaded."""
+        untimed = Searcher(self._store, self._index, self._reranker, Stages())
+        untimed.search([query], SearchOptions(k=1))
 
     def nearest(
         self,

@@ -9,9 +9,9 @@ from indexer.records import Ids, Image
 from model.descriptor import Descriptors
 
 if TYPE_CHECKING:
-    from indexer.search.evidence import Evidence
     from indexer.search.query import QueryPicture
     from indexer.search.query_builder import QueryBuilder
+    from indexer.search.score.evidence import Evidence
 
 Outline = list[tuple[float, float]]
 

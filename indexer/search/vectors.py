@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from indexer.records import ModelInfo
 from model.descriptor import Descriptors
-from model.errors import InvalidInput
+from ticnn.types.errors import InvalidInput
 
 
 def unit_vectors(vectors: ArrayLike, model: ModelInfo | None = None) -> Descriptors:

@@ -1,7 +1,7 @@
 """Folders, archives and object storage as streams of picture files. They are only ever read."""
 
 from indexer.sources.archives import Archive
-from indexer.sources.base import Allowed, Entry, OnError, Source, Unreachable, anywhere, printable
+from indexer.sources.base import Entry, OnError, Source, Unreachable, printable
 from indexer.sources.folders import Folder, OneFile
 from indexer.sources.locations import ARCHIVE_ENDING
 from indexer.sources.opening import natural_name, open_source, reopen
@@ -10,7 +10,6 @@ from indexer.sources.zips import Zip
 
 __all__ = [
     "ARCHIVE_ENDING",
-    "Allowed",
     "Archive",
     "Entry",
     "Folder",
@@ -20,7 +19,6 @@ __all__ = [
     "Tar",
     "Unreachable",
     "Zip",
-    "anywhere",
     "natural_name",
     "open_source",
     "printable",

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from indexer.errors import SourceError
 from indexer.sources.base import Source, printable
-from model.errors import TicnnError
 from model.files import is_litter
+from ticnn.types.errors import SourceError, TicnnError
 
 
 class Archive(Source):

@@ -5,28 +5,23 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from indexer.errors import SourceError
-from indexer.limits import Limits
 from indexer.sources.locations import Location
-from model.errors import TicnnError, TooLarge
 from model.imaging import has_media_ending
+from ticnn.types.errors import SourceError, TicnnError, TooLarge
+from ticnn.types.job_options import Allowed, anywhere
+from ticnn.types.limits import Limits
 
 BLOCK_BYTES = 256 << 10
 SIDECAR_ENDING = ".xmp"
 
-Allowed = Callable[[Path], bool]  # whether a real path may be read
 OnError = Callable[[bytes, str], None]  # a path inside the source, and what is wrong there
 OnOther = Callable[[bytes, Callable[[], "Entry"]], None]  # a path, and the way to its entry
 
 
 class Unreachable(SourceError):
     """A whole source is out of reach, so a job stops rather than fail each of its files."""
-
-
-def anywhere(_: Path) -> bool:
-    return True
 
 
 def ignore_errors(_path: bytes, _reason: str) -> None:

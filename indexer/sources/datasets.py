@@ -8,9 +8,8 @@ from pathlib import Path
 
 import httpx
 
-from indexer.errors import SourceError
-from indexer.execution.progress import Progress, Reporter, silent
-from model.errors import unknown_choice
+from ticnn.types.errors import SourceError, unknown_choice
+from ticnn.types.progress import Progress, Reporter, silent
 
 ATTEMPTS = 4  # in a row without a new byte
 _LIACS = "https://press.liacs.nl/mirflickr"

@@ -6,18 +6,17 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from indexer.errors import SourceError
 from indexer.sources.base import (
-    Allowed,
     Entry,
     OnError,
     Source,
-    anywhere,
     read_errors,
     reason_for,
     sidecar_names,
 )
 from model.files import walk
+from ticnn.types.errors import SourceError
+from ticnn.types.job_options import Allowed, anywhere
 
 
 class Folder(Source):

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from model.errors import InvalidInput
 from model.imaging import has_media_ending
+from ticnn.types.errors import InvalidInput
 
 ARCHIVE_ENDING = re.compile(r"\.(zip|tar|tar\.(gz|bz2|xz)|tgz|tbz2|txz)$", re.IGNORECASE)
 SCHEME = "s3://"

@@ -7,7 +7,6 @@ from functools import partial
 from itertools import compress
 from typing import IO
 
-from indexer.errors import SourceError
 from indexer.execution.threads import in_parallel
 from indexer.sources import s3
 from indexer.sources.archives import Archive
@@ -17,6 +16,7 @@ from indexer.sources.tars import Tar
 from indexer.sources.zips import Zip
 from model.files import is_litter
 from model.imaging import has_media_ending
+from ticnn.types.errors import SourceError
 
 CHECKS = 32  # requests at a time
 

@@ -4,14 +4,15 @@ import os
 import tarfile
 from pathlib import Path
 
-from indexer.errors import Forbidden, SourceError
-from indexer.sources.base import Allowed, Source, Unreachable, anywhere, printable
+from indexer.sources.base import Source, Unreachable, printable
 from indexer.sources.folders import Folder, OneFile
 from indexer.sources.locations import ARCHIVE_ENDING, Location, Url, absolute, locate
 from indexer.sources.tars import Tar
 from indexer.sources.zips import Zip
 from model.imaging import has_media_ending
 from model.optional import ensure_installed, remedy
+from ticnn.types.errors import Forbidden, SourceError
+from ticnn.types.job_options import Allowed, anywhere
 
 
 def open_source(path: Location | str, allowed: Allowed = anywhere) -> Source:

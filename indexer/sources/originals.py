@@ -12,7 +12,6 @@ from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
 
-from indexer.errors import SourceError, StorageError
 from indexer.execution.threads import chunks
 from indexer.records import Ids, Image
 from indexer.sources.archives import Archive
@@ -33,6 +32,7 @@ from indexer.sources.rereading import (
 from indexer.store.origins import ids_by_source
 from indexer.store.store import Store
 from model.budget import MemoryBudget
+from ticnn.types.errors import SourceError, StorageError
 
 OUTAGE_SECONDS = 10  # for which a server that failed is not asked again
 UPLOAD_MEMORY = 64 << 20  # for uploads on their way from the store to a temporary file

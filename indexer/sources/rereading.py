@@ -8,13 +8,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-from indexer.errors import NotFound, SourceError
 from indexer.execution.threads import chunks, in_parallel, thread_count
 from indexer.records import Image
 from indexer.sources.archives import Archive, member_gone
 from indexer.sources.base import Entry, Source, Unreachable, failing, ignore_errors
 from indexer.sources.tars import Tar
 from indexer.sources.zips import Zip
+from ticnn.types.errors import NotFound, SourceError
 
 IMAGES_PER_PASS = 50_000  # over an archive; their records are in memory meanwhile
 IMAGES_AT_A_TIME = 2000  # from any other source

@@ -12,9 +12,9 @@ from botocore.exceptions import NoCredentialsError, PartialCredentialsError, Pro
 from s3fs import S3FileSystem
 from s3fs.utils import FileExpired
 
-from indexer.errors import SourceError
 from indexer.sources.base import Unreachable
 from indexer.sources.locations import Url
+from ticnn.types.errors import SourceError
 
 PAGE = 1000
 READ_AHEAD = 2 << 20

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from indexer.errors import SourceError
 from indexer.sources.base import read_errors
+from ticnn.types.errors import SourceError
 
 _ENCRYPTED = 1  # a bit of the member's flags
 _LZMA_HEADER = struct.Struct("<4xBI")  # the packed lc, lp and pb, and the dictionary's size

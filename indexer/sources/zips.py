@@ -13,10 +13,10 @@ from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import IO, NamedTuple
 
-from indexer.errors import SourceError
 from indexer.sources.archives import Archive, damage_message, member_gone, member_path
 from indexer.sources.base import Entry, OnError, printable, streamed_entry
 from indexer.sources.zip_members import member_blocks
+from ticnn.types.errors import SourceError
 
 # The records of the zip specification (APPNOTE.TXT, section 4.3), without the unused fields.
 _MEMBER_SIGNATURE = b"PK\3\4"

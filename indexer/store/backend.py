@@ -8,10 +8,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
-from indexer.errors import Busy, StorageError
 from indexer.store.format import FORMAT
 from indexer.store.place import Place
 from indexer.store.presence import Presence
+from ticnn.types.errors import Busy, StorageError
 
 BUSY_SECONDS = 30  # the longest wait for a turn to write, or for a connection
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from indexer.errors import StorageError
 from indexer.records import Ids, ModelInfo
 from indexer.store.backend import Backend
 from indexer.store.images import LAST_ID, id_list
 from model.descriptor import Descriptors
+from ticnn.types.errors import StorageError
 
 PAGE = 4096
 

@@ -5,14 +5,15 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict, astuple
 
-from indexer.errors import ModelChanged
-from indexer.records import Content, Image, Metadata, Origin, Sidecar
+from indexer.records import Content, Image, Origin, Sidecar
 from indexer.store.backend import Backend, Connection
 from indexer.store.descriptors import pack
 from indexer.store.images import Pending
 from indexer.store.lookups import index_fields as index_fields
 from indexer.store.lookups import index_names, reindex_fields
 from model.descriptor import Descriptors
+from ticnn.types.errors import ModelChanged
+from ticnn.types.metadata import Metadata
 
 _ID_BY_NAME = "SELECT id FROM images WHERE name = ?"
 _UNCHANGED = "FROM images WHERE id = ? AND sha256 = ?"

@@ -7,13 +7,13 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from indexer.errors import NotFound
-from indexer.metadata.filters import Filter
-from indexer.metadata.values import Metadata, composed
 from indexer.records import Ids, Image, Origin
 from indexer.store.backend import Backend
 from indexer.store.selection import is_named, name_starts_with
 from indexer.store.selection import where as where
+from ticnn.types.errors import NotFound
+from ticnn.types.filters import Filter
+from ticnn.types.metadata import Metadata, composed
 
 Blob = Literal["thumbnails", "originals", "local_features"]
 Row = TypeVar("Row", bound=Image)

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from unicodedata import is_normalized
 
-from indexer.metadata.values import (
+from indexer.store.backend import Backend
+from indexer.store.images import PAGE, Images, file_facts
+from ticnn.types.metadata import (
     Metadata,
     Scalar,
     as_number,
@@ -15,8 +17,6 @@ from indexer.metadata.values import (
     members,
     with_facts,
 )
-from indexer.store.backend import Backend
-from indexer.store.images import PAGE, Images, file_facts
 
 MOST_FIELDS = 500
 MOST_VALUES = 1000

@@ -4,12 +4,12 @@ The default one has described every image. Additional ones describe images after
 the target of a reindex that has not finished, and answers no query.
 """
 
-from indexer.errors import Conflict, ModelChanged
-from indexer.metadata.values import free_name
 from indexer.records import ModelInfo
 from indexer.store.backend import Backend
 from model.checkpoint import Checkpoint
 from model.encoders.external import IMPORTED
+from ticnn.types.errors import Conflict, ModelChanged
+from ticnn.types.metadata import free_name
 
 _FACTS = "name, architecture, input_size, dimensions, fingerprint"
 _RENEWED = "architecture, input_size, checkpoint"

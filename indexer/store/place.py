@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from model.errors import InvalidInput
+from ticnn.types.errors import InvalidInput
 
 _HOST = r"(?:\[[^]@]*\]|[^:/?@,]*)(?::\d*)?"
 # Stricter than libpq, which takes the rest of a password with a bare @ or / for the host or the

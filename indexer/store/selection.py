@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from indexer.metadata.filters import COMPARISONS, FIRST_IS, TAKEN, Condition, Filter
-from indexer.metadata.values import as_number, composed, folded
 from indexer.store.backend import Backend
+from ticnn.types.filters import COMPARISONS, FIRST_IS, TAKEN, Condition, Filter
+from ticnn.types.metadata import as_number, composed, folded
 
 Clause = tuple[str, list[Any]]  # SQL, and the values of its marks
 

@@ -1,8 +1,8 @@
 """The folders and archives that images came from."""
 
-from indexer.metadata.values import free_name
 from indexer.records import SourceRecord
 from indexer.store.backend import Backend
+from ticnn.types.metadata import free_name
 
 
 class Sources:

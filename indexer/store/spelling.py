@@ -2,11 +2,11 @@
 
 from difflib import get_close_matches
 
-from indexer.metadata.filters import Condition, Filter
-from indexer.metadata.values import composed, folded
 from indexer.store.backend import Backend
 from indexer.store.images import Images
 from indexer.store.lookups import MOST_FIELDS
+from ticnn.types.filters import Condition, Filter
+from ticnn.types.metadata import composed, folded
 
 CHECKED_VALUES = 8  # of one condition, since each check may read all the values of its field
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from indexer.backends.connecting import connect
-from indexer.errors import StorageError
 from indexer.records import Image, ModelInfo, Origin, RemovedImage, State
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.duplicates import DuplicateTables
@@ -23,6 +22,7 @@ from indexer.store.removals import Removals
 from indexer.store.sources import Sources
 from indexer.store.tasks import TaskTable
 from model.checkpoint import Checkpoint
+from ticnn.types.errors import StorageError
 
 
 class Store:

@@ -5,10 +5,10 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from indexer.errors import NotFound
 from indexer.records import Task
 from indexer.store.backend import Backend
 from indexer.store.images import LAST_ID
+from ticnn.types.errors import NotFound
 
 _SELECT = """SELECT id, kind, status, request, progress, result, error, created_at, finished_at
     FROM tasks"""

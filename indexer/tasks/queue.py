@@ -11,12 +11,11 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from indexer.errors import Busy, Cancelled
-from indexer.execution.progress import Progress, Reporter
 from indexer.execution.threads import give_way
 from indexer.records import Task
 from indexer.store.tasks import TaskTable
-from model.errors import TicnnError
+from ticnn.types.errors import Busy, Cancelled, TicnnError
+from ticnn.types.progress import Progress, Reporter
 
 if TYPE_CHECKING:
     from indexer.store.store import Store

@@ -7,7 +7,7 @@ listing the models, or running the default one, does not take the seconds that t
 from importlib import import_module
 
 from model.encoders.base import Encoder
-from model.errors import unknown_choice
+from ticnn.types.errors import unknown_choice
 
 FAMILIES = ("alexnet", "resnet", "dinov2", "tiled")
 

@@ -1,12 +1,10 @@
 """Bytes to an upright sRGB picture. This package is the one place that opens an image."""
 
-from model.imaging.decoder import DECODE_MEMORY, MAX_PIXELS, MAX_SIDE, Decoder
+from model.imaging.decoder import MAX_SIDE, Decoder
 from model.imaging.formats import has_media_ending, has_picture_ending
 from model.imaging.picture import Box, Picture, Pixels
 
 __all__ = [
-    "DECODE_MEMORY",
-    "MAX_PIXELS",
     "MAX_SIDE",
     "Box",
     "Decoder",

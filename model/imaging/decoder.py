@@ -6,16 +6,15 @@ from dataclasses import replace
 from PIL import Image, UnidentifiedImageError
 
 from model.budget import MemoryBudget
-from model.errors import BadImage
 from model.imaging import animation, kinds, stills
 from model.imaging.formats import HEIF_BRANDS, readable_formats
 from model.imaging.isolated import pool
 from model.imaging.picture import Box, Picture, named_errors
-from model.imaging.request import MAX_PIXELS as MAX_PIXELS
 from model.imaging.request import MAX_SIDE as MAX_SIDE
 from model.imaging.request import Request
+from ticnn.types.errors import BadImage
+from ticnn.types.limits import DECODE_MEMORY, MAX_PIXELS
 
-DECODE_MEMORY = 2 << 30
 ISOLATED_MEMORY = 256 << 20  # what a page, a frame or a RAW file is taken to need
 NOT_A_PICTURE = "The file is not an image in a known format. Save it as JPEG or PNG."
 

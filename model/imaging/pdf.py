@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pypdfium2
 
-from model.errors import BadImage
 from model.imaging import stills
 from model.imaging.facts.values import Facts, cleaned
 from model.imaging.isolated import page_index, pages_after
 from model.imaging.picture import Picture
 from model.imaging.request import Request
+from ticnn.types.errors import BadImage
 
 PIXELS_A_POINT = 150 / 72
 LONGEST_SIDE = 4096  # a larger page is drawn at fewer pixels an inch

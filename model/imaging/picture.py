@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from model.budget import MemoryBudget
-from model.errors import BadImage, InvalidInput, TicnnError, TooLarge
 from model.imaging.facts.values import Facts
 from model.imaging.resizing import resize, resize_memory
+from ticnn.types.errors import BadImage, InvalidInput, TicnnError, TooLarge
 
 Pixels = NDArray[np.uint8]
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 import rawpy
 from PIL import Image
 
-from model.errors import BadImage
 from model.imaging import stills
 from model.imaging.facts import exif, facts_of, tiff_facts
 from model.imaging.facts.values import Facts, merged
@@ -15,6 +14,7 @@ from model.imaging.loading import request_reduced_size
 from model.imaging.orientation import SIDEWAYS
 from model.imaging.picture import Picture
 from model.imaging.request import Request
+from ticnn.types.errors import BadImage
 
 MEDIA_TYPE = "image/x-dcraw"
 PREVIEW_SIDE = 720  # a preview is large enough with this short side, or with half the sensor's

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from model.errors import TooLarge
 from model.imaging.picture import Box
 from model.imaging.resizing import STRIP_LENGTH
+from ticnn.types.errors import TooLarge
+from ticnn.types.limits import MAX_PIXELS
 
-MAX_PIXELS = 300_000_000
 MAX_SIDE = 1_000_000
 
 

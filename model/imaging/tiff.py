@@ -9,12 +9,12 @@ import numpy as np
 from PIL import ImageOps, TiffImagePlugin, UnidentifiedImageError
 from tifffile import PHOTOMETRIC, TiffPage
 
-from model.errors import BadImage
 from model.imaging import depth, kinds, stills
 from model.imaging.facts import tiff_facts
 from model.imaging.isolated import MAX_PAGES, page_index, pages_after
 from model.imaging.picture import Picture
 from model.imaging.request import Request
+from ticnn.types.errors import BadImage
 
 TiffImagePlugin.READ_LIBTIFF = True  # this module is imported only by helper processes
 

@@ -11,11 +11,12 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from model.errors import BadImage, TooLarge
 from model.imaging import hdr, kinds, stills
 from model.imaging.facts.values import Facts, cleaned
 from model.imaging.picture import Picture
-from model.imaging.request import MAX_PIXELS, Request
+from model.imaging.request import Request
+from ticnn.types.errors import BadImage, TooLarge
+from ticnn.types.limits import MAX_PIXELS
 
 MAX_SECONDS = 4 * 3600
 LONGEST_GAP = 3000  # milliseconds, as are all times here

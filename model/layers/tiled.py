@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model.errors import InvalidInput
+from ticnn.types.errors import InvalidInput
 
 
 class TiledConv2d(nn.Module):

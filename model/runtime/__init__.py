@@ -11,10 +11,10 @@ from typing import Protocol, runtime_checkable
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors
 from model.encoders.external import KINDS
-from model.errors import ExportFailed, InvalidInput, unknown_choice
 from model.imaging import Picture, Pixels
 from model.runtime.gpu import gpu_works, require_gpu
 from model.runtime.separate import open_with_torch
+from ticnn.types.errors import ExportFailed, InvalidInput, unknown_choice
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,14 @@ class Preprocesses(Protocol):
 
     def prepare(self, picture: Picture) -> Pixels:
         """What its `embed` takes for one picture: (H, W, 3)."""
+
+
+@runtime_checkable
+class DescribesPatches(Protocol):
+    def embed_patches(
+        self, pixels: Sequence[Pixels], *, bulk: bool = False
+    ) -> tuple[Descriptors, Descriptors]:
+        """What `embed` gives, and from the same run a vector for each patch, (N, patches, D)."""
 
 
 @runtime_checkable

@@ -6,7 +6,7 @@ import sys
 from functools import cache
 from importlib.util import find_spec
 
-from model.errors import ModelError
+from ticnn.types.errors import ModelError
 
 log = logging.getLogger(__name__)
 

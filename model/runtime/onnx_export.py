@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from model.checkpoint import Checkpoint
-from model.errors import ExportFailed
 from model.network import Network
 from model.runtime.onnx_session import open_session
+from ticnn.types.errors import ExportFailed
 
 TOLERANCE = 1e-3  # of the largest output
 

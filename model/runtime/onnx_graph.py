@@ -13,9 +13,9 @@ from onnx import TensorProto, helper
 
 from model.checkpoint import Checkpoint
 from model.encoders.resnet import ATTENTION_GRID, WHITENING_EPSILON
-from model.errors import ModelError
 from model.runtime.onnx_attention import attention_weights, resized
 from model.runtime.onnx_writer import OnnxWriter
+from ticnn.types.errors import ModelError
 
 POOL_EPSILON = 1e-4  # as in SqrtPool
 

@@ -25,14 +25,18 @@ class ImageTower:
         tokens = writer.linear(INPUT, kernel.reshape(WIDTH, -1), bias + positions)
         tokens = writer.norm(_layers(writer, tokens), "post_layernorm")
         shape = (1, len(positions), 3 * PATCH * PATCH)
-        self._sessions = Sessions(writer.serialised(INPUT, shape, _pooled(writer, tokens)))
+        result = writer.node("Concat", _pooled(writer, tokens), tokens, axis=1)
+        self._sessions = Sessions(writer.serialised(INPUT, shape, result))
 
     def run(self, pixels: Pixels, *, bulk: bool) -> Floats:
-        """One picture (S, S, 3) to (WIDTH,). A batch would be no quicker."""
+        """One picture (S, S, 3) to (1 + patches, WIDTH): the pooled vector, then each patch's.
+
+        A batch would be no quicker.
+        """
         grid = len(pixels) // PATCH
         patches = pixels.reshape(grid, PATCH, grid, PATCH, 3).transpose(0, 2, 4, 1, 3)
         values = patches.reshape(1, grid * grid, -1).astype(np.float32) / 127.5 - 1
-        return np.ravel(self._sessions.get(bulk=bulk).run(None, {INPUT: values})[0])
+        return np.asarray(self._sessions.get(bulk=bulk).run(None, {INPUT: values})[0][0])
 
 
 class TextTower:

@@ -12,11 +12,11 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from model.descriptor import Descriptors
-from model.errors import ModelError, TicnnError
 from model.imaging import Pixels
 from model.optional import require_torch
 from model.processes import HelperProcess
 from model.runtime.openmp import must_avoid_faiss, must_avoid_torch
+from ticnn.types.errors import ModelError, TicnnError
 
 if TYPE_CHECKING:
     from model.runtime import Runtime
@@ -59,10 +59,11 @@ class RuntimeProxy:
             setattr(self, method, partial(self._run, method))
 
     def embed(self, pixels: Pixels | Sequence[Pixels], *, bulk: bool = False) -> Descriptors:
-        descriptors: Descriptors = self._run("embed", pixels)  # torch makes no use of `bulk`
+        descriptors: Descriptors = self._run("embed", pixels)
         return descriptors
 
-    def _run(self, method: str, *arguments: object) -> Any:
+    def _run(self, method: str, *arguments: object, bulk: bool = False) -> Any:
+        """Torch makes no use of `bulk`."""
         with self._lock:
             if self._connection.is_closed:
                 connection = _Connection()

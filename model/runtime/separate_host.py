@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Any
 
-from model.errors import TicnnError
 from model.processes import answer_calls
+from ticnn.types.errors import TicnnError
 
-OPTIONAL_METHODS = ("prepare", "embed_text")  # of a runtime
+OPTIONAL_METHODS = ("prepare", "embed_patches", "embed_text")  # of a runtime
 
 
 class Host:

@@ -10,10 +10,10 @@ from torch.nn import functional
 
 from model.checkpoint import Checkpoint
 from model.encoders.resnet import ATTENTIVE, RESNET18
-from model.errors import InvalidInput
 from model.layers.attention import SpatialAttention
 from model.layers.random_transform import RandomTransform, warp
 from model.network import Network
+from ticnn.types.errors import InvalidInput
 
 MASK_WEIGHT = 5.0
 LAST_STAGE_BEFORE = 3  # the attention layer reads this stage's maps

@@ -11,12 +11,12 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from model.errors import InvalidInput
 from model.training import cutouts, snapshots
 from model.training.augmentation import backdrop, lay_on, slight_view, views
 from model.training.data import Photos
 from model.training.recipe import Recipe
 from model.training.snapshots import Others, View
+from ticnn.types.errors import InvalidInput
 
 # Files that follow each other are often alike, such as one brand's products. A batch takes them
 # in runs, so that the model has to tell them apart.

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from model.errors import InvalidInput, TicnnError
 from model.files import walk
 from model.imaging import Decoder, Picture, has_picture_ending
+from ticnn.types.errors import InvalidInput, TicnnError
 
 log = logging.getLogger(__name__)
 

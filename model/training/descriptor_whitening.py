@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from model.checkpoint import Checkpoint, Weights
 from model.encoders.resnet import ATTENTIVE, WHITENED
-from model.errors import InvalidInput
 from model.runtime import Compute
 from model.training.batches import Steps
 from model.training.calibration import calibrate, has_onnx
 from model.training.data import Photos
 from model.training.loading import loaded
 from model.training.recipe import Recipe
+from ticnn.types.errors import InvalidInput
 
 # The weakest directions are mostly noise, so each counts as this much stronger than it is, in
 # units of the average.

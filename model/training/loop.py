@@ -6,7 +6,6 @@ from pathlib import Path
 
 from model.catalogue import DEFAULT, load_model
 from model.checkpoint import Checkpoint, Weights
-from model.errors import InvalidInput
 from model.training.attention import with_attention
 from model.training.batches import Steps
 from model.training.calibration import calibrate
@@ -19,6 +18,7 @@ from model.training.resuming import StateFile
 from model.training.tiled import Pretrainer, untrained
 from model.training.trainer import Trainer
 from model.training.validation import compare, split
+from ticnn.types.errors import InvalidInput
 
 SAVE_EVERY_SECONDS = 30.0
 

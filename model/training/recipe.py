@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Annotated, get_args
 
-from model.errors import InvalidInput, unknown_choice
+from ticnn.types.errors import InvalidInput, unknown_choice
 
 OBJECTIVES = ("contrastive", "softmax", "tica")
 

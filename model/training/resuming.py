@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import torch
 
-from model.errors import InvalidInput
 from model.files import replacing
+from ticnn.types.errors import InvalidInput
 
 
 class Resumable(Protocol):

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from model.checkpoint import Checkpoint
-from model.errors import InvalidInput, ModelError
 from model.layers.random_transform import RandomTransform
 from model.network import Network
 from model.training.attention import mask_loss, recorded_attention
@@ -18,6 +17,7 @@ from model.training.objectives import Contrastive, Softmax
 from model.training.processes import Process
 from model.training.recipe import Recipe
 from model.training.winograd import use_winograd
+from ticnn.types.errors import InvalidInput, ModelError
 
 WARM_UP = 0.1  # the share of the run in which the learning rate rises
 MAX_GRADIENT_NORM = 5.0

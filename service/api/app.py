@@ -10,7 +10,6 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from indexer.collection import Collection
-from indexer.ingest.job import JobOptions
 from service.api import (
     duplicate_routes,
     image_routes,
@@ -28,6 +27,7 @@ from service.api.context import Context
 from service.api.ignored import accepted_by_route
 from service.api.observation import Metrics, Observation
 from service.settings import Settings
+from ticnn.types.job_options import JobOptions
 
 SPARE_THREADS = 16  # for the light routes, while searches and downloads are at their limits
 EXPOSED_HEADERS = (

@@ -12,22 +12,23 @@ from typing import Annotated, Any
 from fastapi import Depends, Request, UploadFile
 
 from indexer.collection import Collection
-from indexer.errors import Forbidden
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.truth import PROTOCOLS
-from indexer.execution.progress import Reporter
-from indexer.ingest.job import JobOptions, JobResult
+from indexer.ingest.options import check_options
 from indexer.records import Task
-from indexer.sources import anywhere, open_source, printable
+from indexer.sources import open_source, printable
 from indexer.sources.locations import absolute, locate
 from indexer.tasks.queue import EVALUATION, JOB, TaskArguments, TaskFunction
 from model.budget import MemoryBudget
 from model.catalogue import HUB_PREFIX, NAMES
-from model.errors import InvalidInput
 from service.api.following import SourceFollower
 from service.api.maintenance import Maintenance
 from service.api.task_arguments import load_options, save_options
 from service.settings import Settings
+from ticnn.types.errors import Forbidden, InvalidInput
+from ticnn.types.job_options import JobOptions, anywhere
+from ticnn.types.job_result import JobResult
+from ticnn.types.progress import Reporter
 
 log = logging.getLogger(__name__)
 
@@ -129,10 +130,10 @@ class Context:
         """A job that may read only under the roots: of one path, several, or every source."""
         confined = replace(options, allowed=self.is_allowed)
         if path is None:
-            options.check(sources=0)
+            check_options(options, sources=0)
             return self.submit_job(None, confined)
         paths = [path] if isinstance(path, str) else path
-        options.check(sources=len(paths))
+        check_options(options, sources=len(paths))
         sources = list(map(self.under_roots, paths))
         for source in sources:
             open_source(source)

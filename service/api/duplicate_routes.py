@@ -9,12 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from indexer.duplicates.decisions import Resolution
 from indexer.duplicates.finder import ANY_SCORE
 from indexer.duplicates.groups import Duplicates
-from indexer.errors import Busy
 from indexer.tasks.queue import JOB
 from service.api.context import Context, Shared
 from service.api.ignored import WarningRoute
 from service.duplicates import COLUMNS, DuplicateGroups, table_rows
 from service.spreadsheets import write_csv
+from ticnn.types.errors import Busy
 
 DUPLICATE_SECONDS = 10
 

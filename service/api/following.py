@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from indexer.collection import Collection
-from indexer.errors import NotFound
-from indexer.ingest.job import JobOptions
 from indexer.ingest.watching import Watcher
 from indexer.records import Task
 from indexer.sources.locations import locate
 from indexer.tasks.queue import JOB
+from ticnn.types.errors import NotFound
+from ticnn.types.job_options import JobOptions
 
 log = logging.getLogger(__name__)
 

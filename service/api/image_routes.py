@@ -7,14 +7,14 @@ from urllib.parse import quote
 from fastapi import APIRouter, File, Form, Header, Query, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from indexer.metadata.values import Metadata, check_metadata
 from indexer.store.images import LAST_ID
-from model.errors import InvalidInput
 from service.api.context import Shared
 from service.api.downloads import Download, requested_range
 from service.api.ignored import WarningRoute
 from service.api.search_parameters import Keep
 from service.schemas import AddedImage, ImagePage, StoredImage
+from ticnn.types.errors import InvalidInput
+from ticnn.types.metadata import Metadata, check_metadata
 
 router = APIRouter(prefix="/v1/images", tags=["Images"], route_class=WarningRoute)
 

@@ -5,8 +5,8 @@ import threading
 from contextlib import suppress
 
 from indexer.collection import Collection
-from indexer.errors import Cancelled, Outage
 from indexer.execution.threads import give_way
+from ticnn.types.errors import Cancelled, Outage
 
 log = logging.getLogger(__name__)
 

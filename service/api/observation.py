@@ -12,9 +12,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from indexer.collection import Collection
-from indexer.errors import StorageError
 from service.api.problems import problem
 from service.logs import request_id
+from ticnn.types.errors import StorageError
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,18 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from indexer.errors import Busy, Conflict, DiskFull, Forbidden, NotFound, StorageError
-from model.errors import BadImage, ModelError, TicnnError, TooLarge
+from ticnn.types.errors import (
+    BadImage,
+    Busy,
+    Conflict,
+    DiskFull,
+    Forbidden,
+    ModelError,
+    NotFound,
+    StorageError,
+    TicnnError,
+    TooLarge,
+)
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type, int] = {

@@ -8,8 +8,10 @@ from fastapi import Depends, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from indexer.metadata.filters import Filter
-from indexer.search.options import (
+from model.imaging import Box
+from service.api.context import Shared
+from ticnn.types.filters import Filter
+from ticnn.types.search_options import (
     CONTAINS,
     FILTER,
     PREFIX,
@@ -18,8 +20,6 @@ from indexer.search.options import (
     Verb,
     parameters,
 )
-from model.imaging import Box
-from service.api.context import Shared
 
 
 @dataclass(frozen=True)

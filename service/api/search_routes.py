@@ -7,7 +7,6 @@ from fastapi import APIRouter, File, Query, Response, UploadFile
 
 from indexer.execution.threads import in_parallel
 from indexer.store.lookups import MOST_VALUES
-from model.errors import TooLarge
 from service.api.context import Context, Shared
 from service.api.ignored import WarningRoute
 from service.api.search_parameters import (
@@ -27,6 +26,7 @@ from service.queries import (
     vector_answer,
 )
 from service.schemas import Answer, BatchAnswer, Detections, FieldList
+from ticnn.types.errors import TooLarge
 
 router = APIRouter(prefix="/v1", tags=["Search"], route_class=WarningRoute)
 

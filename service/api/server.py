@@ -11,13 +11,14 @@ from pathlib import Path
 import uvicorn
 from uvicorn.server import HANDLED_SIGNALS
 
-from indexer.ingest.job import JobOptions
+from indexer.ingest.options import check_options
 from indexer.sources import open_source
-from model.errors import InvalidInput
 from service import logs
 from service.api.app import create_app
 from service.api.connections import dropping_stalled_readers
 from service.settings import Settings
+from ticnn.types.errors import InvalidInput
+from ticnn.types.job_options import JobOptions
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ GRACE_SECONDS = 20
 
 def serve(settings: Settings, sources: Sequence[Path | str], job: JobOptions) -> None:
     logs.configure(settings.log_format)
-    job.check(len(sources))
+    check_options(job, len(sources))
     for source in sources:
         open_source(source)
     with _listen(settings) as listener, settings.open_collection() as collection:

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from indexer.errors import Busy
 from indexer.maintenance.description import Description
 from indexer.sources import printable
 from service.api.access import KeyKind, key_kind
 from service.api.context import Shared
 from service.api.ignored import WarningRoute
+from ticnn.types.errors import Busy
 
 router = APIRouter(tags=["Status"], route_class=WarningRoute)
 

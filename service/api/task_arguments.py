@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from indexer.evaluation.run import EvaluationOptions
-from indexer.ingest.job import JobOptions
-from indexer.sources import anywhere
 from indexer.tasks.queue import TaskArguments
+from ticnn.types.job_options import JobOptions, anywhere
 
 
 def save_options(options: JobOptions | EvaluationOptions) -> TaskArguments:

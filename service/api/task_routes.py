@@ -7,18 +7,17 @@ from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from indexer.errors import Conflict
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.truth import FILE_PROTOCOLS, PROTOCOLS
-from indexer.ingest.job import JobOptions
 from indexer.records import Task
 from indexer.store.images import LAST_ID
 from indexer.tasks.queue import EVALUATION, JOB, Tasks
-from model.errors import unknown_choice
 from service.api.context import Shared
 from service.api.ignored import WarningRoute
 from service.report import report_html
 from service.schemas import EvaluationList, EvaluationState, JobList, JobState
+from ticnn.types.errors import Conflict, unknown_choice
+from ticnn.types.job_options import JobOptions
 
 jobs = APIRouter(prefix="/v1/jobs", tags=["Jobs"], route_class=WarningRoute)
 evaluations = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"], route_class=WarningRoute)

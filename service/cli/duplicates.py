@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from indexer.errors import NotFound
-from model.errors import InvalidInput
 from service.cli import moving, options
 from service.cli.output import destination, megabytes, print_json, print_table, progress, write_csv
+from ticnn.types.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from indexer.collection import Collection

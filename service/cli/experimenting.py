@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from model.errors import InvalidInput
 from model.optional import require_torch
 from service.cli import options
 from service.cli.output import print_json, print_table, progress
+from ticnn.types.errors import InvalidInput
 
 
 def experiment(
@@ -34,9 +34,9 @@ def experiment(
 ) -> None:
     """Rerun a table of the two papers. Run the same command again to resume."""
     require_torch()
-    from indexer.execution.progress import Progress
     from ticnn.experiments.run import run_experiment
     from ticnn.experiments.study import Study
+    from ticnn.types.progress import Progress
 
     settings = _parsed(changes or []) | _model_setting(name, model or [])
     if seeds is not None:

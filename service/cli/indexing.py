@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from indexer.errors import NotFound
-from model.errors import InvalidInput
 from service.cli import options
 from service.cli.output import print_json, progress
 from service.logs import plain
+from ticnn.types.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from indexer.collection import Collection
-    from indexer.ingest.job import JobResult
+    from indexer.ingest.options import check_options
+    from ticnn.types.job_result import JobResult
 
 SOURCES_HELP = "Folders, zip or tar archives, or single pictures; here or at s3://BUCKET/KEY."
 
@@ -64,8 +64,8 @@ def index(
 ) -> None:
     """Add new and changed pictures to the collection."""
     from indexer.backends.connecting import holds_collection
-    from indexer.ingest.job import JobOptions
     from indexer.sources import open_source
+    from ticnn.types.job_options import JobOptions
 
     job = JobOptions(
         source_name,
@@ -81,7 +81,7 @@ def index(
         replace_metadata=replace_metadata,
         without_ending=without_ending,
     )
-    job.check(len(sources or ()))
+    check_options(job, len(sources or ()))
     for source in sources or ():
         open_source(source)  # a mistyped path must not leave a new collection behind
     settings = options.settings(

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
-from indexer.metadata.filters import Filter
-from indexer.metadata.values import as_text
 from service.cli import options
 from service.cli.output import print_json, print_table
+from ticnn.types.filters import Filter
+from ticnn.types.metadata import as_text
 
 
 def images(

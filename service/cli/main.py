@@ -11,7 +11,6 @@ from typing import Annotated
 
 import typer
 
-from model.errors import InvalidInput, TicnnError
 from service.cli import (
     duplicates,
     evaluating,
@@ -27,6 +26,7 @@ from service.cli import (
 )
 from service.cli.output import Warnings
 from service.logs import plain
+from ticnn.types.errors import InvalidInput, TicnnError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

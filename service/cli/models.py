@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from model.errors import InvalidInput
 from service.cli import options
 from service.cli.output import print_json, print_table, progress
 from service.logs import plain
+from ticnn.types.errors import InvalidInput
 
 if TYPE_CHECKING:
     from indexer.collection import Collection
-    from indexer.ingest.result import JobResult
+    from ticnn.types.job_result import JobResult
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from indexer.errors import Conflict
 from service.cli.output import megabytes, print_json, progress
 from service.logs import plain
+from ticnn.types.errors import Conflict
 
 if TYPE_CHECKING:
     from indexer.collection import Collection

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from indexer.search.options import CONTAINS, FILTER, PREFIX
+from ticnn.types.search_options import CONTAINS, FILTER, PREFIX
 
 if TYPE_CHECKING:
     from indexer.collection import Collection

@@ -13,7 +13,7 @@ from service.logs import plain
 from service.spreadsheets import write_csv as write_csv
 
 if TYPE_CHECKING:
-    from indexer.execution.progress import Progress, Reporter
+    from ticnn.types.progress import Progress, Reporter
 
 LINE_SECONDS = 10  # between progress lines, where there is no terminal to redraw
 FIRST_LINE_SECONDS = 2

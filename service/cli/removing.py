@@ -6,11 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from indexer.errors import NotFound
-from model.errors import InvalidInput
 from service.cli import options
 from service.cli.output import print_json, print_table, progress
 from service.logs import plain
+from ticnn.types.errors import InvalidInput, NotFound
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from indexer.search.options import Parameter, Verb, parameters
+from ticnn.types.search_options import Parameter, Verb, parameters
 
 Command = Callable[..., None]
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from indexer.search.options import SearchOptions
-from model.errors import BadImage, InvalidInput, TooLarge, unknown_choice
 from service.cli import answers, options
 from service.cli.output import print_json, progress
 from service.cli.search_flags import with_search_flags
+from ticnn.types.errors import BadImage, InvalidInput, TooLarge, unknown_choice
+from ticnn.types.search_options import SearchOptions
 
 if TYPE_CHECKING:
     from indexer.collection import Collection
-    from indexer.limits import Limits
     from service.schemas import Answer, Detections, NamedAnswer
+    from ticnn.types.limits import Limits
 
 log = logging.getLogger(__name__)
 
@@ -161,10 +161,10 @@ def _ask_for_file(path: Path, ask: Callable[[bytes], Found], limits: "Limits") -
 def _ask_for_each(
     path: Path, ask: Callable[[bytes], "Answer"], limits: "Limits"
 ) -> Iterator["NamedAnswer"]:
-    from indexer.execution.progress import Progress
     from indexer.execution.threads import in_parallel
     from indexer.sources import Entry, Folder, OneFile, printable
     from service.queries import named_answer
+    from ticnn.types.progress import Progress
 
     def one(entry: Entry) -> "NamedAnswer":
         return named_answer(printable(entry.path), lambda: ask(entry.load(limits)))

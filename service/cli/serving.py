@@ -38,8 +38,8 @@ def serve(
     ] = None,
 ) -> None:
     """Serve the API and the web page, and keep the sources indexed in the background."""
-    from indexer.ingest.job import JobOptions
     from service.api import server
+    from ticnn.types.job_options import JobOptions
 
     settings = options.settings(
         collection=collection,

@@ -7,11 +7,11 @@ from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
-from model.errors import InvalidInput
 from model.optional import require_torch
 from model.training.recipe import Recipe
 from service.cli import options
 from service.cli.output import print_json, progress
+from ticnn.types.errors import InvalidInput
 
 LAYER = "The random transform layer"
 # Programs may pass these by position. A new field of the recipe comes after them.
@@ -25,8 +25,8 @@ POSITIONS = """
 def train(*args: Any, **kwargs: Any) -> None:
     """Train a model on your own pictures. Run the same command again to resume."""
     require_torch()
-    from indexer.execution.progress import Progress
     from model.training import loop
+    from ticnn.types.progress import Progress
 
     call = SIGNATURE.bind(*args, **kwargs)
     call.apply_defaults()

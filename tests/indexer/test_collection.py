@@ -10,11 +10,19 @@ import pytest
 
 from benchmarks.harness.postgres import sql
 from indexer.collection import Collection
-from indexer.errors import Cancelled, Conflict, NotFound, StorageError
-from indexer.search.options import SearchOptions
 from model.catalogue import load_model
-from model.errors import InvalidInput, ModelError, TicnnError, TooLarge
 from tests.support.pictures import jpeg, write
+from ticnn.types.errors import (
+    Cancelled,
+    Conflict,
+    InvalidInput,
+    ModelError,
+    NotFound,
+    StorageError,
+    TicnnError,
+    TooLarge,
+)
+from ticnn.types.search_options import SearchOptions
 
 SET_VECTOR = "UPDATE descriptors SET vector ="
 

@@ -8,10 +8,10 @@ import pytest
 
 from benchmarks.harness.processes import environment
 from indexer.collection import Collection
-from indexer.search.local.index import LocalIndex
-from indexer.search.options import SearchOptions
+from indexer.search.votes.index import LocalIndex
 from tests.support.paths import ROOT
 from tests.support.pictures import jpeg, view, write
+from ticnn.types.search_options import SearchOptions
 
 RERANK = SearchOptions(rerank=True)
 
@@ -52,7 +52,7 @@ def test_after_a_warm_up_a_rerank_imports_and_opens_nothing(filled_place, tmp_pa
 import json, sys
 from pathlib import Path
 from indexer.collection import Collection
-from indexer.search.options import SearchOptions
+from ticnn.types.search_options import SearchOptions
 data = Path(sys.argv[2]).read_bytes()
 stages, opened = [], []
 with Collection(sys.argv[1]) as collection:

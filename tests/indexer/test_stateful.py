@@ -8,13 +8,13 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from indexer.backends.index_options import IndexOptions
 from indexer.collection import Collection
-from indexer.errors import Conflict
-from indexer.ingest.job import JobOptions
-from indexer.metadata.filters import Filter
-from indexer.search.options import SearchOptions
 from model.catalogue import load_model
 from model.runtime import Compute
 from tests.support.pictures import jpeg, pixels
+from ticnn.types.errors import Conflict
+from ticnn.types.filters import Filter
+from ticnn.types.job_options import JobOptions
+from ticnn.types.search_options import SearchOptions
 
 NAMES = st.sampled_from("abcdef")
 SEEDS = st.integers(0, 7)

@@ -14,9 +14,9 @@ from indexer.collection import Collection
 from model.catalogue import load_model
 from model.encoders import ENCODERS
 from model.encoders.base import IMAGENET, Encoder, Normalisation, Pooling, Published
-from model.errors import ModelError
 from model.runtime import Compute
 from tests.support.pictures import jpeg, write
+from ticnn.types.errors import ModelError
 
 PIXELS = np.random.default_rng(1).integers(0, 256, (3, 24, 24, 3), dtype=np.uint8)
 SMALL = Encoder(

@@ -14,12 +14,12 @@ from model.catalogue import checkpoint_of, load_model
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
 from model.encoders.external import siglip
-from model.errors import InvalidInput, ModelError
 from model.imaging import Decoder
 from model.runtime import Compute
 from tests.support.encoders import MeanColour, write_onnx
 from tests.support.gpu import needs_gpu
 from tests.support.pictures import drawing, encode, jpeg
+from ticnn.types.errors import InvalidInput, ModelError
 
 
 def embedder_of(checkpoint):

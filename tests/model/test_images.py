@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 
 from model.budget import MemoryBudget
-from model.errors import BadImage, InvalidInput, TooLarge
 from model.imaging import Box, Decoder, has_picture_ending
 from tests.support.pictures import STORED, difference, drawing, encode, jpeg, oriented
+from ticnn.types.errors import BadImage, InvalidInput, TooLarge
 
 PICTURE = drawing(1, (96, 64), shapes=12)
 assert has_picture_ending("a.heic")  # which also lets these tests save HEIF

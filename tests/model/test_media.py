@@ -14,11 +14,11 @@ import pytest
 import tifffile
 from PIL import Image, ImageDraw
 
-from model.errors import BadImage, TooLarge
 from model.imaging import Box, Decoder
 from model.imaging.isolated import pool
 from tests.support.media import dng, pdf, tiff, video
 from tests.support.pictures import STORED, difference, drawing, encode
+from ticnn.types.errors import BadImage, TooLarge
 
 DECODER = Decoder()
 PIXELS = np.asarray(drawing(1))

@@ -15,12 +15,12 @@ from model.checkpoint import Checkpoint
 from model.descriptor import describe, describe_for_training
 from model.embedder import Embedder
 from model.encoders import ENCODERS
-from model.errors import InvalidInput, ModelError
 from model.runtime import Compute
 from model.training.calibration import calibrate
 from model.training.data import Photos
 from tests.support.gpu import needs_gpu
 from tests.support.pictures import jpeg, pixels
+from ticnn.types.errors import InvalidInput, ModelError
 
 FLOAT32 = Compute("torch", "cpu")
 ONNX = Compute("onnx")

@@ -12,13 +12,13 @@ import pytest
 from safetensors.numpy import save_file
 
 from model.catalogue import load_model
-from model.errors import ModelError
 from model.imaging import Decoder
 from model.runtime import Compute, Preprocesses, ReadsText
 from model.runtime.separate import RuntimeProxy
 from tests.support.encoders import write_onnx
 from tests.support.paths import ROOT
 from tests.support.pictures import jpeg, write
+from ticnn.types.errors import ModelError
 
 
 @pytest.fixture

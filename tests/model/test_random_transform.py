@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from model.checkpoint import Checkpoint
-from model.errors import InvalidInput
 from model.layers.random_transform import RandomTransform, Warps, warp
 from model.network import Network
+from ticnn.types.errors import InvalidInput
 
 
 def warped(rows, degrees=0.0, scale=(1.0, 1.0), shift=(0.0, 0.0)):

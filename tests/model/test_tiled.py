@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
 
-from model.errors import InvalidInput
 from model.layers.tiled import SqrtPool, TiledConv2d
 from model.training import svm, tica
 from model.training.whitening import Zca, fit_whitening
+from ticnn.types.errors import InvalidInput
 
 
 @pytest.fixture(autouse=True)

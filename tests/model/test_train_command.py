@@ -6,10 +6,10 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from model.errors import InvalidInput
 from model.training.recipe import Recipe
 from service.cli.training import train
 from tests.support.paths import ROOT
+from ticnn.types.errors import InvalidInput
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ from PIL import Image
 
 from benchmarks.harness.processes import environment
 from model.catalogue import load_model
-from model.errors import InvalidInput, ModelError
 from model.imaging import Decoder
 from model.runtime import Compute
 from model.training.augmentation import lay_on
@@ -18,6 +17,7 @@ from model.training.objectives import Contrastive
 from model.training.recipe import Recipe
 from tests.support.gpu import needs_gpu
 from tests.support.pictures import view, write
+from ticnn.types.errors import InvalidInput, ModelError
 
 QUICK = Recipe(steps=4, batch_size=4, view_size=64, frozen_stages=2)
 

@@ -12,7 +12,6 @@ from PIL import Image, ImageDraw
 from indexer.evaluation.truth import groups_of_files
 from model.catalogue import load_model
 from model.descriptor import describe
-from model.errors import InvalidInput
 from model.layers.whitening import Whitening
 from model.runtime import Compute
 from model.training import cutouts, snapshots
@@ -26,6 +25,7 @@ from model.training.recipe import Recipe
 from model.training.validation import split
 from model.training.winograd import convolve
 from tests.support.pictures import encode, jpeg, pixels, view, write
+from ticnn.types.errors import InvalidInput
 
 QUICK = Recipe(steps=2, batch_size=6, view_size=64, input_size=64)
 

@@ -15,9 +15,9 @@ import pytest
 
 from benchmarks.harness.processes import COMMAND, environment, serving, ticnn, ticnn_json, wait_for
 from indexer.collection import Collection
-from indexer.ingest.job import JobOptions
-from indexer.search.options import SearchOptions
 from tests.support.pictures import jpeg, view, write
+from ticnn.types.job_options import JobOptions
+from ticnn.types.search_options import SearchOptions
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux signals and limits")
 FILES = 3000

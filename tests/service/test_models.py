@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks.harness.processes import serving, ticnn, ticnn_json
-from indexer.errors import Cancelled
 from tests.support.encoders import write_onnx
 from tests.support.http import KEY, refused
 from tests.support.pictures import jpeg, write
+from ticnn.types.errors import Cancelled
 
 
 @pytest.fixture

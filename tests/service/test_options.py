@@ -7,19 +7,19 @@ import numpy as np
 import pytest
 from typer.main import get_command
 
-from indexer.metadata.filters import Filter
-from indexer.search.options import (
+from service.api.app import create_app
+from service.cli.main import app
+from service.settings import Settings
+from tests.support.paths import ROOT
+from ticnn.types.errors import InvalidInput
+from ticnn.types.filters import Filter
+from ticnn.types.search_options import (
     EVERY_VERB,
     Option,
     SearchOptions,
     declared_parameters,
     parameters,
 )
-from model.errors import InvalidInput
-from service.api.app import create_app
-from service.cli.main import app
-from service.settings import Settings
-from tests.support.paths import ROOT
 
 NAMES = {parameter.name for verb in EVERY_VERB for parameter in parameters(verb)}
 

@@ -7,7 +7,7 @@ from benchmarks.harness.processes import serving
 from benchmarks.snapshot_test import ask, first_places, snapshots, sources
 from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
-from indexer.ingest.options import JobOptions
+from ticnn.types.job_options import JobOptions
 
 pytestmark = pytest.mark.slow
 

@@ -7,12 +7,12 @@ import time
 import pytest
 from fastapi.testclient import TestClient
 
-from indexer.ingest.job import JobOptions
 from service.api.app import create_app
 from service.settings import Settings
 from tests.support.jobs import archive, names
 from tests.support.media import xmp
 from tests.support.pictures import jpeg, write
+from ticnn.types.job_options import JobOptions
 
 QUIET = 0.3
 

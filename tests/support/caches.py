@@ -6,7 +6,7 @@ The real code makes every value. Only a call that repeats an earlier one's input
 from functools import lru_cache
 from hashlib import sha256
 
-from indexer.search.local import stored
+from model.features import stored
 from model.runtime import onnx_runtime, onnx_session
 
 LARGEST_GRAPH = 16 << 20  # the shipped models' and the tests' own; a larger one is not kept

@@ -13,9 +13,7 @@ from tempfile import TemporaryDirectory
 from indexer.backends.connecting import connect
 from indexer.backends.postgres.schema import MIGRATIONS
 from indexer.collection import Collection
-from indexer.ingest.options import JobOptions
 from indexer.maintenance.descriptor_files import NamedVectors
-from indexer.metadata.filters import Filter
 from indexer.store.descriptors import Packed
 from indexer.store.format import FORMAT
 from indexer.store.place import place_of
@@ -23,6 +21,8 @@ from tests.support.encoders import write_onnx
 from tests.support.media import pdf, xmp
 from tests.support.paths import FIXTURES
 from tests.support.pictures import drawing, encode, jpeg, write
+from ticnn.types.filters import Filter
+from ticnn.types.job_options import JobOptions
 
 FILE_NAME = "collection.sqlite3"
 # By format, in an order that the foreign keys allow.

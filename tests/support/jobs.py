@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from indexer.ingest.job import JobOptions
 from tests.support.pictures import drawing, encode
+from ticnn.types.job_options import JobOptions
 
 PRUNE = JobOptions(prune=True)
 

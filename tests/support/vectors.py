@@ -7,14 +7,14 @@ import numpy as np
 from indexer.backends.connecting import driver_for
 from indexer.backends.index_options import IndexOptions
 from indexer.execution.timing import Stages
-from indexer.metadata.filters import Filter
 from indexer.records import Content
-from indexer.search.lazy_reranker import LazyReranker
-from indexer.search.options import SearchOptions
 from indexer.search.searcher import Searcher
 from indexer.search.types import Query
+from indexer.search.votes.loader import LocalIndexLoader
 from model.descriptor import describe
 from model.runtime import Compute
+from ticnn.types.filters import Filter
+from ticnn.types.search_options import SearchOptions
 
 COUNT = 3000
 RNG = np.random.default_rng(0)
@@ -37,7 +37,7 @@ def put(store, rows, name=str):
 def search_of(store, options=IndexOptions()):
     """The backend's index of the store's vectors, and a searcher that uses it."""
     index = driver_for(store.place).index(store, store.models.active(), options, Compute())
-    searcher = Searcher(store, index, LazyReranker(store), Stages())
+    searcher = Searcher(store, index, LocalIndexLoader(store), Stages())
     return SimpleNamespace(index=index, searcher=searcher)
 
 

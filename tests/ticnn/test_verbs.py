@@ -11,16 +11,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import indexer.errors
-import model.errors
 import ticnn
-from indexer.search.options import parameters
+import ticnn.types.errors
 from service import schemas
 from tests.support.encoders import write_onnx
 from tests.support.http import KEY
 from tests.support.pictures import drawing, jpeg, write
 from tests.support.scenes import side_by_side
-from ticnn.errors import BY_NAME
+from ticnn.types.search_options import parameters
 
 pytestmark = pytest.mark.filterwarnings("error::ticnn.TicnnWarning")
 
@@ -221,18 +219,8 @@ def test_errors(photos, call, kind, cause):
 
 
 def test_the_errors_of_the_indexer_still_catch_those_of_a_collection(local):
-    with pytest.raises(indexer.errors.NotFound):
+    with pytest.raises(ticnn.types.errors.NotFound):
         local.get(999)
-
-
-def test_every_error_of_the_indexer_has_a_public_class_with_the_same_parents():
-    internal = vars(model.errors) | vars(indexer.errors)
-    for name, kind in internal.items():
-        if isinstance(kind, type) and model.errors.TicnnError in kind.__bases__:
-            assert name in ticnn.__all__
-    for name in BY_NAME.keys() & internal.keys():
-        parents = [[base.__name__ for base in side[name].__bases__] for side in (BY_NAME, internal)]
-        assert parents[0] == parents[1]
 
 
 def test_a_warning_points_at_the_caller(photos):

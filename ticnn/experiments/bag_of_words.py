@@ -12,8 +12,8 @@ from PIL import Image
 from indexer.execution.threads import in_parallel
 from indexer.search.kmeans import kmeans
 from model.descriptor import Descriptors, describe
-from model.errors import InvalidInput
 from model.imaging import Picture
+from ticnn.types.errors import InvalidInput
 
 Floats = NDArray[np.float32]
 

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from model.catalogue import load_model
 from model.checkpoint import Checkpoint
 from model.encoders import find_encoder
-from model.errors import InvalidInput
 from model.layers.random_transform import RandomTransform
 from model.network import Network, map_stages
 from ticnn.experiments.photo_sets import PhotoSplit
 from ticnn.experiments.study import Cell, Study, seeded
 from ticnn.experiments.supervised import Schedule, cut_tenfold, fit
+from ticnn.types.errors import InvalidInput
 
 SCRATCH = "alexnet-caffe"
 KINDS = ("R", "T", "S", "RTS")

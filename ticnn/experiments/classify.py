@@ -6,13 +6,13 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from model.errors import InvalidInput
 from ticnn.experiments.classifiers import KINDS, Classifiers, TrainingPlan
 from ticnn.experiments.photo_sets import split
 from ticnn.experiments.plans import check_plan
 from ticnn.experiments.results import Chart, Results, Row, over_seeds
 from ticnn.experiments.study import Cell, Study
 from ticnn.experiments.supervised import accuracy
+from ticnn.types.errors import InvalidInput
 
 # ImageNet top-1/top-5 for R, T, S and RTS: on the clean test set, then on the transformed one.
 PAPER = {

@@ -17,10 +17,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from model.errors import InvalidInput, TicnnError
 from model.files import is_litter
 from model.imaging import Decoder
 from model.training.data import Photos
+from ticnn.types.errors import InvalidInput, TicnnError
 
 SIDE = 32
 NORB_TYPES = {0x1E3D4C55: "u1", 0x1E3D4C54: "<i4"}

@@ -13,12 +13,12 @@ from torch import Tensor
 
 from indexer.evaluation.truth import EXPECTED, ground_truth
 from indexer.execution.threads import chunks, in_parallel
-from indexer.limits import Limits
 from indexer.sources import ARCHIVE_ENDING, Entry, open_source, printable
 from model.descriptor import Descriptors
-from model.errors import InvalidInput, TicnnError
 from model.imaging import Decoder, Picture
 from ticnn.experiments.study import Cell
+from ticnn.types.errors import InvalidInput, TicnnError
+from ticnn.types.limits import Limits
 
 log = logging.getLogger(__name__)
 

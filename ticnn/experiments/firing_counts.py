@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from model.errors import InvalidInput
 from model.layers.random_transform import Warps
+from ticnn.types.errors import InvalidInput
 
 FIRING_SHARE = 0.01
 BEST_UNITS = 0.2  # the share of a layer's units that its score averages

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from model.catalogue import load_model
 from model.checkpoint import Checkpoint
-from model.errors import InvalidInput
 from model.layers.random_transform import warp
 from model.network import Network
 from model.training.data import Photos
@@ -26,6 +25,7 @@ from ticnn.experiments.photo_sets import PhotoSplit, centre
 from ticnn.experiments.plans import check_plan
 from ticnn.experiments.results import Chart, Results
 from ticnn.experiments.study import Cell, Study
+from ticnn.types.errors import InvalidInput
 
 
 @dataclass(frozen=True)

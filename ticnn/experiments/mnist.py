@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from model.errors import InvalidInput
 from model.layers.random_transform import Warps, warp
 from ticnn.experiments import datasets, digit_networks
 from ticnn.experiments.datasets import LabelledImages
@@ -18,6 +17,7 @@ from ticnn.experiments.plans import check_plan
 from ticnn.experiments.results import Chart, Results, over_seeds
 from ticnn.experiments.study import Cell, Study, seeded
 from ticnn.experiments.supervised import Batch, Schedule, accuracy, batch_indices, cut_tenfold, fit
+from ticnn.types.errors import InvalidInput
 
 CANVAS = {"R": 28, "S": 28, "T": 42, "RTS": 42}  # the side of each set's pictures
 DEGREES = {"R": 90, "RTS": 45}  # the most that a set's digits are turned

@@ -12,13 +12,13 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from model.errors import InvalidInput
 from model.layers.random_transform import Warps, warp
 from model.runtime import cores
 from model.training.data import Photos
 from ticnn.experiments.datasets import class_labels, class_names, shuffled
 from ticnn.experiments.study import seeded
 from ticnn.experiments.supervised import Batch, batch_indices
+from ticnn.types.errors import InvalidInput
 
 TRAINING_SHARE = 0.7  # of each class, where there is no folder of test photos
 TEST_BATCH = 16

@@ -6,7 +6,7 @@ from typing import Any, get_origin, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
-from model.errors import InvalidInput, unknown_choice
+from ticnn.types.errors import InvalidInput, unknown_choice
 
 
 def check_plan(plan: Any, *, may_be_zero: Iterable[str] = (), **choices: Sequence[object]) -> None:

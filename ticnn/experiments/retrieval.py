@@ -12,7 +12,6 @@ from indexer.evaluation.metrics import interval
 from indexer.execution.threads import in_parallel
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors, describe
-from model.errors import InvalidInput
 from model.imaging import Picture
 from model.network import Network
 from ticnn.experiments.bag_of_words import DECODE_SIDE, Vocabulary, root_sift
@@ -22,6 +21,7 @@ from ticnn.experiments.photo_sets import split
 from ticnn.experiments.plans import check_plan
 from ticnn.experiments.results import Chart, Results, Row, over_seeds
 from ticnn.experiments.study import Cell, Study
+from ticnn.types.errors import InvalidInput
 
 # NS-scores without and with a million distractors. Our `plain` is the network as published, and
 # `control` has the same fine-tuning as the others, without the layer.

@@ -8,13 +8,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from model.errors import InvalidInput, unknown_choice
 from model.files import replacing
 from model.optional import ensure_installed, remedy
 from ticnn.experiments.figures import draw_chart
 from ticnn.experiments.plans import with_settings
 from ticnn.experiments.results import Results
 from ticnn.experiments.study import Study
+from ticnn.types.errors import InvalidInput, unknown_choice
 
 log = logging.getLogger(__name__)
 

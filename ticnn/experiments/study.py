@@ -12,9 +12,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import torch
 
-from model.errors import InvalidInput
 from model.files import replacing
 from model.network import torch_device
+from ticnn.types.errors import InvalidInput
 
 Cached = TypeVar("Cached")  # tensors, numbers and text, in lists and dicts
 Report = Callable[[str, int, int], None]  # what is being done, how far it is, and out of how many

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model.errors import ModelError
 from ticnn.experiments.study import Cell, seeded
+from ticnn.types.errors import ModelError
 
 Batch = tuple[Tensor, Tensor]  # inputs (N, ...) and their classes (N,)
 

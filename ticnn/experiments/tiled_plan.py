@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 
-from model.errors import InvalidInput
 from model.training.svm import COSTS
 from ticnn.experiments.plans import check_plan
 from ticnn.experiments.tiled_networks import FIELD, Design
+from ticnn.types.errors import InvalidInput
 
 METHODS = ("pixels", "tica", "patch-ica", "tiled", "deep-tiled")
 SWEEP = tuple(f"{maps}x{tile}" for tile in (1, 2, 25) for maps in (4, 10, 16, 22, 32))

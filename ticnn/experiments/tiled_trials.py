@@ -10,7 +10,6 @@ from itertools import islice
 
 from torch import Tensor
 
-from model.errors import InvalidInput
 from model.training import tica
 from model.training.svm import fit_svm
 from model.training.whitening import Zca
@@ -19,6 +18,7 @@ from ticnn.experiments.results import Row
 from ticnn.experiments.study import Cell, Study, seeded
 from ticnn.experiments.tiled_networks import FIELD, Design, Extractor, fine_tune, pretrain
 from ticnn.experiments.tiled_plan import TiledPlan
+from ticnn.types.errors import InvalidInput
 
 TIMED_STEPS = 3
 

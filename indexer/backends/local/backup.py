@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from indexer.errors import Busy, DiskFull, StorageError
 from model.files import replacing
+from ticnn.types.errors import Busy, DiskFull, StorageError
 
 LOCK_NAME = ".backup.lock"
 # The scratch files of `replacing`, and the journals that SQLite keeps beside one.

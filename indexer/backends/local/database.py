@@ -10,11 +10,11 @@ from typing import cast
 
 from indexer.backends.local import backup
 from indexer.backends.local.schema import APPLICATION_ID, MIGRATIONS
-from indexer.errors import Busy, DiskFull, StorageError
 from indexer.store.backend import BUSY_SECONDS, Backend, milliseconds_until
 from indexer.store.format import FORMAT
 from indexer.store.presence import FilePresence
 from model.files import is_litter
+from ticnn.types.errors import Busy, DiskFull, StorageError
 
 FILE_NAME = "collection.sqlite3"
 IDLE_CONNECTIONS = 8

@@ -21,13 +21,12 @@ from indexer.backends.local import index_file
 from indexer.backends.local.build import build
 from indexer.backends.local.vectors import DEAD, Vectors, id_mask
 from indexer.backends.scan import pages_of, scan
-from indexer.errors import ModelChanged, StorageError
-from indexer.metadata.filters import Filter
 from indexer.records import Ids, ModelInfo
 from indexer.store.store import Store
 from model.descriptor import Descriptors
-from model.errors import TicnnError
 from model.runtime import Compute
+from ticnn.types.errors import ModelChanged, StorageError, TicnnError
+from ticnn.types.filters import Filter
 
 log = logging.getLogger(__name__)
 

@@ -16,12 +16,11 @@ from indexer.backends.copy import copy_rows
 from indexer.backends.postgres.presence import SILENT_SECONDS, SessionPresence, lock_key
 from indexer.backends.postgres.schema import IDENTITIES, MIGRATIONS, SCHEMA
 from indexer.backends.postgres.session import Session
-from indexer.errors import Busy, DiskFull, Outage, StorageError
-from indexer.execution.progress import silent
 from indexer.store.backend import BUSY_SECONDS, Backend, Connection, milliseconds_until
 from indexer.store.format import FORMAT
 from indexer.store.place import URL_FORM, PostgresUrl
-from model.errors import InvalidInput
+from ticnn.types.errors import Busy, DiskFull, InvalidInput, Outage, StorageError
+from ticnn.types.progress import silent
 
 CONNECTIONS = 16
 LONGEST_KEY = 200  # characters; two such keys fit a B-tree entry

@@ -17,12 +17,12 @@ import numpy as np
 from indexer.backends.postgres.database import Postgres
 from indexer.backends.postgres.presence import lock_key
 from indexer.backends.postgres.session import Session
-from indexer.metadata.filters import Filter
 from indexer.records import Ids, ModelInfo
 from indexer.store.descriptors import pack
 from indexer.store.images import id_list
 from indexer.store.selection import where
 from model.descriptor import Descriptors
+from ticnn.types.filters import Filter
 
 Check = Callable[[], None]
 

@@ -19,11 +19,11 @@ from indexer.backends.postgres.graph import (
 from indexer.backends.postgres.session import Session
 from indexer.backends.recall import RECALL_QUERIES, Recall
 from indexer.backends.scan import TopK, pages_of, scan
-from indexer.metadata.filters import Filter
 from indexer.records import Ids, ModelInfo
 from indexer.store.store import Store
 from model.descriptor import Descriptors
-from model.errors import InvalidInput
+from ticnn.types.errors import InvalidInput
+from ticnn.types.filters import Filter
 
 log = logging.getLogger(__name__)
 

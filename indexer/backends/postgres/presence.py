@@ -7,9 +7,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 
 from indexer.backends.postgres.session import Session
-from indexer.errors import Busy
 from indexer.store.backend import Connection
-from model.errors import TicnnError
+from ticnn.types.errors import Busy, TicnnError
 
 BEAT_SECONDS = 1.0
 SILENT_SECONDS = 30  # then the database ends the session of a frozen or cut-off process

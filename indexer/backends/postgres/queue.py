@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any
 
 from indexer.backends.postgres.tasks import SharedTaskTable
-from indexer.errors import Outage
 from indexer.records import Task
 from indexer.store.store import Store
 from indexer.tasks.queue import (
@@ -17,7 +16,7 @@ from indexer.tasks.queue import (
     Tasks,
     refuse_past,
 )
-from model.errors import TicnnError
+from ticnn.types.errors import Outage, TicnnError
 
 log = logging.getLogger(__name__)
 

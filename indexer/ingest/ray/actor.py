@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow
 import ray
 
-from indexer.errors import SourceError
 from indexer.ingest.other_files import OtherFile
 from indexer.ingest.ray.address import out_of_sight
 from indexer.ingest.ray.units import (
@@ -27,15 +26,16 @@ from indexer.ingest.ray.units import (
 )
 from indexer.ingest.reading import Reader, Reading
 from indexer.records import Content
-from indexer.sources import Entry, Source, Unreachable, anywhere, reopen
+from indexer.sources import Entry, Source, Unreachable, reopen
 from indexer.sources.base import ignore_others
 from indexer.sources.locations import Location
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
-from model.errors import TicnnError
 from model.imaging import Decoder
 from model.runtime import Compute
 from model.runtime.gpu import require_gpu
+from ticnn.types.errors import SourceError, TicnnError
+from ticnn.types.job_options import anywhere
 
 KNOWN = "known"  # in place of a media type: only the hash of this content is filled in
 

@@ -3,8 +3,8 @@
 import re
 
 from indexer.sources.locations import Location
-from model.errors import InvalidInput, TicnnError
 from model.optional import ensure_installed, remedy
+from ticnn.types.errors import InvalidInput, TicnnError
 
 LOCAL = "local"
 

@@ -9,7 +9,8 @@ from tempfile import TemporaryFile
 
 from indexer.execution.threads import chunks
 from indexer.ingest.ray.units import File, Files, Members, Unit
-from indexer.sources import Entry, Folder, Source, Tar, anywhere
+from indexer.sources import Entry, Folder, Source, Tar
+from ticnn.types.job_options import anywhere
 
 
 class Backlog:

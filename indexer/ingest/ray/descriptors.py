@@ -8,22 +8,21 @@ from functools import partial
 import pyarrow
 import ray
 
-from indexer.errors import SourceError
 from indexer.execution.threads import chunks, in_parallel
 from indexer.execution.timing import Stages
 from indexer.ingest.describing import Described, describe_original
 from indexer.ingest.ray import pipeline, session
 from indexer.ingest.ray.actor import LastSource, actor_embedder, pack, unpack
 from indexer.ingest.ray.stored_images import IMAGES_IN_A_MESSAGE, StoredImages, units_of
-from indexer.limits import Limits
 from indexer.records import Ids, ModelInfo
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import reread, size_of
 from model.checkpoint import Checkpoint
-from model.errors import ModelError
 from model.imaging import Decoder
 from model.runtime import Compute
+from ticnn.types.errors import ModelError, SourceError
+from ticnn.types.limits import Limits
 
 
 @dataclass(frozen=True)

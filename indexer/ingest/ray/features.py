@@ -7,18 +7,18 @@ from contextlib import closing, suppress
 import pyarrow
 import ray
 
-from indexer.errors import SourceError
 from indexer.execution.threads import chunks
 from indexer.ingest.extraction import Extraction, Extractor
 from indexer.ingest.ray import pipeline, session
 from indexer.ingest.ray.actor import LastSource, pack, unpack
 from indexer.ingest.ray.stored_images import IMAGES_IN_A_MESSAGE, StoredImages, units_of
-from indexer.limits import Limits
 from indexer.records import Ids
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import reread
 from model.imaging import Decoder
 from model.runtime import Compute
+from ticnn.types.errors import SourceError
+from ticnn.types.limits import Limits
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,7 @@ from contextlib import closing
 import numpy as np
 from numpy.typing import NDArray
 
-from indexer.errors import SourceError
-from indexer.execution.progress import Progress, Reporter
 from indexer.ingest.job import Batches, Job
-from indexer.ingest.options import JobOptions
 from indexer.ingest.ray.address import out_of_sight
 from indexer.ingest.ray.backlog import Backlog
 from indexer.ingest.ray.units import ActorSetup, Delivery, File, FileResult, digest
@@ -21,8 +18,10 @@ from indexer.ingest.survey import ScannedFile
 from indexer.records import ModelInfo
 from indexer.sources import Entry, Source, Tar, Unreachable, printable
 from indexer.store.store import Store
-from model.errors import BadImage, TooLarge
 from model.runtime import Compute
+from ticnn.types.errors import BadImage, SourceError, TooLarge
+from ticnn.types.job_options import JobOptions
+from ticnn.types.progress import Progress, Reporter
 
 log = logging.getLogger(__name__)
 

@@ -8,20 +8,19 @@ from functools import partial
 import pyarrow
 import ray
 
-from indexer.errors import SourceError
 from indexer.ingest.parts import Deliveries, parts_of_originals
 from indexer.ingest.ray import pipeline, session
 from indexer.ingest.ray.actor import LastSource, actor_embedder, pack, unpack
 from indexer.ingest.ray.stored_images import StoredImages, units_of
 from indexer.ingest.reading import Reader
-from indexer.limits import Limits
 from indexer.records import Ids
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import reread
 from model.checkpoint import Checkpoint
-from model.errors import ModelError
 from model.imaging import Decoder
 from model.runtime import Compute
+from ticnn.types.errors import ModelError, SourceError
+from ticnn.types.limits import Limits
 
 
 @dataclass(frozen=True)

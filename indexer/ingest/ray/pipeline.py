@@ -14,8 +14,8 @@ from indexer.ingest.ray.actor import Actor, pack, unpack
 from indexer.ingest.ray.address import ClusterError
 from indexer.ingest.ray.shape import Shape, shape_for
 from indexer.ingest.ray.units import ActorSetup, Delivery, Unit
-from model.errors import TicnnError
 from model.runtime import Compute
+from ticnn.types.errors import TicnnError
 
 # Ray Data wants all its input at the start. So a large job is several runs, each with new actors.
 ROUND_BYTES = 64 << 20

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from indexer.errors import SourceError
 from indexer.execution.threads import chunks
 from indexer.ingest.ray.shape import Shape
 from indexer.records import Ids, Image
@@ -12,6 +11,7 @@ from indexer.sources import Tar, reopen
 from indexer.sources.locations import Location
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import IMAGES_PER_PASS
+from ticnn.types.errors import SourceError
 
 IMAGES_FOR_A_CPU = 256  # in one unit
 UNITS_FOR_AN_ACTOR = 4  # at least, so that the actors of a small job end together

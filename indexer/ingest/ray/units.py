@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from indexer.ingest.other_files import OtherFile
-from indexer.limits import Limits
 from indexer.records import Content
 from indexer.sources.locations import Location
 from model.runtime import Compute
+from ticnn.types.limits import Limits
 
 # The SHA-256 of a file that was not embedded, since the collection seems to have its bytes.
 KnownHash = NewType("KnownHash", str)

@@ -9,7 +9,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from model.errors import ModelError
+from ticnn.types.errors import ModelError
 
 MOST_DIMENSIONS = 16_000  # pgvector's limit
 IMPORTED = "vectors"  # the architecture of descriptors that came without their model
@@ -20,11 +20,12 @@ class Kind:
     module: str
     reads_text: bool = False
     needs_torch: bool = False
+    has_patches: bool = False  # whether a code of each patch is stored beside the descriptor
 
 
 # By the architecture that a checkpoint states.
 KINDS = {
-    "siglip": Kind("siglip", reads_text=True),
+    "siglip": Kind("siglip", reads_text=True, has_patches=True),
     "transformers": Kind("hugging_face", needs_torch=True),
     "transformers-text": Kind("hugging_face", reads_text=True, needs_torch=True),
     "onnx": Kind("onnx_file"),
@@ -60,6 +61,10 @@ def fingerprint_of(*facts: object) -> str:
 
 def reads_text(architecture: str) -> bool:
     return architecture in KINDS and KINDS[architecture].reads_text
+
+
+def has_patches(architecture: str) -> bool:
+    return architecture in KINDS and KINDS[architecture].has_patches
 
 
 def runs_anywhere(architecture: str) -> bool:

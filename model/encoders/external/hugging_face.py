@@ -17,11 +17,11 @@ from model.descriptor import Descriptors
 from model.encoders.external import External
 from model.encoders.external.pictures import checked, in_own_shape, probe_pictures
 from model.encoders.external.repository import Repository
-from model.errors import ModelError, TicnnError
 from model.imaging import Picture, Pixels
 from model.once import Once
 from model.optional import ensure_installed, remedy
 from model.runtime import Compute, Runtime
+from ticnn.types.errors import ModelError, TicnnError
 
 PROBE_SIDE = 256
 REPEATABLE = 0.999  # the cosine of two runs on one picture
@@ -85,14 +85,29 @@ class TransformersRuntime:
     def inputs(self, pixels: Pixels) -> dict[str, Tensor]:
         return dict(self._processor(images=Image.fromarray(pixels), return_tensors="pt"))
 
-    @torch.inference_mode()
     def embed(self, pixels: Pixels | Sequence[Pixels], *, bulk: bool = False) -> Descriptors:
+        return self._descriptors(self._outputs(pixels), len(pixels))
+
+    def embed_patches(
+        self, pixels: Sequence[Pixels], *, bulk: bool = False
+    ) -> tuple[Descriptors, Descriptors]:
+        outputs = self._outputs(pixels)
+        tokens = torch.cat([output.last_hidden_state for output in outputs])
+        return self._descriptors(outputs, len(pixels)), tokens.cpu().numpy()
+
+    @torch.inference_mode()
+    def _outputs(self, pixels: Pixels | Sequence[Pixels]) -> list[Any]:
+        """One for each batch."""
         run = getattr(self._network, "get_image_features", self._network)
         with self._explained():
             batches = _batches([self.inputs(each) for each in pixels])
             with self._lock:
-                pooled = [self._pooled(run(**self._on_device(batch))) for batch in batches]
-        return checked(torch.cat(pooled).cpu().numpy(), len(pixels), None, self._name)
+                return [run(**self._on_device(batch)) for batch in batches]
+
+    def _descriptors(self, outputs: list[Any], count: int) -> Descriptors:
+        with self._explained():
+            pooled = torch.cat([self._pooled(output) for output in outputs])
+        return checked(pooled.cpu().numpy(), count, None, self._name)
 
     @torch.inference_mode()
     def embed_text(self, text: str) -> Descriptors:

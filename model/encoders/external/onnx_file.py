@@ -15,10 +15,10 @@ from model.checkpoint import LARGEST_INPUT, Checkpoint
 from model.descriptor import Descriptors
 from model.encoders.external import External, fingerprint_of
 from model.encoders.external.pictures import checked, probe_pictures
-from model.errors import ModelError
 from model.imaging import Box, Picture, Pixels
 from model.runtime import Compute, Runtime
 from model.runtime.onnx_session import Sessions
+from ticnn.types.errors import ModelError
 
 LARGEST_GRAPH = 900 << 20  # both databases limit a row to 1 GB
 EXAMPLE = '{"size": 224, "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}'

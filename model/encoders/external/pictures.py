@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from model.descriptor import Descriptors, describe
-from model.errors import ModelError
 from model.imaging import Picture, Pixels
+from ticnn.types.errors import ModelError
 
 LONGEST_ASPECT = 8  # a model that resizes by the short side would make a strip enormous
 

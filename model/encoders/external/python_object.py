@@ -11,9 +11,9 @@ from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors
 from model.encoders.external import External, fingerprint_of
 from model.encoders.external.pictures import checked, in_own_shape, probe_pictures
-from model.errors import ModelError
 from model.imaging import Picture, Pixels
 from model.runtime import Compute, Runtime
+from ticnn.types.errors import ModelError
 
 INPUT_SIZE = 256
 SAME_ENCODER = 0.99  # the cosine of its descriptors of the probes, then and now

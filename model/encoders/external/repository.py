@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from model.encoders.external import fingerprint_of
-from model.errors import InvalidInput, ModelError
+from ticnn.types.errors import InvalidInput, ModelError
 
 SETTINGS = ("config.json", "preprocessor_config.json", "processor_config.json")
 TOKENIZER = ("tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt", "spiece.model")

@@ -11,11 +11,11 @@ from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors, describe
 from model.encoders.external import External
 from model.encoders.external.repository import Repository
-from model.errors import ModelError
 from model.imaging import Picture, Pixels
 from model.once import Once
 from model.runtime import Compute, Runtime
 from model.runtime.separate import open_with_torch
+from ticnn.types.errors import ModelError
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -61,8 +61,14 @@ class SiglipRuntime:
         return np.asarray(picture.resized((SIDE, SIDE), Image.Resampling.BILINEAR))
 
     def embed(self, pixels: Pixels | Sequence[Pixels], *, bulk: bool = False) -> Descriptors:
+        return self.embed_patches(list(pixels), bulk=bulk)[0]
+
+    def embed_patches(
+        self, pixels: Sequence[Pixels], *, bulk: bool = False
+    ) -> tuple[Descriptors, Descriptors]:
         tower = self._image_tower()
-        return describe(np.stack([tower.run(each, bulk=bulk) for each in pixels]), root=False)
+        outputs = np.stack([tower.run(each, bulk=bulk) for each in pixels])
+        return describe(outputs[:, 0], root=False), outputs[:, 1:]
 
     def embed_text(self, text: str) -> Descriptors:
         tokens = self._tokenizer().encode(text.lower()).ids

@@ -2,8 +2,8 @@
 
 from model.checkpoint import Checkpoint
 from model.encoders.external import IMPORTED, External, fingerprint_of
-from model.errors import ModelError
 from model.runtime import Compute, Runtime
+from ticnn.types.errors import ModelError
 
 
 def checkpoint_of(name: str, dimensions: int, fingerprint: str | None) -> Checkpoint:

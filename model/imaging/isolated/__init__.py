@@ -5,9 +5,9 @@ A kind of file has a module in `model.imaging` with a class `Reader`, which is a
 
 from typing import Protocol
 
-from model.errors import TooLarge
 from model.imaging.picture import Picture
 from model.imaging.request import Request
+from ticnn.types.errors import TooLarge
 
 MAX_PAGES = 10_000
 

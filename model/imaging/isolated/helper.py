@@ -4,12 +4,12 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from model.errors import BadImage, TicnnError
 from model.imaging import stills
 from model.imaging.isolated import Document
 from model.imaging.picture import named_errors
 from model.imaging.request import Request
 from model.processes import answer_calls
+from ticnn.types.errors import BadImage, TicnnError
 
 MEMORY = 6 << 30
 

@@ -6,10 +6,10 @@ import subprocess
 import threading
 from typing import Any, cast
 
-from model.errors import BadImage, TicnnError, TooLarge
 from model.imaging.picture import Picture
 from model.imaging.request import Request
 from model.processes import HelperProcess
+from ticnn.types.errors import BadImage, TicnnError, TooLarge
 
 ANSWER_SECONDS = 120  # for one picture, or for the next few frames of a video
 IDLE_SECONDS = 10

@@ -9,10 +9,10 @@ import pytest
 from indexer.backends.connecting import connect
 from indexer.backends.local import backup
 from indexer.collection import Collection
-from indexer.errors import Busy, StorageError
 from indexer.store.place import place_of
 from tests.support.paths import ROOT
 from tests.support.pictures import jpeg
+from ticnn.types.errors import Busy, StorageError
 
 pytest.importorskip("resource")
 

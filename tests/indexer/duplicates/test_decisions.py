@@ -7,13 +7,12 @@ import pytest
 from benchmarks.copies import saved
 from indexer.collection import Collection
 from indexer.duplicates.decisions import Decisions
-from indexer.errors import Conflict
-from indexer.ingest.job import JobOptions
-from indexer.limits import Limits
 from indexer.maintenance.transfer import copy_collection
-from model.errors import InvalidInput
 from tests.support.copies import names, photo
 from tests.support.pictures import jpeg, write
+from ticnn.types.errors import Conflict, InvalidInput
+from ticnn.types.job_options import JobOptions
+from ticnn.types.limits import Limits
 
 A, B, C, OTHER = "p/a.png", "p/b.jpg", "p/c.jpg", "p/other.jpg"
 

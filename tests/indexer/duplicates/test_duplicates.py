@@ -12,11 +12,11 @@ from benchmarks.copies import EDITS, copy_of, letter, saved, with_moved_part
 from indexer.backends.index_options import IndexOptions
 from indexer.collection import Collection
 from indexer.duplicates import comparing
-from indexer.errors import StorageError
-from indexer.ingest.job import JobOptions
 from indexer.store.duplicates import DuplicateTables
 from tests.support.copies import names, photo, sets
 from tests.support.pictures import drawing, encode, jpeg, write
+from ticnn.types.errors import StorageError
+from ticnn.types.job_options import JobOptions
 
 
 @pytest.fixture

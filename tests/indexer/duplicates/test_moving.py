@@ -7,9 +7,9 @@ import pytest
 
 from benchmarks.harness.processes import ticnn, ticnn_json
 from indexer.duplicates import move_record
-from indexer.ingest.job import JobOptions
-from model.errors import InvalidInput
 from tests.support.pictures import jpeg, write
+from ticnn.types.errors import InvalidInput
+from ticnn.types.job_options import JobOptions
 
 
 def contents(folder):

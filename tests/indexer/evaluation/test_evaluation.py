@@ -9,20 +9,19 @@ from PIL import Image
 from pydantic import TypeAdapter
 
 from indexer.collection import Collection
-from indexer.errors import Conflict
 from indexer.evaluation import cases, metrics, stored_scenes
 from indexer.evaluation.edits import EDITS, Edit
 from indexer.evaluation.result import EditScore, Evaluation
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.scenes import in_screenshot, on_clutter, on_page
 from indexer.evaluation.truth import ground_truth
-from indexer.ingest.job import JobOptions
 from indexer.records import Content
-from indexer.search.options import SearchOptions
 from indexer.store.store import Store
 from model.catalogue import load_model
-from model.errors import InvalidInput
 from tests.support.pictures import drawing, encode, view, write
+from ticnn.types.errors import Conflict, InvalidInput
+from ticnn.types.job_options import JobOptions
+from ticnn.types.search_options import SearchOptions
 
 
 def test_metrics_by_hand():

@@ -11,10 +11,10 @@ from indexer.collection import Collection
 from indexer.evaluation import metrics
 from indexer.evaluation.plain_pickle import read_plain_pickle
 from indexer.evaluation.run import EvaluationOptions
-from indexer.ingest.options import JobOptions
-from model.errors import InvalidInput
 from tests.support.encoders import MeanColour
 from tests.support.pictures import encode, write
+from ticnn.types.errors import InvalidInput
+from ticnn.types.job_options import JobOptions
 
 COUNT = 120  # more than a search returns
 # A red query ranks the images in the order of their numbers.

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from indexer.collection import Collection
-from indexer.search.options import SearchOptions
-from model.errors import BadImage, TooLarge
 from tests.support.pictures import difference
+from ticnn.types.errors import BadImage, TooLarge
+from ticnn.types.search_options import SearchOptions
 
 SAME = """exif-turned.JPG exif-mirrored.jpeg exif-broken.jpg cmyk.jpg progressive.jpg really-png.jpg
 phone.heic web.avif web.webp scan.tiff animated.png"""

@@ -25,19 +25,14 @@ from benchmarks.harness.servers import (
     ray_settings,
 )
 from indexer.collection import Collection
-from indexer.errors import Cancelled
 from indexer.ingest import describing, features, parts
-from indexer.ingest.job import JobOptions
 from indexer.ingest.ray.address import ClusterError
 from indexer.ingest.ray.backlog import Backlog
 from indexer.ingest.ray.shape import shape_for
-from indexer.limits import Limits
-from indexer.search.options import SearchOptions
 from indexer.sources import Entry, Folder, Tar
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.catalogue import load_model
-from model.errors import InvalidInput, ModelError
 from model.imaging import Decoder
 from model.runtime import Compute
 from model.runtime.gpu import gpu_works
@@ -46,6 +41,10 @@ from tests.support.media import pdf, video, xmp
 from tests.support.paths import ROOT
 from tests.support.pictures import jpeg, write
 from tests.support.servers import needs_ray, needs_s3, padded, put
+from ticnn.types.errors import Cancelled, InvalidInput, ModelError
+from ticnn.types.job_options import JobOptions
+from ticnn.types.limits import Limits
+from ticnn.types.search_options import SearchOptions
 
 pytestmark = needs_ray
 
@@ -183,7 +182,7 @@ def test_ids_follow_their_pictures_through_a_cluster(cluster, collection, tmp_pa
 
 
 def test_the_cluster_makes_local_features(cluster, collection, tmp_path, monkeypatch):
-    from indexer.search.local import stored
+    from model.features import stored
 
     root = write(tmp_path / "p", {"a.jpg": 0, "copy.jpg": 0, "gone.jpg": 1})
     tar = archive(tmp_path / "t.tar.gz", [("a.jpg", jpeg(2)), ("b.jpg", jpeg(3))])

@@ -5,18 +5,18 @@ from contextlib import closing
 
 import pytest
 
-from indexer.errors import Cancelled
 from indexer.ingest import feature_retries, features
-from indexer.ingest.job import JobOptions
-from indexer.limits import Limits
-from indexer.search.local import stored
-from indexer.search.local.stored import stored_features
 from indexer.sources import Tar
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
+from model.features import stored
+from model.features.stored import stored_features
 from model.imaging import Decoder
 from tests.support.archives import tar_bytes, zip_bytes
 from tests.support.pictures import jpeg, write
+from ticnn.types.errors import Cancelled
+from ticnn.types.job_options import JobOptions
+from ticnn.types.limits import Limits
 
 PLAIN = JobOptions(local_features=False)
 

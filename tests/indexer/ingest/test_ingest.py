@@ -9,12 +9,12 @@ from PIL import Image
 
 from benchmarks.harness.processes import environment
 from indexer.collection import Collection
-from indexer.errors import Cancelled, Conflict, NotFound, SourceError
 from indexer.ingest import job
-from indexer.ingest.job import JobOptions
-from indexer.limits import Limits
 from tests.support.jobs import PRUNE, archive, counts, failing_reads, failures, names
 from tests.support.pictures import encode, jpeg, write
+from ticnn.types.errors import Cancelled, Conflict, NotFound, SourceError
+from ticnn.types.job_options import JobOptions
+from ticnn.types.limits import Limits
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux file names and links")
 
@@ -204,7 +204,7 @@ MOST_MEMORY_HELD = """
 import sys, tracemalloc
 from pathlib import Path
 from indexer.collection import Collection
-from indexer.ingest.job import JobOptions
+from ticnn.types.job_options import JobOptions
 
 place, model, root = map(Path, sys.argv[1:])
 with Collection(place, model=model) as collection:

@@ -7,11 +7,11 @@ from contextlib import closing
 import pytest
 from PIL import Image, ImageDraw
 
-from indexer.ingest.job import JobOptions
-from indexer.metadata.filters import Filter
 from tests.support.jobs import PRUNE, archive, counts, names
 from tests.support.media import exif, xmp
 from tests.support.pictures import drawing, encode, jpeg, write
+from ticnn.types.filters import Filter
+from ticnn.types.job_options import JobOptions
 
 
 def source(tmp_path, packed, files):

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from indexer.collection import Collection
-from indexer.errors import Cancelled, Conflict
 from indexer.ingest.export import export_descriptors
 from indexer.maintenance.transfer import copy_collection
-from indexer.metadata.filters import Filter
-from indexer.search.options import SearchOptions
 from model.imaging import Box
 from tests.support.jobs import PRUNE, archive, counts, failures, names
 from tests.support.media import pdf, video
 from tests.support.pictures import jpeg, view, write
+from ticnn.types.errors import Cancelled, Conflict
+from ticnn.types.filters import Filter
+from ticnn.types.search_options import SearchOptions
 
 BOOK = ["p/book.pdf", "p/book.pdf#page=2", "p/book.pdf#page=3"]
 

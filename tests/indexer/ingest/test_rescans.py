@@ -12,17 +12,16 @@ from dataclasses import replace
 import pytest
 
 from indexer.collection import Collection
-from indexer.errors import Cancelled, Conflict, NotFound
 from indexer.ingest import job, moves
-from indexer.ingest.job import JobOptions
-from indexer.ingest.result import Move
-from indexer.metadata.filters import Filter
 from indexer.store import removals
 from indexer.store.store import Store
-from model.errors import InvalidInput
 from tests.support.archives import damaged_tars, tar_bytes
 from tests.support.jobs import PRUNE, counts, failing_reads, failures, names, small
 from tests.support.pictures import write
+from ticnn.types.errors import Cancelled, Conflict, InvalidInput, NotFound
+from ticnn.types.filters import Filter
+from ticnn.types.job_options import JobOptions
+from ticnn.types.job_result import Move
 
 
 @pytest.fixture

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from indexer.collection import Collection
-from indexer.errors import Conflict
-from indexer.ingest.job import JobOptions
-from indexer.metadata.filters import Filter
 from model.catalogue import load_model
 from tests.support.jobs import failing_reads, small
+from ticnn.types.errors import Conflict
+from ticnn.types.filters import Filter
+from ticnn.types.job_options import JobOptions
 
 FOLDERS = ["p", "p/a", "p/b", "q"]
 FILES = [f"{folder}/{number}.jpg" for folder in FOLDERS for number in range(3)]

@@ -7,15 +7,15 @@ import pytest
 from benchmarks.harness.processes import wait_for
 from indexer.backends import copy
 from indexer.collection import Collection
-from indexer.errors import Cancelled, Conflict, NotFound, StorageError
 from indexer.maintenance.descriptor_files import NamedVectors
 from indexer.maintenance.transfer import copy_collection
-from indexer.metadata.filters import Filter
-from indexer.search.options import SearchOptions
 from indexer.store.store import Store
 from tests.support import formats
 from tests.support.jobs import PRUNE
 from tests.support.pictures import drawing, encode, jpeg, write
+from ticnn.types.errors import Cancelled, Conflict, NotFound, StorageError
+from ticnn.types.filters import Filter
+from ticnn.types.search_options import SearchOptions
 
 
 @pytest.fixture

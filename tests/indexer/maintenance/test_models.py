@@ -11,19 +11,18 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from indexer.collection import Collection
-from indexer.errors import Cancelled, Conflict, NotFound
 from indexer.evaluation.run import EvaluationOptions
 from indexer.ingest import describing
 from indexer.maintenance.descriptor_files import NamedVectors, read_file
 from indexer.maintenance.transfer import copy_collection
-from indexer.search.options import SearchOptions
 from indexer.search.vectors import unit_vectors
 from indexer.store.store import Store
-from model.errors import InvalidInput, ModelError, TooLarge
 from model.runtime import Compute
 from tests.conftest import random_alexnet
 from tests.support.encoders import COLOURS, MeanColour, write_onnx
 from tests.support.pictures import encode, jpeg, view, write
+from ticnn.types.errors import Cancelled, Conflict, InvalidInput, ModelError, NotFound, TooLarge
+from ticnn.types.search_options import SearchOptions
 
 OTHER = SearchOptions(k=50, model="other")
 

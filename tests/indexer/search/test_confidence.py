@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from indexer.collection import Collection
-from indexer.search.confidence import NAMES, ScoreModel, shipped
-from indexer.search.evidence import AGAINST, Evidence
-from indexer.search.options import SearchOptions
+from indexer.search.score.confidence import NAMES, ScoreModel, shipped
+from indexer.search.score.evidence import AGAINST, Evidence
 from tests.support.pictures import drawing, encode, jpeg
+from ticnn.types.search_options import SearchOptions
 
 SURE = SearchOptions(min_confidence=0.9)
 

@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from indexer.collection import Collection
-from indexer.metadata.filters import Filter
-from indexer.search.options import SearchOptions
 from tests.support.pictures import drawing, encode, jpeg
+from ticnn.types.filters import Filter
+from ticnn.types.search_options import SearchOptions
 
 PLACES = {seed: (40 + seed % 4 * 340, 30 + seed // 4 * 300) for seed in range(12)}
 

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from indexer.search.geometry import align, project
-from indexer.search.local.features import View, extract
-from indexer.search.local.foreground import foreground
-from indexer.search.local.nearest import nearest, quantised
-from indexer.search.local.stored import Codes, points_of, stored_features
+from indexer.search.verify.geometry import align, project
+from model.features.foreground import foreground
+from model.features.local import View, extract
+from model.features.nearest import nearest, quantised
+from model.features.stored import Codes, points_of, stored_features
 from model.imaging import Decoder
 from tests.support.pictures import drawing, encode, jpeg
 

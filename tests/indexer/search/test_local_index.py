@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from indexer.collection import Collection
-from indexer.search.local import index as local_index
-from indexer.search.local import votes
-from indexer.search.local.features import View, extract
-from indexer.search.local.index import LocalIndex
+from indexer.search.votes import index as local_index
+from indexer.search.votes import voting as votes
+from indexer.search.votes.index import LocalIndex
 from indexer.store.store import Store
+from model.features.local import View, extract
 from tests.support.pictures import drawing, jpeg
 
 

@@ -7,12 +7,12 @@ from PIL import Image, ImageDraw, ImageOps
 from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.scenes import in_screenshot, on_clutter, on_page
-from indexer.ingest.job import JobOptions
-from indexer.metadata.filters import Filter
-from indexer.search.options import SearchOptions
 from model.imaging import Box
 from tests.model.test_images import oriented
 from tests.support.pictures import drawing, encode, jpeg, write
+from ticnn.types.filters import Filter
+from ticnn.types.job_options import JobOptions
+from ticnn.types.search_options import SearchOptions
 
 RERANK, VERIFIED = SearchOptions(rerank=True), SearchOptions(verified_only=True)
 LARGE = drawing(50, (1200, 900))

@@ -15,13 +15,13 @@ import zipfile
 import numpy as np
 import pytest
 
-from indexer.errors import Conflict, SourceError
 from indexer.execution import threads
-from indexer.ingest.job import JobOptions
-from indexer.limits import Limits
 from indexer.sources import Entry, open_source
 from tests.support.archives import damaged_tars, tar_bytes, zip_bytes
 from tests.support.pictures import jpeg
+from ticnn.types.errors import Conflict, SourceError
+from ticnn.types.job_options import JobOptions
+from ticnn.types.limits import Limits
 
 MEMBERS = {f"d/{n}.jpg": np.random.default_rng(n).bytes(12_000 + 100 * n) for n in range(4)}
 PACKERS = {"tar": bytes, "tar.gz": gzip.compress, "tar.bz2": bz2.compress, "tar.xz": lzma.compress}

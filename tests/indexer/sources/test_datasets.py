@@ -7,10 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from benchmarks.harness.processes import ticnn_json
-from indexer.errors import SourceError
 from indexer.sources.datasets import Download, download
 from tests.support.jobs import archive
 from tests.support.pictures import jpeg
+from ticnn.types.errors import SourceError
 
 
 class Handler(BaseHTTPRequestHandler):

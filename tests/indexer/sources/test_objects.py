@@ -15,16 +15,11 @@ from benchmarks.harness.servers import (
     free_ports,
 )
 from indexer.collection import Collection
-from indexer.errors import Conflict, Forbidden, NotFound, SourceError
 from indexer.ingest.features import add_missing_features
-from indexer.ingest.job import JobOptions
-from indexer.limits import Limits
-from indexer.search.options import SearchOptions
 from indexer.sources import natural_name
 from indexer.sources.locations import locate
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
-from model.errors import InvalidInput
 from model.imaging import Decoder
 from service.api.app import create_app
 from service.settings import Settings
@@ -32,6 +27,10 @@ from tests.support.archives import damaged_tars, tar_bytes, zip_bytes
 from tests.support.jobs import PRUNE, archive, counts, failures, names
 from tests.support.pictures import jpeg, view, write
 from tests.support.servers import needs_s3, padded, put
+from ticnn.types.errors import Conflict, Forbidden, InvalidInput, NotFound, SourceError
+from ticnn.types.job_options import JobOptions
+from ticnn.types.limits import Limits
+from ticnn.types.search_options import SearchOptions
 
 pytestmark = needs_s3
 

@@ -12,16 +12,16 @@ from contextlib import closing
 import pytest
 
 from indexer.collection import Collection
-from indexer.errors import Conflict, NotFound
 from indexer.ingest.export import export_descriptors
-from indexer.ingest.job import JobOptions
-from indexer.limits import Limits
 from indexer.sources import Tar, open_archives
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.catalogue import load_model
 from tests.support.archives import tar_bytes, zip_bytes
 from tests.support.pictures import jpeg, write
+from ticnn.types.errors import Conflict, NotFound
+from ticnn.types.job_options import JobOptions
+from ticnn.types.limits import Limits
 
 PLAIN = JobOptions(local_features=False)
 

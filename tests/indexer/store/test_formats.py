@@ -5,13 +5,13 @@ from contextlib import closing
 import pytest
 
 from indexer.collection import Collection
-from indexer.metadata.filters import Filter
-from indexer.search.options import SearchOptions
 from indexer.store.format import FORMAT
 from indexer.store.store import Store
 from tests.support import formats
 from tests.support.paths import FIXTURES
 from tests.support.pictures import jpeg, view
+from ticnn.types.filters import Filter
+from ticnn.types.search_options import SearchOptions
 
 
 def names(hits):

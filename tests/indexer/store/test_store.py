@@ -9,14 +9,14 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from indexer.errors import Busy, Cancelled, ModelChanged
-from indexer.metadata.filters import Filter
-from indexer.metadata.values import composed
 from indexer.records import Content, Origin
 from indexer.store import backend
 from indexer.store.store import Store
 from model.catalogue import load_model
 from model.descriptor import describe
+from ticnn.types.errors import Busy, Cancelled, ModelChanged
+from ticnn.types.filters import Filter
+from ticnn.types.metadata import composed
 
 
 def content(seed):

@@ -1,11 +1,11 @@
 """What the queue keeps of its tasks."""
 
 from benchmarks.harness.processes import wait_for
-from indexer.execution.progress import Progress
-from indexer.ingest.job import JobOptions
 from indexer.tasks import queue
 from indexer.tasks.queue import JOB
 from tests.support.pictures import write
+from ticnn.types.job_options import JobOptions
+from ticnn.types.progress import Progress
 
 
 def test_a_cancelled_job_keeps_all_that_it_had_done(either, tmp_path, monkeypatch):

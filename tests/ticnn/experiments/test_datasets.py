@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from model.errors import InvalidInput
 from tests.support.dataset_files import norb_poses, stripes, write_cifar, write_mnist, write_norb
 from tests.support.pictures import write
 from ticnn.experiments import datasets
 from ticnn.experiments.photo_sets import split
+from ticnn.types.errors import InvalidInput
 
 
 def pairs(images, labels):

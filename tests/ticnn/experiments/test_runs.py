@@ -14,7 +14,6 @@ from PIL import Image
 from benchmarks.harness.processes import ticnn
 from indexer.collection import Collection
 from model.catalogue import load_model
-from model.errors import InvalidInput, ModelError
 from model.runtime import Compute
 from tests.support.dataset_files import norb_poses, stripes, write_cifar, write_mnist, write_norb
 from tests.support.gpu import needs_gpu
@@ -24,6 +23,7 @@ from ticnn.experiments.classifiers import Classifiers, TrainingPlan
 from ticnn.experiments.photo_sets import split
 from ticnn.experiments.run import EXPERIMENTS, run_experiment
 from ticnn.experiments.study import Study
+from ticnn.types.errors import InvalidInput, ModelError
 
 DIGITS = {"steps": 6, "batch_size": 8, "filters": 4}
 PHOTOS = {"steps": 2, "batch_size": 4, "size": 64}

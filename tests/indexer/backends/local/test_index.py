@@ -14,7 +14,6 @@ from indexer.backends.local import index_file
 from indexer.backends.local.vectors import Profile, Vectors
 from indexer.store.store import Store
 from model.catalogue import load_model
-from model.errors import InvalidInput
 from tests.support.vectors import (
     COUNT,
     VECTORS,
@@ -25,6 +24,7 @@ from tests.support.vectors import (
     rows,
     search_of,
 )
+from ticnn.types.errors import InvalidInput
 
 KINDS = ["Flat", "IVF32,SQ8", "IVF32,Flat", "HNSW16", "SQ8", "PCA128,IVF16,Flat"]
 

@@ -6,8 +6,8 @@ import sqlite3
 import pytest
 
 from indexer.collection import Collection
-from indexer.errors import StorageError
 from tests.support.paths import ROOT
+from ticnn.types.errors import StorageError
 
 # What SQLite has gained since 3.26, by its release notes.
 NEWER_SQL = re.compile(

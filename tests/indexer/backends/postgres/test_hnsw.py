@@ -7,14 +7,12 @@ import pytest
 
 from benchmarks.harness.postgres import sql
 from indexer.backends.index_options import IndexOptions
-from indexer.errors import Cancelled
 from indexer.maintenance.transfer import copy_collection
 from indexer.records import Content
 from indexer.store.store import Store
 from model.catalogue import load_model
 from model.checkpoint import Checkpoint
 from model.descriptor import describe
-from model.errors import InvalidInput
 from tests.support.vectors import (
     COUNT,
     VECTORS,
@@ -25,6 +23,7 @@ from tests.support.vectors import (
     rows,
     search_of,
 )
+from ticnn.types.errors import Cancelled, InvalidInput
 
 hnsw = pytest.importorskip("indexer.backends.postgres.index", exc_type=ImportError)
 

@@ -13,12 +13,10 @@ from benchmarks.harness.processes import environment, wait_for
 from benchmarks.harness.servers import free_ports
 from indexer.backends.connecting import holds_collection
 from indexer.collection import Collection
-from indexer.errors import Busy, StorageError
-from indexer.execution.progress import Progress
-from indexer.records import Problem
 from indexer.store.place import place_of
-from model.errors import ModelError, TicnnError
 from service.settings import Settings
+from ticnn.types.errors import Busy, ModelError, Problem, StorageError, TicnnError
+from ticnn.types.progress import Progress
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""What is known about images apart from their pixels: metadata from tables."""

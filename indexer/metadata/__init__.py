@@ -1,1 +1,0 @@
-"""Metadata values, filters on them, and the CSV files that bring them."""

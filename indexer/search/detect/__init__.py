@@ -1,0 +1,1 @@
+"""Finding every object of the collection in one picture."""

@@ -1,1 +1,0 @@
-"""Local features: finding them, storing them compactly, and searching them."""

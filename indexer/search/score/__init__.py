@@ -1,0 +1,1 @@
+"""From the evidence about each candidate to its confidence."""

@@ -1,0 +1,1 @@
+"""Aligning a query with one candidate, and comparing the two."""

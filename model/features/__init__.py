@@ -1,0 +1,1 @@
+"""What a picture shows in its parts: keypoints, and a large model's patches."""

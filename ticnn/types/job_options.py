@@ -1,0 +1,30 @@
+"""What a batch job can be asked to do."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+Allowed = Callable[[Path], bool]  # whether a real path may be read
+
+
+def anywhere(_: Path) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    source_name: str | None = None
+    prune: bool = False
+    force: bool = False  # prune even if the source looks unmounted
+    metadata: Path | None = None  # a CSV file
+    local_features: bool | None = None  # the collection remembers it; None keeps its choice
+    light: bool | None = None  # leave out the models that must be downloaded. It is remembered
+    allowed: Allowed = anywhere  # which real paths the job may read
+    ray: str | None = None  # the cluster that reads and embeds: HOST:PORT, or "local"
+    rehash: bool = False  # compare every file's bytes, whatever its size and time
+    dry_run: bool = False  # say what would happen, and change nothing
+    image_columns: Sequence[str] = ()  # of the CSV file: they hold file names or URLs
+    key_column: str | None = None  # of the CSV file: folders or files are named after it
+    replace_metadata: bool = False  # the CSV file is the whole truth for the fields that it set
+    without_ending: bool | None = None  # take files that have no ending. It is remembered too
+    wait_for_copies: bool = False  # leave the files that are being written for a later job
