@@ -31,13 +31,14 @@ from ticnn.types.job_options import Allowed, anywhere
 from ticnn.types.progress import Progress, Reporter
 from ticnn.types.search_options import SearchOptions
 
+PUBLISHED = ("ukbench", "holidays")
 MOST_SCENES = 1000  # each takes about 450 kB of the temporary folder
 
 
 @dataclass(frozen=True)
 class EvaluationOptions:
     protocol: str = "ukbench"  # or holidays, folders, transforms, or a .csv or .pkl file
-    rerank: bool = False
+    rerank: bool | None = None  # None is as `reranks` says
     exact: bool = False
     queries: Path | None = None  # a folder of photos that are not in the collection
     sample: int = 100  # images that the transforms protocol edits
@@ -51,6 +52,13 @@ class EvaluationOptions:
             raise InvalidInput(
                 "The transforms protocol makes its own queries. Leave --queries out."
             )
+
+    @property
+    def reranks(self) -> bool:
+        """Unless asked, a published protocol measures the paper's method, and others a search."""
+        if self.rerank is not None:
+            return self.rerank
+        return self.protocol not in PUBLISHED and not is_graded(self.protocol)
 
 
 @dataclass(frozen=True)
@@ -97,7 +105,7 @@ class Evaluator:
             distractors=search.distractors,
             unmatched_rows=queries.truth.unmatched_rows,
             absent_queries=sum(answers.absent for answers in tally.answers),
-            thresholds=threshold_table(tally.answers, rerank=options.rerank)
+            thresholds=threshold_table(tally.answers, rerank=options.reranks)
             if options.queries
             else [],
             warnings=queries.truth.warnings,
@@ -108,7 +116,7 @@ class Evaluator:
         started = time.monotonic()
         folder = Folder(options.queries, options.allowed) if options.queries else None
         run = GradedRun(self._store, self._index.table, self._sets, options.protocol, folder)
-        search = SearchOptions(metrics.MAP_DEPTH, rerank=options.rerank, exact=options.exact)
+        search = SearchOptions(metrics.MAP_DEPTH, rerank=options.reranks, exact=options.exact)
         setups = run.run(self._searcher, search, report)
         truth = run.truth
         _require_results(run.results, run.skipped + truth.unmatched)
@@ -136,7 +144,7 @@ class Evaluator:
         return {
             "protocol": options.protocol,
             "model": self._index.table.model,
-            "search": {"rerank": options.rerank, "exact": options.exact, "index": index.type},
+            "search": {"rerank": options.reranks, "exact": options.exact, "index": index.type},
             "seconds": round(time.monotonic() - started, 2),
             "set_aside_count": len(distinct),
             "set_aside": distinct[:LISTED],
@@ -186,7 +194,7 @@ def _require_results(results: list[QueryResult], skipped: list[Problem]) -> None
 
 def _search_options(options: EvaluationOptions) -> SearchOptions:
     """One more result than the metrics need, since a stored query finds itself."""
-    return SearchOptions(metrics.MAP_DEPTH + 1, rerank=options.rerank, exact=options.exact)
+    return SearchOptions(metrics.MAP_DEPTH + 1, rerank=options.reranks, exact=options.exact)
 
 
 class _Search:
@@ -266,7 +274,7 @@ class _Tally:
             if case.picture:
                 self.pictures.add(result, case.picture)
         if self._options.queries:
-            rerank = self._options.rerank
+            rerank = self._options.reranks
             self.answers.append(Answers.of(ranking.hits, case.positives, rerank=rerank))
 
     def _deleted(self, ids: frozenset[int]) -> frozenset[int]:
