@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,6 +81,7 @@ class Image:
     parent_id: int | None = None  # for the same, the id of its file's first part
     file: Metadata = field(default_factory=dict, compare=False)  # what the file says of itself
     source_location: bytes | None = field(default=None, compare=False)
+    missing: bool = field(default=False, compare=False)  # its file is gone from its source
 
     @property
     def fields(self) -> Metadata:
@@ -115,6 +116,13 @@ class RemovedImage(Image):
     pruned_at: float | None  # since when it has had no file; None while it holds its name
 
 
+class Embedding(NamedTuple):
+    """What one run of a model makes of a picture."""
+
+    descriptor: Descriptors  # (D,)
+    patches: bytes | None = None
+
+
 @dataclass(frozen=True)
 class Content:
     """Everything that follows from a picture's bytes."""
@@ -128,6 +136,7 @@ class Content:
     descriptor: Descriptors = field(repr=False)
     facts: Metadata | None = field(default_factory=dict)  # None if they have not been read
     has_parts: bool = False  # whether the file may have later pages or frames
+    patches: bytes | None = field(default=None, repr=False)  # if the model has patch codes
 
 
 @dataclass(frozen=True)

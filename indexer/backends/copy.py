@@ -27,15 +27,17 @@ COLUMNS = {
     "additional_models": "generation",
     "sources": "id, name, location, whole",
     "images": "id, name, size, sha256, width, height, media_type, added_at, source_id, path, "
-    "mtime_ns, part, parent_id, pending, metadata, facts, sidecar",
+    "mtime_ns, part, parent_id, pending, missing, metadata, facts, sidecar",
     "descriptors": "image_id, generation, vector",
+    "patches": "image_id, generation, data",
     "thumbnails": "image_id, data",
     "local_features": "image_id, data",
     "keypoints": "image_id, batch, data",
     "keypoint_batches": "batch, stamp",
     "preferences": "name, value",
     "removed": "id, name, size, sha256, width, height, media_type, added_at, source_id, path, "
-    "mtime_ns, metadata, excluded, pruned_at, part, parent_id, facts, sidecar",
+    "mtime_ns, metadata, excluded, pruned_at, part, parent_id, facts, sidecar, thumbnail",
+    "table_fields": "image_id, table_name, fields",
     "originals": "image_id, data",
     "changes": "sequence, image_id, kind, stamp, generation",
     "tasks": "id, kind, status, request, progress, result, error, created_at, finished_at, "
@@ -65,7 +67,7 @@ class _Copy:
             self._insert("models", [(generation + self._shift, *model)])
         ((generation, total),) = self._select("state")
         self._insert("state", [(generation + self._shift, total)])
-        for table in ("preferences", "comparisons", "duplicate_decisions"):
+        for table in ("preferences", "comparisons", "duplicate_decisions", "table_fields"):
             self._insert(table, self._select(table))
         for (generation,) in self._select("additional_models"):
             self._insert("additional_models", [(generation + self._shift,)])
@@ -116,11 +118,12 @@ class _Copy:
         within = "image_id BETWEEN ? AND ?"
         ends = images[0][0], images[-1][0]
         of_a_model = f"{within} AND generation IN (SELECT generation FROM models)"
-        descriptors = [
-            (image_id, generation + self._shift, Packed(vector))
-            for image_id, generation, vector in self._select("descriptors", of_a_model, *ends)
-        ]
-        self._insert("descriptors", descriptors)
+        for table, kind in ("descriptors", Packed), ("patches", bytes):
+            rows = [
+                (image_id, generation + self._shift, kind(data))
+                for image_id, generation, data in self._select(table, of_a_model, *ends)
+            ]
+            self._insert(table, rows)
         for table in ("thumbnails", "local_features", "keypoints", "duplicate_checks"):
             self._insert(table, self._select(table, within, *ends))
         with self._source.read() as db:

@@ -7,6 +7,7 @@ makes up.
 from contextlib import suppress
 
 from indexer.ingest.describing import Describer
+from indexer.ingest.reading import embed
 from indexer.records import Image, ModelInfo
 from indexer.search.loaded_models import LoadedModels
 from indexer.sources.originals import Originals
@@ -34,8 +35,10 @@ class AdditionalModels:
             if len(self._store.descriptors(model).fetch([image.id])[0]):
                 continue
             try:
-                _, descriptor = self._loaded.parts(model).extractor.extract(data, part=image.part)
-                self._store.edits.add_descriptor(image, model.generation, descriptor)
+                extractor = self._loaded.parts(model).extractor
+                pixels = extractor.decode(data, part=image.part)[1]
+                (embedding,) = embed(extractor.embedder, [pixels], bulk=False)
+                self._store.edits.add_descriptor(image, model.generation, *embedding)
             except ModelError as error:
                 warnings.append(f"The model {model.name} has not described it. {error}")
             except ModelChanged:  # it has just been removed
@@ -53,9 +56,11 @@ class AdditionalModels:
 
     def behind(self) -> list[ModelInfo]:
         """The models that lack images, and that this process can run."""
-        images = self._store.state().images
         models = self._loaded.additional_that_run()
-        return [model for model in models if self._store.descriptors(model).count() < images]
+        default = self._store.models.active()
+        if default.has_patches:  # which an older collection lacks
+            models = [default, *models]
+        return [model for model in models if len(self._store.lacking(model))]
 
     def complete(
         self,

@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 
 from indexer.execution.threads import chunks, in_parallel
-from indexer.records import Ids, Image
+from indexer.ingest.reading import embed
+from indexer.records import Embedding, Ids, Image
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import Original, size_of
 from indexer.store.store import Store
-from model.descriptor import Descriptors
 from model.runtime import Compute
 from ticnn.types.errors import BadImage, ModelChanged, NotFound, Problem, TooLarge
 from ticnn.types.progress import Progress, Reporter
@@ -25,7 +25,7 @@ FEW_IMAGES = 200  # up to this many are done sooner than a cluster's actors star
 @dataclass(frozen=True)
 class Described:
     image: Image
-    descriptor: Descriptors | None  # (D,)
+    descriptor: Embedding | None
     reason: str | None = None  # why the original was of no use
 
 
@@ -39,7 +39,8 @@ class DescribeResult:
 def describe_original(extractor: DescriptorExtractor, original: Original) -> Described:
     image = original.image
     try:
-        return Described(image, extractor.extract(original.read(), bulk=True, part=image.part)[1])
+        pixels = extractor.decode(original.read(), part=image.part)[1]
+        return Described(image, embed(extractor.embedder, [pixels])[0])
     except NotFound as error:
         return Described(image, None, str(error))
     except (BadImage, TooLarge) as error:
@@ -60,7 +61,7 @@ class Describer:
         self._store = store
         self._originals = originals
         self._extractor = extractor
-        self._table = store.descriptors(extractor.model)
+        self._lacking = partial(store.lacking, extractor.model)
         self._report = report
         self._stage = stage
         self._done = 0
@@ -72,7 +73,7 @@ class Describer:
         failed: list[Described] = []
         while True:
             failed = self._still_current(failed)
-            ids = np.setdiff1d(self._table.missing(), [item.image.id for item in failed])
+            ids = np.setdiff1d(self._lacking(), [item.image.id for item in failed])
             if not len(ids):
                 self.result.failed = [Problem(i.image.name, str(i.reason)) for i in failed]
                 return self.result
@@ -83,7 +84,7 @@ class Describer:
 
     def run_on_cluster(self, address: str, compute: Compute) -> None:
         """Uploads, and what the workers cannot read, are left for `run`."""
-        groups = self._originals.by_source(self._table.missing()).items()
+        groups = self._originals.by_source(self._lacking()).items()
         by_source: dict[int, Ids] = {source: ids for source, ids in groups if source is not None}
         self._total = sum(map(len, by_source.values()))
         if self._total > FEW_IMAGES:
@@ -99,7 +100,9 @@ class Describer:
         if made.descriptor is not None or not use_thumbnails:
             return made
         thumbnail = self._store.images.blob("thumbnails", made.image.id)
-        descriptor = self._extractor.extract(thumbnail, bulk=True)[1] if thumbnail else None
+        if not thumbnail:
+            return made
+        (descriptor,) = embed(self._extractor.embedder, [self._extractor.decode(thumbnail)[1]])
         return Described(made.image, descriptor, made.reason)
 
     def _save(self, described: Generator[Described, None, None]) -> list[Described]:
@@ -121,7 +124,7 @@ class Describer:
                 raise ModelChanged
             for item in self._still_current(batch):
                 assert item.descriptor is not None
-                store.edits.add_descriptor(item.image, generation, item.descriptor)
+                store.edits.add_descriptor(item.image, generation, *item.descriptor)
                 self.result.embedded += 1
                 if item.reason is not None:
                     self.result.from_thumbnails.append(Problem(item.image.name, item.reason))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from indexer.execution.threads import chunks, in_parallel
-from indexer.ingest.reading import Reader, content_of
+from indexer.ingest.reading import Reader, content_of, embed
 from indexer.records import Content, Ids, Image
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import Original, size_of
@@ -68,7 +68,7 @@ class Inspector:
             return None
         except (BadImage, TooLarge):
             return _Inspection(image, {})
-        (descriptor,) = reader.embedder.embed_bulk([reader.embedder.prepare(picture, reader.side)])
+        (descriptor,) = embed(reader.embedder, [reader.embedder.prepare(picture, reader.side)])
         content = content_of(data, image.sha256, picture)(descriptor)
         return _Inspection(image, picture.facts, picture.has_parts, content)
 

@@ -303,7 +303,8 @@ class Job:
         pending = store.images.pending(image_id)
         facts = None if pending is Pending.FACTS else store.images.own_facts(image_id)
         has_parts = pending is Pending.PARTS or bool(store.parts.of(image_id))
-        return replace(content, facts=facts, has_parts=has_parts)
+        patches = store.patches(self._model).fetch([image_id]).get(image_id)
+        return replace(content, facts=facts, has_parts=has_parts, patches=patches)
 
 
 def _commits(batches: Batches) -> Iterator[list[tuple[Scope, Reading]]]:

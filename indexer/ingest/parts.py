@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from indexer.execution.threads import chunks, in_parallel
-from indexer.ingest.reading import Reader, content_of
+from indexer.ingest.reading import Reader, content_of, embed
 from indexer.records import Content, Ids, Image, RemovedImage
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import Original
@@ -69,7 +69,7 @@ def _read_chunk(reader: Reader, data: bytes, sha256: str, parts: list[str]) -> P
             read.errors[part] = str(error)
     if not pixels:
         return read
-    descriptors = reader.embedder.embed_bulk(pixels)
+    descriptors = embed(reader.embedder, pixels)
     for (part, with_descriptor), descriptor in zip(unfinished.items(), descriptors, strict=True):
         read.contents[part] = with_descriptor(descriptor)
     return read

@@ -3,17 +3,16 @@
 import hashlib
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 from indexer.execution.threads import chunks_by_bytes, in_parallel, thread_count
-from indexer.records import Content
+from indexer.records import Content, Embedding
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources import Entry, Unreachable
 from indexer.sources.rereading import FETCHES
-from model.descriptor import Descriptors
 from model.embedder import Embedder
 from model.imaging import Decoder, Picture, Pixels
+from model.runtime import DescribesPatches
 from ticnn.types.errors import BadImage, SourceError, TooLarge
 from ticnn.types.limits import Limits
 
@@ -34,14 +33,24 @@ class Reading:
 class _Decoded(NamedTuple):
     reading: Reading
     pixels: Pixels  # the model's input
-    with_descriptor: Callable[[Descriptors], Content]
+    with_descriptor: Callable[[Embedding], Content]
 
 
-def content_of(data: bytes, sha256: str, picture: Picture) -> Callable[[Descriptors], Content]:
-    """A function that completes the picture's `Content`, given its descriptor (D,)."""
+def content_of(data: bytes, sha256: str, picture: Picture) -> Callable[[Embedding], Content]:
+    """A function that completes the picture's `Content`, given its embedding."""
     size = picture.width, picture.height
     known = (len(data), sha256, *size, picture.media_type, picture.thumbnail())
-    return partial(Content, *known, facts=picture.facts, has_parts=picture.has_parts)
+    facts = picture.facts
+    has_parts = picture.has_parts
+    return lambda made: Content(*known, made.descriptor, facts, has_parts, made.patches)
+
+
+def embed(embedder: Embedder, pixels: list[Pixels], *, bulk: bool = True) -> list[Embedding]:
+    """`bulk` is for a caller that has a worker on every core."""
+    if isinstance(embedder.runtime, DescribesPatches):
+        return list(map(Embedding, *embedder.embed_with_patches(pixels, bulk=bulk)))
+    descriptors = embedder.embed_bulk(pixels) if bulk else map(embedder.embed, pixels)
+    return list(map(Embedding, descriptors))
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,7 @@ class Reader:
             except (BadImage, TooLarge, SourceError) as error:
                 reading.error = str(error)
         if decoded:
-            descriptors = self.embedder.embed_bulk([item.pixels for item in decoded])
+            descriptors = embed(self.embedder, [item.pixels for item in decoded])
             for item, descriptor in zip(decoded, descriptors, strict=True):
                 item.reading.content = item.with_descriptor(descriptor)
         return readings

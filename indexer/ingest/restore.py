@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.extraction import local_features_of
 from indexer.ingest.finishing import Finisher
-from indexer.ingest.reading import content_of
+from indexer.ingest.reading import content_of, embed
 from indexer.records import Image, RemovedImage
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.sources.originals import Originals
@@ -86,7 +86,8 @@ class Restorer:
     def _put_back_file(self, image: RemovedImage, data: bytes) -> Image:
         store = self._store
         extractor = self._current_extractor()
-        picture, descriptor = extractor.extract(data)
+        picture, pixels = extractor.decode(data)
+        (descriptor,) = embed(extractor.embedder, [pixels], bulk=False)
         content = content_of(data, hashlib.sha256(data).hexdigest(), picture)(descriptor)
         features = local_features_of(extractor.decoder, data) if store.keypoints.wanted() else None
         with store.transaction():

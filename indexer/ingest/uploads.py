@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 
 from indexer.ingest.extraction import local_features_of
-from indexer.ingest.reading import content_of
+from indexer.ingest.reading import content_of, embed
 from indexer.records import Image
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.store.store import Store
@@ -50,7 +50,9 @@ def store_upload(
     existing = store.images.named_in_any_form(name)
     if existing and is_repeat(existing):
         return Added(existing, "unchanged", picture.warning)
-    content = content_of(data, sha256, picture)(extractor.embed(pixels))
+    with extractor.stages("embed"):
+        (embedding,) = embed(extractor.embedder, [pixels], bulk=False)
+    content = content_of(data, sha256, picture)(embedding)
     features = local_features_of(extractor.decoder, data) if store.keypoints.wanted() else None
     with extractor.stages("store"), store.transaction():
         # Again, now that nobody else can write.

@@ -6,8 +6,11 @@ from indexer.backends.index import Index, IndexInfo
 from indexer.records import ModelInfo
 from indexer.sources import printable
 from indexer.store.format import FORMAT
+from indexer.store.preferences import LIGHT
 from indexer.store.store import Store
+from model.encoders.external import siglip
 from model.runtime import Compute
+from ticnn.types.errors import Problem
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,9 @@ class Description:
     bytes_on_disk: int
     local_features: LocalFeatureInfo = LocalFeatureInfo(wanted=False, images=0)
     models: list[ModelState] = field(default_factory=list)  # the default one first
+    light: bool = False  # whether it leaves out the models that must be downloaded
+    offered_model: str | None = None  # one that it lacks, and that would improve its searches
+    watch_problems: list[Problem] = field(default_factory=list)  # sources that are not followed
 
 
 def list_sources(store: Store) -> list[SourceInfo]:
@@ -92,6 +98,8 @@ def describe_collection(store: Store, index: Index, compute: Compute) -> Descrip
         searchable = store.models.searchable()
         unfinished = [model.name for model in store.models.all() if model not in searchable]
         features = LocalFeatureInfo(store.keypoints.wanted(), store.images.count_with_keypoints())
+        light = bool(store.preferences.get(LIGHT, False))
+    is_offered = not light and not any(model.has_patches for model in searchable)
     return Description(
         images=state.images,
         uploads=state.images - sum(source.images for source in sources),
@@ -105,4 +113,6 @@ def describe_collection(store: Store, index: Index, compute: Compute) -> Descrip
         bytes_on_disk=store.database.bytes_on_disk(),
         local_features=features,
         models=models,
+        light=light,
+        offered_model=siglip.NAME if is_offered else None,
     )

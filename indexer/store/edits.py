@@ -20,7 +20,14 @@ _UNCHANGED = "FROM images WHERE id = ? AND sha256 = ?"
 _CONTENT = "size, sha256, width, height, media_type, source_id, path, mtime_ns, facts, pending"
 _CONTENT_MARKS = "?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
 _SHARED = "source_id, path, mtime_ns, facts, sidecar"  # by a file's parts
-_MADE_FROM_BYTES = ("descriptors", "thumbnails", "originals", "local_features", "keypoints")
+_MADE_FROM_BYTES = (
+    "descriptors",
+    "patches",
+    "thumbnails",
+    "originals",
+    "local_features",
+    "keypoints",
+)
 
 
 class Edits:
@@ -135,7 +142,9 @@ class Edits:
             db.execute("UPDATE state SET images = images - ?", [deleted])
         return deleted
 
-    def add_descriptor(self, image: Image, generation: int, descriptor: Descriptors) -> None:
+    def add_descriptor(
+        self, image: Image, generation: int, descriptor: Descriptors, patches: bytes | None = None
+    ) -> None:
         """Dropped if the image was replaced or deleted meanwhile."""
         with self._database.write() as db:
             written = db.execute(
@@ -144,6 +153,7 @@ class Edits:
                 [generation, pack(descriptor), image.id, image.sha256],
             )
             if written.rowcount:
+                _put_patches(db, image.id, generation, patches)
                 db.execute(
                     "INSERT INTO changes (image_id, kind, generation) VALUES (?, 'replaced', ?)",
                     [image.id, generation],
@@ -214,9 +224,19 @@ def _attach(
 ) -> None:
     vector = pack(content.descriptor)
     db.execute("INSERT INTO descriptors VALUES (?, ?, ?)", [image_id, generation, vector])
+    _put_patches(db, image_id, generation, content.patches)
     db.execute("INSERT INTO thumbnails VALUES (?, ?)", [image_id, content.thumbnail])
     if isinstance(origin, bytes):
         db.execute("INSERT INTO originals VALUES (?, ?)", [image_id, origin])
+
+
+def _put_patches(db: Connection, image_id: int, generation: int, patches: bytes | None) -> None:
+    if patches is not None:
+        db.execute(
+            "INSERT INTO patches VALUES (?, ?, ?) "
+            "ON CONFLICT (image_id, generation) DO UPDATE SET data = excluded.data",
+            [image_id, generation, patches],
+        )
 
 
 def _log(db: Connection, image_id: int, kind: str) -> None:

@@ -1,3 +1,3 @@
 """The version of the stored format. Each backend has one migration for each version."""
 
-FORMAT = 2
+FORMAT = 3

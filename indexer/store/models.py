@@ -122,13 +122,14 @@ class Models:
                 db.execute("UPDATE models SET name = ? WHERE generation = ?", [free, generation])
 
     def sweep(self) -> None:
-        """Delete the descriptors of retired models, in commits short enough to let others write."""
+        """Delete what retired models have made, in commits short enough to let others write."""
         with self._database.read() as db:
             (last,) = db.execute("SELECT coalesce(max(image_id), 0) FROM descriptors").fetchone()
         for start in range(0, last + 1, SWEEP_ROWS):
             with self._database.write() as db:
-                db.execute(
-                    "DELETE FROM descriptors WHERE image_id BETWEEN ? AND ? "
-                    "AND generation NOT IN (SELECT generation FROM models)",
-                    [start, start + SWEEP_ROWS - 1],
-                )
+                for table in "descriptors", "patches":
+                    db.execute(
+                        f"DELETE FROM {table} WHERE image_id BETWEEN ? AND ? "
+                        "AND generation NOT IN (SELECT generation FROM models)",
+                        [start, start + SWEEP_ROWS - 1],
+                    )

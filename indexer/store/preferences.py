@@ -6,6 +6,7 @@ from typing import Any
 from indexer.store.backend import Backend
 
 WITHOUT_ENDING = "without_ending"
+LIGHT = "light"  # whether the models that must be downloaded are left out
 
 
 class Preferences:

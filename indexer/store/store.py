@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from indexer.backends.connecting import connect
-from indexer.records import Image, ModelInfo, Origin, RemovedImage, State
+from indexer.records import Ids, Image, ModelInfo, Origin, RemovedImage, State
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.duplicates import DuplicateTables
 from indexer.store.edits import Edits
@@ -16,6 +16,7 @@ from indexer.store.keypoints import Keypoints
 from indexer.store.lookups import upgrade_from_format_1
 from indexer.store.models import Models
 from indexer.store.parts import Parts
+from indexer.store.patches import PatchTable
 from indexer.store.place import Place, place_of
 from indexer.store.preferences import Preferences
 from indexer.store.removals import Removals
@@ -54,7 +55,8 @@ class Store:
             self.database.migrate(lambda: self.models.activate(self.models.add(model).generation))
         elif version < FORMAT:
             with self.database.migrating():
-                upgrade_from_format_1(self.database)
+                if version == 1:
+                    upgrade_from_format_1(self.database)
 
     @property
     def directory(self) -> Path:
@@ -91,6 +93,13 @@ class Store:
     def descriptors(self, model: ModelInfo) -> DescriptorTable:
         return DescriptorTable(self.database, model)
 
+    def patches(self, model: ModelInfo) -> PatchTable:
+        return PatchTable(self.database, model)
+
+    def lacking(self, model: ModelInfo) -> Ids:
+        """The images that a model has yet to describe, ascending."""
+        return (self.patches(model) if model.has_patches else self.descriptors(model)).missing()
+
     def backup(self, directory: Path) -> None:
         self.database.back_up(directory)
 
@@ -114,6 +123,9 @@ class Store:
             "exclusions belong to no source": """SELECT count(*) FROM removed
                 WHERE pruned_at IS NULL AND parent_id IS NULL
                 AND source_id NOT IN (SELECT id FROM sources)""",
+            "images have patch codes but no descriptor": """SELECT count(*) FROM patches
+                JOIN models USING (generation) LEFT JOIN descriptors USING (image_id, generation)
+                WHERE descriptors.image_id IS NULL""",
             "images have local features of an unknown batch": """SELECT count(*) FROM keypoints
                 WHERE batch NOT IN (SELECT batch FROM keypoint_batches)""",
         }

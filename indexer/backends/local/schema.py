@@ -180,4 +180,24 @@ CREATE TABLE duplicate_decisions (
 ) WITHOUT ROWID
 """
 
-MIGRATIONS = (FORMAT_1, FORMAT_2)
+# `missing` is 1 while an image's file is gone from its source.
+# `table_fields` names the metadata table that set a field. Its rows stay while an image is removed.
+FORMAT_3 = """
+CREATE TABLE patches (
+    image_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+    generation INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (image_id, generation)
+);
+ALTER TABLE images ADD COLUMN missing INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX images_missing ON images (id) WHERE missing = 1;
+ALTER TABLE removed ADD COLUMN thumbnail BLOB;
+CREATE TABLE table_fields (
+    image_id INTEGER NOT NULL,
+    table_name TEXT NOT NULL,
+    fields TEXT NOT NULL,
+    PRIMARY KEY (image_id, table_name)
+) WITHOUT ROWID
+"""
+
+MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3)

@@ -193,4 +193,23 @@ CREATE TABLE duplicate_decisions (
 )
 """
 
-MIGRATIONS = (FORMAT_1, FORMAT_2)
+FORMAT_3 = """
+CREATE TABLE patches (
+    image_id bigint NOT NULL REFERENCES images ON DELETE CASCADE,
+    generation integer NOT NULL,
+    data bytea NOT NULL,
+    PRIMARY KEY (image_id, generation)
+);
+ALTER TABLE patches ALTER data SET STORAGE EXTERNAL;
+ALTER TABLE images ADD COLUMN missing integer NOT NULL DEFAULT 0;
+CREATE INDEX images_missing ON images (id) WHERE missing = 1;
+ALTER TABLE removed ADD COLUMN thumbnail bytea;
+CREATE TABLE table_fields (
+    image_id bigint NOT NULL,
+    table_name text COLLATE "C" NOT NULL,
+    fields text NOT NULL,
+    PRIMARY KEY (image_id, table_name)
+)
+"""
+
+MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3)
