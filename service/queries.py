@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from indexer.collection import Collection
@@ -25,11 +26,15 @@ def similar_answer(
 
 
 def text_answer(collection: Collection, text: str, options: SearchOptions) -> Answer:
-    return _answer(collection, options, partial(collection.search_text, text))
+    return _answer(
+        collection, replace(options, rerank=False), partial(collection.search_text, text)
+    )
 
 
 def vector_answer(collection: Collection, vector: list[float], options: SearchOptions) -> Answer:
-    return _answer(collection, options, partial(collection.search_vector, vector))
+    return _answer(
+        collection, replace(options, rerank=False), partial(collection.search_vector, vector)
+    )
 
 
 def _answer(

@@ -43,7 +43,8 @@ class Settings(BaseSettings):
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where it runs")
     index: str | None = Field(None, description="A FAISS factory string")
     index_memory: int = _limit(IndexOptions.memory, "Bytes that the index may take")
-    rerank: bool = Field(False, description="Whether a search that does not say is reranked")
+    rerank: bool = Field(True, description="Whether a search that does not say is reranked")
+    light: bool | None = Field(None, description="Whether jobs leave out models to download")
 
     host: str = Field("127.0.0.1", description="The address to listen on")
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on")

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sized
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, SupportsFloat, SupportsIndex
@@ -38,6 +39,7 @@ from ticnn.arguments import (
     whole_number,
     words,
 )
+from ticnn.environment import chosen, evaluation_rerank
 from ticnn.keywords import job_options, lists_options, read_options
 from ticnn.pictures import Picture, file_bytes, upload_name
 from ticnn.results import (
@@ -128,50 +130,52 @@ class Collection:
 
     @lists_options("query")
     def search(
-        self, query: Picture, k: SupportsIndex = 10, rerank: bool = False, **options: Any
+        self, query: Picture, k: SupportsIndex = 10, rerank: bool | None = None, **options: Any
     ) -> Results:
         """Find the images that show the same object or scene as `query`, best first.
 
         `query` is a path, bytes, a binary file, a Pillow image or an RGB array.
         """
-        chosen, box = read_options("query", k=k, rerank=rerank, **options)
+        asked, box = read_options("query", k=k, rerank=chosen("rerank", rerank), **options)
         notes: list[str] = []
-        hits = self._inner.search(self._bytes(query), chosen, box=box, warn=notes.append)
-        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
+        hits = self._inner.search(self._bytes(query), asked, box=box, warn=notes.append)
+        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(asked, hits)))
 
     @lists_options("similar")
     def similar(
-        self, image: ImageOrId, k: SupportsIndex = 10, rerank: bool = False, **options: Any
+        self, image: ImageOrId, k: SupportsIndex = 10, rerank: bool | None = None, **options: Any
     ) -> Results:
         """Search from a stored image, which is among the results unless `exclude_self` is set."""
-        chosen, box = read_options("similar", k=k, rerank=rerank, **options)
+        asked, box = read_options("similar", k=k, rerank=chosen("rerank", rerank), **options)
         notes: list[str] = []
-        hits = self._inner.similar(id_of(image), chosen, box=box, warn=notes.append)
-        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
+        hits = self._inner.similar(id_of(image), asked, box=box, warn=notes.append)
+        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(asked, hits)))
 
     @lists_options("text")
     def search_text(self, text: str, k: SupportsIndex = 10, **options: Any) -> Results:
         """Find images by words. It needs a model that reads text: `add_model("siglip2")`."""
-        chosen, _ = read_options("text", k=k, **options)
+        asked, _ = read_options("text", k=k, **options)
+        asked = replace(asked, rerank=False)
         notes: list[str] = []
-        hits = self._inner.search_text(words(text), chosen, warn=notes.append)
-        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
+        hits = self._inner.search_text(words(text), asked, warn=notes.append)
+        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(asked, hits)))
 
     @lists_options("vector")
     def search_vector(self, vector: ArrayLike, k: SupportsIndex = 10, **options: Any) -> Results:
         """Find the images whose descriptors are nearest to `vector`, whatever its length."""
-        chosen, _ = read_options("vector", k=k, **options)
+        asked, _ = read_options("vector", k=k, **options)
+        asked = replace(asked, rerank=False)
         notes: list[str] = []
-        hits = self._inner.search_vector(plain(vector), chosen, warn=notes.append)
-        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(chosen, hits)))
+        hits = self._inner.search_vector(plain(vector), asked, warn=notes.append)
+        return public_results(hits, self.thumbnail, _warn(notes + self._doubts(asked, hits)))
 
     @lists_options("detect")
     def detect(self, query: Picture, k: SupportsIndex = 10, **options: Any) -> Detections:
         """Find every object of the collection that `query` shows, once each, with its outline."""
-        chosen, _ = read_options("detect", k=k, **options)
+        asked, _ = read_options("detect", k=k, **options)
         notes: list[str] = []
-        found = self._inner.detect(self._bytes(query), chosen, warn=notes.append)
-        _warn(notes + self._doubts(chosen, found))
+        found = self._inner.detect(self._bytes(query), asked, warn=notes.append)
+        _warn(notes + self._doubts(asked, found))
         return Detections(
             Detection(each.outline, public_results(each.hits, self.thumbnail)) for each in found
         )
@@ -220,7 +224,7 @@ class Collection:
         self,
         protocol: PathLike = "ukbench",
         *,
-        rerank: bool = False,
+        rerank: bool | None = None,
         exact: bool = False,
         queries: PathLike | None = None,
         sample: SupportsIndex = EvaluationOptions.sample,
@@ -234,7 +238,7 @@ class Collection:
         """
         options = EvaluationOptions(
             protocol=_expanded(protocol),
-            rerank=bool(rerank),
+            rerank=evaluation_rerank(rerank, chosen("rerank")),
             exact=bool(exact),
             queries=None if queries is None else Path(_expanded(queries)),
             sample=whole_number(sample, "sample"),
@@ -266,7 +270,7 @@ class Collection:
             local_features: False makes descriptors only. The collection remembers the choice
             ray: The cluster that reads and embeds: HOST:PORT, or "local"
         """
-        job = job_options(options)
+        job = job_options(options | {"light": chosen("light", options.get("light"))})
         if sources is None:
             return self._inner.rescan(job, progress or silent)
         paths = [_expanded(source) for source in source_list(sources)]
@@ -395,9 +399,9 @@ class Collection:
 
     def descriptors(self, model: str | None = None) -> Descriptors:
         """A model's stored descriptors, with their images' ids and names."""
-        chosen = self._inner.models.named(model)
-        pages = [(p.ids, p.names, p.descriptors) for p in self._inner.models.pages(chosen)]
-        return Descriptors._of(chosen.name, chosen.fingerprint, chosen.dimensions, pages)
+        found = self._inner.models.named(model)
+        pages = [(p.ids, p.names, p.descriptors) for p in self._inner.models.pages(found)]
+        return Descriptors._of(found.name, found.fingerprint, found.dimensions, pages)
 
     def import_descriptors(
         self, names: Names, vectors: ArrayLike, model: str, *, fingerprint: str | None = None

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex, overload
 
-from ticnn import notebook
 from ticnn.arguments import Metadata, whole_number
+from ticnn.types import notebook
 from ticnn.types.errors import InvalidInput
 
 if TYPE_CHECKING:

@@ -16,6 +16,7 @@ from service.api.context import Shared
 from service.api.ignored import WarningRoute
 from service.report import report_html
 from service.schemas import EvaluationList, EvaluationState, JobList, JobState
+from ticnn.environment import evaluation_rerank
 from ticnn.types.errors import Conflict, unknown_choice
 from ticnn.types.job_options import JobOptions
 
@@ -67,6 +68,7 @@ class JobRequest(BaseModel):
     local_features: bool | None = Field(
         None, description="Make local features. The choice is remembered; null leaves it as it is"
     )
+    light: bool | None = Field(None, description="Leave out the models that must be downloaded")
     rehash: bool = Field(False, description="Compare the files' bytes, not their size and time")
     dry_run: bool = Field(False, description="Say what would change, and change nothing")
     image_columns: list[str] = Field(
@@ -92,7 +94,7 @@ class EvaluationRequest(BaseModel):
         description=f"{', '.join(PROTOCOLS)}, or a .csv or .pkl ground truth under a root",
         examples=["ukbench"],
     )
-    rerank: bool = False
+    rerank: bool | None = None
     exact: bool = Field(False, description="Bypass an approximate index")
     queries: ClientPath | None = Field(None, description="A folder of outside photos")
     sample: int = Field(100, ge=1, le=100_000, description="Images that `transforms` edits")
@@ -109,6 +111,7 @@ def start_job(context: Shared, response: Response, request: JobRequest) -> JobSt
         force=request.force,
         metadata=metadata,
         local_features=request.local_features,
+        light=context.settings.light if request.light is None else request.light,
         rehash=request.rehash,
         dry_run=request.dry_run,
         image_columns=tuple(request.image_columns),
@@ -155,14 +158,14 @@ def start_evaluation(
     queries = context.under_roots(request.queries) if request.queries else None
     options = EvaluationOptions(
         protocol=protocol,
-        rerank=request.rerank,
+        rerank=evaluation_rerank(request.rerank, context.settings.rerank),
         exact=request.exact,
         queries=queries,
         sample=request.sample,
         allowed=context.is_allowed,
         model=request.model,
     )
-    task = context.submit_evaluation(request.model_dump(), options)
+    task = context.submit_evaluation(request.model_dump() | {"rerank": options.reranks}, options)
     response.headers["Location"] = f"/v1/evaluations/{task.id}"
     return EvaluationState.of(task)
 

@@ -23,7 +23,7 @@ def evaluate(
             "Default: ukbench, or folders with --queries."
         ),
     ] = None,
-    rerank: options.Rerank = False,
+    rerank: options.Rerank = None,
     exact: Annotated[bool, Option("--exact", help="Bypass an approximate index.")] = False,
     queries: Annotated[
         Path | None, Option(metavar="DIR", help="Query with photos that are not in the collection.")
@@ -41,14 +41,16 @@ def evaluate(
     from indexer.evaluation.run import EvaluationOptions
     from indexer.tasks.queue import EVALUATION
     from service.report import write_report
+    from ticnn.environment import evaluation_rerank
 
     protocol = protocol or ("folders" if queries else "ukbench")
-    asked = EvaluationOptions(protocol, rerank, exact, queries, sample, model=model)
     settings = options.settings(collection=collection, runtime=runtime, device=device, index=index)
+    rerank = evaluation_rerank(rerank, settings.rerank)
+    asked = EvaluationOptions(protocol, rerank, exact, queries, sample, model=model)
     with options.existing_or_empty(settings) as opened:
         with progress("queries") as on_progress:
             result = opened.evaluate(asked, on_progress)
-        request = {"protocol": asked.protocol, "rerank": rerank, "exact": exact}
+        request = {"protocol": asked.protocol, "rerank": asked.reranks, "exact": exact}
         opened.tasks.record(EVALUATION, request, result)
         if report:
             write_report(result, opened, report)

@@ -13,7 +13,6 @@ from ticnn.types.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from indexer.collection import Collection
-    from indexer.ingest.options import check_options
     from ticnn.types.job_result import JobResult
 
 SOURCES_HELP = "Folders, zip or tar archives, or single pictures; here or at s3://BUCKET/KEY."
@@ -31,6 +30,7 @@ def index(
     prune: options.Prune = False,
     force: Annotated[bool, Option("--force", help="Prune a source that looks unmounted.")] = False,
     local_features: options.LocalFeatures = None,
+    light: options.Light = None,
     model: options.Model = None,
     runtime: options.Runtime = None,
     device: options.Device = None,
@@ -64,6 +64,7 @@ def index(
 ) -> None:
     """Add new and changed pictures to the collection."""
     from indexer.backends.connecting import holds_collection
+    from indexer.ingest.options import check_options
     from indexer.sources import open_source
     from ticnn.types.job_options import JobOptions
 
@@ -73,6 +74,7 @@ def index(
         force,
         metadata,
         local_features,
+        light=options.settings(light=light).light,
         ray=ray,
         rehash=rehash,
         dry_run=dry_run,

@@ -44,7 +44,18 @@ Index = Annotated[
     str | None,
     Option(metavar="FACTORY", help="A FAISS factory string, in place of the automatic one."),
 ]
-Rerank = Annotated[bool, Option("--rerank", help="Also search by local features, and verify.")]
+Rerank = Annotated[
+    bool | None,
+    Option(
+        "--rerank/--no-rerank",
+        help="Default: no for ukbench, holidays and gnd_FILE.pkl, else as a search does.",
+        show_default=False,
+    ),
+]
+Light = Annotated[
+    bool | None,
+    Option("--light/--no-light", help="Leave out the models that must be downloaded."),
+]
 LocalFeatures = Annotated[
     bool | None,
     Option(

@@ -31,7 +31,7 @@ def _flag(parameter: Parameter) -> inspect.Parameter:
     default = f" Default: {parameter.default}." if parameter.default else ""
     if parameter.name == "rerank":
         names = ["--rerank/--no-rerank"]
-        default = " Default: TICNN_RERANK, else no."
+        default = " Default: TICNN_RERANK, else yes."
     option = Option(*names, help=f"{parameter.help}.{default}", show_default=False)
     return inspect.Parameter(
         parameter.name,

@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -21,10 +21,6 @@ if TYPE_CHECKING:
     from ticnn.types.limits import Limits
 
 log = logging.getLogger(__name__)
-
-# Below this cosine, the default model's nearest image is often another object.
-WEAK_SCORE = 0.95
-RERANK_HINT = "Try --rerank, which also finds an object that is small or among clutter."
 
 Found = TypeVar("Found", "Answer", "Detections")
 
@@ -62,19 +58,14 @@ def query_pictures(
         ask = partial(answer, opened, options=asked, box=region)
         if image.suffix.lower() == ".npy":
             ask = partial(_ask_for_vector, opened, asked)
-        # Other models' cosines have other ranges.
-        hints = asked.model is None and not opened.model.is_external
         if image.is_dir() or output_format or out:
-            each = _ask_for_each(image, ask, opened.limits)
-            write(out, _with_rerank_hint(each) if hints else each)
+            write(out, _ask_for_each(image, ask, opened.limits))
             return
         found = _ask_for_file(image, ask, opened.limits)
     if as_json:
         print_json(found)
     else:
         answers.print_results(found)
-    if hints and _is_weak(found):
-        log.warning("The best score, %.3f, is weak. %s", found.results[0].score, RERANK_HINT)
 
 
 @with_search_flags("text")
@@ -181,19 +172,3 @@ def _ask_for_each(
                 log.warning("%s: %s", found.query, found.error or found.warning)
             report(Progress("searching", done, len(entries)))
             yield found
-
-
-def _is_weak(found: "Answer") -> bool:
-    """Whether a plain search found only distant images."""
-    if not found.results or found.results[0].confidence is not None:
-        return False
-    return found.results[0].score < WEAK_SCORE
-
-
-def _with_rerank_hint(found: Iterable["NamedAnswer"]) -> Iterator["NamedAnswer"]:
-    weak = 0
-    for each in found:
-        weak += _is_weak(each)
-        yield each
-    if weak:
-        log.warning("The best score is weak for %d of the queries. %s", weak, RERANK_HINT)

@@ -30,6 +30,7 @@ def serve(
     index: options.Index = None,
     collection: options.CollectionDir = None,
     local_features: options.LocalFeatures = None,
+    light: options.Light = None,
     without_ending: options.WithoutEnding = None,
     prune: options.Prune = False,
     watch: Annotated[
@@ -52,8 +53,13 @@ def serve(
         device=device,
         index=index,
         watch=watch,
+        light=light,
     )
     job = JobOptions(
-        source_name, prune, local_features=local_features, without_ending=without_ending
+        source_name,
+        prune,
+        local_features=local_features,
+        light=settings.light,
+        without_ending=without_ending,
     )
     server.serve(settings, sources or [], job)

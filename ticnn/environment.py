@@ -1,0 +1,26 @@
+"""The two settings that the library shares with the command and the server."""
+
+import os
+
+from pydantic import TypeAdapter, ValidationError
+
+from ticnn.types.errors import InvalidInput
+
+_BOOLEAN = TypeAdapter(bool)
+
+
+def chosen(name: str, given: bool | None = None) -> bool | None:
+    """`given`, or else TICNN_RERANK for "rerank" and TICNN_LIGHT for "light". None if unset."""
+    variable = f"TICNN_{name.upper()}"
+    text = os.environ.get(variable)
+    if given is not None or not text:
+        return given
+    try:
+        return _BOOLEAN.validate_python(text)
+    except ValidationError:
+        raise InvalidInput(f"{variable} must be true or false, not {text!r}.") from None
+
+
+def evaluation_rerank(given: bool | None, default: bool | None) -> bool | None:
+    """Only a default of False binds an evaluation. None leaves the choice to its protocol."""
+    return False if given is None and default is False else given
