@@ -15,7 +15,7 @@ EXTRAS = {
     "pyarrow": "ray",
     "ray": "ray",
     "s3fs": "s3",
-    "torch": "torch",
+    "torch": "train",
     "transformers": "transformers",
 }
 INSTALLER = "TICNN_INSTALLER"  # `./run` sets this variable to its own path

@@ -1,13 +1,10 @@
 """What an installation chooses on each kind of machine. `.ci/run` makes a real one."""
 
 import json
-import platform
 import re
 import shutil
 import subprocess
 import sys
-import sysconfig
-import venv
 
 import pytest
 from packaging.requirements import Requirement
@@ -58,31 +55,14 @@ def test_only_a_usable_card_gets_the_gpu_packages(tmp_path, card, status, reason
     assert reason in done.stdout
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="faiss-gpu is only built for x86-64")
-@pytest.mark.parametrize(
-    ("driver", "installed", "expected"),
-    [
-        (None, [], {"faiss-cpu", "torch"}),
-        ("580.1", [], {"faiss-gpu", "torch"}),
-        ("535.1", [], {"faiss-cpu", "torch"}),
-        ("580.1", ["faiss_cpu"], {"faiss-cpu"}),
-        ("580.1", ["faiss_cpu", "torch"], {"faiss-cpu", "torch"}),
-        (None, ["faiss_gpu", "torch"], {"faiss-gpu", "torch"}),
-    ],
-)
-def test_pip_is_asked_for_what_fits_the_environment(tmp_path, driver, installed, expected):
-    if driver:
-        nvidia_smi(tmp_path, driver, "8.6")
-    venv.create(tmp_path / "env", symlinks=True)
-    (libraries,) = tmp_path.glob("env/lib/*/site-packages")
-    for name in installed:
-        (libraries / f"{name}-1.dist-info").mkdir()
-        (libraries / f"{name}-1.dist-info/METADATA").write_text(f"Name: {name}\nVersion: 1\n")
-    command = tmp_path / "env/bin/python", "-m", "hatchling", "metadata"
-    done = run(*command, PATH=tmp_path, PYTHONPATH=sysconfig.get_path("purelib"))
-    names = {Requirement(line).name for line in json.loads(done.stdout)["dependencies"]}
-    assert "onnxruntime" in names
-    assert names & {"faiss-cpu", "faiss-gpu", "torch"} == expected
+def test_a_plain_installation_has_no_torch_and_extras_add_it():
+    metadata = json.loads(run(sys.executable, "-m", "hatchling", "metadata").stdout)
+    sets = {"plain": metadata["dependencies"], **metadata["optional-dependencies"]}
+    large = {"faiss-cpu", "faiss-gpu", "torch"}
+    taken = {name: large & {Requirement(line).name for line in sets[name]} for name in sets}
+    assert taken["plain"] == {"faiss-cpu"}
+    assert taken["train"] == taken["torch"] == {"torch"}
+    assert taken["gpu"] == {"faiss-gpu", "torch"}
 
 
 def test_the_gpu_set_has_one_nvrtc():
@@ -131,12 +111,12 @@ def test_an_extra_is_installed_at_its_first_need_and_only_under_run(tmp_path):
     """Python starts without its packages, and the installer's stand-in supplies one."""
     script = "from model.optional import require_torch; require_torch(); require_torch()"
     command = sys.executable, "-S", "-B", "-c", script
-    assert 'pip install ".[torch]"' in run(*command, PYTHONPATH=tmp_path).stderr
+    assert 'pip install ".[train]"' in run(*command, PYTHONPATH=tmp_path).stderr
 
     failing = program(tmp_path, "failing", "exit 1")
     done = run(*command, PYTHONPATH=tmp_path, TICNN_INSTALLER=failing)
-    assert "Try again with `./run install torch`" in done.stderr
+    assert "Try again with `./run install train`" in done.stderr
 
     installer = program(tmp_path, "installer", f'echo "$@"; touch {tmp_path}/torch.py')
     done = run(*command, PYTHONPATH=tmp_path, TICNN_INSTALLER=installer)
-    assert (done.returncode, done.stdout) == (0, "install torch\n"), done.stderr
+    assert (done.returncode, done.stdout) == (0, "install train\n"), done.stderr

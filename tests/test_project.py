@@ -39,9 +39,8 @@ def test_the_pins_satisfy_the_project():
     text = "".join(path.read_text() for path in ROOT.glob("requirements/*.txt"))
     pins = dict(re.findall(r"^([\w-]+)==(\S+)", text, re.MULTILINE))
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    hook = project["tool"]["hatch"]["metadata"]["hooks"]["custom"]
     extras = project["project"]["optional-dependencies"].values()
-    wanted = chain(hook["dependencies"], hook["faiss-cpu"], hook["faiss-gpu"], *extras)
+    wanted = chain(project["project"]["dependencies"], *extras)
     assert [r for r in map(Requirement, wanted) if pins[r.name] not in r.specifier] == []
 
 
