@@ -2,9 +2,11 @@
 
 from model.imaging.decoder import MAX_SIDE, Decoder
 from model.imaging.formats import has_media_ending, has_picture_ending
+from model.imaging.kinds import HEAD_BYTES, is_read_by_path
 from model.imaging.picture import Box, Picture, Pixels
 
 __all__ = [
+    "HEAD_BYTES",
     "MAX_SIDE",
     "Box",
     "Decoder",
@@ -12,4 +14,5 @@ __all__ = [
     "Pixels",
     "has_media_ending",
     "has_picture_ending",
+    "is_read_by_path",
 ]

@@ -1,14 +1,15 @@
-"""From a file's bytes to a picture, within limits on its size and on memory."""
+"""From a file to a picture, within limits on its size and on memory."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from PIL import Image, UnidentifiedImageError
 
 from model.budget import MemoryBudget
 from model.imaging import animation, kinds, stills
 from model.imaging.formats import HEIF_BRANDS, readable_formats
-from model.imaging.isolated import pool
+from model.imaging.isolated import DiskFile, pool
 from model.imaging.picture import Box, Picture, named_errors
 from model.imaging.request import MAX_SIDE as MAX_SIDE
 from model.imaging.request import Request
@@ -28,52 +29,73 @@ class Decoder:
         stills.allow_pixels(max_pixels)
 
     def decode(
-        self, data: bytes, side: int | None = None, box: Box | None = None, *, part: str = ""
+        self, data: bytes | Path, side: int | None = None, box: Box | None = None, *, part: str = ""
     ) -> Picture:
         """Decode a picture, or a box in it, reduced to no less than `side` pixels a side.
 
-        That is the first page or frame, unless `part` names one of `later_parts`. Raises
-        `BadImage` or `TooLarge`, and `InvalidInput` for a box outside the picture.
+        That is the first page or frame, unless `part` names one of `later_parts`. Given a path,
+        a video or a PDF is read from the disk as needed, and any other file is read whole.
+
+        Raises `BadImage` or `TooLarge`, `InvalidInput` for a box outside the picture, and
+        `OSError` for a path that cannot be opened.
         """
-        if not data:
+        file, start = _prepared(data)
+        if not start:
             raise BadImage("The file is empty. Copy or download it again.")
         request = Request(side, box, part, self.max_pixels)
         with named_errors():
             try:
-                picture = self._decode(data, request)
+                picture = self._decode(file, start, request)
             except Image.DecompressionBombError as error:
                 raise request.too_many_pixels("The picture") from error
         return replace(picture, budget=self.budget)
 
-    def later_parts(self, data: bytes) -> Iterator[str]:
+    def later_parts(self, data: bytes | Path) -> Iterator[str]:
         """The pages or frames after the first, each as the fragment of its name.
 
-        A video is read as this goes, so damage in it raises after the frames before it.
+        A video is decoded as the iteration goes on, so an error can follow some of its frames.
         """
-        kind = kinds.isolated_kind(data)
-        parts = pool.parts_after(kind, data, "") if kind else []
+        file, start = _prepared(data)
+        kind = kinds.isolated_kind(start)
+        parts = pool.parts_after(kind, file, "") if kind else []
         while kind and parts:
             yield from parts
-            parts = pool.parts_after(kind, data, parts[-1])
+            parts = pool.parts_after(kind, file, parts[-1])
 
-    def rest_of(self, data: bytes, side: int | None = None) -> Iterator[Picture]:
+    def rest_of(self, data: bytes | Path, side: int | None = None) -> Iterator[Picture]:
         """All that a file shows after its first picture: later parts, or an animation's frames."""
+        file, _ = _prepared(data)
+        if isinstance(file, bytes):
+            data = file
+            request = Request(side, max_pixels=self.max_pixels)
+            yield from animation.later_frames(file, request, self.budget)
         for part in self.later_parts(data):
             yield self.decode(data, side, part=part)
-        request = Request(side, max_pixels=self.max_pixels)
-        yield from animation.later_frames(data, request, self.budget)
 
-    def _decode(self, data: bytes, request: Request) -> Picture:
-        kind = kinds.isolated_kind(data)
+    def _decode(self, file: bytes | DiskFile, start: bytes, request: Request) -> Picture:
+        kind = kinds.isolated_kind(start)
         if kind is None:
             try:
-                return stills.decode(data, request, self.budget)
+                return stills.decode(start, request, self.budget)
             except UnidentifiedImageError as error:
-                if not data.startswith(kinds.TIFF_SIGNATURES):
-                    raise _not_a_picture(data) from error
+                if not start.startswith(kinds.TIFF_SIGNATURES):
+                    raise _not_a_picture(start) from error
                 kind = kinds.TIFF
-        with self.budget.claim(len(data) + ISOLATED_MEMORY):
-            return pool.picture(kind, data, request)
+        with self.budget.claim(len(start) + ISOLATED_MEMORY):
+            return pool.picture(kind, file, request)
+
+
+def _prepared(data: bytes | Path) -> tuple[bytes | DiskFile, bytes]:
+    """What a reader is given, and the bytes in memory: all, or the head of a video or a PDF."""
+    if isinstance(data, bytes):
+        return data, data
+    with data.open("rb") as stream:
+        head = stream.read(kinds.HEAD_BYTES)
+        if kinds.is_read_by_path(head):
+            return DiskFile.at(data), head
+        stream.seek(0)
+        whole = stream.read()
+    return whole, whole
 
 
 def _not_a_picture(data: bytes) -> BadImage:

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import BinaryIO
 
 import pillow_jxl  # noqa: F401 (registers itself with Pillow)
 from PIL import ExifTags, ImageFile
@@ -20,8 +21,8 @@ _WIDTH_RATIOS = (0, 1, 12 / 10, 4 / 3, 3 / 2, 16 / 9, 5 / 4, 2)
 
 
 class Reader:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
+    def __init__(self, stream: BinaryIO) -> None:
+        self._data = stream.read()
 
     def parts_after(self, part: str) -> list[str]:
         return []

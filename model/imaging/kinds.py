@@ -18,6 +18,7 @@ RAW = "raw"
 TIFF = "tiff"
 VIDEO = "video"
 
+HEAD_BYTES = 2048  # enough of a file's start to recognise a video or a PDF
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 YCBCR = 6  # a photometric interpretation
 SENSOR_DATA = (32803, 34892)  # two more: behind a colour filter, and linear
@@ -57,6 +58,14 @@ def isolated_kind(data: bytes) -> str | None:
     if data.startswith(TIFF_SIGNATURES):
         return _kind_of_tiff(data)
     return VIDEO if video_container(data) else None
+
+
+def is_read_by_path(head: bytes) -> bool:
+    """Whether a file that starts with these `HEAD_BYTES` is a video or a PDF.
+
+    Give the decoder such a file's path. It then reads only the parts that it needs.
+    """
+    return not head.startswith(TIFF_SIGNATURES) and isolated_kind(head) in (PDF, VIDEO)
 
 
 def video_container(data: bytes) -> tuple[str, str] | None:

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
+from typing import BinaryIO
 
 import pypdfium2
 
@@ -17,9 +18,9 @@ LONGEST_SIDE = 4096  # a larger page is drawn at fewer pixels an inch
 
 
 class Reader:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, stream: BinaryIO) -> None:
         try:
-            self._document = pypdfium2.PdfDocument(data)
+            self._document = pypdfium2.PdfDocument(stream)
         except pypdfium2.PdfiumError as error:
             if "password" in str(error).lower():
                 raise BadImage("The PDF needs a password. Save a copy without one.") from error

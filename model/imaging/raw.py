@@ -3,6 +3,7 @@
 import io
 from contextlib import suppress
 from dataclasses import replace
+from typing import BinaryIO
 
 import rawpy
 from PIL import Image
@@ -24,8 +25,8 @@ _CR3_HEADER_BYTES = 1 << 18
 
 
 class Reader:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
+    def __init__(self, stream: BinaryIO) -> None:
+        self._data = stream.read()
 
     def parts_after(self, part: str) -> list[str]:
         return []

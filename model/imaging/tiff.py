@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ImageOps, TiffImagePlugin, UnidentifiedImageError
@@ -24,9 +25,9 @@ _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 
 
 class Reader:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self._file = kinds.open_tiff(data)
+    def __init__(self, stream: BinaryIO) -> None:
+        self._data = stream.read()
+        self._file = kinds.open_tiff(self._data)
 
     def parts_after(self, part: str) -> list[str]:
         return pages_after(part, len(self._frames))

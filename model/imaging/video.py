@@ -1,11 +1,11 @@
 """A video as its first frame, the first of each shot, and one every few seconds in between."""
 
-import io
 import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from typing import BinaryIO
 
 import av
 import numpy as np
@@ -31,9 +31,9 @@ _POSITION = re.compile(r"([+-][\d.]+)([+-][\d.]+)")  # ISO 6709
 
 
 class Reader:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        container = kinds.video_container(data)
+    def __init__(self, stream: BinaryIO) -> None:
+        self._file = stream
+        container = kinds.video_container(stream.read(kinds.HEAD_BYTES))
         assert container is not None
         self._format, self._media_type = container
         self._open()
@@ -76,8 +76,9 @@ class Reader:
         return parts
 
     def _open(self) -> None:
+        self._file.seek(0)
         try:
-            self._container = av.open(io.BytesIO(self._data), "r", self._format)
+            self._container = av.open(self._file, "r", self._format)
         except av.FFmpegError as error:
             raise BadImage("The video is damaged or cut short. Restore it from a copy.") from error
         cover = av.stream.Disposition.attached_pic

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from model.imaging import Decoder
+from model.imaging.facts import sidecar_extension
 from model.imaging.facts.values import cleaned
 from tests.support.media import exif, pdf, tiff, with_iptc, xmp
 from tests.support.pictures import drawing, encode, jpeg
@@ -45,6 +46,13 @@ def test_a_tiff_that_pillow_cannot_open_still_has_its_tags():
     packet = xmp("scan", attributes='exif:GPSLatitude="48,30.0N" exif:GPSLongitude="2,15,0W"')
     data = tiff(np.ones((8, 8, 3), np.float32), extratags=[(700, "B", len(packet), packet)])
     assert facts(data) == {"latitude": 48.5, "longitude": -2.25, "keywords": ["scan"]}
+
+
+def test_a_sidecar_says_which_ending_it_is_for():
+    stated = 'xmlns:p="http://ns.adobe.com/photoshop/1.0/" p:SidecarForExtension="{}"'
+    for ending, expected in ("NEF", "nef"), (" .Jpg", "jpg"), ("", None):
+        assert sidecar_extension(xmp(attributes=stated.format(ending))) == expected
+    assert (sidecar_extension(xmp()), sidecar_extension(b"<broken")) == (None, None)
 
 
 def test_a_pdf_gives_its_title():

@@ -14,7 +14,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageDraw
 
-from model.imaging import Box, Decoder
+from model.imaging import HEAD_BYTES, Box, Decoder, is_read_by_path
 from model.imaging.isolated import pool
 from tests.support.media import dng, pdf, tiff, video
 from tests.support.pictures import STORED, difference, drawing, encode
@@ -186,6 +186,28 @@ def test_a_video_has_a_frame_for_each_shot_and_every_three_seconds(kind, codec):
     assert list(DECODER.later_parts(data)) == list(seeds)
     for part in "t=9", "t=1.5", "", "t=10", "t=2":
         assert likeness(seen(data, part=part), drawing(seeds.get(part, 1))) > 0.98
+
+
+def test_a_path_gives_what_its_bytes_give_even_after_an_edit(tmp_path):
+    path = tmp_path / "concat:é.bin"
+    files = video((1, 0.5), (2, 0.5)), pdf(1, 2), pdf(3, 2, 1), tiff(PIXELS), encode(drawing(2))
+    assert [is_read_by_path(data[:HEAD_BYTES]) for data in files] == [True] * 3 + [False] * 2
+    for data in files:
+        expected = [DECODER.decode(data), *DECODER.rest_of(data)]
+        path.write_bytes(data)
+        assert [DECODER.decode(path), *DECODER.rest_of(path)] == expected
+    with pytest.raises(FileNotFoundError):
+        seen(tmp_path / "gone.mp4")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs sparse files")
+def test_a_video_larger_than_its_readers_memory_is_read_by_path(tmp_path):
+    padding = 8 << 30
+    with open(tmp_path / "large.mp4", "wb") as file:
+        file.write(video((1, 0.5), (2, 0.5)) + struct.pack(">I4sQ", 1, b"free", 16 + padding))
+        file.truncate(file.tell() + padding)
+    assert list(DECODER.later_parts(tmp_path / "large.mp4")) == ["t=0.5"]
+    assert likeness(seen(tmp_path / "large.mp4", part="t=0.5"), drawing(2)) > 0.98
 
 
 def test_a_phone_video_is_turned_upright():

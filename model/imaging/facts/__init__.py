@@ -10,6 +10,7 @@ from PIL.ExifTags import Base
 
 from model.imaging.facts import exif, iptc, xmp
 from model.imaging.facts.values import Facts, merged
+from model.imaging.facts.xmp import sidecar_extension as sidecar_extension
 
 PHOTOSHOP_IPTC = 0x0404  # the number of its block among a JPEG's Photoshop resources
 FROM_THE_CAMERA = ("taken", "camera", "latitude", "longitude")

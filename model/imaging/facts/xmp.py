@@ -27,10 +27,7 @@ class _WithoutEntities(ElementTree.TreeBuilder):
 
 def read(packet: bytes) -> Facts:
     """Raises `ElementTree.ParseError`."""
-    if len(packet) > MAX_BYTES:
-        raise ElementTree.ParseError(f"it is over the limit of {MAX_BYTES >> 20} MiB")
-    root = ElementTree.fromstring(packet, ElementTree.XMLParser(target=_WithoutEntities()))
-    values = _properties(root)
+    values = _properties(packet)
 
     def first(*names: str) -> str:
         return next((value for name in names for value in values[name] if value.strip()), "")
@@ -44,8 +41,23 @@ def read(packet: bytes) -> Facts:
     )
 
 
-def _properties(root: ElementTree.Element) -> dict[str, list[str]]:
+def sidecar_extension(data: bytes) -> str | None:
+    """The ending of the file that a sidecar was made for, in lower case and without the dot.
+
+    None if the sidecar does not say, or cannot be parsed.
+    """
+    try:
+        stated = _properties(data)[f"{PHOTOSHOP}SidecarForExtension"]
+    except ElementTree.ParseError:
+        return None
+    return "".join(stated[:1]).strip().removeprefix(".").lower() or None
+
+
+def _properties(packet: bytes) -> dict[str, list[str]]:
     """A property is an attribute, an element with text, or an element with a list."""
+    if len(packet) > MAX_BYTES:
+        raise ElementTree.ParseError(f"it is over the limit of {MAX_BYTES >> 20} MiB")
+    root = ElementTree.fromstring(packet, ElementTree.XMLParser(target=_WithoutEntities()))
     values: dict[str, list[str]] = defaultdict(list)
     for graph in root.iter(f"{RDF}RDF"):
         for description in graph:

@@ -3,6 +3,8 @@
 A kind of file has a module in `model.imaging` with a class `Reader`, which is a `Document`.
 """
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from model.imaging.picture import Picture
@@ -12,8 +14,21 @@ from ticnn.types.errors import TooLarge
 MAX_PAGES = 10_000
 
 
+@dataclass(frozen=True)
+class DiskFile:
+    """A file that a helper opens itself. After an edit or a replacement, it compares unequal."""
+
+    path: Path
+    version: tuple[int, ...]
+
+    @classmethod
+    def at(cls, path: Path) -> "DiskFile":
+        stat = path.stat()
+        return cls(path.absolute(), (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+
+
 class Document(Protocol):
-    """Made from a file's bytes. It stays open for as long as requests are about that file."""
+    """Made from a binary stream. It stays open for as long as requests are about that file."""
 
     def picture(self, request: Request) -> Picture: ...
 

@@ -1,11 +1,12 @@
 """A helper process. It answers pickled calls on its standard input, until that closes."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Any
 
 from model.imaging import stills
-from model.imaging.isolated import Document
+from model.imaging.isolated import DiskFile, Document
 from model.imaging.picture import named_errors
 from model.imaging.request import Request
 from model.processes import answer_calls
@@ -16,11 +17,14 @@ MEMORY = 6 << 30
 
 class Helper:
     def __init__(self) -> None:
-        self._file = ("", b"")  # its kind and its bytes
+        self._file: tuple[str, bytes | DiskFile] = ("", b"")  # its kind and itself
         self._document: Document | None = None
 
-    def answer(self, file: tuple[str, bytes] | None, question: Request | str) -> Any:
-        """None for `file` means the last one. A text asks for the parts after it."""
+    def answer(self, file: tuple[str, bytes | DiskFile] | None, question: Request | str) -> Any:
+        """Answers a request with a picture, and a part's name with the parts after that one.
+
+        `file` is None if the question is about the same file as the last.
+        """
         if file is not None:
             self._file = file
             self._document = None
@@ -39,13 +43,14 @@ class Helper:
         return answer
 
 
-def _open(kind: str, data: bytes) -> Document:
+def _open(kind: str, file: bytes | DiskFile) -> Document:
     try:
         module = import_module(f"model.imaging.{kind}")
     except ImportError as error:
         package = "pillow-jxl-plugin" if error.name == "pillow_jxl" else error.name
         raise BadImage(f"This kind of file needs the package {package}. Install it.") from error
-    document: Document = module.Reader(data)
+    stream = io.BytesIO(file) if isinstance(file, bytes) else file.path.open("rb")
+    document: Document = module.Reader(stream)
     return document
 
 

@@ -6,6 +6,7 @@ import subprocess
 import threading
 from typing import Any, cast
 
+from model.imaging.isolated import DiskFile
 from model.imaging.picture import Picture
 from model.imaging.request import Request
 from model.processes import HelperProcess
@@ -19,15 +20,15 @@ class _Process(HelperProcess):
     def __init__(self) -> None:
         module = "model.imaging.isolated.helper"
         super().__init__(module, subprocess.DEVNULL, OPENBLAS_NUM_THREADS="1")
-        self.data: bytes | None = None  # the file that it holds
+        self.file: bytes | DiskFile | None = None  # the one that it has open
         self._is_late = False
 
-    def ask(self, kind: str, data: bytes, question: Request | str) -> Any:
-        file = None if data is self.data else (kind, data)
-        self.data = data
+    def ask(self, kind: str, file: bytes | DiskFile, question: Request | str) -> Any:
+        new_file = None if file == self.file else (kind, file)
+        self.file = file
         deadline = _after(ANSWER_SECONDS, self._give_up)
         try:
-            return self.call(file, question)
+            return self.call(new_file, question)
         except ChildProcessError as error:
             if self._is_late:
                 raise TooLarge(
@@ -53,10 +54,10 @@ class Pool:
         self._idle: dict[_Process, threading.Timer] = {}
         self._lock = threading.Lock()
 
-    def ask(self, kind: str, data: bytes, question: Request | str) -> Any:
-        process = self._take(data)
+    def ask(self, kind: str, file: bytes | DiskFile, question: Request | str) -> Any:
+        process = self._take(file)
         try:
-            answer = process.ask(kind, data, question)
+            answer = process.ask(kind, file, question)
         except BaseException:
             process.stop()
             raise
@@ -70,12 +71,12 @@ class Pool:
         for process in list(self._idle):
             self._retire(process)
 
-    def _take(self, data: bytes) -> _Process:
+    def _take(self, file: bytes | DiskFile) -> _Process:
         """By preference one that has this file open."""
         with self._lock:
             alive = [process for process in self._idle if process.child.poll() is None]
             if alive:
-                process = next((each for each in alive if each.data is data), alive[-1])
+                process = next((each for each in alive if each.file == file), alive[-1])
                 self._idle.pop(process).cancel()
                 return process
         return _Process()
@@ -102,12 +103,12 @@ def shared_pool() -> Pool:
     return _pools.setdefault(os.getpid(), Pool())
 
 
-def picture(kind: str, data: bytes, request: Request) -> Picture:
-    return cast(Picture, shared_pool().ask(kind, data, request))
+def picture(kind: str, file: bytes | DiskFile, request: Request) -> Picture:
+    return cast(Picture, shared_pool().ask(kind, file, request))
 
 
-def parts_after(kind: str, data: bytes, part: str) -> list[str]:
-    return cast(list[str], shared_pool().ask(kind, data, part))
+def parts_after(kind: str, file: bytes | DiskFile, part: str) -> list[str]:
+    return cast(list[str], shared_pool().ask(kind, file, part))
 
 
 atexit.register(lambda: shared_pool().close())
