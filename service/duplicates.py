@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from indexer.duplicates.groups import Duplicates, Group, Member
+from indexer.duplicates.groups.group import Duplicates, Group, Member
 from service.disclosure import shows_locations
 from service.schemas import StoredImage
 from ticnn.types.errors import Problem

@@ -9,7 +9,7 @@ import numpy as np
 from indexer.backends.index import Index
 from indexer.duplicates.judge import Judge, is_comparable
 from indexer.duplicates.ledger import Ledger
-from indexer.duplicates.placing import Ways
+from indexer.duplicates.pixels.placement import Ways
 from indexer.duplicates.verdicts import Unreadable
 from indexer.records import Image
 from indexer.search.votes.index import LocalIndex

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from indexer.duplicates.choices import Choices, are_apart
 from indexer.duplicates.files import File, files_of
-from indexer.duplicates.groups import Group
+from indexer.duplicates.groups.choices import Choices, are_apart
+from indexer.duplicates.groups.group import Group
 from indexer.duplicates.verdicts import Comparison, Unreadable, is_raw
 from indexer.records import Image
 from indexer.sources.originals import Originals

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from indexer.backends.index import Index
-from indexer.duplicates.choices import Choices
 from indexer.duplicates.files import File, files_of
-from indexer.duplicates.grouping import ANY_SCORE as ANY_SCORE
-from indexer.duplicates.grouping import Grouping
-from indexer.duplicates.groups import Duplicates as Duplicates
-from indexer.duplicates.groups import Group as Group
+from indexer.duplicates.groups.choices import Choices
+from indexer.duplicates.groups.division import ANY_SCORE as ANY_SCORE
+from indexer.duplicates.groups.division import Grouping
+from indexer.duplicates.groups.group import Duplicates as Duplicates
+from indexer.duplicates.groups.group import Group
 from indexer.duplicates.ledger import Ledger
 from indexer.duplicates.verdicts import Comparison, OutOfTime, Unreadable, Verdict
 from indexer.execution.threads import chunks, in_parallel
@@ -34,7 +34,6 @@ if TYPE_CHECKING:  # they load OpenCV
     from indexer.duplicates.candidates import CopySearch
     from indexer.duplicates.judge import Judge
 
-NEAR_COPY = 0.97  # a `min_score` that keeps resized and recompressed copies, and few others
 BATCH = 64
 RETRY_SECONDS = 60  # after which an original that could not be read is tried again
 

@@ -5,10 +5,10 @@ import threading
 import time
 from functools import lru_cache
 
-from indexer.duplicates import comparing
 from indexer.duplicates.ledger import Ledger
-from indexer.duplicates.overlay import Placement
-from indexer.duplicates.placing import Thumbnail, Ways, place
+from indexer.duplicates.pixels.comparison import Opened, compare, opened
+from indexer.duplicates.pixels.overlay import Placement
+from indexer.duplicates.pixels.placement import Thumbnail, Ways, place
 from indexer.duplicates.verdicts import (
     Comparison,
     OutOfTime,
@@ -87,7 +87,7 @@ class Judge:
         ours = self._opened(_Keyed(first))
         theirs = self._opened(_Keyed(second))
         try:
-            return comparing.compare(self._decoder, ours, theirs, placement)
+            return compare(self._decoder, ours, theirs, placement)
         except (BadImage, TooLarge):  # a later page or frame
             return Comparison(Verdict.DIFFERENT)
 
@@ -96,11 +96,11 @@ class Judge:
         stored = self._store.keypoints.with_thumbnails([image.id])
         return Thumbnail(image, *stored.get(image.id, (None, b"")))
 
-    def _open(self, keyed: "_Keyed") -> comparing.Opened:
+    def _open(self, keyed: "_Keyed") -> Opened:
         image = keyed.image
         try:
             data = self._originals.read(image)
-            return comparing.opened(self._decoder, data, image.width, image.height)
+            return opened(self._decoder, data, image.width, image.height)
         except (NotFound, BadImage, TooLarge) as error:
             raise Unreadable(Problem(image.name, str(error))) from error
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from indexer.duplicates.decisions import Resolution
 from indexer.duplicates.finder import ANY_SCORE
-from indexer.duplicates.groups import Duplicates
+from indexer.duplicates.groups.group import Duplicates
 from indexer.tasks.queue import JOB
 from service.api.context import Context, Shared
 from service.api.ignored import WarningRoute

@@ -15,7 +15,7 @@ from ticnn.types.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from indexer.collection import Collection
-    from indexer.duplicates.groups import Duplicates
+    from indexer.duplicates.groups.group import Duplicates
 
 log = logging.getLogger(__name__)
 

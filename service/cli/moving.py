@@ -17,7 +17,7 @@ from ticnn.types.errors import Conflict
 
 if TYPE_CHECKING:
     from indexer.collection import Collection
-    from indexer.duplicates.moving import Moved, MovePlan
+    from indexer.duplicates.moving.mover import Moved, MovePlan
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Manner:
 
 
 def move(opened: Collection, plan: MovePlan, manner: Manner) -> None:
-    from indexer.duplicates.moving import Moved
+    from indexer.duplicates.moving.mover import Moved
 
     _show(plan, manner)
     result = Moved()

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageOps
 from benchmarks.copies import EDITS, copy_of, letter, saved, with_moved_part
 from indexer.backends.index_options import IndexOptions
 from indexer.collection import Collection
-from indexer.duplicates import comparing
+from indexer.duplicates import judge
 from indexer.store.duplicates import DuplicateTables
 from tests.support.copies import names, photo, sets
 from tests.support.pictures import drawing, encode, jpeg, write
@@ -23,8 +23,8 @@ from ticnn.types.job_options import JobOptions
 def compared(monkeypatch):
     """Has an item for each pair whose originals are compared."""
     calls = []
-    compare = comparing.compare
-    monkeypatch.setattr(comparing, "compare", lambda *given: calls.append(1) or compare(*given))
+    compare = judge.compare
+    monkeypatch.setattr(judge, "compare", lambda *given: calls.append(1) or compare(*given))
     return calls
 
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from benchmarks.harness.processes import ticnn, ticnn_json
-from indexer.duplicates import move_record
+from indexer.duplicates.moving import record as move_record
 from tests.support.pictures import jpeg, write
 from ticnn.types.errors import InvalidInput
 from ticnn.types.job_options import JobOptions

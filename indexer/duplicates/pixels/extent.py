@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from indexer.duplicates.margins import Mask, margin_mask
-from indexer.duplicates.overlay import (
+from indexer.duplicates.pixels.margins import Mask, margin_mask
+from indexer.duplicates.pixels.overlay import (
     OTHER_COLOUR,
     RIM,
     Placement,

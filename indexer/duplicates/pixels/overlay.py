@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from indexer.duplicates.margins import Mask, margin_mask
+from indexer.duplicates.pixels.margins import Mask, margin_mask
 from model.imaging import Pixels
 
 Placement = NDArray[np.float64]

@@ -10,8 +10,8 @@ from itertools import product
 import cv2
 import numpy as np
 
-from indexer.duplicates.margins import Edges, content_edges
-from indexer.duplicates.overlay import (
+from indexer.duplicates.pixels.margins import Edges, content_edges
+from indexer.duplicates.pixels.overlay import (
     Placement,
     drawn_on,
     eroded,

@@ -13,8 +13,15 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from indexer.duplicates.margins import Mask
-from indexer.duplicates.overlay import Placement, drawn_on, eroded, grey, inverse, magnification
+from indexer.duplicates.pixels.margins import Mask
+from indexer.duplicates.pixels.overlay import (
+    Placement,
+    drawn_on,
+    eroded,
+    grey,
+    inverse,
+    magnification,
+)
 from model.imaging import Pixels
 
 SAME_SCALE = 1.05

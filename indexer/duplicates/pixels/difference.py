@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from indexer.duplicates.margins import Mask
-from indexer.duplicates.overlay import Overlay, eroded
-from indexer.duplicates.tones import equalised
+from indexer.duplicates.pixels.margins import Mask
+from indexer.duplicates.pixels.overlay import Overlay, eroded
+from indexer.duplicates.pixels.tones import equalised
 from model.features.pyramid import Floats
 
 WINDOW = 5  # pixels a side of a region

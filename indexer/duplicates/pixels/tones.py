@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from indexer.duplicates.overlay import Overlay, grey
+from indexer.duplicates.pixels.overlay import Overlay, grey
 from model.imaging import Pixels
 
 SAMPLES = 40_000

@@ -7,10 +7,10 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from indexer.duplicates import keeper as keepers
-from indexer.duplicates.choices import Choices, Sides, are_apart
 from indexer.duplicates.files import File
-from indexer.duplicates.groups import Group, Member
+from indexer.duplicates.groups import keeper as keepers
+from indexer.duplicates.groups.choices import Choices, Sides, are_apart
+from indexer.duplicates.groups.group import Group, Member
 from indexer.duplicates.ledger import Ledger
 from indexer.duplicates.verdicts import Comparison, Leads, Verdict, is_raw
 from indexer.records import Image

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from indexer.duplicates import move_record, safe_move
 from indexer.duplicates.decisions import Decisions, gained
 from indexer.duplicates.files import File, files_of, is_through_link, path_of
-from indexer.duplicates.groups import Group
-from indexer.duplicates.move_record import Entry
+from indexer.duplicates.groups.group import Group
+from indexer.duplicates.moving import record as move_record
+from indexer.duplicates.moving import transfer as safe_move
+from indexer.duplicates.moving.record import Entry
 from indexer.records import Image, RemovedImage
 from indexer.store.duplicates import Role
 from indexer.store.store import Store

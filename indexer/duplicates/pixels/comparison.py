@@ -8,12 +8,12 @@ from itertools import zip_longest
 import cv2
 import numpy as np
 
-from indexer.duplicates import overlay as overlays
-from indexer.duplicates.detail import Sample, detail_leads, quantisation_table
-from indexer.duplicates.difference import worst_difference
-from indexer.duplicates.extent import Surplus, surplus
-from indexer.duplicates.overlay import Placement, grey, inverse, overlay, region
-from indexer.duplicates.tones import LEAST_CONTRAST, is_grey, sampled
+from indexer.duplicates.pixels import overlay as overlays
+from indexer.duplicates.pixels.detail import Sample, detail_leads, quantisation_table
+from indexer.duplicates.pixels.difference import worst_difference
+from indexer.duplicates.pixels.extent import Surplus, surplus
+from indexer.duplicates.pixels.overlay import Placement, grey, inverse, overlay, region
+from indexer.duplicates.pixels.tones import LEAST_CONTRAST, is_grey, sampled
 from indexer.duplicates.verdicts import Comparison, Leads, Verdict
 from model.imaging import Box, Decoder, Picture, Pixels
 

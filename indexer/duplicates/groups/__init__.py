@@ -1,0 +1,1 @@
+"""From compared pairs to groups: who belongs together, who is kept, and who can go."""

@@ -1,0 +1,1 @@
+"""Comparing two pictures by their pixels. These modules load OpenCV."""
