@@ -7,6 +7,7 @@ from contextlib import suppress
 from PIL import Image
 
 from model.imaging import hdr
+from model.imaging.boxes import boxes
 
 FULL_BOX_HEADER = 4  # a version and flags
 
@@ -34,10 +35,10 @@ def _cropped(image: Image.Image, aperture: memoryview) -> Image.Image:
 
 
 def _primary_properties(file: memoryview) -> list[tuple[bytes, memoryview]]:
-    meta = dict(_boxes(dict(_boxes(file))[b"meta"][FULL_BOX_HEADER:]))
+    meta = dict(boxes(dict(boxes(file))[b"meta"][FULL_BOX_HEADER:]))
     primary = int.from_bytes(meta[b"pitm"][FULL_BOX_HEADER:])
-    container = dict(_boxes(meta[b"iprp"]))
-    properties = list(_boxes(container[b"ipco"]))
+    container = dict(boxes(meta[b"iprp"]))
+    properties = list(boxes(container[b"ipco"]))
     numbers = dict(_associations(container[b"ipma"]))[primary]
     return [properties[number - 1] for number in numbers if number]
 
@@ -54,13 +55,3 @@ def _associations(table: memoryview) -> Iterator[tuple[int, list[int]]]:
         at = start + table[start - 1] * number_bytes
         places = range(start, at, number_bytes)
         yield item, [int.from_bytes(table[i : i + number_bytes]) & mask for i in places]
-
-
-def _boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
-    """Up to the first box with a long or open size, which only the pixel data has."""
-    while len(data) >= 8:
-        size, kind = struct.unpack_from(">I4s", data)
-        if size < 8:
-            return
-        yield kind, data[8:size]
-        data = data[size:]

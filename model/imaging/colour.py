@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageCms, ImageFilter
 
-from model.imaging.depth import eight_bits
+from model.imaging.depth import eight_bits, stated_bits
 
 DARK_BACKDROP = (64, 64, 64)
 NEARLY_WHITE = 240
@@ -29,7 +29,7 @@ def to_eight_bits(image: Image.Image) -> Image.Image:
 
 def _scale_grey(image: Image.Image) -> Image.Image:
     """Pillow's own conversion clips deep grey values at 255, which turns the picture white."""
-    grey = Image.fromarray(eight_bits(np.asarray(image)))
+    grey = Image.fromarray(eight_bits(np.asarray(image), stated_bits(image)))
     transparent_value = image.info.get("transparency")
     if isinstance(transparent_value, int):
         grey.putalpha(Image.fromarray(np.asarray(image) != transparent_value))

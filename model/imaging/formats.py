@@ -15,7 +15,10 @@ RAW_ENDINGS = (
 )
 HEIF_ENDINGS = ".heic .heics .heif .heifs .hif"
 HEIF_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif", b"ftypmsf")  # from a file's fifth byte
-VIDEO_ENDINGS = ".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .webm .wmv"
+VIDEO_ENDINGS = (
+    ".3g2 .3gp .asf .avi .f4v .flv .m2t .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .qt .ts "
+    ".vob .webm .wmv"
+)
 _MEDIA_ENDINGS = frozenset([".pdf", *VIDEO_ENDINGS.split()])
 
 
@@ -48,4 +51,4 @@ def has_media_ending(name: str) -> bool:
 def _endings() -> frozenset[str]:
     readable = {*readable_formats(), "MPO"}  # the JPEG reader opens MPO
     endings = [end for end, name in Image.registered_extensions().items() if name in readable]
-    return frozenset([*endings, ".jxl", *HEIF_ENDINGS.split(), *RAW_ENDINGS.split()])
+    return frozenset([*endings, ".jxl", ".psb", *HEIF_ENDINGS.split(), *RAW_ENDINGS.split()])

@@ -1,72 +1,65 @@
 """JPEG XL (ISO/IEC 18181). Its plugin decodes all the pixels as soon as it opens a file."""
 
-import struct
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
 
 import pillow_jxl  # noqa: F401 (registers itself with Pillow)
-from PIL import ExifTags, ImageFile
+from PIL import Image, ImageChops
 
 from model.imaging import stills
-from model.imaging.facts import xmp
+from model.imaging.boxes import boxes
+from model.imaging.colour import to_srgb
+from model.imaging.facts import facts_of, xmp
 from model.imaging.facts.values import merged
+from model.imaging.jpeg_xl_header import ALPHA, BLACK, Header
+from model.imaging.orientation import read_orientation
 from model.imaging.picture import Picture
 from model.imaging.request import Request
 
 CODESTREAM = b"\xff\x0a"
-_SIDE_BITS = (9, 13, 18, 30)
-_WIDTH_RATIOS = (0, 1, 12 / 10, 4 / 3, 3 / 2, 16 / 9, 5 / 4, 2)
 
 
 class Reader:
     def __init__(self, stream: BinaryIO) -> None:
         self._data = stream.read()
+        is_bare = self._data.startswith(CODESTREAM)
+        self._boxes = [(b"jxlc", memoryview(self._data))] if is_bare else list(boxes(self._data))
 
     def parts_after(self, part: str) -> list[str]:
         return []
 
     def picture(self, request: Request) -> Picture:
-        boxes = dict(reversed(list(_boxes(self._data))))  # of each kind, the first
-        start = boxes.get(b"jxlc") or boxes.get(b"jxlp", b"")[4:] or self._data
-        request.check_size(*_stated_size(bytes(start[2:16])))
-        picture = stills.decode(self._data, request, opener=_open)
+        pieces = [body[4:] for body in self._bodies(b"jxlp")]  # each starts with its number
+        header = Header(b"".join(self._bodies(b"jxlc") or pieces))
+        request.check_size(*header.size)
+        file = stills.open_header(self._data, ["JXL"])
+        file.load()
+        # libjxl has turned all but a recompressed JPEG upright.
+        orientation = read_orientation(file) if getattr(file, "jpeg", False) else 1
+        image = _true_colours(file, header)
+        picture = stills.finish(image, image.size, request, "image/jxl", orientation)
+        facts = facts_of(file)
         with suppress(Exception):  # broken tags do not spoil the pixels
-            return replace(picture, facts=merged(picture.facts, xmp.read(bytes(boxes[b"xml "]))))
-        return picture
+            facts = merged(facts, xmp.read(bytes(self._bodies(b"xml ")[0])))
+        return replace(picture, facts=facts)
+
+    def _bodies(self, wanted: bytes) -> list[memoryview]:
+        return [body for kind, body in self._boxes if kind == wanted]
 
 
-def _open(data: bytes) -> ImageFile.ImageFile:
-    file = stills.open_header(data, ["JXL"])
-    if not getattr(file, "jpeg", False):  # libjxl has turned all but a recompressed JPEG upright
-        with suppress(Exception):
-            file.getexif().pop(ExifTags.Base.Orientation, None)
-    return file
-
-
-def _boxes(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    rest = memoryview(b"" if data.startswith(CODESTREAM) else data)
-    while len(rest) >= 16:
-        size, kind, long_size = struct.unpack_from(">I4sQ", rest)
-        header = 16 if size == 1 else 8
-        size = long_size if size == 1 else size or len(rest)
-        yield kind, rest[header:size]
-        rest = rest[max(size, header) :]
-
-
-def _stated_size(header: bytes) -> tuple[int, int]:
-    bits = int.from_bytes(header, "little")
-
-    def take(count: int) -> int:
-        nonlocal bits
-        bits, value = divmod(bits, 1 << count)
-        return value
-
-    def side() -> int:
-        return 8 * (take(5) + 1) if is_small else take(_SIDE_BITS[take(2)]) + 1
-
-    is_small = take(1)
-    height = side()
-    ratio = _WIDTH_RATIOS[take(3)]
-    return int(height * ratio) if ratio else side(), height
+def _true_colours(image: Image.Image, header: Header) -> Image.Image:
+    """The plugin leaves premultiplied colours as they are, and drops the black of CMYK."""
+    alpha = header.first(ALPHA)
+    if alpha and alpha.is_premultiplied and image.mode in ("LA", "RGBA"):
+        premultiplied = Image.merge(image.mode.replace("A", "a"), image.split())
+        premultiplied.info = image.info
+        image = premultiplied.convert(image.mode)
+    if not header.first(BLACK):
+        return image
+    black = stills.open_header(header.with_black_as_alpha(), ["JXL"]).getchannel("A")
+    inks = ImageChops.invert(Image.merge("CMYK", [*image.split()[:3], black]))
+    coloured = to_srgb(inks, image.info.get("icc_profile"))
+    if alpha:
+        coloured.putalpha(image.getchannel("A"))
+    return coloured

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # Each is the name of its reader's module in this package.
 JPEG_XL = "jpeg_xl"
 PDF = "pdf"
+PSD = "psd"
 RAW = "raw"
 TIFF = "tiff"
 VIDEO = "video"
@@ -26,6 +27,7 @@ SENSOR_DATA = (32803, 34892)  # two more: behind a colour filter, and linear
 _SIGNATURES = {
     JPEG_XL: re.compile(rb"\xff\x0a|\0\0\0\x0cJXL "),
     PDF: re.compile(rb"[\t\n\r -~\xef\xbb\xbf]{0,1024}?%PDF-"),
+    PSD: re.compile(rb"8BPS"),
     # CR2, CR3, CRW, RAF, ORF, RW2, MRW and IIQ. The other makes are TIFF files.
     RAW: re.compile(
         rb"II\*\0.{4}(CR|IIII)|.{4}ftypcrx |.{6}HEAPCCDR|FUJIFILM|IIR[OS]|MMOR|IIU\0|\0MRM",

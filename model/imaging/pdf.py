@@ -44,7 +44,7 @@ class Reader:
     def _facts(self) -> Facts:
         stated = self._document.get_metadata_value
         return cleaned(
-            taken=stated("CreationDate").removeprefix("D:"),
+            taken=[stated("CreationDate").removeprefix("D:")],
             keywords=stated("Keywords").replace(";", ",").split(","),
             caption=stated("Title") or stated("Subject"),
         )

@@ -47,6 +47,8 @@ def decode(
     request.check_size(*size)
     media_type = _media_type(file)
     is_deep = depth.has_deep_colour(file)
+    if file.format == "PNG" and file.tile:
+        file.info["nclx_profile"] = hdr.png_signal(data[: file.tile[0].offset])
     side = request.whole_side(*size)
     request_reduced_size(file, side)
 

@@ -73,7 +73,8 @@ class Reader:
         values = np.moveaxis(planes, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
         colour_count = 1 if page.photometric in _GREY else 3
         has_alpha = bool(page.extrasamples and page.extrasamples[0])
-        image = depth.from_samples(values[..., : colour_count + has_alpha])
+        bits = page.bitspersample if page.iccprofile else None
+        image = depth.from_samples(values[..., : colour_count + has_alpha], bits)
         if page.photometric == PHOTOMETRIC.MINISWHITE:
             image = ImageOps.invert(image.convert("L"))
         image.info["icc_profile"] = page.iccprofile

@@ -1,5 +1,7 @@
 """What files say of themselves."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -34,12 +36,39 @@ def test_the_camera_is_believed_on_the_shot_and_xmp_on_the_words():
     assert facts(with_iptc(data, (2, 25, b"older"))) == FROM_EXIF | words
 
 
-@pytest.mark.parametrize(("encoding", "declared"), [("utf-8", b"\x1b%G"), ("cp1252", b"")])
-def test_iptc_is_read_in_its_own_encoding(encoding, declared):
+@pytest.mark.parametrize("declared", [b"\x1b%G", b""])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_iptc_is_read_in_its_true_encoding(encoding, declared):
     texts = [(25, "Zürich"), (25, "See"), (120, "Übersicht"), (55, "19500600")]
     datasets = [(1, 90, declared), *((2, key, text.encode(encoding)) for key, text in texts)]
     expected = {"taken": "1950-06", "keywords": ["Zürich", "See"], "caption": "Übersicht"}
     assert facts(with_iptc(jpeg(0), *datasets)) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_exif_text_is_read_in_its_true_encoding(encoding):
+    tags = exif(ImageDescription="“Café”".encode(encoding), Model="Nikon é".encode(encoding))
+    found = facts(encode(drawing(0), exif=tags))
+    assert (found["caption"], found["camera"]) == ("“Café”", "Nikon é")
+
+
+def test_a_character_that_was_cut_in_two_spoils_no_others():
+    assert facts(with_iptc(jpeg(0), (2, 25, "夕焼け".encode()[:-1])))["keywords"] == ["夕焼"]
+
+
+def test_a_zero_date_gives_way_to_the_next():
+    dates = 'xmlns:x2="http://ns.adobe.com/xap/1.0/" x2:CreateDate="2001-02-03" '
+    packet = xmp(attributes=dates + 'exif:DateTimeOriginal="0000-00-00T00:00:00"')
+    data = encode(drawing(0), exif=exif("0000:00:00 00:00:00"), xmp=packet)
+    assert facts(data)["taken"] == "2001-02-03"
+
+
+def test_the_reported_files_have_their_values(data):
+    truth = json.loads((data / "cases/tags/truth.json").read_text())["files"]
+    del truth["a.jpg"]  # its values are in a sidecar
+    for name, expected in truth.items():
+        found = facts(data / "cases/tags" / name)
+        assert {key: found.get(key) for key in expected} == expected
 
 
 def test_a_tiff_that_pillow_cannot_open_still_has_its_tags():
@@ -74,10 +103,11 @@ def test_broken_tags_spoil_neither_the_picture_nor_each_other():
         ("20240531140310-05'00'", "2024-05-31T14:03:10-05:00"),
         ("2024-05-31T14:03", "2024-05-31T14:03:00"),
         ("1950", "1950"),
+        ("1950:06:00 00:00:00", "1950-06"),
         ("0000:00:00 00:00:00", None),
         ("    :  :     :  :  ", None),
         ("2024:13:01 00:00:00", None),
     ],
 )
 def test_dates_become_iso(stated, taken):
-    assert cleaned(taken=stated).get("taken") == taken
+    assert cleaned(taken=[stated]).get("taken") == taken

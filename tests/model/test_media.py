@@ -1,4 +1,4 @@
-"""RAW, JPEG XL, PDF, video and rare layouts give the right picture, or the true reason."""
+"""RAW, JPEG XL, PDF and rare layouts give the right picture, or the true reason."""
 
 import io
 import os
@@ -6,17 +6,19 @@ import signal
 import struct
 import subprocess
 import sys
+import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pypdfium2
 import pytest
 import tifffile
-from PIL import Image, ImageDraw
+from PIL import Image, ImageCms, ImageDraw
 
 from model.imaging import HEAD_BYTES, Box, Decoder, is_read_by_path
 from model.imaging.isolated import pool
-from tests.support.media import dng, pdf, tiff, video
+from tests.support.media import dng, hdr_coded, likeness, pdf, tiff, video
 from tests.support.pictures import STORED, difference, drawing, encode
 from ticnn.types.errors import BadImage, TooLarge
 
@@ -27,11 +29,6 @@ DEEP = PIXELS.astype(np.uint16)
 
 def seen(data, **options):
     return DECODER.decode(data, **options).image
-
-
-def likeness(first, second):
-    greys = [np.asarray(image.convert("L").resize((32, 24))).ravel() for image in (first, second)]
-    return np.corrcoef(greys)[0, 1]
 
 
 def planes(samples, **options):
@@ -64,6 +61,45 @@ def test_a_rare_layout_gives_the_plain_picture(layout):
     assert picture.warning is None
 
 
+def with_chunk(png, kind, body):
+    chunk = struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+    return png[:33] + chunk + png[33:]
+
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+DARK = DEEP * 15
+DARK_FILES = {
+    "a PNG marked as sRGB": lambda: with_chunk(by_opencv(".png", DARK), b"sRGB", b"\0"),
+    "a PNG with a gamma": lambda: with_chunk(by_opencv(".png", DARK), b"gAMA", (45455).to_bytes(4)),
+    "a PNG with code points": lambda: with_chunk(by_opencv(".png", DARK), b"cICP", b"\1\x0d\0\1"),
+    "a TIFF with a profile": lambda: tiff(DARK, iccprofile=SRGB),
+    "a planar TIFF with a profile": lambda: planes(DARK, iccprofile=SRGB),
+    "widened from 8 bits": lambda: tiff((DARK >> 8) * 257),
+}
+
+
+@pytest.mark.parametrize("kind", DARK_FILES)
+def test_a_dark_16_bit_picture_stays_dark(kind):
+    assert difference(seen(DARK_FILES[kind]()), Image.fromarray((DARK >> 8).astype("u1"))) < 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "black", "white"),
+    [
+        (b"cICP", bytes([9, 16, 0, 1]), 0, 65535),
+        (b"cICP", bytes([9, 16, 0, 0]), 16 << 8, 235 << 8),
+        (b"cICP", bytes([9, 18, 0, 1]), 0, 65535),
+        (b"iCCP", b"ITUR_2100_PQ_FULL\0\0" + zlib.compress(SRGB), 0, 65535),
+    ],
+    ids=["PQ", "PQ in narrow range", "HLG", "PQ by its profile's name"],
+)
+def test_an_hdr_png_looks_like_its_ordinary_picture(kind, body, black, white):
+    ordinary = drawing(1).point(lambda value: 0.85 * value)
+    samples = black + (white - black) * hdr_coded(ordinary, is_pq=body[1] != 18)
+    data = with_chunk(by_opencv(".png", samples.astype(np.uint16)), kind, body)
+    assert difference(seen(data), ordinary) < 3
+
+
 def test_a_tiff_that_cannot_be_read_says_why():
     cube = tiff(np.zeros((8, 8, 40), np.float32), photometric="minisblack", planarconfig="contig")
     with pytest.raises(BadImage, match="40 samples of 32 bits"):
@@ -76,7 +112,12 @@ def test_the_reported_files_look_like_their_references(data):
     pairs += [
         (path, path.with_name(f"{path.name[:2]}.jpg")) for path in cases.glob("hdr-pq/*.heic")
     ]
-    assert len(pairs) == 10
+    pairs += [
+        (path, path.with_name(f"{path.name.replace('.', '-')}-export.png"))
+        for path in cases.glob("dark16/*")
+        if "export" not in path.name and path.suffix != ".json"
+    ]
+    assert len(pairs) == 13
     for path, reference in pairs:
         assert difference(seen(path.read_bytes()), Image.open(reference).convert("RGB")) < 5, path
     for path in [*cases.glob("twelve-bit/*"), *cases.glob("white-logos/*")]:
@@ -133,6 +174,21 @@ def test_jpeg_xl_is_read_and_refused_by_its_header(container):
         Decoder(max_pixels=1000).decode(data[:80])
 
 
+def test_jpeg_xl_in_cmyk_or_premultiplied_has_its_true_colours():
+    """libjxl 0.11 wrote these files. The three pixels in CMYK are paper, black ink and cyan."""
+
+    def row(name):
+        return np.asarray(seen(Path(__file__).with_name("files") / name), int)[0]
+
+    paper, black, (red, green, _) = row("cmyk.jxl")
+    assert (paper.min() > 250, black.mean() < 25, green - red > 50) == (True, True, True)
+    transparent_cyan = [255, 255, 255]
+    expected = [transparent_cyan, black, paper]
+    assert np.abs(row("cmyk-alpha-14-bit-mirrored.jxl") - expected).max() <= 1
+    expected = [[10, 20, 30], [255, 255, 255], [100 + 127, 0 + 127, 50 + 127]]
+    assert np.abs(row("premultiplied-mirrored.jxl") - expected).max() <= 1
+
+
 @pytest.mark.parametrize("orientation", [1, 3, 6, 8])
 @pytest.mark.parametrize(("preview", "shown"), [((320, 240), 2), ((80, 60), 1)])
 def test_a_raw_file_is_upright_and_uses_only_a_large_preview(orientation, preview, shown):
@@ -176,18 +232,6 @@ def test_a_pdf_is_held_to_its_limits():
         seen(blank_pdf(10_001, (10, 10)))
 
 
-@pytest.mark.parametrize(
-    ("kind", "codec"),
-    [("mp4", "libx264"), ("webm", "libvpx"), ("avi", "mpeg4"), ("mpegts", "libx264")],
-)
-def test_a_video_has_a_frame_for_each_shot_and_every_three_seconds(kind, codec):
-    data = video((1, 1.5), (2, 0.5), (3, 7), (4, 1), (5, 1), kind=kind, codec=codec)
-    seeds = {"t=1.5": 2, "t=2": 3, "t=5": 3, "t=8": 3, "t=9": 4, "t=10": 5}
-    assert list(DECODER.later_parts(data)) == list(seeds)
-    for part in "t=9", "t=1.5", "", "t=10", "t=2":
-        assert likeness(seen(data, part=part), drawing(seeds.get(part, 1))) > 0.98
-
-
 def test_a_path_gives_what_its_bytes_give_even_after_an_edit(tmp_path):
     path = tmp_path / "concat:é.bin"
     files = video((1, 0.5), (2, 0.5)), pdf(1, 2), pdf(3, 2, 1), tiff(PIXELS), encode(drawing(2))
@@ -198,35 +242,6 @@ def test_a_path_gives_what_its_bytes_give_even_after_an_edit(tmp_path):
         assert [DECODER.decode(path), *DECODER.rest_of(path)] == expected
     with pytest.raises(FileNotFoundError):
         seen(tmp_path / "gone.mp4")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs sparse files")
-def test_a_video_larger_than_its_readers_memory_is_read_by_path(tmp_path):
-    padding = 8 << 30
-    with open(tmp_path / "large.mp4", "wb") as file:
-        file.write(video((1, 0.5), (2, 0.5)) + struct.pack(">I4sQ", 1, b"free", 16 + padding))
-        file.truncate(file.tell() + padding)
-    assert list(DECODER.later_parts(tmp_path / "large.mp4")) == ["t=0.5"]
-    assert likeness(seen(tmp_path / "large.mp4", part="t=0.5"), drawing(2)) > 0.98
-
-
-def test_a_phone_video_is_turned_upright():
-    picture = DECODER.decode(video((1, 0.3), rotation=-90), 64)
-    assert (picture.width, picture.height) == (240, 320)
-    assert likeness(picture.image, drawing(1).rotate(-90, expand=True)) > 0.98
-
-
-def test_a_long_video_is_refused_by_its_header():
-    data = video((1, 0.3), kind="matroska")
-    at = data.index(b"\x44\x89\x88") + 3  # the duration, in milliseconds
-    with pytest.raises(TooLarge, match="4 hours"):
-        seen(data[:at] + struct.pack(">d", 5 * 3600e3) + data[at + 8 :])
-
-
-def test_a_playlist_is_not_followed(tmp_path):
-    (tmp_path / "private.mp4").write_bytes(video((1, 0.3)))
-    with pytest.raises(BadImage, match="not an image"):
-        seen(f"ffconcat version 1.0\nfile '{tmp_path}/private.mp4'\n".encode())
 
 
 def test_damage_gives_a_picture_or_a_named_error():

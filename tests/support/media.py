@@ -27,16 +27,50 @@ def tiff(samples, **options):
     return out.getvalue()
 
 
+def encoded_video(frames, rate=RATE, matrix=None, colours=None, pixels="yuv420p", options=None):
+    """An MP4 of RGB arrays. `colours` names the YUV matrix, which only `options` can record."""
+    out = io.BytesIO()
+    with av.open(out, "w", "mp4") as container:
+        stream = container.add_stream(
+            "libx264", rate, {"preset": "ultrafast", "crf": "10"} | (options or {})
+        )
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = pixels
+        stream.set_display_matrix(matrix)
+        for rgb in frames:
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb))
+            yuv = frame.reformat(format=pixels, dst_colorspace=colours, dst_color_range="MPEG")
+            container.mux(stream.encode(yuv))
+        container.mux(stream.encode())
+    return out.getvalue()
+
+
+def linear_light(srgb):
+    values = np.asarray(srgb) / 255
+    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+
+
+def hdr_coded(image, is_pq=True):
+    """An sRGB picture in BT.2100, from 0 to 1, with its white at 203 nits."""
+    to_bt2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
+    nits = 203 * linear_light(image) @ np.transpose(to_bt2020) + 1e-9
+    if is_pq:
+        power = (nits / 10_000) ** 0.1593017578125
+        return ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+    luminance = (nits @ [0.2627, 0.6780, 0.0593])[..., None] / 1000
+    scene = nits / 1000 * luminance ** (-0.2 / 1.2)
+    upper = 0.17883277 * np.log(np.maximum(12 * scene - 0.28466892, 1e-9)) + 0.55991073
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), upper)
+
+
 @cache
-def video(*shots, kind="mp4", codec="libx264", rotation=0):
+def video(*shots, kind="mp4", codec="libx264"):
     """Each shot is a seed and its seconds. The drawing drifts a pixel every other frame."""
     out = io.BytesIO()
     with av.open(out, "w", kind) as container:
-        stream = container.add_stream(codec, RATE, {"g": "15"})
+        stream = container.add_stream(codec, RATE, {"g": "15", "deadline": "realtime"})
         stream.width, stream.height = 320, 240
         stream.bit_rate = 1_000_000
-        if rotation:
-            stream.set_display_rotation(rotation)
         for seed, seconds in shots:
             pixels = np.asarray(drawing(seed))
             for number in range(round(seconds * RATE)):
@@ -44,6 +78,11 @@ def video(*shots, kind="mp4", codec="libx264", rotation=0):
                 container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return out.getvalue()
+
+
+def likeness(first, second):
+    greys = [np.asarray(image.convert("L").resize((32, 24))).ravel() for image in (first, second)]
+    return np.corrcoef(greys)[0, 1]
 
 
 def dng(sensor, preview, orientation=1):

@@ -32,9 +32,13 @@ def tiff_facts(data: bytes) -> Facts:
         file = io.BytesIO(data)
         file.seek(tags.next)
         tags.load(file)
-        blocks = [_raw_tag(tags, number) for number in (Base.IPTCNAA, Base.XMLPacket)]
-        return _combined(lambda: exif.read(exif.tags_of(data)), *blocks)
+        return block_facts(data, _raw_tag(tags, Base.IPTCNAA), _raw_tag(tags, Base.XMLPacket))
     return {}
+
+
+def block_facts(exif_block: bytes | None, iptc_block: bytes | None, packet: bytes | None) -> Facts:
+    """Of a file from which the EXIF, IPTC and XMP blocks have been taken out."""
+    return _combined(lambda: exif.read(exif.tags_of(exif_block or b"")), iptc_block, packet)
 
 
 def _combined(read_exif: Callable[[], Facts], block: bytes | None, packet: Any) -> Facts:

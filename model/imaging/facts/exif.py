@@ -24,16 +24,21 @@ def read(tags: Image.Exif) -> Facts:
 
 def from_tags(main: Tags, shot: Tags, gps: Tags) -> Facts:
     """The tag DateTime is left out: it is when the file was last saved."""
-    original = shot.get(Base.DateTimeOriginal) or main.get(Base.DateTimeOriginal)
-    taken = text(original or shot.get(Base.DateTimeDigitized))
+    offset = text(shot.get(Base.OffsetTimeOriginal))
+    digitised_offset = text(shot.get(Base.OffsetTimeDigitized)) or offset
+    model = _text(main.get(Base.Model)) or _text(main.get(Base.UniqueCameraModel))
     latitude = _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef))
     longitude = _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef))
     return cleaned(
-        taken=taken + text(shot.get(Base.OffsetTimeOriginal)),
-        camera=(main.get(Base.Make), main.get(Base.Model) or main.get(Base.UniqueCameraModel)),
+        taken=[
+            text(shot.get(Base.DateTimeOriginal)) + offset,
+            text(main.get(Base.DateTimeOriginal)) + offset,
+            text(shot.get(Base.DateTimeDigitized)) + digitised_offset,
+        ],
+        camera=(_text(main.get(Base.Make)), model),
         position=(latitude, longitude),
         keywords=_windows_text(main.get(Base.XPKeywords)).split(";"),
-        caption=_windows_text(main.get(Base.XPTitle)) or _utf8(main.get(Base.ImageDescription)),
+        caption=_windows_text(main.get(Base.XPTitle)) or _text(main.get(Base.ImageDescription)),
     )
 
 
@@ -48,6 +53,6 @@ def _windows_text(value: object) -> str:
     return text(value.decode("utf-16-le", "replace")) if isinstance(value, bytes) else ""
 
 
-def _utf8(value: object) -> object:
-    """Pillow reads a tag's text as Latin-1, and programs write UTF-8."""
-    return value.encode("latin-1", "replace") if isinstance(value, str) else value
+def _text(value: object) -> str:
+    """Pillow reads every tag's text as Latin-1. That is undone, since most programs write UTF-8."""
+    return text(value.encode("latin-1", "replace") if isinstance(value, str) else value)

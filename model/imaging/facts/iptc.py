@@ -1,35 +1,32 @@
 """Facts from the IPTC's Information Interchange Model."""
 
-import struct
-from collections import defaultdict
+import io
 
-from model.imaging.facts.values import Facts, cleaned
+from PIL import Image, IptcImagePlugin
+from PIL.ExifTags import Base
 
-MARKER = 0x1C
-UTF8 = b"\x1b%G"
-CHARACTER_SET = (1, 90)
+from model.imaging.facts.values import Facts, cleaned, text
+
 KEYWORDS = (2, 25)
 DATE_CREATED = (2, 55)
 TIME_CREATED = (2, 60)
 CAPTION = (2, 120)
-_HEADER = struct.Struct(">BBBH")
 
 
 def read(block: bytes) -> Facts:
-    values: dict[tuple[int, int], list[bytes]] = defaultdict(list)
-    at = 0
-    while at + _HEADER.size <= len(block) and block[at] == MARKER:
-        _, record, number, length = _HEADER.unpack_from(block, at)
-        at += _HEADER.size + length
-        values[record, number].append(block[at - length : at])
-    encoding = "utf-8" if UTF8 in values[CHARACTER_SET] else "cp1252"
+    """The block's stated character set is often missing or wrong, so the text itself decides."""
+    # Pillow reads a block only out of a JPEG or a TIFF, and RAW and Photoshop files have one too.
+    carrier = io.BytesIO()
+    Image.new("1", (1, 1)).save(carrier, "TIFF", tiffinfo={Base.IPTCNAA: block})
+    datasets = IptcImagePlugin.getiptcinfo(Image.open(carrier)) or {}
 
     def texts(key: tuple[int, int]) -> list[str]:
-        return [value.decode(encoding, "replace") for value in values[key]]
+        found = datasets.get(key) or []
+        return [text(value) for value in (found if isinstance(found, list) else [found])]
 
-    date = texts(DATE_CREATED)[:1]
+    time = "".join(texts(TIME_CREATED)[:1])
     return cleaned(
-        taken="T".join(date + texts(TIME_CREATED)[:1]) if date else None,
+        taken=[f"{date}T{time}" for date in texts(DATE_CREATED)],
         keywords=texts(KEYWORDS),
         caption=" ".join(texts(CAPTION)),
     )

@@ -1,8 +1,10 @@
 """The facts that a file can state, in one form whatever the file's own is."""
 
+import codecs
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 from unicodedata import normalize
@@ -26,17 +28,21 @@ _MOMENT = re.compile(
 
 def cleaned(
     *,
-    taken: object = None,
+    taken: Iterable[object] = (),
     camera: tuple[object, object] = (None, None),
     position: Sequence[Any] | None = None,
     keywords: Iterable[object] = (),
     caption: object = None,
 ) -> Facts:
-    """`camera` is a make and a model. `position` is a latitude and a longitude in degrees."""
+    """Of the times in `taken`, the first valid one counts.
+
+    `camera` is a make and a model. `position` is a latitude and a longitude in degrees.
+    """
+    moments = (_moment(text(stated)) for stated in taken)
     words = dict.fromkeys(text(word)[:LONGEST_WORD] for word in keywords)
     description = text(caption)[:LONGEST_CAPTION]
     facts = {
-        "taken": _moment(text(taken)),
+        "taken": next(filter(None, moments), ""),
         "camera": _camera(*map(text, camera))[:LONGEST_WORD],
         **_position(position),
         "keywords": list(filter(None, words))[:MOST_KEYWORDS],
@@ -52,11 +58,22 @@ def merged(*sources: Facts) -> Facts:
 
 def text(value: object) -> str:
     if isinstance(value, bytes):
-        value = value.decode(errors="replace")
+        value = _decoded(value.partition(b"\0")[0])
     if not isinstance(value, str):
         return ""
     whole = value.partition("\0")[0].encode(errors="replace").decode()  # no half of a pair
     return normalize("NFC", whole).strip()
+
+
+def _decoded(stored: bytes) -> str:
+    """As UTF-8 if it is valid, which other text hardly ever is, and else as Windows-1252."""
+    with suppress(UnicodeDecodeError):
+        start, used = codecs.utf_8_decode(stored, "strict", False)
+        # A field's length limit may have cut a character in two. But Windows-1252's "café" also
+        # ends like that, so the rest must show that this is UTF-8.
+        if used == len(stored) or not start.isascii():
+            return start
+    return stored.decode("cp1252", "replace")
 
 
 def _moment(stated: str) -> str:
@@ -66,8 +83,8 @@ def _moment(stated: str) -> str:
         return ""
     *numbers, utc, zone_hours, zone_minutes = found.groups()
     given = [int(number) for number in numbers if number]
-    while len(given) <= 3 and given and not given[-1]:  # IPTC has 00 for an unknown month or day
-        given.pop()
+    if 0 in given[:3]:  # 00 stands for an unknown month or day
+        given = given[: given.index(0)]
     try:
         moment = datetime(*given, *[1] * (3 - len(given))).isoformat()  # type: ignore[arg-type]
     except ValueError:

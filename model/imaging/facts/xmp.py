@@ -17,6 +17,7 @@ TIFF = "{http://ns.adobe.com/tiff/1.0/}"
 PHOTOSHOP = "{http://ns.adobe.com/photoshop/1.0/}"
 BASIC = "{http://ns.adobe.com/xap/1.0/}"
 LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+DATES = (f"{EXIF}DateTimeOriginal", f"{PHOTOSHOP}DateCreated", f"{BASIC}CreateDate")
 _COORDINATE = re.compile(r"((?:\d+(?:\.\d+)?,){0,2}\d+(?:\.\d+)?)([NSEW])", re.ASCII)
 
 
@@ -33,7 +34,7 @@ def read(packet: bytes) -> Facts:
         return next((value for name in names for value in values[name] if value.strip()), "")
 
     return cleaned(
-        taken=first(f"{EXIF}DateTimeOriginal", f"{PHOTOSHOP}DateCreated", f"{BASIC}CreateDate"),
+        taken=[value for name in DATES for value in values[name]],
         camera=(first(f"{TIFF}Make"), first(f"{TIFF}Model")),
         position=[_degrees(first(EXIF + name)) for name in ("GPSLatitude", "GPSLongitude")],
         keywords=values[f"{DC}subject"],

@@ -13,6 +13,7 @@ from model.processes import answer_calls
 from ticnn.types.errors import BadImage, TicnnError
 
 MEMORY = 6 << 30
+PACKAGES = {"pillow_jxl": "pillow-jxl-plugin", "psd_tools": "psd-tools"}  # by their modules
 
 
 class Helper:
@@ -47,7 +48,7 @@ def _open(kind: str, file: bytes | DiskFile) -> Document:
     try:
         module = import_module(f"model.imaging.{kind}")
     except ImportError as error:
-        package = "pillow-jxl-plugin" if error.name == "pillow_jxl" else error.name
+        package = PACKAGES.get(error.name or "", error.name)
         raise BadImage(f"This kind of file needs the package {package}. Install it.") from error
     stream = io.BytesIO(file) if isinstance(file, bytes) else file.path.open("rb")
     document: Document = module.Reader(stream)
