@@ -42,5 +42,5 @@ def configure(log_format: str) -> None:
         else JsonFormatter()
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    for package in ("service", "indexer", "model"):
+    for package in ("service", "ticnn", "indexer", "model"):
         logging.getLogger(package).setLevel(logging.INFO)

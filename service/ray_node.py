@@ -3,7 +3,8 @@
 import argparse
 import sys
 
-from indexer.ingest.ray.address import ClusterError, check_installed
+from ticnn.standalone import start_ray_node
+from ticnn.types.errors import TicnnError
 
 
 def main() -> None:
@@ -16,15 +17,9 @@ def main() -> None:
     parser.add_argument("--node-ip-address", required=True, help="By which the others reach it.")
     given, others = parser.parse_known_args()
     try:
-        check_installed()
-    except ClusterError as error:
+        start_ray_node(given.node_ip_address, others, parser.prog)
+    except TicnnError as error:
         sys.exit(f"Error: {error}")
-    from ray.scripts.scripts import start
-
-    from indexer.ingest.ray.confinement import confined
-
-    with confined(given.node_ip_address):
-        start(["--node-ip-address", given.node_ip_address, *others], parser.prog)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from indexer.collection import Collection
-from indexer.evaluation.result import Evaluation
-from model.files import replacing
+from ticnn import Collection, Evaluation
 from ticnn.types.errors import NotFound
 
 WEB = Path(__file__).parent / "web"
@@ -33,12 +31,6 @@ PAGE = """<!doctype html>
 <script type="module">{script}</script>
 </html>
 """
-
-
-def write_report(result: Evaluation, collection: Collection, out: Path) -> None:
-    page = report_html(result, collection)
-    with replacing(out) as scratch:
-        scratch.write_text(page, encoding="utf-8")
 
 
 def report_html(result: Evaluation, collection: Collection) -> str:

@@ -4,16 +4,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationError
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from indexer.backends.index_options import IndexOptions
-from indexer.store.place import Place, place_of
-from model.runtime import Compute
+from ticnn.standalone import IndexOptions, Place, place_of
 from ticnn.types.errors import InvalidInput
 from ticnn.types.limits import Limits
 
 if TYPE_CHECKING:
-    from indexer.collection import Collection
+    from ticnn import Collection
 
 
 def _split(value: object) -> object:
@@ -22,6 +21,14 @@ def _split(value: object) -> object:
     return value
 
 
+def _unless_a_link(port: object) -> object:
+    """Kubernetes and Docker set TICNN_PORT=tcp://HOST:PORT beside a service named ticnn."""
+    if isinstance(port, str) and port.startswith(("tcp://", "udp://", "sctp://")):
+        raise PydanticUseDefault
+    return port
+
+
+Port = Annotated[int, Field(ge=0, le=65535), BeforeValidator(_unless_a_link)]
 Texts = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 Paths = Annotated[list[Path], NoDecode, BeforeValidator(_split)]
 
@@ -47,7 +54,7 @@ class Settings(BaseSettings):
     light: bool | None = Field(None, description="Whether jobs leave out models to download")
 
     host: str = Field("127.0.0.1", description="The address to listen on")
-    port: int = Field(8000, ge=0, le=65535, description="The port to listen on")
+    port: Port = Field(8000, description="The port to listen on")
     roots: Paths = Field([], description="Folders under which API jobs may read")
     watch: bool = Field(True, description="Whether a server follows the changes in its sources")
     rescan_seconds: float | None = Field(None, gt=0, description="Between its rescans of them")
@@ -89,10 +96,6 @@ class Settings(BaseSettings):
         return bool(self.api_key or self.read_key)
 
     @property
-    def compute(self) -> Compute:
-        return Compute(self.runtime, self.device)
-
-    @property
     def limits(self) -> Limits:
         return Limits(
             self.max_pixels,
@@ -102,19 +105,20 @@ class Settings(BaseSettings):
             self.decode_memory,
         )
 
-    @property
-    def index_options(self) -> IndexOptions:
-        return IndexOptions(self.index, self.index_memory)
-
     def open_collection(self, *, with_ray: bool = False) -> "Collection":
         """For a job on a Ray cluster, `cuda` is asked of the actors and not of this process."""
-        from indexer.collection import Collection
+        from ticnn import Collection
 
         on_actors = with_ray and self.device == "cuda"
         return Collection(
             self.collection,
             model=self.model,
-            compute=Compute(self.runtime, ray_device="cuda") if on_actors else self.compute,
+            runtime=self.runtime,
+            device="auto" if on_actors else self.device,
+            ray_device="cuda" if on_actors else None,
             limits=self.limits,
-            index=self.index_options,
+            index=IndexOptions(self.index, self.index_memory),
+            rerank=self.rerank,
+            light=self.light,
+            warn=False,
         )

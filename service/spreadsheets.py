@@ -5,9 +5,15 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
+from service.logs import plain
+
 
 def write_csv(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
-    csv.writer(file).writerows([_without_formula(cell) for cell in row] for row in rows)
+    """On a terminal, what that would obey is escaped. A file or a pipe gets the exact text."""
+    cells = ([_without_formula(cell) for cell in row] for row in rows)
+    if file.isatty():
+        cells = ([plain(cell) if isinstance(cell, str) else cell for cell in row] for row in cells)
+    csv.writer(file).writerows(cells)
 
 
 def _without_formula(cell: object) -> object:

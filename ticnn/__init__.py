@@ -4,7 +4,7 @@
 
     with ticnn.Collection("collection") as collection:  # or ticnn.Client("http://localhost:8000")
         collection.index("photos")
-        best = collection.search("snapshot.jpg", rerank=True)[0]
+        best = collection.search("snapshot.jpg")[0]
         print(best.name, best.confidence)
 
 The names in `__all__` are the public API. Each is imported at its first use.
@@ -36,51 +36,56 @@ from ticnn.types.errors import (
 )
 
 _MODULES = {
+    "ChangedNames": "ticnn.types.images",
     "Client": "ticnn.client",
     "Collection": "ticnn.collection",
-    "Description": "indexer.maintenance.description",
-    "Descriptors": "ticnn.results",
-    "Detection": "ticnn.results",
-    "Detections": "ticnn.results",
+    "Description": "ticnn.indexer_types",
+    "Descriptors": "ticnn.types.descriptors",
+    "Detection": "ticnn.types.results",
+    "Detections": "ticnn.types.results",
     "DuplicateGroup": "ticnn.results",
     "DuplicateMember": "ticnn.results",
-    "Evaluation": "indexer.evaluation.result",
-    "ExcludedImage": "ticnn.results",
-    "Image": "ticnn.results",
+    "Evaluation": "ticnn.indexer_types",
+    "EvaluationState": "ticnn.indexer_types",
+    "ExcludedImage": "ticnn.types.images",
+    "FieldSummary": "ticnn.indexer_types",
+    "Image": "ticnn.types.images",
     "ImageEncoder": "model.encoders.external.python_object",
     "IndexOptions": "indexer.backends.index_options",
     "Job": "ticnn.jobs",
     "JobResult": "ticnn.types.job_result",
+    "JobState": "ticnn.types.serving",
     "Limits": "ticnn.types.limits",
+    "ModelState": "ticnn.indexer_types",
+    "Permissions": "ticnn.types.serving",
     "Progress": "ticnn.types.progress",
-    "Record": "ticnn.results",
-    "Result": "ticnn.results",
-    "Results": "ticnn.results",
+    "Result": "ticnn.types.results",
+    "Results": "ticnn.types.results",
+    "SourceInfo": "ticnn.indexer_types",
 }
 
 if TYPE_CHECKING:
     from indexer.backends.index_options import IndexOptions
-    from indexer.evaluation.result import Evaluation
-    from indexer.maintenance.description import Description
     from model.encoders.external.python_object import ImageEncoder
     from ticnn.client import Client
     from ticnn.collection import Collection
-    from ticnn.jobs import Job
-    from ticnn.results import (
-        Descriptors,
-        Detection,
-        Detections,
-        DuplicateGroup,
-        DuplicateMember,
-        ExcludedImage,
-        Image,
-        Record,
-        Result,
-        Results,
+    from ticnn.indexer_types import (
+        Description,
+        Evaluation,
+        EvaluationState,
+        FieldSummary,
+        ModelState,
+        SourceInfo,
     )
+    from ticnn.jobs import Job
+    from ticnn.results import DuplicateGroup, DuplicateMember
+    from ticnn.types.descriptors import Descriptors
+    from ticnn.types.images import ChangedNames, ExcludedImage, Image
     from ticnn.types.job_result import JobResult
     from ticnn.types.limits import Limits
     from ticnn.types.progress import Progress
+    from ticnn.types.results import Detection, Detections, Result, Results
+    from ticnn.types.serving import JobState, Permissions
 else:  # hidden from type checkers, which would otherwise accept any name
 
     def __getattr__(name: str) -> object:
@@ -88,7 +93,7 @@ else:  # hidden from type checkers, which would otherwise accept any name
             return import_module("importlib.metadata").version("ticnn")
         if name not in _MODULES:
             raise AttributeError(f"module 'ticnn' has no attribute {name!r}")
-        if name == "Collection" or _MODULES[name].startswith(("indexer.", "model.")):
+        if name == "Collection" or _MODULES[name].startswith(("indexer", "model", "ticnn.indexer")):
             import_module("ticnn.clashes").refuse_clashes("model", "indexer")
         globals()[name] = getattr(import_module(_MODULES[name]), name)
         return globals()[name]
@@ -103,6 +108,7 @@ __all__ = [
     "BadImage",
     "Busy",
     "Cancelled",
+    "ChangedNames",
     "Client",
     "Collection",
     "Conflict",
@@ -114,7 +120,9 @@ __all__ = [
     "DuplicateGroup",
     "DuplicateMember",
     "Evaluation",
+    "EvaluationState",
     "ExcludedImage",
+    "FieldSummary",
     "Forbidden",
     "Image",
     "ImageEncoder",
@@ -123,16 +131,19 @@ __all__ = [
     "Job",
     "JobFailed",
     "JobResult",
+    "JobState",
     "Limits",
     "ModelError",
+    "ModelState",
     "NameClash",
     "NotFound",
     "Outage",
+    "Permissions",
     "Progress",
-    "Record",
     "Result",
     "Results",
     "SourceError",
+    "SourceInfo",
     "StorageError",
     "TicnnError",
     "TicnnWarning",

@@ -6,19 +6,20 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any, SupportsFloat, SupportsIndex
-from unicodedata import normalize
 
 from ticnn.types.errors import InvalidInput
+from ticnn.types.images import Image
+from ticnn.types.metadata import Metadata, Scalar
+from ticnn.types.results import Result
 
 PathLike = str | os.PathLike[str]
 Sources = PathLike | Iterable[PathLike]
 Names = str | Iterable[str]
 Filters = str | Iterable[str] | Mapping[str, Any]
-Value = str | int | float | bool | None
-Metadata = dict[str, Value | list[Value]]
+ImageOrId = Image | Result | SupportsIndex
 
 
-def plain(value: Any) -> Any:
+def native(value: Any) -> Any:
     """A NumPy or PyTorch scalar as Python's own, and an array as a list. Others pass unchanged."""
     return value.tolist() if hasattr(value, "tolist") else value
 
@@ -30,11 +31,30 @@ def whole_number(value: SupportsIndex, name: str) -> int:
         raise InvalidInput(f"{name} must be a whole number, not {value!r}.") from None
 
 
+def id_of(image: ImageOrId) -> int:
+    if isinstance(image, Image | Result):
+        return image.id
+    if isinstance(image, str):
+        raise InvalidInput(f"{image!r} is not an id. To find an image by its name, use named().")
+    return whole_number(image, "An image's id")
+
+
+def ids_of(images: Iterable[ImageOrId]) -> list[int]:
+    if isinstance(images, str) or not isinstance(images, Iterable):
+        raise InvalidInput("Give a list of images or of their ids.")
+    return [id_of(image) for image in images]
+
+
+def expanded(path: PathLike) -> str:
+    """No shell stands between the caller and us to expand a ~."""
+    return os.path.expanduser(os.fsdecode(path))
+
+
 def corners(box: Iterable[SupportsFloat]) -> tuple[float, float, float, float]:
     try:
         x0, y0, x1, y1 = map(float, box.split(",") if isinstance(box, str) else box)
     except (TypeError, ValueError):
-        raise InvalidInput(f"The box {box!r} is not four numbers (x0, y0, x1, y1).") from None
+        raise InvalidInput(f"The box {box!r} is not four numbers: x0,y0,x1,y1.") from None
     return x0, y0, x1, y1
 
 
@@ -54,27 +74,15 @@ def name_list(names: Names) -> list[str]:
     several = isinstance(names, Iterable) and not isinstance(names, str)
     given = list(names) if several else [names]
     if not all(isinstance(name, str) and name for name in given):
-        raise InvalidInput("Give full names, such as 'photos/a.jpg'. For an id, use delete().")
+        raise InvalidInput(
+            "A name is empty, or no text. Give full names, such as 'photos/a.jpg'. "
+            "For an id, use delete()."
+        )
     return list(dict.fromkeys(map(str, given)))
 
 
-def unmatched_notes(names: list[str] | None, matched: Iterable[str]) -> list[str]:
-    """The text of a warning about the names that selected no image, if there are any."""
-    found = {normalize("NFC", name) for name in matched}
-    unmatched = sorted({name for name in names or () if normalize("NFC", name) not in found})
-    if not unmatched:
-        return []
-    return [f"{len(unmatched)} of the names selected no image, such as {unmatched[0]!r}."]
-
-
-def unused_notes(names: list[str]) -> list[str]:
-    if not names:
-        return []
-    return [f"{len(names)} of the names fit no image, or several, such as {names[0]!r}."]
-
-
 def vector_names(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(plain(names))
+    return [names] if isinstance(names, str) else list(native(names))
 
 
 def vector_rows(vectors: Any) -> list[list[float]]:
@@ -96,25 +104,25 @@ def words(text: str) -> str:
     return text
 
 
-def plain_metadata(metadata: Mapping[str, Any]) -> Metadata:
+def native_metadata(metadata: Mapping[str, Any]) -> Metadata:
     if not isinstance(metadata, Mapping):
         raise InvalidInput("Metadata must be a dict, such as {'sku': '00123'}.")
     fields: Metadata = {}
     for field, given in metadata.items():
-        value = plain(given)
+        value = native(given)
         if isinstance(value, list | tuple):
-            fields[field] = [_plain_value(field, member) for member in value]
+            fields[field] = [_native_value(field, member) for member in value]
         else:
-            fields[field] = _plain_value(field, value)
+            fields[field] = _native_value(field, value)
     return fields
 
 
-def _plain_value(field: str, given: Any) -> Value:
-    value = plain(given)
+def _native_value(field: str, given: Any) -> Scalar:
+    value = native(given)
     if not isinstance(value, str | int | float | None):
         raise InvalidInput(
-            f"The metadata field {field!r} is a {type(value).__name__}. "
-            "Use text, a number, True, False, None or a list of those."
+            f"Metadata must be flat, but {field!r} is a {type(value).__name__}. "
+            "Use text, a number, true, false, none or a list of those."
         )
     if isinstance(value, float) and not math.isfinite(value):
         raise InvalidInput(f"The metadata field {field!r} is {value}. Use None for no value.")
@@ -126,7 +134,7 @@ def filter_texts(filters: Filters | None) -> list[str]:
     if filters is None:
         return []
     if isinstance(filters, Mapping):
-        return [f"{field}={_alternatives(plain(wanted))}" for field, wanted in filters.items()]
+        return [f"{field}={_alternatives(native(wanted))}" for field, wanted in filters.items()]
     several = isinstance(filters, Iterable) and not isinstance(filters, str)
     texts = list(filters) if several else [filters]
     if not all(isinstance(text, str) for text in texts):
@@ -138,5 +146,7 @@ def filter_texts(filters: Filters | None) -> list[str]:
 
 def _alternatives(wanted: Any) -> str:
     values = wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
-    texts = [value if isinstance(value, str) else json.dumps(value) for value in map(plain, values)]
+    texts = [
+        value if isinstance(value, str) else json.dumps(value) for value in map(native, values)
+    ]
     return "|".join(text.replace("|", "\\|") for text in texts)

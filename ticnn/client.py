@@ -2,50 +2,46 @@
 
 import json
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import datetime
+from importlib import import_module
 from typing import Any, Self, SupportsFloat, SupportsIndex
 from urllib.parse import quote
 
+import numpy as np
+
 from ticnn.arguments import (
     Filters,
+    ImageOrId,
     Names,
     PathLike,
     Sources,
     corners,
     filter_texts,
+    id_of,
+    ids_of,
     name_list,
-    plain,
-    plain_metadata,
+    native,
+    native_metadata,
     source_list,
-    unmatched_notes,
-    unused_notes,
     vector_names,
     vector_rows,
     whole_number,
-    words,
 )
-from ticnn.connection import Connection
+from ticnn.connection import Connection, parsed
+from ticnn.environment import chosen, evaluation_rerank
 from ticnn.jobs import Job
+from ticnn.keywords import lists_options
 from ticnn.pictures import Picture, file_bytes, upload_name
-from ticnn.results import (
-    Descriptors,
-    Detection,
-    Detections,
-    DuplicateGroup,
-    DuplicateMember,
-    ExcludedImage,
-    Image,
-    ImageOrId,
-    Outline,
-    Record,
-    Result,
-    Results,
-    id_of,
-    ids_of,
-)
-from ticnn.types.errors import InvalidInput, TicnnWarning
+from ticnn.results import DuplicateGroup
+from ticnn.searches import Searches, SearchKind, Subject
+from ticnn.types.descriptors import Descriptors
+from ticnn.types.errors import InvalidInput, Problem
+from ticnn.types.images import ChangedNames, ExcludedImage, Image
+from ticnn.types.job_parameters import SERVER_JOB_PARAMETERS
+from ticnn.types.job_result import JobResult
+from ticnn.types.results import Detection, Detections, Result, Results
+from ticnn.types.serving import JobState, Permissions, TaskProgress
+from ticnn.warning import joined, unused_names, warn_caller
 
 PAGE_SIZE = 1000  # the most that the API gives
 # A JSON body may have 1 MiB, and a number takes up to 24 bytes.
@@ -54,10 +50,10 @@ NAME_VALUES = 20  # numbers that a name counts as
 JOBS = "/v1/jobs"
 EVALUATIONS = "/v1/evaluations"
 
-Reporter = Callable[[Record], None]
+Reporter = Callable[[TaskProgress], None]
 
 
-class Client:
+class Client(Searches):
     """The verbs of `Collection`, on a server. Several threads may share one.
 
     `key` is the server's API key. `timeout` is the seconds to wait for an answer. A request that
@@ -92,64 +88,21 @@ class Client:
         """Release the connections."""
         self._connection.close()
 
-    # Searching
-
-    def search(
-        self, query: Picture, k: SupportsIndex = 10, rerank: bool | None = None, **options: Any
-    ) -> Results:
-        """Find the images that show the same object or scene as `query`, best first.
-
-        `query` is a path, bytes, a binary file, a Pillow image or an RGB array. `rerank` defaults
-        to the server's setting. The options are those of `Collection.search`.
-        """
-        params = _parameters(k=k, rerank=rerank, **options)
-        answer = self._ask("POST", "/v1/query", params=params, files=_upload(query))
-        return self._results(answer.results, answer.get("warning"))
-
-    def similar(
-        self, image: ImageOrId, k: SupportsIndex = 10, rerank: bool | None = None, **options: Any
-    ) -> Results:
-        """Search from a stored image, which is among the results unless `exclude_self` is set."""
-        params = _parameters(k=k, rerank=rerank, **options)
-        answer = self._ask("GET", f"{_route(image)}/similar", params=params)
-        return self._results(answer.results, answer.get("warning"))
-
-    def search_text(self, text: str, k: SupportsIndex = 10, **options: Any) -> Results:
-        """Find images by words. It needs a model that reads text: `add_model("siglip2")`."""
-        params = _parameters(text=words(text), k=k, **options)
-        answer = self._ask("GET", "/v1/search", params=params)
-        return self._results(answer.results, answer.get("warning"))
-
-    def search_vector(self, vector: Any, k: SupportsIndex = 10, **options: Any) -> Results:
-        """Find the images whose descriptors are nearest to `vector`, whatever its length."""
-        rows = vector_rows(vector)
-        if len(rows) != 1:
-            raise InvalidInput(f"Search for one vector at a time, not {len(rows)}.")
-        params = _parameters(k=k, **options)
-        answer = self._ask("POST", "/v1/query/vector", params=params, json={"vector": rows[0]})
-        return self._results(answer.results, answer.get("warning"))
-
-    def detect(self, query: Picture, k: SupportsIndex = 10, **options: Any) -> Detections:
-        """Find every object of the collection that `query` shows, once each, with its outline."""
-        params = _parameters(k=k, **options)
-        answer = self._ask("POST", "/v1/detect", params=params, files=_upload(query))
-        return Detections(
-            Detection(_outline(each.outline), self._results(each.results))
-            for each in answer.objects
-        )
+    # Duplicates and evaluation
 
     def duplicates(self, min_score: SupportsFloat | None = None) -> list[DuplicateGroup]:
         """Group the identical files and near-copies. `min_score` bounds the cosine to a keeper."""
-        groups: list[Record] = []
+        groups: list[dict[str, Any]] = []
         while True:
             params = _parameters(min_score=min_score, offset=len(groups), limit=PAGE_SIZE)
             page = self._ask("GET", "/v1/duplicates", params=params)
-            if not page.complete:  # the server carries on comparing at the next request
+            if not page["complete"]:  # the server carries on comparing at the next request
                 groups.clear()
                 continue
-            groups += page.groups
-            if len(groups) >= page.total:
-                _warn([f"Not compared: {problem.reason}" for problem in page.unread[:3]])
+            groups += page["groups"]
+            if len(groups) >= page["total"]:
+                unread = page["unread"][:3]
+                warn_caller(joined(f"Not compared: {each['reason']}" for each in unread))
                 return list(map(self._duplicate_group, groups))
 
     def choose_keeper(self, image: ImageOrId) -> None:
@@ -162,7 +115,7 @@ class Client:
         Raises `Conflict` if the keeper is gone or unreadable, or if one is no copy of it.
         """
         body = {"keeper": id_of(keeper), "copies": ids_of(copies)}
-        return list(self._ask("POST", "/v1/duplicates/remove", json=body).removed)
+        return list(self._ask("POST", "/v1/duplicates/remove", json=body)["removed"])
 
     def mark_not_duplicates(
         self, images: Iterable[ImageOrId], others: Iterable[ImageOrId] = ()
@@ -174,25 +127,27 @@ class Client:
     def unmark_not_duplicates(self, images: Iterable[ImageOrId] | None = None) -> int:
         """Take that back for these images, or for all. Returns the number of decisions."""
         body = {"images": None if images is None else ids_of(images)}
-        return int(self._ask("POST", "/v1/duplicates/reconsider", json=body).decisions)
+        return int(self._ask("POST", "/v1/duplicates/reconsider", json=body)["decisions"])
 
     def evaluate(
         self, protocol: PathLike = "ukbench", *, progress: Reporter | None = None, **options: Any
-    ) -> Record:
-        """Score the search, and wait for the result. The options are `Collection.evaluate`'s."""
+    ) -> Any:
+        """Score the search, and wait for the `Evaluation`. See `Collection.evaluate`."""
         return self.start_evaluation(protocol, **options).wait(progress=progress)
 
     # Adding and removing
 
+    @lists_options(SERVER_JOB_PARAMETERS)
     def index(
         self, sources: Sources | None = None, *, progress: Reporter | None = None, **options: Any
-    ) -> Record:
+    ) -> JobResult:
         """Index folders or archives under the server's roots, and wait for the result.
 
-        Without `sources` the server rescans all that it knows. The options are those of
-        `Collection.index`, but for `ray`. To send a file from this machine, use `add`.
+        Without `sources` the server rescans all that it knows. To send a file from this machine,
+        use `add`.
         """
-        return self.start_index(sources, **options).wait(progress=progress)
+        result: JobResult = self.start_index(sources, **options).wait(progress=progress)
+        return result
 
     def add(
         self,
@@ -210,14 +165,14 @@ class Client:
         data = file_bytes(picture)
         fields = {"name": upload_name(name, picture, data)}
         if metadata is not None:
-            fields["metadata"] = json.dumps(plain_metadata(metadata))
+            fields["metadata"] = json.dumps(native_metadata(metadata))
         params = {"replace": bool(replace)}
         added = self._ask("POST", "/v1/images", params=params, data=fields, files=_upload(data))
         return self._image(added)
 
     def update_metadata(self, image: ImageOrId, changes: Mapping[str, Any]) -> Image:
         """Merge `changes` into an image's metadata. A None removes its field."""
-        body = {"metadata": plain_metadata(changes)}
+        body = {"metadata": native_metadata(changes)}
         return self._image(self._ask("PATCH", _route(image), json=body))
 
     def delete(self, image: ImageOrId, *, exclude: bool = False) -> None:
@@ -232,15 +187,14 @@ class Client:
         contains: str = "",
         filter: Filters | None = None,
         dry_run: bool = False,
-    ) -> list[str]:
+    ) -> ChangedNames:
         """Remove the images that meet all that is given, and return their names.
 
         Later scans leave their files out, until `restore`. With `dry_run` nothing changes.
         """
         body = _selection(names, prefix, contains, filter)
-        answer = self._ask("POST", "/v1/remove", json=body | {"dry_run": bool(dry_run)})
-        _warn(unmatched_notes(body["names"], answer.names))
-        return list(answer.names)
+        body["dry_run"] = bool(dry_run)
+        return _changed_names(self._ask("POST", "/v1/remove", json=body))
 
     def restore(
         self,
@@ -249,17 +203,13 @@ class Client:
         prefix: str = "",
         contains: str = "",
         filter: Filters | None = None,
-    ) -> list[str]:
+    ) -> ChangedNames:
         """Bring removed images back with their ids and metadata, and return their names.
 
         Without arguments it restores all.
         """
         body = _selection(names, prefix, contains, filter)
-        answer = self._ask("POST", "/v1/restore", json=body)
-        waiting = {each.name: each.reason for each in answer.waiting}
-        notes = [f"{name}: {reason}" for name, reason in waiting.items()]
-        _warn(notes + unmatched_notes(body["names"], [*answer.names, *waiting]))
-        return list(answer.names)
+        return _changed_names(self._ask("POST", "/v1/restore", json=body))
 
     def excluded(
         self, *, prefix: str = "", contains: str = "", filter: Filters | None = None
@@ -271,27 +221,29 @@ class Client:
                 prefix=prefix, contains=contains, filter=filter, offset=len(images), limit=PAGE_SIZE
             )
             page = self._ask("GET", "/v1/excluded", params=params)
-            images += [ExcludedImage(e.id, e.name, dict(e.metadata)) for e in page.excluded]
-            if len(images) >= page.total:
+            images += parsed(list[ExcludedImage], page["excluded"])
+            if len(images) >= page["total"]:
                 return images
 
-    def sources(self) -> list[Record]:
+    def sources(self) -> list[Any]:
         """The folders and archives that have been indexed: `name`, `location` and `images`."""
-        return list(self._ask("GET", "/v1/sources").sources)
+        listed = self._ask("GET", "/v1/sources")["sources"]
+        return [parsed(_public("SourceInfo"), source) for source in listed]
 
     def remove_source(self, name: str) -> int:
         """Forget a source and its images, and return their number. No file is touched."""
-        return int(self._ask("DELETE", f"/v1/sources/{quote(name, safe='')}").removed)
+        return int(self._ask("DELETE", f"/v1/sources/{quote(name, safe='')}")["removed"])
 
     # Models
 
-    def models(self) -> list[Record]:
+    def models(self) -> list[Any]:
         """The default model and then the others: `name`, `dimensions`, `text` and `images`."""
-        return list(self._ask("GET", "/v1/models").models)
+        listed = self._ask("GET", "/v1/models")["models"]
+        return [parsed(_public("ModelState"), model) for model in listed]
 
     def add_model(
         self, model: PathLike, *, use_thumbnails: bool = False, progress: Reporter | None = None
-    ) -> Record:
+    ) -> JobResult:
         """Have the server embed every image with one more model, and wait for the result.
 
         `model` is a name, hf:ORG/NAME, or a file or folder under the server's roots.
@@ -299,8 +251,9 @@ class Client:
         if not isinstance(model, str | os.PathLike):
             raise InvalidInput("A server cannot run a Python object. Use import_descriptors().")
         body = {"name": os.fspath(model), "use_thumbnails": bool(use_thumbnails)}
-        job = Job(self._connection, JOBS, self._ask("POST", "/v1/models", json=body))
-        return job.wait(progress=progress)
+        job = self._job(self._ask("POST", "/v1/models", json=body))
+        result: JobResult = job.wait(progress=progress)
+        return result
 
     def remove_model(self, name: str) -> None:
         """Forget a model that is not the default, and its descriptors."""
@@ -312,16 +265,15 @@ class Client:
 
     def descriptors(self, model: str | None = None) -> Descriptors:
         """A model's stored descriptors, with their images' ids and names."""
-        import numpy as np
-
         params = _parameters(model=model, limit=PAGE_SIZE)
         pages = []
         while True:
             page = self._ask("GET", "/v1/descriptors", params=params)
-            pages.append((page.ids, page.names, np.array(page.descriptors, np.float32)))
-            if page.next is None:
-                return Descriptors._of(page.model, page.fingerprint, page.dimensions, pages)
-            params |= {"model": page.model, "after": page.next}
+            pages.append((page["ids"], page["names"], np.array(page["descriptors"], np.float32)))
+            if page["next"] is None:
+                model_facts = page["model"], page["fingerprint"], page["dimensions"]
+                return Descriptors._of(*model_facts, pages)
+            params |= {"model": page["model"], "after": page["next"]}
 
     def import_descriptors(
         self, names: Names, vectors: Any, model: str, *, fingerprint: str | None = None
@@ -337,7 +289,7 @@ class Client:
             raise InvalidInput(f"Give one vector for each name, not {len(rows)} for {len(listed)}.")
         step = max(1, VALUES_A_REQUEST // (len(rows[0]) + NAME_VALUES))
         imported = 0
-        unused: list[str] = []
+        unused: list[Problem] = []
         for start in range(0, len(rows), step):
             body: dict[str, Any] = {
                 "names": listed[start : start + step],
@@ -345,9 +297,9 @@ class Client:
             }
             body |= {"model": model, "fingerprint": fingerprint}
             answer = self._ask("PUT", "/v1/descriptors", json=body)
-            imported += answer.imported
-            unused += [problem.name for problem in answer.unmatched]
-        _warn(unused_notes(unused))
+            imported += answer["imported"]
+            unused += parsed(list[Problem], answer["unmatched"])
+        warn_caller(unused_names(unused))
         return imported
 
     # Reading
@@ -359,13 +311,13 @@ class Client:
     def named(self, name: str) -> Image | None:
         """The image with this full name, or None."""
         page = self._ask("GET", "/v1/images", params={"name": name})
-        fitting = sorted(page.images, key=lambda image: image.name != name) if name else []
+        fitting = sorted(page["images"], key=lambda image: image["name"] != name) if name else []
         return self._image(fitting[0]) if fitting else None
 
     def count(self, *, prefix: str = "", contains: str = "", filter: Filters | None = None) -> int:
         """The number of images that pass `filter`, and whose names fit `prefix` and `contains`."""
         params = _parameters(prefix=prefix, contains=contains, filter=filter, limit=1)
-        return int(self._ask("GET", "/v1/images", params=params).total)
+        return int(self._ask("GET", "/v1/images", params=params)["total"])
 
     def images(
         self,
@@ -382,106 +334,138 @@ class Client:
         )
         while True:
             page = self._ask("GET", "/v1/images", params=params)
-            yield from map(self._image, page.images)
-            if page.next is None:
+            yield from map(self._image, page["images"])
+            if page["next"] is None:
                 return
-            params["after"] = page.next
+            params["after"] = page["next"]
 
-    def fields(self, values: SupportsIndex = 20) -> list[Record]:
+    def fields(self, values: SupportsIndex = 20) -> list[Any]:
         """What a filter can name: each field's `name`, `images` and `common` values."""
-        return list(self._ask("GET", "/v1/fields", params=_parameters(values=values)).fields)
+        listed = self._ask("GET", "/v1/fields", params=_parameters(values=values))["fields"]
+        return [parsed(_public("FieldSummary"), field) for field in listed]
 
     def thumbnail(self, image: ImageOrId) -> bytes:
         """An upright JPEG of at most 256 pixels a side."""
         return self._connection.send("GET", f"{_route(image)}/thumbnail").content
 
+    def preview(self, image: ImageOrId) -> bytes:
+        """An upright JPEG of at most 1,600 pixels a side, made from the original."""
+        return self._connection.send("GET", f"{_route(image)}/preview").content
+
+    def rendering(self, image: ImageOrId) -> bytes:
+        """An upright PNG at full size, up to 6,000 pixels a side."""
+        return self._connection.send("GET", f"{_route(image)}/rendering").content
+
     def original(self, image: ImageOrId) -> bytes:
         """The bytes of the image's file."""
         return self._connection.send("GET", f"{_route(image)}/file").content
 
-    def describe(self) -> Record:
+    def describe(self) -> Any:
         """The count of images, the sources, the model, the indexes and the device."""
-        return self._ask("GET", "/v1/collection")
+        return parsed(_public("Description"), self._ask("GET", "/v1/collection"))
 
-    def access(self) -> Record:
+    def access(self) -> Permissions:
         """The kind of `key` in use, whether it `can_write`, and the `roots` that jobs may read."""
-        return self._ask("GET", "/v1/access")
+        return parsed(Permissions, self._ask("GET", "/v1/access"))
 
     # Background work
 
     def start_index(self, sources: Sources | None = None, **options: Any) -> Job:
         """As `index`, but return at once."""
-        body = _body(options)
+        body = _body(options | {"light": chosen("light", options.get("light"))})
         if isinstance(body.get("image_columns"), str):
             body["image_columns"] = [body["image_columns"]]
         if sources is not None:
             body["paths"] = source_list(sources)
-        return Job(self._connection, JOBS, self._ask("POST", JOBS, json=body))
+        return self._job(self._ask("POST", JOBS, json=body))
 
     def start_evaluation(self, protocol: PathLike = "ukbench", **options: Any) -> Job:
         """As `evaluate`, but return at once."""
-        body = _body(options | {"protocol": protocol})
-        return Job(self._connection, EVALUATIONS, self._ask("POST", EVALUATIONS, json=body))
+        rerank = evaluation_rerank(options.get("rerank"), chosen("rerank"))
+        body = _body(options | {"protocol": protocol, "rerank": rerank})
+        state = parsed(_public("EvaluationState"), self._ask("POST", EVALUATIONS, json=body))
+        return Job(self._connection, EVALUATIONS, state)
 
     def job(self, job_id: SupportsIndex) -> Job:
         """The indexing job with this id."""
         state = self._ask("GET", f"{JOBS}/{whole_number(job_id, 'job_id')}")
-        return Job(self._connection, JOBS, state)
+        return self._job(state)
 
     def jobs(self, limit: SupportsIndex = 20, offset: SupportsIndex = 0) -> list[Job]:
         """The latest indexing jobs, newest first, after skipping `offset` of them."""
         listed = self._ask("GET", JOBS, params=_parameters(limit=limit, offset=offset))
-        return [Job(self._connection, JOBS, state) for state in listed.jobs]
+        return list(map(self._job, listed["jobs"]))
 
-    def _ask(self, method: str, path: str, **request: Any) -> Record:
-        answer = self._connection.json(method, path, **request)
-        if answer.get("warning"):
-            warnings.warn(answer.warning, TicnnWarning, stacklevel=3)
-        return answer
+    def _ask(self, method: str, path: str, **request: Any) -> dict[str, Any]:
+        return self._connection.json(method, path, **request)
 
-    def _image(self, image: Record) -> Image:
-        added_at = datetime.fromisoformat(image.added_at)
-        return Image._of(image | _plain_dicts(image) | {"added_at": added_at}, self.thumbnail)
+    def _bytes(self, picture: Picture) -> bytes:
+        return file_bytes(picture)
 
-    def _result(self, result: Record) -> Result:
-        converted = _plain_dicts(result)
-        for name in ("outline", "query_outline"):
-            if result.get(name):
-                converted[name] = _outline(result[name])
-        return Result._of(result | converted, self.thumbnail)
+    def _find(self, kind: SearchKind, subject: Subject, /, **options: Any) -> Results:
+        answer = self._search(kind, subject, options)
+        return self._shown(Results(parsed(list[Result], answer["results"]), answer.get("warning")))
 
-    def _duplicate_group(self, group: Record) -> DuplicateGroup:
-        members = [
-            DuplicateMember(m.id, m.keep, m.same_bytes_as, m.links, m.raw, m.drawbacks)
-            for m in group.members
-        ]
-        images = list(map(self._image, group.images))
-        facts = group.reason, group.bytes_to_gain, group.raw_and_jpeg
-        return DuplicateGroup(group.kind, group.score, images, members, *facts)
+    def _find_objects(self, kind: SearchKind, subject: Subject, /, **options: Any) -> Detections:
+        answer = self._search(kind, subject, options)
+        objects = parsed(list[Detection], answer["objects"])
+        for each in objects:
+            self._shown(each.results)
+        return Detections(objects, answer.get("warning"))
 
-    def _results(self, results: list[Record], warning: str | None = None) -> Results:
-        return Results(map(self._result, results), warning)
+    def _search(
+        self, kind: SearchKind, subject: Subject, options: dict[str, Any]
+    ) -> dict[str, Any]:
+        if "rerank" in options:
+            options["rerank"] = chosen("rerank", options["rerank"])
+        params = _parameters(**options)
+        if isinstance(subject, bytes):
+            return self._ask("POST", kind.route, params=params, files=_upload(subject))
+        if isinstance(subject, int):
+            return self._ask("GET", kind.route.format(id=subject), params=params)
+        if isinstance(subject, str):
+            return self._ask("GET", kind.route, params=params | {"text": subject})
+        return self._ask("POST", kind.route, params=params, json={"vector": subject})
+
+    def _shown(self, results: Results) -> Results:
+        for result in results:
+            result._shown_by(self.thumbnail)
+        return results
+
+    def _image(self, image: dict[str, Any]) -> Image:
+        return parsed(Image, image)._shown_by(self.thumbnail)
+
+    def _duplicate_group(self, group: dict[str, Any]) -> DuplicateGroup:
+        return parsed(DuplicateGroup, group | {"images": list(map(self._image, group["images"]))})
+
+    def _job(self, state: dict[str, Any]) -> Job:
+        return Job(self._connection, JOBS, parsed(JobState, state))
 
 
-def _plain_dicts(image: Record) -> dict[str, object]:
-    return {name: dict(image.get(name, {})) for name in ("metadata", "file")}
+def _public(name: str) -> Any:
+    """A class that the indexer declares. It is looked up late, so that the rest works without."""
+    return getattr(import_module("ticnn"), name)
+
+
+def _changed_names(answer: dict[str, Any]) -> ChangedNames:
+    waiting = parsed(list[Problem], answer.get("waiting", []))
+    names = ChangedNames(answer["names"], answer["unmatched"], waiting)
+    warn_caller(joined(names._notes()))
+    names.warning = answer.get("warning")  # which the connection has given already
+    return names
 
 
 def _route(image: ImageOrId) -> str:
     return f"/v1/images/{id_of(image)}"
 
 
-def _upload(picture: Picture) -> dict[str, tuple[str, bytes]]:
-    return {"image": ("picture", file_bytes(picture))}
-
-
-def _outline(points: list[list[float]]) -> Outline:
-    return [(x, y) for x, y in points]
+def _upload(data: bytes) -> dict[str, tuple[str, bytes]]:
+    return {"image": ("picture", data)}
 
 
 def _parameters(**options: Any) -> dict[str, Any]:
     """The server checks them against its own declaration, so a new option needs nothing here."""
-    params = {name: plain(value) for name, value in options.items() if value is not None}
+    params = {name: native(value) for name, value in options.items() if value is not None}
     if "filter" in params:
         params["filter"] = filter_texts(params["filter"])
     if "box" in params:
@@ -500,14 +484,9 @@ def _selection(
     }
 
 
-def _warn(notes: list[str]) -> None:
-    if notes:
-        warnings.warn(" ".join(notes), TicnnWarning, stacklevel=3)
-
-
 def _body(options: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: os.fspath(value) if isinstance(value, os.PathLike) else plain(value)
+        name: os.fspath(value) if isinstance(value, os.PathLike) else native(value)
         for name, value in options.items()
         if value is not None
     }

@@ -2,12 +2,15 @@
 
 import random
 import time
-from typing import Any
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import httpx
+from pydantic import TypeAdapter
 
-from ticnn.results import Record
 from ticnn.types import errors
+from ticnn.warning import warn_caller
 
 FIRST_PAUSE = 0.25  # seconds; it doubles with each retry, unless the server names a time
 LONGEST_PAUSE = 30.0
@@ -21,6 +24,15 @@ BY_STATUS: dict[int, type[errors.TicnnError]] = {
     503: errors.Busy,
     507: errors.DiskFull,
 }
+
+Kind = TypeVar("Kind")
+
+_reader: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def parsed(kind: type[Kind], answer: Any) -> Kind:
+    """JSON as a result's class. What a newer server sends besides its fields is dropped."""
+    return cast(Kind, _reader(kind).validate_python(answer))
 
 
 class Connection:
@@ -38,12 +50,14 @@ class Connection:
         """A later request opens a new connection: a result's thumbnail may still be asked for."""
         self._http.close()
 
-    def json(self, method: str, path: str, **request: Any) -> Record:
+    def json(self, method: str, path: str, **request: Any) -> dict[str, Any]:
+        """The answer's JSON. Any `warning` in it is also given as a `TicnnWarning`."""
         response = self.send(method, path, **request)
         try:
-            answer: Record = response.json(object_hook=Record)
+            answer: dict[str, Any] = response.json()
         except ValueError:
             raise errors.TicnnError(f"{self} did not answer with JSON. Check the URL.") from None
+        warn_caller(answer.get("warning"))
         return answer
 
     def send(self, method: str, path: str, **request: Any) -> httpx.Response:

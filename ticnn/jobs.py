@@ -3,10 +3,11 @@
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
-from ticnn.connection import Connection
-from ticnn.results import Record
+from ticnn.connection import Connection, parsed
 from ticnn.types.errors import Cancelled, JobFailed
+from ticnn.types.serving import TaskProgress, TaskState
 
 FIRST_POLL = 0.05  # seconds between two requests for the state; it doubles up to the longest
 LONGEST_POLL = 1.0
@@ -15,7 +16,7 @@ LONGEST_POLL = 1.0
 class Job:
     """An indexing job or an evaluation on a server. It carries on if this program ends."""
 
-    def __init__(self, connection: Connection, route: str, state: Record) -> None:
+    def __init__(self, connection: Connection, route: str, state: TaskState) -> None:
         self._connection = connection
         self._path = f"{route}/{state.id}"
         self.id: int = state.id
@@ -28,21 +29,24 @@ class Job:
     @property
     def status(self) -> str:
         """As last fetched: `queued`, `running`, `done`, `failed` or `cancelled`."""
-        return str(self.state.status)
+        return self.state.status
 
-    def refresh(self) -> Record:
+    def refresh(self) -> TaskState:
         """Fetch the state, and return it."""
-        self.state = self._connection.json("GET", self._path)
+        self.state = parsed(type(self.state), self._connection.json("GET", self._path))
         return self.state
 
     def cancel(self) -> None:
         """Ask the job to stop. What it has indexed stays."""
-        self.state = self._connection.json("DELETE", self._path)
+        self.state = parsed(type(self.state), self._connection.json("DELETE", self._path))
 
     def wait(
-        self, timeout: float | None = None, *, progress: Callable[[Record], None] | None = None
-    ) -> Record:
-        """Return the result, or raise `JobFailed` or `Cancelled`.
+        self,
+        timeout: float | None = None,
+        *,
+        progress: Callable[[TaskProgress], None] | None = None,
+    ) -> Any:
+        """Return the `JobResult` or the `Evaluation`, or raise `JobFailed` or `Cancelled`.
 
         After `timeout` seconds it raises `TimeoutError`, and the job carries on.
         `progress` is called now and then with the `stage`, `done` and `total`.
@@ -61,5 +65,4 @@ class Job:
             raise Cancelled(self.state.error or f"Job {self.id} was cancelled.")
         if self.status == "failed":
             raise JobFailed(self.state.error)
-        result: Record = self.state.result
-        return result
+        return self.state.result

@@ -3,7 +3,6 @@
 import ipaddress
 import secrets
 from contextlib import suppress
-from typing import Literal
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -13,13 +12,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from service.api.problems import problem
 from service.disclosure import shows_locations
 from service.settings import Settings
+from ticnn.types.serving import KeyKind
 
 PROBES = ("/healthz", "/readyz")
 PAGES = ("/", "/docs", "/openapi.json", "/favicon.ico")  # they hold nothing of the collection
 SEARCHES = ("/v1/query", "/v1/query/batch", "/v1/detect", "/v1/preview")
 VECTOR_SEARCH = "/v1/query/vector"
-
-KeyKind = Literal["none", "read", "write"]
 
 
 class Access:

@@ -9,7 +9,6 @@ import anyio.to_thread
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from indexer.collection import Collection
 from service.api import (
     duplicate_routes,
     image_routes,
@@ -24,9 +23,11 @@ from service.api import (
 from service.api.access import Access
 from service.api.admission import Admission
 from service.api.context import Context
-from service.api.ignored import accepted_by_route
+from service.api.ignored import JsonAnswer, accepted_by_route
 from service.api.observation import Metrics, Observation
 from service.settings import Settings
+from ticnn import Collection
+from ticnn.hosting import Host
 from ticnn.types.job_options import JobOptions
 
 SPARE_THREADS = 16  # for the light routes, while searches and downloads are at their limits
@@ -43,18 +44,28 @@ def create_app(
     job: JobOptions = JobOptions(),
 ) -> FastAPI:
     """Serve `collection`, and index `sources` in the background. The caller closes it."""
-    context = Context(collection, settings, sources)
-    metrics = Metrics(collection)
+    if not isinstance(collection, Collection):  # the indexer's own
+        collection = Collection._around(collection)
+    host = Host(
+        collection,
+        sources,
+        roots=settings.roots,
+        watch=settings.watch,
+        rescan_seconds=settings.rescan_seconds,
+        max_queue=settings.max_queue,
+        upload_memory=2 * settings.max_body_bytes,
+    )
+    metrics = Metrics(collection, host)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         limiter = anyio.to_thread.current_default_thread_limiter()
         limiter.total_tokens = settings.max_queue + settings.max_downloads + SPARE_THREADS
-        context.start(job)
+        host.start(job)
         try:
             yield
         finally:
-            await anyio.to_thread.run_sync(context.stop)
+            await anyio.to_thread.run_sync(host.stop)
 
     app = FastAPI(
         title="ticnn",
@@ -62,11 +73,12 @@ def create_app(
         version=version("ticnn"),
         lifespan=lifespan,
         responses=problems.RESPONSES,
+        default_response_class=JsonAnswer,
         docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.context = context
+    app.state.context = Context(collection, host, settings)
     app.state.metrics = metrics
     problems.install(app)
     for router in (

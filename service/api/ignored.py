@@ -1,14 +1,17 @@
 """Telling a client which of its parameters had no effect."""
 
-import json
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
 from fastapi import Request, Response
+from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
+from pydantic_core import to_json
 from starlette.datastructures import FormData
+
+from service.disclosure import disclosed
 
 NAMED = 10  # warnings in one answer
 NAME_LENGTH = 100
@@ -38,6 +41,21 @@ def accepted_by_route(schema: dict[str, Any]) -> dict[str, Accepted]:
     return accepted
 
 
+class JsonAnswer(JSONResponse):
+    """What a route returned, as the request's key may see it. A warning can still be added."""
+
+    def render(self, content: Any) -> bytes:
+        self._content = disclosed(content)
+        return to_json(self._content, inf_nan_mode="null")
+
+    def add_warning(self, warning: str) -> None:
+        body = self._content
+        for answer in [body, *body.get("answers", [])]:  # a batch's answers are read one by one
+            answer["warning"] = " ".join(filter(None, [answer.get("warning"), warning]))
+        self.body = to_json(body, inf_nan_mode="null")
+        self.headers["Content-Length"] = str(len(self.body))
+
+
 class WarningRoute(APIRoute):
     """Adds to a JSON answer a `warning` that names the parameters that were ignored."""
 
@@ -46,10 +64,10 @@ class WarningRoute(APIRoute):
 
         async def handle_and_warn(request: Request) -> Response:
             response = await handle(request)
-            if response.media_type == "application/json" and response.body:
+            if isinstance(response, JsonAnswer) and response.body:
                 warnings = await _ignored(request, request.app.state.accepted[self.name])
                 if warnings:
-                    _add_warning(response, " ".join(warnings))
+                    response.add_warning(" ".join(warnings))
             return response
 
         return handle_and_warn
@@ -57,7 +75,7 @@ class WarningRoute(APIRoute):
 
 async def _ignored(request: Request, accepted: Accepted) -> list[str]:
     query = request.query_params
-    form = await request.form() if accepted.form else FormData()
+    form = await request.form() if accepted.form else FormData()  # Starlette has kept it
     warnings = _unknown("parameter", query, accepted.query) + _unknown("field", form, accepted.form)
     for name in sorted(accepted.query - {"filter", "replace"}):  # those two add up
         if name in query and form.get(name) and query[name] != form[name]:
@@ -73,11 +91,3 @@ def _unknown(kind: str, given: Iterable[str], known: frozenset[str]) -> list[str
         hint = f"Did you mean {close[0]!r}?" if close else "/docs lists what this route takes."
         warnings.append(f"The unknown {kind} {name!r} was ignored. {hint}")
     return warnings
-
-
-def _add_warning(response: Response, warning: str) -> None:
-    body = json.loads(bytes(response.body))
-    for answer in [body, *body.get("answers", [])]:  # a batch's answers are read one by one
-        answer["warning"] = " ".join(filter(None, [answer.get("warning"), warning]))
-    response.body = json.dumps(body, separators=(",", ":")).encode()
-    response.headers["Content-Length"] = str(len(response.body))

@@ -1,22 +1,31 @@
 """Adding, listing, editing and deleting images."""
 
 import json
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 from fastapi import APIRouter, File, Form, Header, Query, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from indexer.store.images import LAST_ID
-from service.api.context import Shared
+from service.api.context import Opened, Shared
 from service.api.downloads import Download, requested_range
 from service.api.ignored import WarningRoute
 from service.api.search_parameters import Keep
-from service.schemas import AddedImage, ImagePage, StoredImage
+from service.disclosure import POSITION, require_write_key
+from ticnn.hosting import LAST_ID
 from ticnn.types.errors import InvalidInput
+from ticnn.types.images import Image, ImagePage
 from ticnn.types.metadata import Metadata, check_metadata
 
 router = APIRouter(prefix="/v1/images", tags=["Images"], route_class=WarningRoute)
+
+
+@dataclass(frozen=True)
+class AddedImage(Image):
+    """An image that was just stored."""
+
+    warning: str | None = None
 
 
 class ImageChanges(BaseModel):
@@ -57,19 +66,18 @@ def add_image(
     """Store a picture. It is on disk and searchable once this answers."""
     fields = _parse_metadata(metadata, context.settings.max_metadata_bytes) if metadata else None
     with context.bytes_of(image) as data:
-        added = context.collection.add(
+        stored = context.opened.upload(
             data, name or image.filename or None, fields, replace=replace or replace_field
         )
-    response.status_code = 201 if added.outcome == "created" else 200
-    response.headers["Location"] = f"/v1/images/{added.image.id}"
-    return AddedImage.of(added.image, warning=added.warning)
+    response.status_code = 201 if stored.is_new else 200
+    response.headers["Location"] = f"/v1/images/{stored.image.id}"
+    return AddedImage(**asdict(stored.image), warning=stored.warning)
 
 
-@router.get("", response_model_exclude_unset=True)
+@router.get("")
 def list_images(
-    context: Shared,
+    collection: Opened,
     keep: Keep,
-    name: Annotated[str | None, Query(description="Only the image with this full name")] = None,
     limit: Annotated[int, Query(ge=1, le=1000, description="Images on a page")] = 100,
     after: Annotated[
         int | None, Query(ge=0, le=LAST_ID, description="The last page's `next`")
@@ -82,84 +90,67 @@ def list_images(
     ] = None,
 ) -> ImagePage:
     """A page of images."""
-    collection = context.collection
-    keep = keep.named(name)
     newest_first = order == "newest"
-    if up_to is not None and newest_first:
-        after = min(after or LAST_ID, up_to + 1)
-    page = collection.images(
-        keep, after=after, offset=offset, limit=limit + 1, newest_first=newest_first
+    return collection.page(
+        **keep, newest_first=newest_first, limit=limit, after=after, offset=offset, up_to=up_to
     )
-    if up_to is None:
-        counts = {"total": collection.count(keep)}
-    else:
-        page = [image for image in page if image.id <= up_to]
-        total, newer = collection.count_split(keep, up_to)
-        counts = {"total": total, "newer": newer}
-    listing = ImagePage(
-        images=list(map(StoredImage.of, page[:limit])),
-        next=page[limit - 1].id if len(page) > limit else None,
-        **counts,
-    )
-    warnings = collection.filter_warnings(keep, found=listing.total > 0)
-    if warnings:
-        listing.warning = " ".join(warnings)
-    return listing
 
 
 @router.get("/{id}")
-def get_image(context: Shared, id: int) -> StoredImage:
+def get_image(collection: Opened, id: int) -> Image:
     """One image's record."""
-    return StoredImage.of(context.collection.get(id))
+    return collection.get(id)
 
 
 @router.patch("/{id}")
-def edit_image(context: Shared, id: int, changes: ImageChanges) -> StoredImage:
+def edit_image(collection: Opened, id: int, changes: ImageChanges) -> Image:
     """Change an image's metadata."""
-    return StoredImage.of(context.collection.update_metadata(id, changes.metadata))
+    return collection.update_metadata(id, changes.metadata)
 
 
 @router.delete("/{id}", status_code=204)
 def delete_image(
-    context: Shared,
+    collection: Opened,
     id: int,
     exclude: Annotated[bool, Query(description="Keep it out of scans until restored")] = False,
 ) -> None:
     """Remove an image from the collection. A file in a source is not touched."""
-    context.collection.delete(id, exclude=exclude)
+    collection.delete(id, exclude=exclude)
 
 
 @router.get(
     "/{id}/thumbnail", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
 )
-def thumbnail(context: Shared, id: int, if_none_match: Annotated[str, Header()] = "") -> Response:
+def thumbnail(
+    collection: Opened, id: int, if_none_match: Annotated[str, Header()] = ""
+) -> Response:
     """An upright JPEG, at most 256 pixels a side."""
     # Always revalidated, because a replaced image keeps its id.
     headers = {
-        "ETag": f'"{context.collection.get(id).sha256}"',
+        "ETag": f'"{collection.get(id).sha256}"',
         "Cache-Control": "private, no-cache",
     }
     if headers["ETag"] in if_none_match:
         return Response(status_code=304, headers=headers)
-    return Response(context.collection.thumbnail(id), media_type="image/jpeg", headers=headers)
+    return Response(collection.thumbnail(id), media_type="image/jpeg", headers=headers)
 
 
 @router.get(
     "/{id}/preview", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
 )
-def preview(context: Shared, id: int) -> Response:
+def preview(collection: Opened, id: int) -> Response:
     """An upright JPEG of at most 1,600 pixels a side, made from the original: a page, say."""
     headers = {"Cache-Control": "no-store"}
-    return Response(context.collection.preview(id), media_type="image/jpeg", headers=headers)
+    return Response(collection.preview(id), media_type="image/jpeg", headers=headers)
 
 
 @router.get(
     "/{id}/rendering", response_class=Response, responses={200: {"content": {"image/png": {}}}}
 )
-def rendering(context: Shared, id: int) -> Response:
+def rendering(collection: Opened, id: int) -> Response:
     """An upright PNG at full size, up to 6,000 pixels a side: for comparing copies closely."""
     headers = {"Cache-Control": "no-store"}
-    return Response(context.collection.rendering(id), media_type="image/png", headers=headers)
+    return Response(collection.rendering(id), media_type="image/png", headers=headers)
 
 
 @router.get(
@@ -171,18 +162,23 @@ def rendering(context: Shared, id: int) -> Response:
     },
 )
 def original_file(
-    context: Shared,
+    collection: Opened,
     id: int,
     byte_range: Annotated[str, Header(alias="Range", examples=["bytes=0-1023"])] = "",
     if_range: Annotated[str, Header(description="The whole file unless this is its ETag")] = "",
 ) -> Response:
-    """The original bytes, or one range of them."""
-    image = context.collection.get(id)
-    filename = quote(image.name.removesuffix(f"#{image.part}").rpartition("/")[2], safe="")
+    """The original bytes, or one range of them.
+
+    A read-only key is refused a file that records a position. `rendering` gives its pixels.
+    """
+    image = collection.first_part(id)
+    if any(name in image.file for name in POSITION):
+        require_write_key("download a file that records a position, but only its `rendering`")
+    filename = quote(image.name.rpartition("/")[2], safe="")
     headers = {
         "Content-Disposition": f"inline; filename*=UTF-8''{filename}",
         "Cache-Control": "no-store",
         "ETag": f'"{image.sha256}"',
     }
     part = requested_range(byte_range, image.size) if if_range in ("", headers["ETag"]) else None
-    return Download(context.collection.open_original(id), part, image.media_type, headers)
+    return Download(collection.open_original(id), part, image.media_type, headers)

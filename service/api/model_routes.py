@@ -5,10 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from indexer.maintenance.descriptor_files import ImportResult, NamedVectors
-from service.api.context import Shared
+from service.api.context import Hosting, Opened
 from service.api.ignored import WarningRoute
-from service.schemas import JobState, ModelList
+from ticnn import JobState, ModelState
+from ticnn.indexer_types import ImportResult
+from ticnn.types.descriptors import DescriptorPage
 
 router = APIRouter(prefix="/v1", tags=["Models"], route_class=WarningRoute)
 
@@ -39,66 +40,51 @@ class DescriptorUpload(BaseModel):
     descriptors: list[list[float]] = Field(description="One for each name")
 
 
-class DescriptorList(BaseModel):
-    model: str
-    fingerprint: str
-    dimensions: int
-    ids: list[int]
-    names: list[str]
-    descriptors: list[list[float]]
-    next: int | None = Field(description="Pass it as `after` for the next page")
+class ModelList(BaseModel):
+    models: list[ModelState] = Field(description="The default one first")
 
 
 @router.get("/models")
-def list_models(context: Shared) -> ModelList:
+def list_models(collection: Opened) -> ModelList:
     """The models, the default one first, and how many images each has described."""
-    return ModelList(models=context.collection.models.all())
+    return ModelList(models=collection.models())
 
 
 @router.post("/models", status_code=202)
-def add_model(context: Shared, response: Response, request: ModelRequest) -> JobState:
+def add_model(host: Hosting, response: Response, request: ModelRequest) -> JobState:
     """Add a model, or complete one. A job embeds the images in the background."""
-    task = context.submit_model(context.model_source(request.name), request.use_thumbnails)
-    response.headers["Location"] = f"/v1/jobs/{task.id}"
-    return JobState.of(task)
+    job = host.queue.start_model(request.name, use_thumbnails=request.use_thumbnails)
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return job
 
 
 @router.put("/default-model")
-def set_default_model(context: Shared, request: ModelChoice) -> ModelList:
+def set_default_model(collection: Opened, request: ModelChoice) -> ModelList:
     """Choose the model of searches that name none. It must have described every image."""
-    context.collection.models.set_default(request.name)
-    return list_models(context)
+    collection.set_default_model(request.name)
+    return list_models(collection)
 
 
 @router.delete("/models/{name:path}", status_code=204)
-def remove_model(context: Shared, name: str) -> None:
+def remove_model(collection: Opened, name: str) -> None:
     """Forget an additional model and its descriptors."""
-    context.collection.models.remove(name)
+    collection.remove_model(name)
 
 
 @router.get("/descriptors")
 def list_descriptors(
-    context: Shared,
+    collection: Opened,
     model: Annotated[str | None, Query(description="By default, the default one")] = None,
     after: Annotated[int, Query(ge=0, lt=2**63, description="The previous page's `next`")] = 0,
     limit: Annotated[int, Query(ge=1, le=1000, description="Images on a page")] = 100,
-) -> DescriptorList:
+) -> DescriptorPage:
     """Stored descriptors, in the order of their images' ids."""
-    page = context.collection.models.page(model, after, limit)
-    ids = page.ids.tolist()
-    return DescriptorList(
-        model=page.model.name,
-        fingerprint=page.model.fingerprint,
-        dimensions=page.model.dimensions,
-        ids=ids,
-        names=page.names,
-        descriptors=page.descriptors.tolist(),
-        next=ids[-1] if len(ids) == limit else None,
-    )
+    return collection.descriptor_page(model, after=after, limit=limit)
 
 
 @router.put("/descriptors")
-def import_descriptors(context: Shared, request: DescriptorUpload) -> ImportResult:
+def import_descriptors(collection: Opened, request: DescriptorUpload) -> ImportResult:
     """Store descriptors for named images. An unknown `model` is added, as descriptors only."""
-    given = NamedVectors.of(request.names, request.descriptors, request.model, request.fingerprint)
-    return context.collection.models.import_vectors(given)
+    return collection.store_descriptors(
+        request.names, request.descriptors, request.model, fingerprint=request.fingerprint
+    )

@@ -11,9 +11,10 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from indexer.collection import Collection
 from service.api.problems import problem
 from service.logs import request_id
+from ticnn import Collection
+from ticnn.hosting import Host
 from ticnn.types.errors import StorageError
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ SAFETY_HEADERS = {
 
 
 class Metrics:
-    def __init__(self, collection: Collection) -> None:
+    def __init__(self, collection: Collection, host: Host) -> None:
         registry = CollectorRegistry()
         self.registry = registry
         ProcessCollector(registry=registry)
@@ -45,7 +46,7 @@ class Metrics:
         stages = Histogram(
             "ticnn_stage_seconds", "Time by stage", ["stage"], buckets=BUCKETS, registry=registry
         )
-        collection.stages.listeners.append(lambda stage, took: stages.labels(stage).observe(took))
+        host.time_stages(lambda stage, took: stages.labels(stage).observe(took))
 
 
 def _count(collection: Collection) -> float:

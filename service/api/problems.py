@@ -1,7 +1,7 @@
 """Errors become RFC 9457 problem details here, and only here."""
 
 from collections.abc import Mapping
-from http import HTTPStatus
+from http.client import responses
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
+from service.disclosure import disclosed
 from ticnn.types.errors import (
     BadImage,
     Busy,
@@ -57,9 +58,8 @@ def problem(
     status: int, detail: str, headers: Mapping[str, str] | None = None, error: str | None = None
 ) -> JSONResponse:
     detail = detail.encode(errors="backslashreplace").decode()  # JSON input may hold half a pair
-    body = ProblemDetails(
-        title=HTTPStatus(status).phrase, status=status, detail=detail, error=error
-    )
+    title = responses.get(status, "Client Closed Request")
+    body = ProblemDetails(title=title, status=status, detail=disclosed(detail), error=error)
     retry = {"Retry-After": "2"} if status == 503 else {}
     content = body.model_dump(exclude_none=True)
     return JSONResponse(content, status, {**retry, **(headers or {})}, MEDIA_TYPE)

@@ -1,31 +1,17 @@
 """A search's options, read from the query string and from the form."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Annotated, Any, cast
 
 from fastapi import Depends, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from model.imaging import Box
-from service.api.context import Shared
+from service.disclosure import refuse_position
 from ticnn.types.filters import Filter
-from ticnn.types.search_options import (
-    CONTAINS,
-    FILTER,
-    PREFIX,
-    Parameter,
-    SearchOptions,
-    Verb,
-    parameters,
-)
+from ticnn.types.search_options import CONTAINS, FILTER, PREFIX, Parameter, Verb, parameters
 
-
-@dataclass(frozen=True)
-class Search:
-    options: SearchOptions
-    box: Box | None
+Keywords = dict[str, Any]  # for a method of the collection
 
 
 def _field(parameter: Parameter) -> tuple[Any, Any]:
@@ -67,21 +53,21 @@ def _given(query: BaseModel, request: Request) -> dict[str, Any]:
     return query.model_dump(include=set(request.query_params))
 
 
-def _merged(in_body: dict[str, Any], in_query: dict[str, Any]) -> dict[str, Any]:
-    """The URL comes first, and filters add up."""
-    return in_body | in_query | {"filter": in_query.get("filter", []) + in_body.get("filter", [])}
+def _keywords(in_body: dict[str, Any], in_query: dict[str, Any]) -> Keywords:
+    """The URL comes first, and filters add up. An empty box counts as none."""
+    conditions = in_query.get("filter", []) + in_body.get("filter", [])
+    values = in_body | in_query | {"filter": conditions}
+    named = [condition.field for condition in Filter.parse(conditions).conditions]
+    refuse_position([*named, values.get("group_by")])
+    return {name: value for name, value in values.items() if value or name != "box"}
 
 
-def _reader(verb: Verb) -> Callable[..., Awaitable[Search]]:
+def _reader(verb: Verb) -> Callable[..., Awaitable[Keywords]]:
     """A dependency that takes the parameters of one kind of search."""
     model = create_model(f"{verb.title()}Parameters", **_fields(verb))
 
-    async def read(context: Shared, request: Request, query: BaseModel) -> Search:
-        values = _merged(await _from_form(request, model), _given(query, request))
-        if "rerank" in model.model_fields:
-            values.setdefault("rerank", context.settings.rerank)
-        box = values.pop("box", None)
-        return Search(SearchOptions.of(**values), Box.parse(box) if box else None)
+    async def read(request: Request, query: BaseModel) -> Keywords:
+        return _keywords(await _from_form(request, model), _given(query, request))
 
     read.__annotations__["query"] = Annotated[model, Query()]
     return read
@@ -101,22 +87,15 @@ VectorRequest = create_model(
 )
 
 
-async def _text(
-    request: Request,
-    query: Annotated[TextParameters, Query()],
-) -> tuple[str, SearchOptions]:
-    values = _given(query, request)
-    return values.pop("text"), SearchOptions.of(**values)
+async def _text(request: Request, query: Annotated[TextParameters, Query()]) -> Keywords:
+    return _keywords({}, _given(query, request))
 
 
 async def _vector(
-    request: Request,
-    query: Annotated[VectorParameters, Query()],
-    body: VectorRequest,
-) -> tuple[list[float], SearchOptions]:
+    request: Request, query: Annotated[VectorParameters, Query()], body: VectorRequest
+) -> Keywords:
     in_body = cast(BaseModel, body).model_dump(exclude_unset=True)
-    values = _merged(in_body, _given(query, request))
-    return values.pop("vector"), SearchOptions.of(**values)
+    return _keywords(in_body, _given(query, request))
 
 
 async def _filter(
@@ -128,13 +107,15 @@ async def _filter(
     ],
     prefix: Annotated[str, Query(description=PREFIX.help)] = "",
     contains: Annotated[str, Query(description=CONTAINS.help)] = "",
-) -> Filter:
-    return Filter.parse(conditions, prefix, contains)
+    name: Annotated[str | None, Query(description="Only the image with this full name")] = None,
+) -> Keywords:
+    given = {"filter": conditions, "prefix": prefix, "contains": contains, "name": name}
+    return _keywords({}, given)
 
 
-Asked = Annotated[Search, Depends(_reader("query"))]
-AskedSimilar = Annotated[Search, Depends(_reader("similar"))]
-AskedDetect = Annotated[Search, Depends(_reader("detect"))]
-AskedText = Annotated[tuple[str, SearchOptions], Depends(_text)]
-AskedVector = Annotated[tuple[list[float], SearchOptions], Depends(_vector)]
-Keep = Annotated[Filter, Depends(_filter)]
+Asked = Annotated[Keywords, Depends(_reader("query"))]
+AskedSimilar = Annotated[Keywords, Depends(_reader("similar"))]
+AskedDetect = Annotated[Keywords, Depends(_reader("detect"))]
+AskedText = Annotated[Keywords, Depends(_text)]
+AskedVector = Annotated[Keywords, Depends(_vector)]
+Keep = Annotated[Keywords, Depends(_filter)]

@@ -1,54 +1,53 @@
 """Searching."""
 
+from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, File, Query, Response, UploadFile
 
-from indexer.execution.threads import in_parallel
-from indexer.store.lookups import MOST_VALUES
-from service.api.context import Context, Shared
+from service.api.context import Context, Opened, RequireClient, Shared
 from service.api.ignored import WarningRoute
-from service.api.search_parameters import (
-    Asked,
-    AskedDetect,
-    AskedSimilar,
-    AskedText,
-    AskedVector,
-    Search,
-)
-from service.queries import (
-    answer,
-    detections,
-    named_answer,
-    similar_answer,
-    text_answer,
-    vector_answer,
-)
-from service.schemas import Answer, BatchAnswer, Detections, FieldList
+from service.api.search_parameters import Asked, AskedDetect, AskedSimilar, AskedText, AskedVector
+from service.schemas import Answer, DetectionAnswer, NamedAnswer
+from ticnn import Detections, FieldSummary, Results
+from ticnn.hosting import MOST_VALUES
+from ticnn.hosting.turns import MOST_RESULTS_AT_ONCE
 from ticnn.types.errors import TooLarge
+from ticnn.types.search_options import SearchOptions
 
 router = APIRouter(prefix="/v1", tags=["Search"], route_class=WarningRoute)
 
-
-def _answer(context: Context, upload: UploadFile, search: Search) -> Answer:
-    with context.bytes_of(upload) as data:
-        return answer(context.collection, data, search.options, search.box)
+Picture = Annotated[UploadFile, File(description="The picture")]
 
 
-@router.post("/query", response_model_exclude_unset=True)
-def query(
-    context: Shared, search: Asked, image: Annotated[UploadFile, File(description="The picture")]
-) -> Answer:
+@dataclass(frozen=True)
+class BatchAnswer:
+    """The answers, in the order of the files."""
+
+    answers: list[NamedAnswer]
+
+
+@dataclass(frozen=True)
+class FieldList:
+    """The fields, the most common first."""
+
+    fields: list[FieldSummary]
+
+
+@router.post("/query")
+def query(context: Shared, options: Asked, image: Picture, check: RequireClient) -> Answer:
     """Find the images that show the same object or scene as a picture."""
-    return _answer(context, image, search)
+    answer = partial(Answer.timed, partial(_search, context, image, options))
+    return context.host.turns.one(answer, check, is_bulk=_is_bulk(context, options))
 
 
-@router.post("/query/batch", response_model_exclude_unset=True)
+@router.post("/query/batch")
 def query_batch(
     context: Shared,
-    search: Asked,
+    options: Asked,
     image: Annotated[list[UploadFile], File(description="Repeat the field for each picture")],
+    check: RequireClient,
 ) -> BatchAnswer:
     """Search for several pictures. A bad file fails only its own answer."""
     limit = context.settings.max_batch
@@ -56,63 +55,79 @@ def query_batch(
         raise TooLarge(
             f"A batch takes at most {limit} pictures. Split it or raise TICNN_MAX_BATCH."
         )
-    answers = in_parallel(
-        lambda upload: named_answer(
-            upload.filename or "", partial(_answer, context, upload, search)
-        ),
-        image,
-    )
-    return BatchAnswer(answers=list(answers))
+
+    def answer(upload: UploadFile) -> NamedAnswer:
+        return NamedAnswer.of(upload.filename or "", partial(_search, context, upload, options))
+
+    is_bulk = _verifies(context, options)
+    return BatchAnswer(context.host.turns.each(answer, image, check, is_bulk=is_bulk))
 
 
-@router.post("/query/vector", response_model_exclude_unset=True)
-def query_vector(context: Shared, search: AskedVector) -> Answer:
+@router.post("/query/vector")
+def query_vector(collection: Opened, given: AskedVector) -> Answer:
     """Find the images whose descriptors are nearest to a vector. Options may stand in the body."""
-    return vector_answer(context.collection, *search)
+    return Answer.timed(partial(collection.search_vector, **given))
 
 
-@router.get("/search", response_model_exclude_unset=True)
-def search_text(context: Shared, search: AskedText) -> Answer:
+@router.get("/search")
+def search_text(collection: Opened, given: AskedText) -> Answer:
     """Find images by words. It needs a model that reads text, such as `siglip2`."""
-    return text_answer(context.collection, *search)
+    return Answer.timed(partial(collection.search_text, **given))
 
 
-@router.post("/detect", response_model_exclude_unset=True)
+@router.post("/detect")
 def detect(
-    context: Shared,
-    search: AskedDetect,
-    image: Annotated[UploadFile, File(description="The photo")],
-) -> Detections:
+    context: Shared, options: AskedDetect, image: Picture, check: RequireClient
+) -> DetectionAnswer:
     """Name every object of the collection that a photo shows, once each, with its outline."""
-    with context.bytes_of(image) as data:
-        return detections(context.collection, data, search.options)
+
+    def find() -> Detections:
+        with context.bytes_of(image) as data:
+            return context.opened.detect(data, **options)
+
+    is_bulk = options.get("k", 0) > MOST_RESULTS_AT_ONCE
+    return context.host.turns.one(partial(DetectionAnswer.timed, find), check, is_bulk=is_bulk)
 
 
 @router.post("/preview", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
-def preview_query(
-    context: Shared, image: Annotated[UploadFile, File(description="The picture")]
-) -> Response:
+def preview_query(context: Shared, image: Picture) -> Response:
     """A picture as a search sees it: an upright JPEG of at most 1,600 pixels a side.
 
     The headers `X-Image-Width` and `X-Image-Height` give the full size, which boxes and outlines
     refer to. Nothing is stored.
     """
     with context.bytes_of(image) as data:
-        jpeg, (width, height) = context.collection.preview_file(data)
+        jpeg, (width, height) = context.opened.preview_query(data)
     headers = {"X-Image-Width": str(width), "X-Image-Height": str(height)}
     return Response(jpeg, media_type="image/jpeg", headers=headers)
 
 
-@router.get("/images/{id}/similar", response_model_exclude_unset=True)
-def similar(context: Shared, search: AskedSimilar, id: int) -> Answer:
+@router.get("/images/{id}/similar")
+def similar(context: Shared, options: AskedSimilar, id: int, check: RequireClient) -> Answer:
     """Search from a stored image. It is among the results, unless `exclude_self` is set."""
-    return similar_answer(context.collection, id, search.options, search.box)
+    answer = partial(Answer.timed, partial(context.opened.similar, id, **options))
+    return context.host.turns.one(answer, check, is_bulk=_is_bulk(context, options))
 
 
 @router.get("/fields")
 def list_fields(
-    context: Shared,
+    collection: Opened,
     values: Annotated[int, Query(ge=0, le=MOST_VALUES, description="For each field")] = 20,
 ) -> FieldList:
     """The fields that a filter can name, each with its most common values."""
-    return FieldList(fields=context.collection.fields(values))
+    return FieldList(collection.fields(values))
+
+
+def _search(context: Context, upload: UploadFile, options: dict[str, Any]) -> Results:
+    with context.bytes_of(upload) as data:
+        return context.opened.search(data, **options)
+
+
+def _verifies(context: Context, options: dict[str, Any]) -> bool:
+    given = {name: value for name, value in options.items() if name != "box"}
+    given.setdefault("rerank", context.settings.rerank)
+    return SearchOptions.of(**given).verifies
+
+
+def _is_bulk(context: Context, options: dict[str, Any]) -> bool:
+    return options.get("k", 0) > MOST_RESULTS_AT_ONCE and _verifies(context, options)

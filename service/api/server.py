@@ -11,12 +11,11 @@ from pathlib import Path
 import uvicorn
 from uvicorn.server import HANDLED_SIGNALS
 
-from indexer.ingest.options import check_options
-from indexer.sources import open_source
 from service import logs
 from service.api.app import create_app
 from service.api.connections import dropping_stalled_readers
 from service.settings import Settings
+from ticnn.standalone import check_job
 from ticnn.types.errors import InvalidInput
 from ticnn.types.job_options import JobOptions
 
@@ -27,9 +26,7 @@ GRACE_SECONDS = 20
 
 def serve(settings: Settings, sources: Sequence[Path | str], job: JobOptions) -> None:
     logs.configure(settings.log_format)
-    check_options(job, len(sources))
-    for source in sources:
-        open_source(source)
+    check_job(sources, job)
     with _listen(settings) as listener, settings.open_collection() as collection:
         config = uvicorn.Config(
             create_app(collection, settings, sources, job),

@@ -1,67 +1,84 @@
 """Sources, and the removals that scans of them respect."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from indexer.maintenance.description import SourceInfo
-from service import removals
-from service.api.context import Shared
+from service.api.context import Opened
 from service.api.ignored import WarningRoute
 from service.api.search_parameters import Keep
-from service.removals import Removal, Restoration, Selection
-from service.schemas import ExcludedImage, RemovedSource
+from service.disclosure import require_write_key
+from service.schemas import Removal, RemovedSource, Restoration
+from ticnn import ExcludedImage, SourceInfo
+from ticnn.types.search_options import CONTAINS, FILTER, PREFIX
 
 router = APIRouter(prefix="/v1", tags=["Sources"], route_class=WarningRoute)
+
+
+class Selection(BaseModel):
+    """The images that meet all that is given."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    names: list[str] | None = Field(None, description="Full names", examples=[["photos/mug.jpg"]])
+    prefix: str = Field("", description=PREFIX.help)
+    contains: str = Field("", description=CONTAINS.help)
+    filter: list[str] = Field([], description=FILTER.help, examples=[FILTER.example])
 
 
 class RemovalRequest(Selection):
     dry_run: bool = Field(False, description="Only say which images would be removed")
 
 
-class ExcludedPage(BaseModel):
+@dataclass(frozen=True)
+class ExcludedPage:
+    """Some of the excluded images that match, and their number on all pages."""
+
     excluded: list[ExcludedImage]
-    total: int = Field(description="Excluded images that match, on all pages")
+    total: int
 
 
-class SourceList(BaseModel):
+@dataclass(frozen=True)
+class SourceList:
+    """The sources. For a read-only key, each `location` is empty."""
+
     sources: list[SourceInfo]
 
 
 @router.post("/remove")
-def remove_images(context: Shared, request: RemovalRequest) -> Removal:
+def remove_images(collection: Opened, request: RemovalRequest) -> Removal:
     """Remove images by name, prefix or filter, and keep them out of later scans."""
-    return removals.remove(context.collection, request, dry_run=request.dry_run)
+    return Removal.of(collection.remove(**dict(request)), dry_run=request.dry_run)
 
 
 @router.post("/restore")
-def restore_images(context: Shared, selection: Selection) -> Restoration:
+def restore_images(collection: Opened, selection: Selection) -> Restoration:
     """Bring back excluded images, with their ids and metadata. `{}` brings back all."""
-    return removals.restore(context.collection, selection)
+    return Restoration.of(collection.restore(**dict(selection)))
 
 
 @router.get("/excluded")
 def list_excluded(
-    context: Shared,
+    collection: Opened,
     keep: Keep,
-    name: Annotated[str | None, Query(description="Only the image with this full name")] = None,
     limit: Annotated[int, Query(ge=1, le=1000, description="Images on a page")] = 100,
     offset: Annotated[int, Query(ge=0, description="Images to skip")] = 0,
 ) -> ExcludedPage:
-    """A page of the images that can be restored."""
-    images = context.collection.excluded(keep.named(name))
-    page = [ExcludedImage(**vars(image)) for image in images[offset : offset + limit]]
-    return ExcludedPage(excluded=page, total=len(images))
+    """A page of the images that can be restored. It needs a read-write key."""
+    require_write_key("see removed images")
+    images = collection.excluded(**keep)
+    return ExcludedPage(images[offset : offset + limit], len(images))
 
 
 @router.get("/sources")
-def list_sources(context: Shared) -> SourceList:
+def list_sources(collection: Opened) -> SourceList:
     """The folders and archives that have been indexed."""
-    return SourceList(sources=context.collection.sources())
+    return SourceList(collection.sources())
 
 
 @router.delete("/sources/{name}")
-def remove_source(context: Shared, name: str) -> RemovedSource:
+def remove_source(collection: Opened, name: str) -> RemovedSource:
     """Forget a source and its images. Its files are not touched."""
-    return RemovedSource(name=name, removed=context.collection.remove_source(name))
+    return RemovedSource(name, collection.remove_source(name))

@@ -1,29 +1,26 @@
 """Batch jobs and evaluations."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import HTMLResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from indexer.evaluation.run import EvaluationOptions
-from indexer.evaluation.truth import FILE_PROTOCOLS, PROTOCOLS
-from indexer.records import Task
-from indexer.store.images import LAST_ID
-from indexer.tasks.queue import EVALUATION, JOB, Tasks
-from service.api.context import Shared
+from service.api.context import Hosting, Opened
 from service.api.ignored import WarningRoute
+from service.disclosure import disclosed_task
 from service.report import report_html
-from service.schemas import EvaluationList, EvaluationState, JobList, JobState
-from ticnn.environment import evaluation_rerank
-from ticnn.types.errors import Conflict, unknown_choice
-from ticnn.types.job_options import JobOptions
+from ticnn import EvaluationState, JobState
+from ticnn.hosting import LAST_ID, PROTOCOLS
+from ticnn.types.errors import Conflict
+from ticnn.types.job_parameters import SERVER_JOB_PARAMETERS
 
 jobs = APIRouter(prefix="/v1/jobs", tags=["Jobs"], route_class=WarningRoute)
 evaluations = APIRouter(prefix="/v1/evaluations", tags=["Evaluations"], route_class=WarningRoute)
 
-Limit = Annotated[int, Query(ge=1, le=500, description="How many of the latest")]
 Brief = Annotated[bool, Query(description="Empty the long lists in each result")]
 ClientPath = Annotated[str, Field(max_length=4096)]
 
@@ -32,6 +29,7 @@ ClientPath = Annotated[str, Field(max_length=4096)]
 class TaskPage:
     """Which jobs or evaluations to list, and how fully."""
 
+    limit: Annotated[int, Query(ge=1, le=500, description="How many of the latest")] = 20
     offset: Annotated[
         int, Query(ge=0, le=LAST_ID, description="How many of the latest to skip")
     ] = 0
@@ -41,17 +39,24 @@ class TaskPage:
     ] = None
     brief: Brief = False
 
-    def read(self, tasks: Tasks, kind: str, limit: int) -> tuple[list[Task], int]:
-        """The page's tasks, and the number on all pages."""
-        latest = tasks.latest(kind, limit, self.offset, is_open=self.is_open)
-        return latest, tasks.count(kind, is_open=self.is_open)
+
+@dataclass(frozen=True)
+class JobList:
+    """Some jobs, newest first, and the number that match on all pages."""
+
+    jobs: list[JobState]
+    total: int
 
 
-Page = Annotated[TaskPage, Depends()]
-FIRST_PAGE = TaskPage()
+@dataclass(frozen=True)
+class EvaluationList:
+    """Some evaluations, newest first, and the number that match on all pages."""
+
+    evaluations: list[EvaluationState]
+    total: int
 
 
-class JobRequest(BaseModel):
+class JobSources(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     path: ClientPath | None = Field(
@@ -61,28 +66,17 @@ class JobRequest(BaseModel):
         examples=["/photos/2024"],
     )
     paths: list[ClientPath] | None = Field(None, max_length=1000, description="Several of them")
-    source_name: str | None = Field(None, description="By default, the folder's name")
-    metadata: ClientPath | None = Field(None, description="A CSV file under a root")
-    prune: bool = Field(False, description="Remove the images whose files are gone")
-    force: bool = Field(False, description="Prune even if the source looks unmounted")
-    local_features: bool | None = Field(
-        None, description="Make local features. The choice is remembered; null leaves it as it is"
-    )
-    light: bool | None = Field(None, description="Leave out the models that must be downloaded")
-    rehash: bool = Field(False, description="Compare the files' bytes, not their size and time")
-    dry_run: bool = Field(False, description="Say what would change, and change nothing")
-    image_columns: list[str] = Field(
-        [], max_length=100, description="The CSV's columns that hold file names or URLs"
-    )
-    key_column: str | None = Field(
-        None, description="The CSV's column that holds a folder's name, or the start of a file's"
-    )
-    replace_metadata: bool = Field(
-        False, description="Make the CSV the whole truth for the fields that it has ever set"
-    )
-    without_ending: bool | None = Field(
-        None, description="Take pictures whose names have no ending. The choice is remembered"
-    )
+
+
+_JSON_TYPES: dict[Any, Any] = {
+    Path | None: ClientPath | None,
+    Sequence[str]: Annotated[list[str], Field(max_length=100)],
+}
+_JOB_FIELDS: dict[str, Any] = {
+    each.name: (_JSON_TYPES.get(each.type, each.type), Field(each.default, description=each.help))
+    for each in SERVER_JOB_PARAMETERS
+}
+JobRequest = create_model("JobRequest", __base__=JobSources, **_JOB_FIELDS)
 
 
 class EvaluationRequest(BaseModel):
@@ -94,7 +88,9 @@ class EvaluationRequest(BaseModel):
         description=f"{', '.join(PROTOCOLS)}, or a .csv or .pkl ground truth under a root",
         examples=["ukbench"],
     )
-    rerank: bool | None = None
+    rerank: bool | None = Field(
+        None, description="By default false for a published protocol, and else as a search does"
+    )
     exact: bool = Field(False, description="Bypass an approximate index")
     queries: ClientPath | None = Field(None, description="A folder of outside photos")
     sample: int = Field(100, ge=1, le=100_000, description="Images that `transforms` edits")
@@ -102,99 +98,71 @@ class EvaluationRequest(BaseModel):
 
 
 @jobs.post("", status_code=202)
-def start_job(context: Shared, response: Response, request: JobRequest) -> JobState:
+def start_job(host: Hosting, response: Response, request: JobRequest) -> JobState:
     """Index folders or archives in the background."""
-    metadata = context.under_roots(request.metadata) if request.metadata else None
-    options = JobOptions(
-        source_name=request.source_name,
-        prune=request.prune,
-        force=request.force,
-        metadata=metadata,
-        local_features=request.local_features,
-        light=context.settings.light if request.light is None else request.light,
-        rehash=request.rehash,
-        dry_run=request.dry_run,
-        image_columns=tuple(request.image_columns),
-        key_column=request.key_column,
-        replace_metadata=request.replace_metadata,
-        without_ending=request.without_ending,
-    )
-    paths = request.paths if request.path is None else [request.path, *(request.paths or ())]
-    task = context.submit_client_job(paths, options)
-    response.headers["Location"] = f"/v1/jobs/{task.id}"
-    return JobState.of(task)
+    options: dict[str, Any] = dict(request)
+    path = options.pop("path")
+    paths = options.pop("paths")
+    job = host.queue.start_index(paths if path is None else [path, *(paths or ())], **options)
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return job
 
 
 @jobs.get("")
-def list_jobs(context: Shared, limit: Limit = 20, page: Page = FIRST_PAGE) -> JobList:
+def list_jobs(host: Hosting, page: Annotated[TaskPage, Depends()]) -> JobList:
     """The latest jobs."""
-    tasks, total = page.read(context.collection.tasks, JOB, limit)
-    return JobList(jobs=[JobState.of(task, brief=page.brief) for task in tasks], total=total)
+    states, total = host.jobs.latest(**vars(page))
+    return JobList(list(map(disclosed_task, states)), total)
 
 
 @jobs.get("/{id}")
-def get_job(context: Shared, id: int, brief: Brief = False) -> JobState:
+def get_job(host: Hosting, id: int, brief: Brief = False) -> JobState:
     """A job's progress, and its result once it is done."""
-    return JobState.of(context.collection.tasks.get(JOB, id), brief=brief)
+    return disclosed_task(host.jobs.get(id, brief=brief))
 
 
 @jobs.delete("/{id}")
-def cancel_job(context: Shared, id: int) -> JobState:
+def cancel_job(host: Hosting, id: int) -> JobState:
     """Stop a job at its next commit. What it has indexed stays."""
-    return JobState.of(context.collection.tasks.cancel(JOB, id))
+    return host.jobs.cancel(id)
 
 
 @evaluations.post("", status_code=202)
 def start_evaluation(
-    context: Shared, response: Response, request: EvaluationRequest | None = None
+    host: Hosting, response: Response, request: EvaluationRequest | None = None
 ) -> EvaluationState:
     """Score the collection. It runs after the jobs that are already queued."""
-    request = request or EvaluationRequest.model_validate({})
-    protocol = request.protocol
-    if protocol.lower().endswith((".csv", ".pkl")):
-        protocol = str(context.under_roots(protocol))
-    elif protocol not in PROTOCOLS:
-        raise unknown_choice("protocol", protocol, (*PROTOCOLS, *FILE_PROTOCOLS))
-    queries = context.under_roots(request.queries) if request.queries else None
-    options = EvaluationOptions(
-        protocol=protocol,
-        rerank=evaluation_rerank(request.rerank, context.settings.rerank),
-        exact=request.exact,
-        queries=queries,
-        sample=request.sample,
-        allowed=context.is_allowed,
-        model=request.model,
+    evaluation = host.queue.start_evaluation(
+        **dict(request or EvaluationRequest.model_validate({}))
     )
-    task = context.submit_evaluation(request.model_dump() | {"rerank": options.reranks}, options)
-    response.headers["Location"] = f"/v1/evaluations/{task.id}"
-    return EvaluationState.of(task)
+    response.headers["Location"] = f"/v1/evaluations/{evaluation.id}"
+    return evaluation
 
 
 @evaluations.get("")
-def list_evaluations(context: Shared, limit: Limit = 20, page: Page = FIRST_PAGE) -> EvaluationList:
+def list_evaluations(host: Hosting, page: Annotated[TaskPage, Depends()]) -> EvaluationList:
     """The latest evaluations, those of the command line included."""
-    tasks, total = page.read(context.collection.tasks, EVALUATION, limit)
-    states = [EvaluationState.of(task, brief=page.brief) for task in tasks]
-    return EvaluationList(evaluations=states, total=total)
+    states, total = host.evaluations.latest(**vars(page))
+    return EvaluationList(list(map(disclosed_task, states)), total)
 
 
 @evaluations.get("/{id}")
-def get_evaluation(context: Shared, id: int) -> EvaluationState:
+def get_evaluation(host: Hosting, id: int) -> EvaluationState:
     """An evaluation's progress, and its result once it is done."""
-    return EvaluationState.of(context.collection.tasks.get(EVALUATION, id))
+    return disclosed_task(host.evaluations.get(id))
 
 
 @evaluations.get("/{id}/report", response_class=HTMLResponse)
-def evaluation_report(context: Shared, id: int) -> HTMLResponse:
+def evaluation_report(host: Hosting, collection: Opened, id: int) -> HTMLResponse:
     """A finished evaluation as one HTML file, with its pictures inside."""
-    state = EvaluationState.of(context.collection.tasks.get(EVALUATION, id))
+    state = disclosed_task(host.evaluations.get(id))
     if state.result is None:
         raise Conflict(f"The evaluation {id} has no report, since its status is {state.status}.")
     headers = {"Content-Disposition": f'attachment; filename="ticnn-evaluation-{id}.html"'}
-    return HTMLResponse(report_html(state.result, context.collection), headers=headers)
+    return HTMLResponse(report_html(state.result, collection), headers=headers)
 
 
 @evaluations.delete("/{id}")
-def cancel_evaluation(context: Shared, id: int) -> EvaluationState:
+def cancel_evaluation(host: Hosting, id: int) -> EvaluationState:
     """Stop an evaluation."""
-    return EvaluationState.of(context.collection.tasks.cancel(EVALUATION, id))
+    return host.evaluations.cancel(id)

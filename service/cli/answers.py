@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from service.cli.output import destination, print_table, write_csv
+from service.cli.output import destination, json_text, print_table, write_csv
 
 if TYPE_CHECKING:
-    from service.schemas import Answer, Detections, NamedAnswer, Result
+    from service.schemas import Answer, DetectionAnswer, NamedAnswer
+    from ticnn import Result
 
 # Scripts read these by position, so a new one goes last.
 CSV_COLUMNS = (
@@ -29,7 +30,7 @@ def print_results(found: "Answer") -> None:
     print_table(rows)
 
 
-def print_objects(found: "Detections") -> None:
+def print_objects(found: "DetectionAnswer") -> None:
     if not found.objects:
         print("No object of the collection was found.")
         return
@@ -57,7 +58,7 @@ def _notes(result: "Result") -> str:
 
 def write_lines(out: Path | None, answers: Iterable["NamedAnswer"]) -> None:
     with destination(out) as file:
-        file.writelines(found.model_dump_json(exclude_unset=True) + "\n" for found in answers)
+        file.writelines(json_text(found) + "\n" for found in answers)
 
 
 def write_rows(out: Path | None, answers: Iterable["NamedAnswer"]) -> None:
@@ -72,7 +73,7 @@ def write_rows(out: Path | None, answers: Iterable["NamedAnswer"]) -> None:
 
 def _row(result: "Result", rank: int) -> dict[str, object]:
     metadata = json.dumps(result.metadata, ensure_ascii=False)
-    return {**dict(result), "rank": rank, "metadata": metadata}
+    return {**vars(result), "rank": rank, "metadata": metadata}
 
 
 WRITERS = {"csv": write_rows, "jsonl": write_lines}

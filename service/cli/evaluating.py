@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from service.cli import options
-from service.cli.output import print_json, print_table, progress
+from service.cli.output import destination, print_json, print_table, progress
 
 if TYPE_CHECKING:
-    from indexer.evaluation.result import Evaluation, Threshold
+    from ticnn import Evaluation
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,14 @@ def evaluate(
             "Default: ukbench, or folders with --queries."
         ),
     ] = None,
-    rerank: options.Rerank = None,
+    rerank: Annotated[
+        bool | None,
+        Option(
+            "--rerank/--no-rerank",
+            help="Default: no for ukbench, holidays and gnd_FILE.pkl, else as a search does.",
+            show_default=False,
+        ),
+    ] = None,
     exact: Annotated[bool, Option("--exact", help="Bypass an approximate index.")] = False,
     queries: Annotated[
         Path | None, Option(metavar="DIR", help="Query with photos that are not in the collection.")
@@ -38,22 +45,24 @@ def evaluate(
     model: options.OwnModel = None,
 ) -> None:
     """Measure how well search works on the collection."""
-    from indexer.evaluation.run import EvaluationOptions
-    from indexer.tasks.queue import EVALUATION
-    from service.report import write_report
-    from ticnn.environment import evaluation_rerank
+    from service.report import report_html
 
-    protocol = protocol or ("folders" if queries else "ukbench")
     settings = options.settings(collection=collection, runtime=runtime, device=device, index=index)
-    rerank = evaluation_rerank(rerank, settings.rerank)
-    asked = EvaluationOptions(protocol, rerank, exact, queries, sample, model=model)
-    with options.existing_or_empty(settings) as opened:
+    with options.to_read(settings) as opened:
         with progress("queries") as on_progress:
-            result = opened.evaluate(asked, on_progress)
-        request = {"protocol": asked.protocol, "rerank": asked.reranks, "exact": exact}
-        opened.tasks.record(EVALUATION, request, result)
+            result = opened.evaluate(
+                protocol or ("folders" if queries else "ukbench"),
+                rerank=rerank,
+                exact=exact,
+                queries=queries,
+                sample=sample,
+                model=model,
+                record=True,
+                progress=on_progress,
+            )
         if report:
-            write_report(result, opened, report)
+            with destination(report) as file:
+                file.write(report_html(result, opened))
     if result.set_aside:
         first = result.set_aside[0]
         log.warning(
@@ -69,7 +78,7 @@ def evaluate(
         print_table(_summary(result))
         if result.thresholds:
             print()
-            print_table(_thresholds(result.thresholds))
+            print_table(_thresholds(result))
 
 
 def _summary(result: "Evaluation") -> list[tuple[str, str]]:
@@ -97,11 +106,11 @@ def _summary(result: "Evaluation") -> list[tuple[str, str]]:
     ]
 
 
-def _thresholds(thresholds: list["Threshold"]) -> list[tuple[str, ...]]:
+def _thresholds(result: "Evaluation") -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [
-        (f"min_{thresholds[0].measure}", "answered", "answers right", "absent answered")
+        (f"min_{result.thresholds[0].measure}", "answered", "answers right", "absent answered")
     ]
-    for row in thresholds:
+    for row in result.thresholds:
         shares = (row.answered, row.correct, row.absent_answered)
         cells = ["-" if share is None else f"{share:.1%}" for share in shares]
         rows.append((f"{row.value:g}", *cells))

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from model.optional import require_torch
 from service.cli import options
 from service.cli.output import print_json, print_table, progress
+from ticnn.training import require_torch
 from ticnn.types.errors import InvalidInput
 
 

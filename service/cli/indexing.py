@@ -1,107 +1,62 @@
 """`ticnn index`, `embed` and `fetch`."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from service.cli import options
+from service.cli.flags import with_flags
 from service.cli.output import print_json, progress
 from service.logs import plain
 from ticnn.types.errors import InvalidInput, NotFound
+from ticnn.types.job_parameters import JOB_PARAMETERS
 
 if TYPE_CHECKING:
-    from indexer.collection import Collection
+    from ticnn import Collection
     from ticnn.types.job_result import JobResult
 
 SOURCES_HELP = "Folders, zip or tar archives, or single pictures; here or at s3://BUCKET/KEY."
 
 
+@with_flags(JOB_PARAMETERS)
 def index(
     sources: Annotated[
         list[str] | None,
         Argument(metavar="SOURCE", help=f"{SOURCES_HELP} Default: every known source."),
     ] = None,
-    metadata: Annotated[
-        Path | None, Option(metavar="CSV", help="Metadata, by a name column.")
-    ] = None,
-    source_name: options.SourceName = None,
-    prune: options.Prune = False,
-    force: Annotated[bool, Option("--force", help="Prune a source that looks unmounted.")] = False,
-    local_features: options.LocalFeatures = None,
-    light: options.Light = None,
     model: options.Model = None,
     runtime: options.Runtime = None,
     device: options.Device = None,
     index: options.Index = None,
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
-    ray: Annotated[
-        str | None, Option(metavar="HOST:PORT|local", help="Decode and embed on a Ray cluster.")
-    ] = None,
-    rehash: Annotated[
-        bool, Option("--rehash", help="Compare the files' bytes, not their size and time.")
-    ] = False,
-    dry_run: options.DryRun = False,
-    image_column: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="A CSV column of file names or URLs. Repeatable."),
-    ] = None,
-    key_column: Annotated[
-        str | None,
-        Option(
-            metavar="COLUMN", help="A CSV column of folders' names, or of the starts of files'."
-        ),
-    ] = None,
-    replace_metadata: Annotated[
-        bool,
-        Option(
-            "--replace-metadata", help="Make the CSV the whole truth for the fields it has set."
-        ),
-    ] = False,
-    without_ending: options.WithoutEnding = None,
+    **job: Any,
 ) -> None:
     """Add new and changed pictures to the collection."""
-    from indexer.backends.connecting import holds_collection
-    from indexer.ingest.options import check_options
-    from indexer.sources import open_source
-    from ticnn.types.job_options import JobOptions
+    from ticnn.keywords import job_options
+    from ticnn.standalone import check_job, holds_collection
 
-    job = JobOptions(
-        source_name,
-        prune,
-        force,
-        metadata,
-        local_features,
-        light=options.settings(light=light).light,
-        ray=ray,
-        rehash=rehash,
-        dry_run=dry_run,
-        image_columns=tuple(image_column or ()),
-        key_column=key_column,
-        replace_metadata=replace_metadata,
-        without_ending=without_ending,
-    )
-    check_options(job, len(sources or ()))
-    for source in sources or ():
-        open_source(source)  # a mistyped path must not leave a new collection behind
+    asked = job_options(job)
+    check_job(sources or [], asked)
     settings = options.settings(
         collection=collection, model=model, runtime=runtime, device=device, index=index
     )
-    rescans = not sources and (rehash or not metadata)  # --metadata by itself scans nothing
+    metadata = asked.metadata
+    rescans = not sources and (asked.rehash or not metadata)  # --metadata by itself scans nothing
     if rescans and not holds_collection(settings.collection):
         raise InvalidInput(
             f"There is no collection in {options.where(settings)} to rescan. "
             "Give a folder or an archive to index."
         )
     opening: AbstractContextManager[Collection]
-    if dry_run:  # which embeds nothing, and so needs no GPU
-        opening = options.existing_or_empty(settings.model_copy(update={"device": "cpu"}))
+    if asked.dry_run:  # which embeds nothing, and so needs no GPU
+        opening = options.to_read(settings.model_copy(update={"device": "cpu"}))
     else:
-        opening = settings.open_collection(with_ray=ray is not None)
+        opening = settings.open_collection(with_ray=asked.ray is not None)
     with opening as opened, progress() as report:
-        result = opened.rescan(job, report) if rescans else opened.index(sources or [], job, report)
+        result = opened.index(None if rescans else sources or [], progress=report, **job)
     if as_json:
         print_json(result)
     else:
@@ -156,24 +111,20 @@ def embed(
     as_json: options.Json = False,
 ) -> None:
     """Write pictures' descriptors to a file."""
-    from indexer.backends.connecting import holds_collection
-    from indexer.ingest.export import export_descriptors
-    from model.catalogue import DEFAULT, load_model
+    from ticnn import standalone
 
     settings = options.settings(collection=collection, model=model, runtime=runtime, device=device)
-    if collection and not model and holds_collection(settings.collection):
-        with settings.open_collection() as opened:
-            checkpoint = opened.checkpoint()
-    else:
-        checkpoint = load_model(settings.model or DEFAULT)
-    with progress() as report:
-        result = export_descriptors(
+    uses_its_model = collection and not model and standalone.holds_collection(settings.collection)
+    chosen = settings.open_collection() if uses_its_model else nullcontext(settings.model)
+    with chosen as model_or_collection, progress() as report:
+        result = standalone.embed(
             sources,
             out,
-            checkpoint,
-            compute=settings.compute,
+            model_or_collection,
+            runtime=settings.runtime,
+            device=settings.device,
             limits=settings.limits,
-            report=report,
+            progress=report,
         )
     if as_json:
         print_json(result)
@@ -195,10 +146,10 @@ def fetch(
     as_json: options.Json = False,
 ) -> None:
     """Download an official data set. Run it again to resume."""
-    from indexer.sources import datasets
+    from ticnn import standalone
 
     with progress("MB", 10**6) as report:
-        files = datasets.fetch(name, out / name, mirror, report)
+        files = standalone.fetch(name, out / name, mirror, report)
     if as_json:
         print_json({"files": files})
     else:

@@ -1,13 +1,16 @@
 """`ticnn images` and `fields`."""
 
+import logging
 from typing import Annotated
 
 from typer import Option
 
 from service.cli import options
 from service.cli.output import print_json, print_table
-from ticnn.types.filters import Filter
+from ticnn.types.images import Image
 from ticnn.types.metadata import as_text
+
+log = logging.getLogger(__name__)
 
 
 def images(
@@ -19,19 +22,21 @@ def images(
     as_json: options.Json = False,
 ) -> None:
     """List images by their names, their metadata or what their files say."""
-    from service.schemas import StoredImage
-
-    keep = Filter.parse(conditions or [], prefix, contains)
-    with options.existing_or_empty(options.settings(collection=collection)) as opened:
-        found = opened.images(keep, limit=limit)
-        total = opened.count(keep)
+    with options.to_read(options.settings(collection=collection)) as opened:
+        page = opened.page(prefix=prefix, contains=contains, filter=conditions, limit=limit)
+    if page.warning:
+        log.warning("%s", page.warning)
     if as_json:
-        print_json({"images": list(map(StoredImage.of, found)), "total": total})
+        print_json({"images": page.images, "total": page.total})
         return
-    if found:
-        rows = [(image.id, image.name, image.location or "") for image in found]
+    if page.images:
+        rows = [(image.id, image.name, _location(image)) for image in page.images]
         print_table([("id", "name", "location"), *rows])
-    print(f"{len(found):,} of {total:,} images")
+    print(f"{len(page.images):,} of {page.total:,} images")
+
+
+def _location(image: Image) -> str:
+    return f"{image.location} (missing)" if image.missing else image.location or ""
 
 
 def fields(
@@ -40,7 +45,7 @@ def fields(
     as_json: options.Json = False,
 ) -> None:
     """List the fields that a filter can name, with their common values."""
-    with options.existing_or_empty(options.settings(collection=collection)) as opened:
+    with options.to_read(options.settings(collection=collection)) as opened:
         found = opened.fields(values)
     if as_json:
         print_json({"fields": found})

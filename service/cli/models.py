@@ -1,7 +1,6 @@
 """`ticnn models`, `export` and `import`."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +12,7 @@ from service.logs import plain
 from ticnn.types.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from indexer.collection import Collection
+    from ticnn import Collection
     from ticnn.types.job_result import JobResult
 
 log = logging.getLogger(__name__)
@@ -39,7 +38,7 @@ def models(
 ) -> None:
     """List the collection's models, add or remove one, or choose the default."""
     if action is None:
-        with options.existing_or_empty(options.settings(collection=collection)) as opened:
+        with options.to_read(options.settings(collection=collection)) as opened:
             _print_models(opened, as_json=as_json)
         return
     if action not in ACTIONS or name is None:
@@ -48,14 +47,14 @@ def models(
     if action == "add":
         settings = options.settings(**flags)
         with settings.open_collection(with_ray=ray is not None) as opened, progress() as report:
-            result = opened.models.add(name, report, use_thumbnails=use_thumbnails, ray=ray)
+            result = opened.add_model(name, use_thumbnails=use_thumbnails, ray=ray, progress=report)
         _print_added(result, as_json=as_json)
         return
-    with options.existing(**flags) as opened:
+    with options.to_change(**flags) as opened:
         if action == "remove":
-            opened.models.remove(name)
+            opened.remove_model(name)
         else:
-            opened.models.set_default(name)
+            opened.set_default_model(name)
         _print_models(opened, as_json=as_json)
 
 
@@ -68,7 +67,7 @@ def _print_added(result: "JobResult", *, as_json: bool) -> None:
 
 
 def _print_models(collection: "Collection", *, as_json: bool) -> None:
-    found = collection.models.all()
+    found = collection.models()
     if as_json:
         print_json({"models": found})
         return
@@ -86,8 +85,8 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write the stored descriptors to a file."""
-    with options.existing(collection=collection) as opened, progress() as report:
-        count = opened.models.export(out, model, report)
+    with options.to_change(collection=collection) as opened, progress() as report:
+        count = opened.export_file(out, model, progress=report)
     if as_json:
         print_json({"exported": count})
     else:
@@ -104,12 +103,8 @@ def import_descriptors(
     as_json: options.Json = False,
 ) -> None:
     """Store descriptors that were made elsewhere, for the images that they name."""
-    from indexer.maintenance.descriptor_files import read_file
-
-    given = read_file(file)
-    given = replace(given, model=model or given.model or file.stem)
-    with options.existing(collection=collection) as opened, progress() as report:
-        result = opened.models.import_vectors(given, report)
+    with options.to_change(collection=collection) as opened, progress() as report:
+        result = opened.import_file(file, model, progress=report)
     if as_json:
         print_json(result)
         return

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from ticnn.types.errors import NotFound
 from ticnn.types.search_options import CONTAINS, FILTER, PREFIX
 
 if TYPE_CHECKING:
-    from indexer.collection import Collection
     from service.settings import Settings
+    from ticnn import Collection
 
 log = logging.getLogger(__name__)
 
@@ -44,43 +45,10 @@ Index = Annotated[
     str | None,
     Option(metavar="FACTORY", help="A FAISS factory string, in place of the automatic one."),
 ]
-Rerank = Annotated[
-    bool | None,
-    Option(
-        "--rerank/--no-rerank",
-        help="Default: no for ukbench, holidays and gnd_FILE.pkl, else as a search does.",
-        show_default=False,
-    ),
-]
-Light = Annotated[
-    bool | None,
-    Option("--light/--no-light", help="Leave out the models that must be downloaded."),
-]
-LocalFeatures = Annotated[
-    bool | None,
-    Option(
-        "--local-features/--no-local-features",
-        help="Make the local features that --rerank and detect search. "
-        "The collection remembers the choice, and starts with yes.",
-        show_default=False,
-    ),
-]
 Prefix = Annotated[str, Option(help=f"{PREFIX.help}.")]
 Contains = Annotated[str, Option(help=f"{CONTAINS.help}.")]
 Conditions = Annotated[list[str] | None, Option("--filter", help=f"{FILTER.help}.")]
-Prune = Annotated[bool, Option("--prune", help="Remove the images whose files are gone.")]
-WithoutEnding = Annotated[
-    bool | None,
-    Option(
-        "--without-ending/--no-without-ending",
-        help="Also take pictures whose names have no ending. The collection remembers it.",
-        show_default=False,
-    ),
-]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")]
-SourceName = Annotated[
-    str | None, Option(metavar="NAME", help="Name the source; also recognises one that moved.")
-]
 
 
 def settings(**flags: Any) -> "Settings":
@@ -89,11 +57,13 @@ def settings(**flags: Any) -> "Settings":
     return Settings.load(**flags)
 
 
-def existing(**flags: Any) -> "Collection":
-    from indexer.backends.connecting import require_collection
+def to_change(**flags: Any) -> "Collection":
+    """For upkeep, where a mistyped place must not pass for a healthy, empty collection."""
+    from ticnn.standalone import holds_collection
 
     given = settings(**flags)
-    require_collection(given.collection)
+    if not holds_collection(given.collection):
+        raise NotFound(f"There is no collection in {given.collection}. Check the path or the URL.")
     return given.model_copy(update={"model": None}).open_collection()
 
 
@@ -104,9 +74,9 @@ def where(given: "Settings") -> str:
 
 
 @contextmanager
-def existing_or_empty(given: "Settings") -> Iterator["Collection"]:
+def to_read(given: "Settings") -> Iterator["Collection"]:
     """For a command that only reads. Where there is no collection, a temporary one stands in."""
-    from indexer.backends.connecting import holds_collection
+    from ticnn.standalone import holds_collection
 
     shown = where(given)
     remedy = "Name another with --collection or TICNN_COLLECTION."
@@ -121,3 +91,15 @@ def existing_or_empty(given: "Settings") -> Iterator["Collection"]:
         stand_in = given.model_copy(update={"collection": Path(scratch)})
         with stand_in.open_collection() as opened:
             yield opened
+
+
+def existing(**flags: Any) -> Any:
+    """`to_change` for `ticnn duplicates`, which still uses the indexer's own collection."""
+    return to_change(**flags)._engine
+
+
+@contextmanager
+def existing_or_empty(given: "Settings") -> Iterator[Any]:
+    """`to_read` for the same."""
+    with to_read(given) as opened:
+        yield opened._engine

@@ -1,13 +1,15 @@
 """Results go to stdout; progress and warnings go to stderr."""
 
 import logging
+import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from service.logs import plain
 from service.spreadsheets import write_csv as write_csv
@@ -19,14 +21,22 @@ LINE_SECONDS = 10  # between progress lines, where there is no terminal to redra
 FIRST_LINE_SECONDS = 2
 
 
-def print_json(value: object, *, indent: int | None = 2) -> None:
-    from pydantic import BaseModel
-    from pydantic_core import to_json
+def json_text(value: object, *, indent: int | None = None) -> str:
+    """JSON escapes only the first 32 control characters, and a terminal obeys others too."""
+    kind: Any = type(value)
+    text = _adapter(kind).dump_json(value, indent=indent).decode()
+    return re.sub("[\x7f-\x9f]", lambda control: f"\\u{ord(control[0]):04x}", text)
 
-    if isinstance(value, BaseModel):
-        print(value.model_dump_json(indent=indent, exclude_unset=True))
-    else:
-        print(to_json(value, indent=indent).decode())
+
+def print_json(value: object) -> None:
+    print(json_text(value, indent=2))
+
+
+@cache
+def _adapter(kind: type) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
 
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:
@@ -43,7 +53,7 @@ def megabytes(size: int) -> str:
 @contextmanager
 def destination(out: Path | None) -> Iterator[TextIO]:
     """Standard output, or a file that appears only once it is whole."""
-    from model.files import replacing
+    from ticnn.standalone import replacing
 
     if out is None:
         yield sys.stdout
@@ -69,6 +79,13 @@ class _Pace:
         self._stage = ""
         self._started = 0.0
         self._first = 0  # the count at the stage's start
+        self._first_notes: dict[str, str] = {}  # by stage
+
+    def announce(self, progress: "Progress") -> None:
+        """A stage's first note, such as what it will download, gets a line of its own at once."""
+        if progress.note and progress.stage not in self._first_notes:
+            self._first_notes[progress.stage] = progress.note
+            print(plain(progress.note), file=sys.stderr)
 
     def describe(self, progress: "Progress") -> str:
         now = time.monotonic()
@@ -84,7 +101,8 @@ class _Pace:
             text += f", {rate / self._size:.1f} {self._unit}/s"
             if total:
                 text += f", {timedelta(seconds=round(max(0, total - done) / rate))} left"
-        return f"{text}, {progress.note}" if progress.note else text
+        is_news = progress.note not in ("", self._first_notes.get(progress.stage))
+        return f"{text}, {plain(progress.note)}" if is_news else text
 
 
 @contextmanager
@@ -95,6 +113,7 @@ def progress(unit: str = "images", size: int = 1) -> Iterator["Reporter"]:
 
     def as_lines(update: "Progress") -> None:
         nonlocal printed
+        pace.announce(update)
         text = pace.describe(update)
         if time.monotonic() - printed >= LINE_SECONDS:
             print(f"{plain(update.stage)}: {text}", file=sys.stderr)
@@ -116,10 +135,15 @@ def progress(unit: str = "images", size: int = 1) -> Iterator["Reporter"]:
         redirect_stdout=False,
     ) as bar:
         task = bar.add_task("", total=None, stage="starting", figures="")
-        yield lambda update: bar.update(
-            task,
-            completed=update.done,
-            total=update.total,
-            stage=plain(update.stage),
-            figures=pace.describe(update),
-        )
+
+        def as_bar(update: "Progress") -> None:
+            pace.announce(update)
+            bar.update(
+                task,
+                completed=update.done,
+                total=update.total,
+                stage=plain(update.stage),
+                figures=pace.describe(update),
+            )
+
+        yield as_bar

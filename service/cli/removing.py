@@ -28,15 +28,15 @@ def remove(
     as_json: options.Json = False,
 ) -> None:
     """Remove images, and keep them out of later scans. Their files are not touched."""
-    from service import removals
+    from service.schemas import Removal
 
     if not (names or prefix or contains or conditions):
         raise InvalidInput("Say which images to remove: by name, --prefix, --contains or --filter.")
-    selection = removals.Selection(
-        names=names or None, prefix=prefix, contains=contains, filter=conditions or []
-    )
-    with options.existing(collection=collection) as opened:
-        result = removals.remove(opened, selection, dry_run=dry_run)
+    with options.to_change(collection=collection) as opened:
+        removed = opened.remove(
+            names or None, prefix=prefix, contains=contains, filter=conditions, dry_run=dry_run
+        )
+    result = Removal.of(removed, dry_run=dry_run)
     if result.warning:
         log.warning("%s", result.warning)
     if as_json:
@@ -61,21 +61,23 @@ def restore(
     as_json: options.Json = False,
 ) -> None:
     """Undo `remove`. The images return with their ids and metadata."""
-    from service import removals
+    from service.schemas import Restoration
 
     if not (names or prefix or contains or conditions or everything or dry_run):
         raise InvalidInput(
             "Say which images to restore: by name, --prefix, --contains, --filter or --all. "
             "--dry-run lists those that were removed."
         )
-    selection = removals.Selection(
-        names=names or None, prefix=prefix, contains=contains, filter=conditions or []
-    )
-    with options.existing(collection=collection) as opened, progress() as report:
-        if dry_run:
-            result = removals.restorable(opened, selection)
-        else:
-            result = removals.restore(opened, selection, report)
+    with options.to_change(collection=collection) as opened, progress() as report:
+        restored = opened.restore(
+            names or None,
+            prefix=prefix,
+            contains=contains,
+            filter=conditions,
+            dry_run=dry_run,
+            progress=report,
+        )
+    result = Restoration.of(restored)
     for problem in result.waiting:
         log.warning("%s: %s", problem.name, problem.reason)
     if as_json:
@@ -107,7 +109,7 @@ def sources(
 
 
 def _list_sources(collection: str | None, *, as_json: bool) -> None:
-    with options.existing_or_empty(options.settings(collection=collection)) as opened:
+    with options.to_read(options.settings(collection=collection)) as opened:
         found = opened.sources()
     if as_json:
         print_json({"sources": found})
@@ -121,7 +123,7 @@ def _list_sources(collection: str | None, *, as_json: bool) -> None:
 def _remove_source(name: str, collection: str | None, *, as_json: bool) -> None:
     from service.schemas import RemovedSource
 
-    with options.existing(collection=collection) as opened:
+    with options.to_change(collection=collection) as opened:
         result = RemovedSource(name=name, removed=opened.remove_source(name))
     if as_json:
         print_json(result)

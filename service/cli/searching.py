@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Argument, Option
 
 from service.cli import answers, options
+from service.cli.flags import with_flags
 from service.cli.output import print_json, progress
-from service.cli.search_flags import with_search_flags
 from ticnn.types.errors import BadImage, InvalidInput, TooLarge, unknown_choice
-from ticnn.types.search_options import SearchOptions
+from ticnn.types.search_options import parameters
 
 if TYPE_CHECKING:
-    from indexer.collection import Collection
-    from service.schemas import Answer, Detections, NamedAnswer
+    from service.schemas import Answer, DetectionAnswer, NamedAnswer
+    from ticnn import Collection, Results
     from ticnn.types.limits import Limits
 
 log = logging.getLogger(__name__)
 
-Found = TypeVar("Found", "Answer", "Detections")
+Found = TypeVar("Found", "Answer", "DetectionAnswer")
 
 
-@with_search_flags("query")
+@with_flags(parameters("query"))
 def query_pictures(
     image: Annotated[Path, Argument(help="A picture, a folder of them, or a vector as .npy.")],
     output_format: Annotated[
@@ -42,33 +42,27 @@ def query_pictures(
     **search: Any,
 ) -> None:
     """Find the images that show the same object or scene."""
-    from model.imaging import Box
-    from service.queries import answer
+    from service.schemas import Answer
 
     if not image.exists():
         raise InvalidInput(f"{image} does not exist. Give a picture or a folder of pictures.")
     write = answers.WRITERS[_format_of(output_format, out, as_json=as_json)]
-    settings = options.settings(
-        collection=collection, runtime=runtime, device=device, rerank=search.pop("rerank", None)
-    )
-    box = search.pop("box", None)
-    region = Box.parse(box) if box else None
-    asked = SearchOptions.of(**search, rerank=settings.rerank)
-    with options.existing_or_empty(settings) as opened:
-        ask = partial(answer, opened, options=asked, box=region)
-        if image.suffix.lower() == ".npy":
-            ask = partial(_ask_for_vector, opened, asked)
+    settings = options.settings(collection=collection, runtime=runtime, device=device)
+    with options.to_read(settings) as opened:
+        by_vector = image.suffix.lower() == ".npy"
+        ask = partial(_search_vector, opened) if by_vector else opened.search
+        ask = partial(ask, **_given(search))
         if image.is_dir() or output_format or out:
-            write(out, _ask_for_each(image, ask, opened.limits))
+            write(out, _ask_for_each(image, ask, settings.limits))
             return
-        found = _ask_for_file(image, ask, opened.limits)
+        found = _ask_for_file(image, Answer, ask, settings.limits)
     if as_json:
         print_json(found)
     else:
         answers.print_results(found)
 
 
-@with_search_flags("text")
+@with_flags(parameters("text"))
 def search_text(
     text: Annotated[list[str], Argument(help="What the pictures should show.")],
     runtime: options.Runtime = None,
@@ -77,13 +71,12 @@ def search_text(
     as_json: options.Json = False,
     **search: Any,
 ) -> None:
-    """Find images by words. First add a model that reads them: ticnn models add siglip2."""
-    from service.queries import text_answer
+    """Find images by words. It needs a model that reads them, such as siglip2."""
+    from service.schemas import Answer
 
-    asked = SearchOptions.of(**search)
     settings = options.settings(collection=collection, runtime=runtime, device=device)
-    with options.existing_or_empty(settings) as opened:
-        found = text_answer(opened, " ".join(text), asked)
+    with options.to_read(settings) as opened:
+        found = Answer.timed(partial(opened.search_text, " ".join(text), **_given(search)))
     if found.warning:
         log.warning("%s", found.warning)
     if as_json:
@@ -92,7 +85,7 @@ def search_text(
         answers.print_results(found)
 
 
-@with_search_flags("detect")
+@with_flags(parameters("detect"))
 def detect(
     image: Annotated[Path, Argument(help="A photo, such as of a shelf or a wall of paintings.")],
     runtime: options.Runtime = None,
@@ -102,14 +95,14 @@ def detect(
     **search: Any,
 ) -> None:
     """Name every object of the collection that a photo shows, with its outline."""
-    from service.queries import detections
+    from service.schemas import DetectionAnswer
 
     if not image.exists() or image.is_dir():
         raise InvalidInput(f"There is no file {image}. Give one photo.")
-    asked = SearchOptions.of(**search)
     settings = options.settings(collection=collection, runtime=runtime, device=device)
-    with options.existing_or_empty(settings) as opened:
-        found = _ask_for_file(image, partial(detections, opened, options=asked), opened.limits)
+    with options.to_read(settings) as opened:
+        ask = partial(opened.detect, **_given(search))
+        found = _ask_for_file(image, DetectionAnswer, ask, settings.limits)
     if as_json:
         print_json(found)
     else:
@@ -125,23 +118,28 @@ def _format_of(given: str | None, out: Path | None, *, as_json: bool) -> str:
     return "jsonl" if as_json or named_as_json else "csv"
 
 
-def _ask_for_vector(collection: "Collection", asked: SearchOptions, data: bytes) -> "Answer":
-    import numpy as np
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
 
-    from service.queries import vector_answer
+
+def _search_vector(collection: "Collection", data: bytes, **search: Any) -> "Results":
+    import numpy as np
 
     try:
         vector = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
     except ValueError as error:
         raise InvalidInput("That is not an .npy file of numbers. Write it with np.save.") from error
-    return vector_answer(collection, vector.tolist(), asked)
+    search.pop("rerank", None)  # a vector is never reranked
+    return collection.search_vector(vector, **search)
 
 
-def _ask_for_file(path: Path, ask: Callable[[bytes], Found], limits: "Limits") -> Found:
+def _ask_for_file(
+    path: Path, answer: type[Found], ask: Callable[[bytes], Any], limits: "Limits"
+) -> Found:
     """`path` may be a pipe."""
     try:
         limits.check_file_size(path.stat().st_size)
-        found = ask(path.read_bytes())
+        found = answer.timed(partial(ask, path.read_bytes()))
     except (BadImage, TooLarge) as error:
         raise type(error)(f"{path}: {error}") from error
     if found.warning:
@@ -150,25 +148,16 @@ def _ask_for_file(path: Path, ask: Callable[[bytes], Found], limits: "Limits") -
 
 
 def _ask_for_each(
-    path: Path, ask: Callable[[bytes], "Answer"], limits: "Limits"
+    path: Path, ask: Callable[[bytes], "Results"], limits: "Limits"
 ) -> Iterator["NamedAnswer"]:
-    from indexer.execution.threads import in_parallel
-    from indexer.sources import Entry, Folder, OneFile, printable
-    from service.queries import named_answer
-    from ticnn.types.progress import Progress
+    from service.schemas import NamedAnswer
+    from ticnn.standalone import for_each_picture
 
-    def one(entry: Entry) -> "NamedAnswer":
-        return named_answer(printable(entry.path), lambda: ask(entry.load(limits)))
+    def answer(name: str, read: Callable[[], bytes]) -> NamedAnswer:
+        return NamedAnswer.of(name, lambda: ask(read()))
 
-    source = Folder(path) if path.is_dir() else OneFile(path)
-    entries = list(
-        source.entries(lambda name, why: log.warning("Skipped %s: %s", printable(name), why))
-    )
-    if not entries:
-        raise InvalidInput(f"There are no pictures in {path}.")
     with progress("queries") as report:
-        for done, found in enumerate(in_parallel(one, entries), start=1):
+        for found in for_each_picture(path, answer, limits, report):
             if found.error or found.warning:
                 log.warning("%s: %s", found.query, found.error or found.warning)
-            report(Progress("searching", done, len(entries)))
             yield found

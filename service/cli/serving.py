@@ -1,13 +1,18 @@
 """`ticnn serve`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from service.cli import options
+from service.cli.flags import with_flags
+from ticnn.types.job_parameters import JOB_PARAMETERS
+
+OF_ITS_JOBS = ("source_name", "prune", "local_features", "light", "without_ending")
 
 
+@with_flags(parameter for parameter in JOB_PARAMETERS if parameter.name in OF_ITS_JOBS)
 def serve(
     sources: Annotated[
         list[str] | None,
@@ -23,24 +28,20 @@ def serve(
     allow_no_key: Annotated[
         bool, Option("--allow-no-key", help="Listen beyond loopback without an API key.")
     ] = False,
-    source_name: options.SourceName = None,
     model: options.Model = None,
     runtime: options.Runtime = None,
     device: options.Device = None,
     index: options.Index = None,
     collection: options.CollectionDir = None,
-    local_features: options.LocalFeatures = None,
-    light: options.Light = None,
-    without_ending: options.WithoutEnding = None,
-    prune: options.Prune = False,
     watch: Annotated[
         bool | None,
         Option("--watch/--no-watch", help="Follow changes. Default: yes.", show_default=False),
     ] = None,
+    **job: Any,
 ) -> None:
     """Serve the API and the web page, and keep the sources indexed in the background."""
     from service.api import server
-    from ticnn.types.job_options import JobOptions
+    from ticnn.keywords import job_options
 
     settings = options.settings(
         collection=collection,
@@ -53,13 +54,6 @@ def serve(
         device=device,
         index=index,
         watch=watch,
-        light=light,
+        light=job["light"],
     )
-    job = JobOptions(
-        source_name,
-        prune,
-        local_features=local_features,
-        light=settings.light,
-        without_ending=without_ending,
-    )
-    server.serve(settings, sources or [], job)
+    server.serve(settings, sources or [], job_options(job))

@@ -7,10 +7,10 @@ from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
-from model.optional import require_torch
-from model.training.recipe import Recipe
 from service.cli import options
 from service.cli.output import print_json, progress
+from ticnn.training import Recipe
+from ticnn.training import train as train_model
 from ticnn.types.errors import InvalidInput
 
 LAYER = "The random transform layer"
@@ -24,26 +24,20 @@ POSITIONS = """
 
 def train(*args: Any, **kwargs: Any) -> None:
     """Train a model on your own pictures. Run the same command again to resume."""
-    require_torch()
-    from model.training import loop
-    from ticnn.types.progress import Progress
-
     call = SIGNATURE.bind(*args, **kwargs)
     call.apply_defaults()
     flags = call.arguments
     out = flags["out"]
     recipe = _recipe(flags)
     with progress("steps") as report:
-        trained = loop.train(
+        trained = train_model(
             flags["data"],
             out,
             recipe,
             model=flags["model"],
             device=options.settings(device=flags["device"]).device,
-            groups=_groups(flags["data"], flags["groups"]) if flags["groups"] else None,
-            on_step=lambda step: report(
-                Progress("training", step.number, step.total, note=f"loss {step.loss:.3f}")
-            ),
+            groups=flags["groups"],
+            progress=report,
         )
     if trained is None:  # under torchrun, only the first process has the result
         return
@@ -53,14 +47,6 @@ def train(*args: Any, **kwargs: Any) -> None:
     if trained.recipe.get("held_out"):
         _print_scores(**trained.recipe["held_out"])
     print(f"Wrote {out}. Use it with `ticnn index --model {out}` or `ticnn reindex --model {out}`.")
-
-
-def _groups(folder: Path, labels: str) -> dict[str, str]:
-    from indexer.evaluation.truth import groups_of_files
-    from model.training.data import Photos
-
-    paths = [path.as_posix() for path in Photos(folder).paths]
-    return groups_of_files(labels, folder.resolve().name, paths)
 
 
 def _print_scores(queries: int, real: bool, before: float, after: float) -> None:

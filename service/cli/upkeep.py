@@ -10,7 +10,7 @@ from service.cli.output import print_json, print_table, progress
 from service.logs import plain
 
 if TYPE_CHECKING:
-    from indexer.maintenance.description import Description
+    from ticnn import Description
 
 
 def info(
@@ -19,10 +19,10 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Describe the collection: images, sources, model and indexes."""
-    from indexer.backends.connecting import holds_collection
+    from ticnn.standalone import holds_collection
 
     settings = options.settings(collection=collection, index=index)
-    with options.existing_or_empty(settings) as opened:
+    with options.to_read(settings) as opened:
         facts = opened.describe()
     if not holds_collection(settings.collection):
         facts = replace(facts, bytes_on_disk=0)
@@ -62,8 +62,8 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Check that the collection is whole. Exits with 1 if it is not."""
-    with options.existing(collection=collection) as opened, progress() as report:
-        result = opened.check(report, originals=originals)
+    with options.to_change(collection=collection) as opened, progress() as report:
+        result = opened.check(originals=originals, progress=report)
     if as_json:
         print_json(result)
     else:
@@ -83,7 +83,7 @@ def backup(
     as_json: options.Json = False,
 ) -> None:
     """Copy the collection consistently, also while it is being served."""
-    with options.existing(collection=collection) as opened:
+    with options.to_change(collection=collection) as opened:
         images = opened.backup(directory)
     if as_json:
         print_json({"directory": directory, "images": images})
@@ -98,17 +98,15 @@ def copy(
     as_json: options.Json = False,
 ) -> None:
     """Copy a collection into or out of PostgreSQL. It keeps its ids; nothing is embedded."""
-    from indexer.backends.index_options import IndexOptions
-    from indexer.maintenance.transfer import copy_collection
-    from indexer.store.place import place_of
+    from ticnn import standalone
 
-    index = IndexOptions(memory=options.settings().index_memory)
     with progress() as report:
-        result = copy_collection(source, target, report, index)
+        result = standalone.copy(source, target, options.settings().index_memory, report)
+    shown = standalone.place_of(target)  # without a password
     if as_json:
         print_json(result)
     else:
-        print(f"{result.images:,} images copied to {place_of(target)} in {result.seconds:.1f} s")
+        print(f"{result.images:,} images copied to {shown} in {result.seconds:.1f} s")
 
 
 def reindex(
@@ -121,10 +119,10 @@ def reindex(
 ) -> None:
     """Replace the default model. The old one answers until the new one is complete."""
     with (
-        options.existing(collection=collection, runtime=runtime, device=device) as opened,
+        options.to_change(collection=collection, runtime=runtime, device=device) as opened,
         progress() as report,
     ):
-        result = opened.reindex(model, report, use_thumbnails=use_thumbnails)
+        result = opened.reindex(model, use_thumbnails=use_thumbnails, progress=report)
     if as_json:
         print_json(result)
     else:

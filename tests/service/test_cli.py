@@ -72,14 +72,15 @@ def test_a_folder_of_queries(indexed, tmp_path):
     ]
 
 
-def test_rerank_adds_a_confidence_and_is_suggested_for_a_weak_score(indexed, home, tmp_path):
+def test_a_query_is_reranked_unless_told_otherwise(indexed, home):
     photo = home / "photos/im1.jpg"
-    assert ticnn("query", photo, collection=indexed).stderr == ""
-    weak = ["query", photo, "--prefix", "photos/ukbench"]
-    plain = ticnn(*weak, "--no-rerank", collection=indexed, rerank="true")
-    assert ("--rerank" in plain.stderr, "confidence" in plain.stdout) == (True, False)
-    reranked = ticnn(*weak, collection=indexed, rerank="true")
-    assert ("--rerank" in reranked.stderr, "confidence" in reranked.stdout) == (False, True)
+    for flags, settings, reranked in (
+        ([], {}, True),
+        (["--no-rerank"], {}, False),
+        ([], {"rerank": "false"}, False),
+    ):
+        done = ticnn("query", photo, *flags, collection=indexed, **settings)
+        assert ("confidence" in done.stdout, done.stderr) == (reranked, "")
 
     sure = ticnn("query", photo, "--min-confidence", 0.5, "--format", "csv", collection=indexed)
     header, row = csv.reader(sure.stdout.splitlines())
@@ -122,7 +123,7 @@ def test_evaluate_counts_absent_queries_and_gives_thresholds(tmp_path, small_mod
     photos = write(tmp_path / "p", {"mug/a.jpg": 0, "vase/a.jpg": 1})
     queries = write(tmp_path / "q", {"mug/b.jpg": view(0, 1), "lamp/b.jpg": 2})
     ticnn("index", photos, model=small_model, collection=tmp_path / "c")
-    printed = ticnn("evaluate", "--queries", queries, "--rerank", collection=tmp_path / "c").stdout
+    printed = ticnn("evaluate", "--queries", queries, collection=tmp_path / "c").stdout
     lines = [" ".join(line.split()) for line in printed.splitlines()]
     assert "Absent 1 more queries show no stored object" in lines
     assert "min_confidence answered answers right absent answered" in lines

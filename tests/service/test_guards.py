@@ -41,6 +41,7 @@ def test_every_route_needs_the_right_key(keyed):
             for headers in ({}, {"X-API-Key": "reader"}, {"Authorization": "Bearer new-key"})
         ]
         writes = method != "get" and not path.startswith(("/v1/query", "/v1/detect", "/v1/preview"))
+        writes |= path == "/v1/excluded"
         assert [status if status in (401, 403) else 0 for status in statuses] == [
             401,
             403 * writes,

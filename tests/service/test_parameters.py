@@ -72,8 +72,8 @@ def test_similar_can_leave_the_image_out(server):
 
 
 def test_confidence_comes_with_rerank_alone(server):
-    assert "confidence" not in server.query(view(1, 5)).json()["results"][0]
-    reranked = server.query(view(1, 5), rerank=True).json()["results"]
+    assert "confidence" not in server.query(view(1, 5), rerank=False).json()["results"][0]
+    reranked = server.query(view(1, 5)).json()["results"]
     confidences = [result["confidence"] for result in reranked]
     assert 0 <= confidences[-1] < 0.5 < confidences[0] <= 1
     sure = server.query(view(1, 5), min_confidence=0.5)
@@ -90,14 +90,18 @@ def test_detect_outlines_an_object(server):
     assert elsewhere.json()["objects"] == []
 
 
-def test_a_server_may_rerank_by_default(server, home):
-    assert server.get("/v1/collection").json()["rerank_by_default"] is False
-    with serving(home / "collection", rerank="true") as reranking:
-        assert reranking.get("/v1/collection").json()["rerank_by_default"] is True
+def test_a_server_may_search_plainly_by_default(server, home):
+    own_photos = {"protocol": "transforms", "sample": 1}
+    assert server.get("/v1/collection").json()["rerank_by_default"] is True
+    started = server.post("/v1/evaluations", json=own_photos)
+    assert server.delete(started.headers["location"]).json()["request"]["rerank"] is True
+    with serving(home / "collection", rerank="false") as plain:
+        assert plain.get("/v1/collection").json()["rerank_by_default"] is False
         for response, reranked in (
-            (post(reranking), True),
-            (reranking.get("/v1/images/3/similar"), True),
-            (post(reranking, params={"rerank": False}), False),
-            (post(reranking, rerank="false"), False),
+            (post(plain), False),
+            (plain.get("/v1/images/3/similar"), False),
+            (post(plain, params={"rerank": True}), True),
+            (post(plain, rerank="true"), True),
         ):
             assert ("confidence" in response.json()["results"][0]) == reranked
+        assert plain.post("/v1/evaluations", json=own_photos).json()["request"]["rerank"] is False

@@ -101,6 +101,6 @@ def test_waiting_for_a_job_that_is_then_cancelled(remote):
 
 
 def test_only_a_key_that_may_write_is_told_the_roots(remote, url, home):
-    assert remote.access() == {"key": "write", "can_write": True, "roots": [str(home)]}
+    assert dict(remote.access()) == {"key": "write", "can_write": True, "roots": [str(home)]}
     with ticnn.Client(url, "reader") as reader:
-        assert reader.access() == {"key": "read", "can_write": False, "roots": []}
+        assert dict(reader.access()) == {"key": "read", "can_write": False, "roots": []}

@@ -74,7 +74,7 @@ def test_the_public_names_exist_and_are_documented():
     assert [name for name in ticnn.__all__ if not getattr(ticnn, name).__doc__] == []
     assert [name for name in ticnn.__all__ if f"`{name}`" not in page] == []
     for owner in ticnn.Collection, ticnn.Client, ticnn.Job:
-        methods = [name for name in vars(owner) if not name.startswith("_")]
+        methods = [name for name in dir(owner) if not name.startswith("_")]
         assert [name for name in methods if not getattr(owner, name).__doc__] == []
         assert [name for name in methods if f"`{name}" not in page] == []
 

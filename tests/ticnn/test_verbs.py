@@ -5,15 +5,13 @@ import inspect
 import io
 import pickle
 import re
-from dataclasses import asdict, fields
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import ticnn
-import ticnn.types.errors
-from service import schemas
 from tests.support.encoders import write_onnx
 from tests.support.http import KEY
 from tests.support.pictures import drawing, jpeg, write
@@ -35,7 +33,7 @@ def test_a_query_in_any_form(photos, home):
     with path.open("rb") as file, Image.open(path) as image:
         forms = path, str(path), jpeg(21), bytearray(jpeg(21)), file, image, np.asarray(image)
         for query in forms:
-            (best,) = photos.search(query, 1)
+            (best,) = photos.search(query, 1, rerank=False)
             assert (best.name, best.metadata["colour"], best.confidence) == (MUG, "red", None)
             assert best.score > 0.99
 
@@ -69,7 +67,7 @@ def test_filters(photos, wanted, expected):
 
 def test_both_give_the_same_answers(local, remote):
     query = drawing(21).crop((60, 40, 260, 200))
-    for options in {}, {"rerank": True}:
+    for options in {"rerank": False}, {}:
         here = local.search(query, 3, **options)
         there = remote.search(query, 3, **options)
         assert list(map(asdict, here)) == list(map(asdict, there))
@@ -81,14 +79,49 @@ def test_both_give_the_same_answers(local, remote):
     assert local.describe().model.name == remote.describe().model.name
 
 
-def test_results_have_the_fields_of_the_api():
-    assert {field.name for field in fields(ticnn.Result)} == set(schemas.Result.model_fields)
-    assert {field.name for field in fields(ticnn.Image)} == set(schemas.StoredImage.model_fields)
+def test_both_give_the_same_classes(local, remote, home):
+    for verb in "sources", "models", "fields", "excluded":
+        assert getattr(local, verb)() == getattr(remote, verb)()
+    for ask in (
+        lambda photos: photos.describe(),
+        lambda photos: photos.index(home / "photos"),
+        lambda photos: photos.evaluate(),
+        lambda photos: photos.detect(jpeg(21))[0].results,
+        lambda photos: photos.remove(MUG, dry_run=True),
+    ):
+        assert type(ask(local)) is type(ask(remote))
+    facts = remote.describe()
+    assert facts["images"] == facts.get("images") == dict(facts)["images"] == 10
 
 
-def test_the_client_has_every_verb_but_those_of_maintenance():
+@pytest.mark.parametrize(("setting", "reranks"), [("", True), ("true", True), ("false", False)])
+def test_the_environment_sets_the_default_of_rerank(home, url, monkeypatch, setting, reranks):
+    monkeypatch.setenv("TICNN_RERANK", setting)
+    for opened in ticnn.Collection(home / "collection"), ticnn.Client(url, KEY):
+        with opened:
+            assert (opened.search(jpeg(21), 1)[0].confidence is not None) == reranks
+            assert (opened.similar(1, 1, not reranks)[0].confidence is None) == reranks
+            assert opened.search_vector(np.ones(512), 1)[0].confidence is None
+            assert opened.evaluate("ukbench").search["rerank"] is False
+
+
+@pytest.mark.parametrize(
+    ("setting", "given", "expected"), [("", None, None), ("1", None, True), ("1", False, False)]
+)
+def test_light_reaches_the_job(home, monkeypatch, setting, given, expected):
+    monkeypatch.setenv("TICNN_LIGHT", setting)
+    monkeypatch.setattr("indexer.collection.Collection.rescan", lambda _, job, report: job.light)
+    with ticnn.Collection(home / "collection") as collection:
+        assert collection.index(light=given) is expected
+
+
+def test_the_client_has_every_verb_but_those_of_maintenance_and_of_servers():
     missing = {name for name in dir(ticnn.Collection) if not hasattr(ticnn.Client, name)}
-    assert {name for name in missing if name[0] != "_"} == {"backup", "check", "reindex"}
+    assert {name for name in missing if name[0] != "_"} == {
+        *("backup", "check", "reindex", "import_file", "export_file"),
+        *("page", "descriptor_page", "upload", "store_descriptors"),
+        *("open_original", "first_part", "preview_query"),
+    }
 
 
 def test_help_lists_every_declared_option():
@@ -157,7 +190,8 @@ def test_a_filter_on_a_field_that_no_image_has(photos):
 
 
 def test_paging(photos, monkeypatch):
-    monkeypatch.setattr(f"{type(photos).__module__}.PAGE_SIZE", 3)
+    for module in "client", "collection.reading":
+        monkeypatch.setattr(f"ticnn.{module}.PAGE_SIZE", 3)
     ids = [image.id for image in photos.images()]
     assert len(ids) == 10
     assert ids == sorted(set(ids))
@@ -216,11 +250,6 @@ def test_errors(photos, call, kind, cause):
     with pytest.raises(kind, match=cause) as caught:
         call(photos)
     assert isinstance(pickle.loads(pickle.dumps(caught.value)), kind)
-
-
-def test_the_errors_of_the_indexer_still_catch_those_of_a_collection(local):
-    with pytest.raises(ticnn.types.errors.NotFound):
-        local.get(999)
 
 
 def test_a_warning_points_at_the_caller(photos):

@@ -1,0 +1,123 @@
+"""Opening and closing a collection, and what all its verbs share."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import fields
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from indexer import records
+from indexer.backends.index_options import IndexOptions
+from indexer.collection import Collection as Engine
+from indexer.store.place import Place, PostgresUrl, place_of
+from model.encoders.external.python_object import ImageEncoder
+from model.runtime import Compute
+from ticnn.arguments import Filters, ImageOrId, PathLike, expanded, filter_texts, id_of
+from ticnn.environment import chosen
+from ticnn.pictures import Picture, file_bytes
+from ticnn.types.errors import InvalidInput
+from ticnn.types.filters import Filter
+from ticnn.types.images import Image
+from ticnn.types.limits import Limits
+from ticnn.warning import joined, warn_caller
+
+__all__ = ["Base", "Engine", "fields_for", "filter_of", "image_values", "model_of"]
+
+
+class Base:
+    def __init__(
+        self,
+        path: PathLike | Place,
+        *,
+        model: PathLike | ImageEncoder | None = None,
+        encoders: Iterable[ImageEncoder] = (),
+        device: Literal["auto", "cpu", "cuda"] = "auto",
+        runtime: Literal["auto", "torch", "onnx"] = "auto",
+        limits: Limits = Limits(),
+        index: IndexOptions = IndexOptions(),
+        ray_device: Literal["auto", "cpu", "cuda"] | None = None,
+        rerank: bool | None = None,
+        light: bool | None = None,
+        warn: bool = True,
+    ) -> None:
+        if str(path).startswith(("http://", "https://")):
+            raise InvalidInput("That is a server's URL. Open it with ticnn.Client.")
+        place = path if isinstance(path, PostgresUrl) else place_of(expanded(path))
+        # Files are opened later too, when the caller may have changed its working directory.
+        self._place = place.absolute() if isinstance(place, Path) else place
+        self._rerank = chosen("rerank", rerank) is not False
+        self._light = chosen("light", light)
+        self._warns = warn
+        self._engine = Engine(
+            self._place,
+            model=None if model is None else model_of(model),
+            compute=Compute(runtime, device, ray_device),
+            limits=limits,
+            index=index,
+            encoders=encoders,
+        )
+
+    @classmethod
+    def _around(cls, engine: Engine) -> Self:
+        """For a caller that has opened the indexer's collection itself."""
+        made = cls.__new__(cls)
+        made._place = engine._store.place
+        made._rerank = chosen("rerank") is not False
+        made._light = chosen("light")
+        made._warns = False
+        made._engine = engine
+        return made
+
+    def __repr__(self) -> str:
+        return f"ticnn.Collection({str(self._place)!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release the files and connections. Every change is on the disk already."""
+        self._engine.close()
+
+    def thumbnail(self, image: ImageOrId) -> bytes:
+        """An upright JPEG of at most 256 pixels a side."""
+        return self._engine.thumbnail(id_of(image))
+
+    def _bytes(self, picture: Picture) -> bytes:
+        return file_bytes(picture, self._engine.limits.check_file_size)
+
+    def _image(self, image: records.Image) -> Image:
+        return Image(**fields_for(Image, image_values(image)))._shown_by(self.thumbnail)
+
+    def _warn(self, notes: Iterable[str | None]) -> str | None:
+        text = joined(notes)
+        if self._warns:
+            warn_caller(text)
+        return text
+
+
+def image_values(image: records.Image) -> dict[str, Any]:
+    """All that `Image` and `Result` say of a stored image, by the names of their fields."""
+    return vars(image) | {
+        "uploaded": image.origin is None,
+        "added_at": datetime.fromtimestamp(image.added_at, UTC),
+        "thumbnail_url": f"/v1/images/{image.id}/thumbnail",
+        "file_url": f"/v1/images/{image.id}/file" + (f"#{image.part}" if image.part else ""),
+        "location": image.location,
+    }
+
+
+def fields_for(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
+    """Those of the values that a dataclass has a field for."""
+    return {each.name: values[each.name] for each in fields(kind) if each.name in values}
+
+
+def filter_of(prefix: str, contains: str, conditions: Filters | None) -> Filter:
+    return Filter.parse(filter_texts(conditions), str(prefix or ""), str(contains or ""))
+
+
+def model_of(model: PathLike | ImageEncoder) -> str | ImageEncoder:
+    return expanded(model) if isinstance(model, str | os.PathLike) else model
