@@ -16,6 +16,8 @@ COMMAND = [sys.executable, "-m", "service"]
 
 
 def environment(**settings):
+    """Collections are light unless the caller says light=False."""
+    settings = {"light": True} | settings
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("TICNN_")}
     return inherited | {f"TICNN_{key.upper()}": str(value) for key, value in settings.items()}
 
