@@ -11,7 +11,6 @@ from model.imaging import animation, kinds, stills
 from model.imaging.formats import HEIF_BRANDS, readable_formats
 from model.imaging.isolated import DiskFile, pool
 from model.imaging.picture import Box, Picture, named_errors
-from model.imaging.request import MAX_SIDE as MAX_SIDE
 from model.imaging.request import Request
 from ticnn.types.errors import BadImage
 from ticnn.types.limits import DECODE_MEMORY, MAX_PIXELS

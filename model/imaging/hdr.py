@@ -55,7 +55,8 @@ def tone_mapped(image: Image.Image, stated: Signal) -> Image.Image:
 
 
 def srgb_encoded(linear: NDArray[Any]) -> NDArray[Any]:
-    return np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+    curve = 1.055 * linear ** (1 / 2.4) - 0.055
+    return np.asarray(np.where(linear < 0.0031308, 12.92 * linear, curve))
 
 
 @cache

@@ -33,7 +33,7 @@ class _Bits:
 
     def __init__(self, data: bytes) -> None:
         self.text = _as_bits(int.from_bytes(data, "little"), 8 * len(data))
-        self.at = 0
+        self.at: int = 0
 
     def take(self, count: int = 1) -> int:
         self.at += count
@@ -55,7 +55,8 @@ class Channel:
 class Header:
     def __init__(self, codestream: bytes) -> None:
         self._codestream = codestream
-        self._bits = bits = _Bits(codestream[:HEADER_BYTES])
+        bits = _Bits(codestream[:HEADER_BYTES])
+        self._bits = bits
         bits.take(16)  # the signature
         self.size = _size(bits)
         self.channels: list[Channel] = []
@@ -94,7 +95,7 @@ class Header:
         return start + self._codestream[HEADER_BYTES:]
 
     def _start_of_extensions(self) -> int:
-        bits = self._bits
+        bits: _Bits = self._bits
         bits.at = self.channels[-1].place.stop
         bits.take(3)  # not in XYB, and with an ICC profile, as CMYK always is
         bits.number(_ENUM)  # the colour space

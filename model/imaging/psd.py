@@ -80,14 +80,15 @@ def _flattened(file: PSD) -> Image.Image:
     return image
 
 
-def _samples(channel: bytes, header: FileHeader) -> NDArray[np.float32]:
+def _samples(channel: bytes, header: FileHeader) -> NDArray[Any]:
     """(H, W), with white at 1."""
     if header.depth == 1:
         rows = np.frombuffer(channel, np.uint8).reshape(header.height, -1)
         return np.unpackbits(~rows, axis=1, count=header.width).astype(np.float32)
     stored, white = {8: ("u1", 255), 16: (">u2", 65535), 32: (">f4", 1)}[header.depth]
     values = np.frombuffer(channel, stored).astype(np.float32) / np.float32(white)
-    return np.nan_to_num(values, copy=False).reshape(header.height, header.width)
+    np.nan_to_num(values, copy=False)
+    return np.reshape(values, (header.height, header.width))
 
 
 def _eight_bits(values: NDArray[Any]) -> Pixels:

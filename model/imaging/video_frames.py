@@ -32,6 +32,7 @@ class Frames:
     """A cursor: `frame` is the frame that was decoded last, and `time` is when it is shown."""
 
     frame: av.VideoFrame
+    time: int
 
     def __init__(self, file: BinaryIO, container_format: str) -> None:
         self._file = file
@@ -78,9 +79,12 @@ class Frames:
 
     def _open(self) -> None:
         self._file.seek(0)
+        # An AVI's frames have no timestamps, so a lost one would shift all later ones, unless
+        # the file is read by its index.
+        options = {"fflags": "+sortdts"} if self._format == "avi" else {}
         try:
             self._container = av.open(
-                self._file, "r", self._format, metadata_errors="surrogateescape"
+                self._file, "r", self._format, options, metadata_errors="surrogateescape"
             )
         except av.FFmpegError as error:
             raise BadImage("The video is damaged or cut short. Restore it from a copy.") from error

@@ -74,6 +74,14 @@ def test_decoding_goes_on_after_bad_packets():
     assert_shows(data, {"": 1, "t=1.5": 2, "t=3": 3})
 
 
+def test_a_hole_in_an_avi_shifts_no_later_frame():
+    data = bytearray(video((1, 1.5), (2, 1.5), (3, 1.5), kind="avi", codec="mpeg4"))
+    with av.open(io.BytesIO(data)) as container:
+        header = list(container.demux())[22].pos - 8
+    data[header : header + 8] = bytes(8)
+    assert_shows(bytes(data), {"": 1, "t=1.5": 2, "t=3": 3})
+
+
 def test_a_lost_ending_is_reported_after_the_frames_before_it():
     whole = video((1, 1.5), (2, 1.5), (3, 1.5))
     parts = DECODER.later_parts(with_bad_packets(whole, np.arange(30, 45) / 10))
