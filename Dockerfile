@@ -18,14 +18,19 @@ ARG LEAVE_OUT
 RUN pip install --no-deps . && { [ -z "$LEAVE_OUT" ] || pip uninstall -y $LEAVE_OUT; }
 
 FROM build AS build-gpu
-RUN pip install -r requirements/gpu.txt -r requirements/services.txt
+# On a GPU, siglip2 runs in transformers.
+RUN pip install -r requirements/gpu.txt -r requirements/services.txt \
+    -r requirements/transformers.txt
 COPY . .
 ARG LEAVE_OUT
 RUN pip install --no-deps . && { [ -z "$LEAVE_OUT" ] || pip uninstall -y $LEAVE_OUT; }
 
 FROM python:3.11-slim AS runtime
 RUN useradd --uid 1000 --create-home ticnn && install -d -o ticnn -g ticnn /data
+# Downloaded models lie in the volume, so that a new container need not fetch them again.
 ENV PATH=/opt/ticnn/bin:$PATH \
+    HF_HOME=/data/cache/huggingface \
+    TORCH_HOME=/data/cache/torch \
     TICNN_COLLECTION=/data/collection \
     TICNN_ROOTS=/photos \
     TICNN_HOST=0.0.0.0

@@ -4,9 +4,13 @@
 
 x-cpu: &cpu
   build: { context: ., target: cpu }
-  environment: &keys
+  environment: &settings
     TICNN_API_KEY: ${TICNN_API_KEY:?Set TICNN_API_KEY to a long random secret}
     TICNN_READ_KEY: ${TICNN_READ_KEY:-}
+    # These are passed on from the shell or .env, and stay unset otherwise.
+    TICNN_LIGHT:
+    TICNN_RERANK:
+    TZ: # for the times of videos that do not say where they were taken
   volumes:
     - data:/data
     - ${PHOTOS:-./photos}:/photos:ro
@@ -60,7 +64,7 @@ services:
     profiles: [replicas]
     command: [serve, /photos]
     environment:
-      <<: *keys
+      <<: *settings
       TICNN_COLLECTION: postgresql://ticnn@postgres/ticnn
       PGPASSWORD: ${POSTGRES_PASSWORD:-}
     depends_on:

@@ -71,6 +71,15 @@ def test_compose_asks_for_a_key_and_mounts_photos_read_only():
         assert mounts == {"/data": False, "/photos": True}
 
 
+@pytest.mark.parametrize("profile", ["gpu", "replicas"])
+def test_compose_passes_settings_to_every_ticnn_service(profile):
+    wanted = {"TICNN_LIGHT": "true", "TICNN_RERANK": "false", "TZ": "Asia/Tokyo"}
+    services = json.loads(compose(profile, TICNN_API_KEY="secret", **wanted).stdout)["services"]
+    ours = [service["environment"] for service in services.values() if "build" in service]
+    assert len(ours) >= 3
+    assert all(wanted.items() <= settings.items() for settings in ours)
+
+
 def test_compose_puts_two_replicas_of_one_database_behind_the_proxy():
     given = compose("replicas", TICNN_API_KEY="secret", POSTGRES_PASSWORD="a@b")
     postgres, replica, proxy = map(
