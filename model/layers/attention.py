@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model.encoders.resnet import ATTENTION_DILATIONS, ATTENTION_GRID
+from model.layers.constants import ATTENTION_DILATIONS, ATTENTION_GRID
 
 WIDTH = 96
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model.encoders.resnet import WHITENING_EPSILON
+from model.layers.constants import WHITENING_EPSILON
 
 
 class Whitening(nn.Module):
