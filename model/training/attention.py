@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -13,6 +12,7 @@ from model.encoders.resnet import ATTENTIVE, RESNET18
 from model.layers.attention import SpatialAttention
 from model.layers.random_transform import RandomTransform, warp
 from model.network import Network
+from model.training.seeds import torch_seed
 from ticnn.types.errors import InvalidInput
 
 MASK_WEIGHT = 5.0
@@ -20,14 +20,13 @@ LAST_STAGE_BEFORE = 3  # the attention layer reads this stage's maps
 
 
 def with_attention(start: Checkpoint, seed: int) -> Checkpoint:
-    """A model that gives the same descriptors until it is trained."""
+    """`start` with a new attention layer, which changes no descriptor until it is trained."""
     if start.architecture != RESNET18.name:
         raise InvalidInput(
             f"--add-attention needs a plain {RESNET18.name}, such as ticnn-v1. "
             f"{start.name} is a {start.architecture}."
         )
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with torch_seed(seed):
         layer = ATTENTIVE.build().get_submodule("attention")
     added = {key: value.numpy() for key, value in layer.state_dict(prefix="attention.").items()}
     return replace(start, architecture=ATTENTIVE.name, weights=start.weights | added, ranges={})

@@ -10,8 +10,20 @@ from PIL import Image, ImageFilter, ImageOps
 from torch import Tensor
 from torch.nn import functional
 
+from model.imaging import Pixels
+
 UPRIGHT_SHARE = 0.3  # scenes are mostly photographed upright; objects any way round
 LUMA = (0.299, 0.587, 0.114)  # the weights of red, green and blue in a grey level
+
+
+def as_tensor(picture: Image.Image | Pixels) -> Tensor:
+    """An RGB picture as (3, H, W), valued 0 to 1."""
+    return torch.from_numpy(np.array(picture)).permute(2, 0, 1) / 255
+
+
+def as_pixels(views: Tensor) -> Pixels:
+    """The reverse, also for a batch: (..., 3, H, W) to (..., H, W, 3)."""
+    return (255 * views.float()).round().to(torch.uint8).movedim(-3, -1).contiguous().numpy()
 
 
 def views(
@@ -34,7 +46,7 @@ def slight_view(photo: Image.Image, size: int, rng: Generator) -> Tensor:
     low = rng.uniform(0, 0.12, 2) * photo.size
     high = rng.uniform(0.88, 1, 2) * photo.size
     part = photo.resize((size, size), Image.Resampling.BILINEAR, (*low.tolist(), *high.tolist()))
-    return random_lighting(torch.from_numpy(np.array(part)).permute(2, 0, 1) / 255, rng)
+    return random_lighting(as_tensor(part), rng)
 
 
 def backdrop(photo: Image.Image, rng: Generator) -> Image.Image:
@@ -79,7 +91,7 @@ def _random_viewpoint(
     points = grid @ linear.T / depth[..., None] * [size / width, size / height]
     points += rng.uniform(-1, 1, 2) * max(1 - extent, 0.15)
 
-    source = torch.from_numpy(np.array(photo)).permute(2, 0, 1)[None] / 255
+    source = as_tensor(photo)[None]
     sample_at = torch.from_numpy(points).float()[None]
     return functional.grid_sample(
         source, sample_at, padding_mode="reflection", align_corners=False
@@ -102,7 +114,7 @@ def random_lighting(view: Tensor, rng: Generator, harshness: float = 1) -> Tenso
 
 
 def some_in_grey(views: Tensor, share: float) -> Tensor:
-    """Take the colour from a random share of the views (V, 3, S, S), so that shapes must do."""
+    """Turn a random share of the views (V, 3, S, S) grey, so that colour alone is not enough."""
     is_chosen = torch.rand(len(views), 1, 1, 1) < share
     grey = (views * views.new_tensor(LUMA).view(3, 1, 1)).sum(dim=1, keepdim=True)
     return torch.where(is_chosen.to(views.device), grey, views)

@@ -22,7 +22,7 @@ from ticnn.types.errors import InvalidInput
 # in runs, so that the model has to tell them apart.
 RUN = 3
 SURFACE_GROUP = 12  # photos of a batch that share a surface
-TABLE_SHARE = 0.25  # of the objects: both of their views are on a table, and none is on white
+TABLE_SHARE = 0.25  # of the objects, which are shown twice on a table and never on white
 
 
 class Batch(NamedTuple):
@@ -101,7 +101,7 @@ class Steps(Dataset[Batch]):
         of_run = [seed, 4, step, slot // RUN]
         share = default_rng(of_run).random()
         if self.views == 2 and share < self.recipe.object_share:
-            # The photos of a run become things of one shape.
+            # Seeded by the run, so that its photos get the same shape and differ only in print.
             thing = snapshots.thing_from(photo, default_rng([*of_run, 1]))
             if share < TABLE_SHARE * self.recipe.object_share:
                 table = self._surface(default_rng([*of_run, 2]))
@@ -119,25 +119,6 @@ class Steps(Dataset[Batch]):
     def _surface(self, rng: Generator) -> Image.Image:
         """A background for several photos to share, so that the model learns to ignore it."""
         return backdrop(self._read(int(rng.integers(len(self.photos))))[1], rng)
-
-
-class Batches(Dataset[tuple[Tensor, Tensor]]):
-    """The same steps as views and targets alone, for a training loop of one's own."""
-
-    def __init__(self, photos: Photos, recipe: Recipe, rank: int = 0, processes: int = 1) -> None:
-        self._steps = Steps(photos, recipe, rank, processes)
-        self.photos = photos
-        self.recipe = recipe
-        self.targets = self._steps.targets
-        self.views = self._steps.views
-        self.size = self._steps.size
-        self.slots = self._steps.slots
-
-    def __len__(self) -> int:
-        return len(self._steps)
-
-    def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
-        return self._steps[step][:2]
 
 
 def _unmasked(pixels: Tensor) -> View:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from model.checkpoint import Checkpoint, Weights
 from model.encoders.resnet import ATTENTIVE, WHITENED
 from model.runtime import Compute
+from model.training.augmentation import as_pixels
 from model.training.batches import Steps
 from model.training.calibration import calibrate, has_onnx
 from model.training.data import Photos
@@ -16,11 +16,11 @@ from model.training.loading import loaded
 from model.training.recipe import Recipe
 from ticnn.types.errors import InvalidInput
 
-# The weakest directions are mostly noise, so each counts as this much stronger than it is, in
-# units of the average.
+# Added to every direction's variance, in units of the mean variance. Without it, whitening would
+# amplify the weakest directions, which are mostly noise.
 SHRINKAGE = 1.0
-# In standard deviations of a whitened value. Under 1% stay negative, and the cosine of two
-# unrelated pictures is about 0.86.
+# Added to every whitened value to make it positive, in standard deviations. Under 1% of the values
+# stay negative, and two unrelated pictures get a cosine of about 0.86.
 OFFSET = 2.5
 
 
@@ -41,8 +41,7 @@ def whitened(model: Checkpoint, photos: Photos, recipe: Recipe, device: str) -> 
     steps = Steps(photos, pairs)
     descriptors = []
     for batch in loaded(steps, range(recipe.steps, recipe.steps + recipe.whitening_steps), device):
-        pixels = (255 * batch.views.float()).round().to(torch.uint8).permute(0, 2, 3, 1)
-        descriptors.append(runtime.embed(pixels.contiguous().numpy()))
+        descriptors.append(runtime.embed(as_pixels(batch.views)))
     layer = fit_whitening(np.concatenate(descriptors).astype(np.float64))
     return replace(model, architecture=WHITENED.name, weights=weights | layer)
 

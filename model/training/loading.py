@@ -25,5 +25,5 @@ def loaded(steps: Steps, numbers: range, device: str) -> Iterator[Batch]:
 
 
 def _halved(batch: Any) -> Batch:
-    """Without a batch size, a loader passes each item alone, whatever its annotations say."""
+    """The loader passes one `Batch`, although torch's annotations promise a list."""
     return Batch(batch.views.half(), batch.targets, batch.masks.half())

@@ -18,7 +18,7 @@ class Contrastive(nn.Module):
     def forward(self, averages: Tensor, photos: Tensor) -> Tensor:
         descriptors = gather(describe_for_training(averages))
         photos = gather(photos)
-        # Descriptors are all positive and so all alike; centring spreads their cosines out.
+        # All values are positive, so all cosines are high. Centring spreads them out.
         centred = functional.normalize(descriptors - descriptors.mean(dim=0))
         itself = torch.eye(len(photos), dtype=torch.bool, device=photos.device)
         logits = (centred @ centred.T / self.temperature).masked_fill(itself, -torch.inf)

@@ -66,6 +66,9 @@ class Recipe:
         int, About("Fit a new whitening layer on this many further batches.", (0, 1e6))
     ] = 0
     grey_share: Annotated[float, About("The share of views shown in grey.", (0, 1))] = 0.0
+    keep_trained: Annotated[
+        bool, About("Write the trained model even if the starting one scores better.")
+    ] = False
 
     def __post_init__(self) -> None:
         if self.objective not in OBJECTIVES:

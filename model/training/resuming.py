@@ -1,6 +1,7 @@
-"""The file from which an interrupted training run carries on."""
+"""The file from which interrupted training carries on."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,46 +11,65 @@ from model.files import replacing
 from ticnn.types.errors import InvalidInput
 
 
+class StateFile:
+    """Holds tensors, numbers and text, in lists and dicts."""
+
+    def __init__(self, path: Path, save_every: float = 0) -> None:
+        self.path = path
+        self._save_every = save_every
+        self._saved_at = time.monotonic()
+
+    def load(self) -> Any:
+        """None if nothing has been saved."""
+        if not self.path.exists():
+            return None
+        try:
+            return torch.load(self.path, map_location="cpu", weights_only=True)
+        except Exception as error:  # damaged bytes make the unpickler raise almost any type
+            raise InvalidInput(
+                f"{self.path} is damaged. Delete it, and that work is redone."
+            ) from error
+
+    def save(self, state: object) -> None:
+        with replacing(self.path) as scratch, scratch.open("wb") as file:
+            torch.save(state, file)
+        self._saved_at = time.monotonic()
+
+    def save_if_due(self, state: Callable[[], object]) -> None:
+        if time.monotonic() - self._saved_at >= self._save_every:
+            self.save(state())
+
+    def delete(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+
 class Resumable(Protocol):
     def state(self) -> dict[str, Any]: ...
 
     def restore(self, state: dict[str, Any]) -> None: ...
 
 
-class StateFile:
-    """`identity` holds all that decides the run's result. Only an equal one may resume it."""
+class RunState(StateFile):
+    """`identity` holds all that decides a run's result. Only a run with the same may resume it."""
 
     def __init__(self, path: Path, identity: dict[str, Any], save_every: float) -> None:
-        self._path = path
+        super().__init__(path, save_every)
         self._identity = identity
-        self._save_every = save_every
-        self._saved_at = time.monotonic()
 
     def resume(self, trainer: Resumable) -> int:
         """Restore an interrupted run, and return how many steps it had done."""
-        if not self._path.exists():
+        state = self.load()
+        if state is None:
             return 0
-        remedy = f"Delete {self._path} to start afresh."
-        try:
-            state = torch.load(self._path, map_location="cpu", weights_only=True)
-            saved = state["run"]
-            changed = [key for key, value in self._identity.items() if saved.get(key) != value]
-        except Exception as error:  # the unpickler raises whatever the bytes lead it to
-            raise InvalidInput(f"The interrupted run's state is damaged. {remedy}") from error
+        saved = state.get("run", {}) if isinstance(state, dict) else {}
+        changed = [key for key, value in self._identity.items() if saved.get(key) != value]
         if changed:
             raise InvalidInput(
                 f"The interrupted run differs in: {', '.join(changed)}. "
-                f"Repeat its command. {remedy}"
+                f"Repeat its command, or delete {self.path} to start afresh."
             )
         trainer.restore(state)
         return int(state["steps"])
 
-    def save_if_due(self, trainer: Resumable, steps_done: int) -> None:
-        if time.monotonic() - self._saved_at < self._save_every:
-            return
-        with replacing(self._path) as scratch:
-            torch.save({"run": self._identity, "steps": steps_done, **trainer.state()}, scratch)
-        self._saved_at = time.monotonic()
-
-    def delete(self) -> None:
-        self._path.unlink(missing_ok=True)
+    def record(self, trainer: Resumable, steps_done: int) -> None:
+        self.save_if_due(lambda: {"run": self._identity, "steps": steps_done, **trainer.state()})

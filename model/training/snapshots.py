@@ -11,7 +11,7 @@ from PIL import Image, ImageFilter
 from torch import Tensor
 
 from model.training import cutouts
-from model.training.augmentation import backdrop, log_uniform, random_lighting
+from model.training.augmentation import as_tensor, backdrop, log_uniform, random_lighting
 from model.training.drawing import Canvas, Pose, Thing
 
 ASPECTS = (4 / 3, 4 / 3, 3 / 4, 1, 16 / 9)  # of a camera's frame
@@ -150,7 +150,7 @@ def _finished(canvas: Canvas, size: int, rng: Generator, harshness: float) -> Vi
     image = canvas.image.resize((size, size), Image.Resampling.BILINEAR)
     if harshness and rng.random() < 0.25:
         image = image.filter(ImageFilter.GaussianBlur(log_uniform(rng, 0.3, 0.9)))
-    pixels = torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255
+    pixels = as_tensor(image)
     if harshness:
         pixels = random_lighting(pixels, rng, harshness)
     mask = canvas.mask.resize((size, size), Image.Resampling.NEAREST)

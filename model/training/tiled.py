@@ -12,7 +12,9 @@ from model.backbones.tiled import TiledNet, TiledStage
 from model.checkpoint import Checkpoint
 from model.encoders import find_encoder
 from model.training import tica
+from model.training.augmentation import as_tensor
 from model.training.data import Photos
+from model.training.seeds import torch_seed
 from model.training.whitening import fit_whitening
 
 INPUT_SIZE = 96  # of a new network, unless the recipe gives one
@@ -62,8 +64,8 @@ class Pretrainer:
         chosen = rng.permutation(len(photos))[:PHOTOS]
         crops = []
         for index in chosen.tolist():
-            pixels = torch.tensor(photos.read(index, size)[1].pixels(size)).permute(2, 0, 1)
-            maps = ((pixels / 255 - mean) / std)[None].to(self.device)
+            pixels = as_tensor(photos.read(index, size)[1].pixels(size))
+            maps = ((pixels - mean) / std)[None].to(self.device)
             for earlier in self.stages[:depth]:
                 maps = earlier(maps)
             maps = stage.shrink(maps)
@@ -86,7 +88,6 @@ def _crop_side(stage: TiledStage) -> int:
 
 
 def untrained(seed: int) -> Checkpoint:
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+    with torch_seed(seed):
         weights = {key: tensor.numpy() for key, tensor in TiledNet().state_dict().items()}
     return replace(Checkpoint.of(find_encoder("tiled"), "tiled", weights), input_size=INPUT_SIZE)

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -16,7 +15,7 @@ from model.training.augmentation import some_in_grey
 from model.training.objectives import Contrastive, Softmax
 from model.training.processes import Process
 from model.training.recipe import Recipe
-from model.training.winograd import use_winograd
+from model.training.seeds import seeded
 from ticnn.types.errors import InvalidInput, ModelError
 
 WARM_UP = 0.1  # the share of the run in which the learning rate rises
@@ -62,8 +61,6 @@ class Trainer:
         half = cuda and not torch.cuda.is_bf16_supported(including_emulation=False)
         self.learner = Learner(self.network, objective, torch.float16 if half else torch.bfloat16)
         self.learner.to(process.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        if not cuda and not _cpu_has_bfloat16():
-            use_winograd(self.network)
         self.parameters = [p for p in self.learner.parameters() if p.requires_grad]
         groups = [
             {"params": [parameter], "size": _typical_size(name, parameter)}
@@ -80,9 +77,7 @@ class Trainer:
         """Take step `number`, from 0, on the fields of a `Batch`. Returns the loss."""
         self._schedule(number)
         device = self.process.device
-        with torch.random.fork_rng(devices=[]):
-            seed = np.random.SeedSequence([self.recipe.seed, 2, number, self.process.rank])
-            torch.default_generator.manual_seed(int(seed.generate_state(1)[0]))
+        with seeded(self.recipe.seed, 2, number, self.process.rank):
             masks = None if masks is None else masks.to(device, non_blocking=True).float()
             views = views.to(device, non_blocking=True).float()
             if self.recipe.grey_share:

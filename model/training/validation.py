@@ -1,9 +1,9 @@
 """Keeping some photos out of training, and scoring a model on them."""
 
-from typing import Any
+import math
+from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.random import Generator, default_rng
 from PIL import Image
 
@@ -11,11 +11,14 @@ from model.checkpoint import Checkpoint
 from model.imaging import Pixels
 from model.runtime.torch_runtime import TorchRuntime
 from model.training import cutouts, snapshots
+from model.training.augmentation import as_pixels
 from model.training.data import Photos
 
 MOST_GROUPS = 200  # that are held out
 FEWEST_GROUPS = 2
 MOST_SEARCHED = 400  # pictures among which a query must find its own
+ENOUGH_QUERIES = 200  # with fewer groups, each gets several, so that luck decides less
+MOST_QUERIES_A_GROUP = 8
 BATCH = 16
 
 
@@ -35,69 +38,87 @@ def split(photos: Photos, share: float, seed: int) -> tuple[Photos, Photos | Non
     return photos.subset(kept), photos.subset(np.flatnonzero(is_held).tolist())
 
 
-def compare(
-    training: Photos,
-    held_out: Photos,
-    models: tuple[Checkpoint, Checkpoint],
-    seed: int,
-    device: str,
-) -> dict[str, Any]:
-    """How the models from before and after training do on the same queries."""
-    before, after = models
-    validation = Validation(training, held_out, after.input_size, seed)
-    if not validation.queries:
-        return {}
-    return {
-        "queries": validation.queries,
-        "real": validation.is_real,
-        "before": validation.score(before, device),
-        "after": validation.score(after, device),
-    }
+class Score(NamedTuple):
+    """The greater score is the better. The margin decides between two that find as many."""
+
+    found: float  # the share of the queries whose own picture comes first
+    margin: float  # its mean lead over the best other picture, in standard deviations
 
 
 class Validation:
-    """One query for each held-out group: a real picture if it has several, else a made snapshot."""
+    """Queries of the held-out groups: real pictures if they have several, else made snapshots.
 
-    def __init__(self, training: Photos, held_out: Photos, side: int, seed: int) -> None:
-        rng = default_rng([seed, 6])
-        self.is_real = held_out.has_pairs
-        self._queries: list[tuple[int, Pixels]] = []
+    If nothing is held out, the queries are new snapshots of the training photos. Those favour
+    the trained model, but still show training that did harm.
+    """
+
+    def __init__(
+        self, training: Photos, held_out: Photos | None, side: int, seed: int, device: str
+    ) -> None:
+        self.is_held_out = held_out is not None
+        self.is_real = held_out is not None and held_out.has_pairs
+        self._training = training
+        self._side = side
+        self._device = device
+        self._rng = default_rng([seed, 6])
+        self._queries: list[tuple[int, Pixels]] = []  # each with its group
         self._searched: list[tuple[int, Pixels]] = []
 
-        def others(rng: Generator) -> Image.Image:
-            photo = training.read(int(rng.integers(len(training))), side)[1].image
-            return cutouts.within_bounds(photo, 2 * side)
-
-        groups = np.array(held_out.groups)
-        for group in np.unique(groups).tolist():
-            members = rng.permutation(np.flatnonzero(groups == group))[:2].tolist()
-            read = [held_out.read(member, side) for member in members]
-            if [index for index, _ in read] != members:  # a picture was unreadable
-                continue
-            first = read[0][1]
-            self._searched.append((group, first.pixels(side)))
-            if self.is_real:
-                self._queries.append((group, read[1][1].pixels(side)))
-            else:
-                thing = snapshots.thing_from(cutouts.within_bounds(first.image, 2 * side), rng)
-                view = snapshots.among_clutter(thing, side, others, rng).pixels
-                self._queries.append((group, (255 * view).to(torch.uint8).permute(1, 2, 0).numpy()))
-        for position in rng.permutation(len(training))[: MOST_SEARCHED - len(self._searched)]:
-            self._searched.append((-1, training.read(int(position), side)[1].pixels(side)))
+        photos = held_out or training
+        groups = self._rng.permutation(np.unique(photos.groups))[:MOST_GROUPS].tolist()
+        queries_a_group = min(MOST_QUERIES_A_GROUP, math.ceil(ENOUGH_QUERIES / len(groups)))
+        for group in groups:
+            members = self._rng.permutation(np.flatnonzero(np.equal(photos.groups, group)))
+            self._add_group(group, photos, members.tolist(), queries_a_group)
+        others = np.flatnonzero(~np.isin(training.groups, groups))
+        for position in self._rng.permutation(others)[: MOST_SEARCHED - len(self._searched)]:
+            index, picture = training.read(int(position), side)
+            self._searched.append((training.groups[index], picture.pixels(side)))
 
     @property
     def queries(self) -> int:
         return len(self._queries)
 
-    def score(self, model: Checkpoint, device: str) -> float:
-        """The share of the queries whose own picture comes first."""
-        runtime = TorchRuntime(model, device)
+    def score(self, model: Checkpoint) -> Score:
+        runtime = TorchRuntime(model, self._device)
+        size = (model.input_size, model.input_size)
 
         def embed(pictures: list[tuple[int, Pixels]]) -> np.ndarray:
-            pixels = np.stack([picture for _, picture in pictures])
+            images = (Image.fromarray(pixels) for _, pixels in pictures)
+            resized = [image.resize(size, Image.Resampling.BILINEAR) for image in images]
+            pixels = np.array(resized, np.uint8)
             starts = range(0, len(pixels), BATCH)
             return np.concatenate([runtime.embed(pixels[at : at + BATCH]) for at in starts])
 
-        nearest = (embed(self._queries) @ embed(self._searched).T).argmax(axis=1)
-        found = np.array([group for group, _ in self._searched])[nearest]
-        return round(float(np.mean(found == [group for group, _ in self._queries])), 4)
+        cosines = embed(self._queries) @ embed(self._searched).T
+        is_own = np.equal.outer(
+            [group for group, _ in self._queries], [group for group, _ in self._searched]
+        )
+        own = np.where(is_own, cosines, -1).max(axis=1)
+        leads = own - np.where(is_own, -1, cosines).max(axis=1)
+        margin = float(leads.mean() / (cosines.std() + 1e-9))
+        return Score(round(float(np.mean(leads > 0)), 4), margin)
+
+    def _add_group(self, group: int, photos: Photos, members: list[int], queries: int) -> None:
+        pictures = []
+        for member in members[: 1 + queries if self.is_real else 1]:
+            index, picture = photos.read(member, self._side)
+            if index == member:  # otherwise it was unreadable
+                pictures.append(picture)
+        if not pictures:
+            return
+        first, *rest = pictures
+        self._searched.append((group, first.pixels(self._side)))
+        if self.is_real:
+            self._queries += [(group, picture.pixels(self._side)) for picture in rest]
+        else:
+            self._queries += [(group, self._snapshot(first.image)) for _ in range(queries)]
+
+    def _snapshot(self, photo: Image.Image) -> Pixels:
+        thing = snapshots.thing_from(cutouts.within_bounds(photo, 2 * self._side), self._rng)
+        view = snapshots.among_clutter(thing, self._side, self._clutter, self._rng)
+        return as_pixels(view.pixels)
+
+    def _clutter(self, rng: Generator) -> Image.Image:
+        _, picture = self._training.read(int(rng.integers(len(self._training))), self._side)
+        return cutouts.within_bounds(picture.image, 2 * self._side)

@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 from model.training.recipe import Recipe
 from service.cli.training import train
 from tests.support.paths import ROOT
-from ticnn.types.errors import InvalidInput
 
 
 @pytest.fixture
@@ -37,14 +36,5 @@ def test_flags_reach_the_recipe(recipes):
         Recipe(),
         Recipe("softmax", input_size=96, transform="RT", transform_after=(1, 2), blend=0.5),
     ]
-
-
-def test_the_function_takes_its_arguments_by_position_or_name(recipes):
-    train("photos", "out", "default", "softmax", 5, 4, 0.1, 0.2, 64, None, 1, 0.3, 0.4, seed=7)
-    assert recipes == [
-        Recipe("softmax", 5, 4, 0.1, 0.2, 64, frozen_stages=1, surface_share=0.3, blend=0.4, seed=7)
-    ]
-    with pytest.raises(TypeError, match="stepz"):
-        train("photos", "out", stepz=1)
-    with pytest.raises(InvalidInput, match="such as 2,3"):
-        train("photos", "out", transform_after="last")
+    wrong = CliRunner().invoke(app, "photos --out out --transform-after last")
+    assert "such as 2,3" in str(wrong.exception)

@@ -19,7 +19,7 @@ from tests.support.gpu import needs_gpu
 from tests.support.pictures import view, write
 from ticnn.types.errors import InvalidInput, ModelError
 
-QUICK = Recipe(steps=4, batch_size=4, view_size=64, frozen_stages=2)
+QUICK = Recipe(steps=4, batch_size=4, view_size=64, frozen_stages=2, keep_trained=True)
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +95,7 @@ def test_two_processes_take_the_same_steps_as_one(photos, tmp_path, small_model)
         "--view-size=64",
         "--transform=none",
         "--frozen-stages=2",
+        "--keep-trained",
     ]
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     launch += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]

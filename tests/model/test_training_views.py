@@ -17,17 +17,16 @@ from model.runtime import Compute
 from model.training import cutouts, snapshots
 from model.training.attention import with_attention
 from model.training.augmentation import some_in_grey
-from model.training.batches import Batches, Steps
+from model.training.batches import Steps
 from model.training.data import Photos
 from model.training.descriptor_whitening import fit_whitening
 from model.training.loop import train
 from model.training.recipe import Recipe
 from model.training.validation import split
-from model.training.winograd import convolve
 from tests.support.pictures import encode, jpeg, pixels, view, write
 from ticnn.types.errors import InvalidInput
 
-QUICK = Recipe(steps=2, batch_size=6, view_size=64, input_size=64)
+QUICK = Recipe(steps=2, batch_size=6, view_size=64, input_size=64, keep_trained=True)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +67,7 @@ def test_a_picture_of_any_shape_gives_views(tmp_path, size, colour):
 
 
 def test_an_epoch_shows_no_photo_twice_and_takes_neighbours_together(folder):
-    batches = Batches(Photos(folder), replace(QUICK, view_size=32))
+    batches = Steps(Photos(folder), replace(QUICK, view_size=32))
     shown = torch.cat([batches[number][1][::2] for number in range(2)])
     assert len(set(shown.tolist())) == 12
     assert (shown.view(4, 3).diff() == 1).all()
@@ -108,7 +107,38 @@ def test_whole_groups_are_held_out_and_scored(folder, tmp_path, small_model):
     assert real["photos"] == 12
     assert real["held_out"] == {"queries": 2, "real": True, "before": 1, "after": 1}
     made = train(folder, tmp_path / "made", recipe, model=small_model).recipe["held_out"]
-    assert (made["queries"], made["real"]) == (4, False)
+    assert (made["queries"], made["real"]) == (4 * 8, False)
+
+
+def default_model_at(side, folder):
+    start = replace(load_model(), input_size=side, ranges={})
+    start.save(folder / "start.safetensors")
+    return start, folder / "start.safetensors"
+
+
+@pytest.mark.parametrize(("hold_out", "scores"), [(0.25, "held_out"), (0, "on_training_photos")])
+def test_training_that_does_harm_leaves_the_starting_model(
+    folder, tmp_path, caplog, hold_out, scores
+):
+    start, path = default_model_at(64, tmp_path)
+    harmful = replace(QUICK, learning_rate=1, hold_out=hold_out, keep_trained=False)
+    result = train(folder, tmp_path / "out", harmful, model=path)
+    assert result.recipe[scores]["after"] < result.recipe[scores]["before"]
+    assert (result.recipe["kept"], "Kept the starting model" in caplog.text) == ("starting", True)
+    assert load_model(tmp_path / "out").fingerprint == start.fingerprint
+
+
+def test_a_run_that_helps_is_kept(folder, tmp_path, caplog):
+    """Here the gain comes from the larger input, which takes fewer steps than learning would."""
+    caplog.set_level("INFO")
+    _, path = default_model_at(32, tmp_path)
+    recipe = replace(
+        QUICK, steps=1, learning_rate=1e-4, input_size=96, hold_out=0.25, keep_trained=False
+    )
+    result = train(folder, tmp_path / "out", recipe, model=path)
+    assert result.recipe["held_out"]["after"] > result.recipe["held_out"]["before"]
+    assert (result.recipe["kept"], "Kept the trained model" in caplog.text) == ("trained", True)
+    assert load_model(tmp_path / "out").input_size == 96
 
 
 def test_a_new_attention_layer_changes_no_descriptor():
@@ -146,19 +176,6 @@ def test_whitening_mutes_what_differs_between_views_of_one_thing():
 
     assert partners_found(describe(averages)) < 0.6
     assert partners_found(describe(whitened)) > 0.95
-
-
-@given(st.integers(1, 13), st.integers(1, 13))
-def test_winograds_method_gives_the_convolution_and_its_gradients(height, width):
-    torch.manual_seed(0)
-    layer = torch.nn.Conv2d(5, 7, 3, padding=1, bias=False)
-    maps = torch.randn(2, 5, height, width, requires_grad=True)
-
-    def with_gradients(outputs):
-        return [outputs, *torch.autograd.grad(outputs.square().sum(), [maps, layer.weight])]
-
-    direct = with_gradients(layer(maps))
-    torch.testing.assert_close(with_gradients(convolve(layer, maps)), direct, atol=2e-3, rtol=1e-4)
 
 
 def test_a_share_of_the_views_loses_its_colour():

@@ -8,7 +8,7 @@ settings: `FULL`, which is the paper's, and `QUICK`.
     classify     Tables 2 and 3                classifiers, photo_sets
     invariance   Figure 5                      firing_counts
     retrieval    Table 4                       bag_of_words, exact_scores
-    tiled        Le et al. (2010)              tiled_plan, tiled_trials, tiled_networks
+    tiled        Le et al. (2010)              tiled_plan, tiled_trials, tiled_networks, svm
 
 They share `plans` (checking and changing settings), `study` (caching and resuming), `datasets`,
 `supervised` (the training loop), `results` and `figures`.

@@ -11,8 +11,9 @@ from model.checkpoint import Checkpoint
 from model.encoders import find_encoder
 from model.layers.random_transform import RandomTransform
 from model.network import Network, map_stages
+from model.training.seeds import seeded
 from ticnn.experiments.photo_sets import PhotoSplit
-from ticnn.experiments.study import Cell, Study, seeded
+from ticnn.experiments.study import Cell, Study
 from ticnn.experiments.supervised import Schedule, cut_tenfold, fit
 from ticnn.types.errors import InvalidInput
 

@@ -55,7 +55,7 @@ class FiringCounts:
 
     limits: list[Tensor]  # (U,), the thresholds
     fired: list[Tensor]  # (U,), on how many pictures
-    kept: list[Tensor]  # (trajectories, U), the rates of firing along them, summed over those
+    kept: list[Tensor]  # (trajectories, U), the rate of firing along each, summed over pictures
 
     @classmethod
     def of(cls, limits: list[Tensor]) -> "FiringCounts":
@@ -71,8 +71,6 @@ class FiringCounts:
             self.fired[layer] += fires
             rates = [(layers[layer][:, fires] > limit[fires]).float().mean(0) for layers in along]
             self.kept[layer][:, fires] += torch.stack(rates)
-
-    see = add  # its earlier name
 
     def scores(self, images: int) -> list[list[float]]:
         """By layer and trajectory: L / G of the best units. One that fires too seldom has 0."""

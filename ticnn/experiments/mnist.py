@@ -11,11 +11,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from model.layers.random_transform import Warps, warp
+from model.training.seeds import seeded
 from ticnn.experiments import datasets, digit_networks
 from ticnn.experiments.datasets import LabelledImages
 from ticnn.experiments.plans import check_plan
 from ticnn.experiments.results import Chart, Results, over_seeds
-from ticnn.experiments.study import Cell, Study, seeded
+from ticnn.experiments.study import Cell, Study
 from ticnn.experiments.supervised import Batch, Schedule, accuracy, batch_indices, cut_tenfold, fit
 from ticnn.types.errors import InvalidInput
 

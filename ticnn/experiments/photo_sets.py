@@ -14,9 +14,10 @@ from torch.utils.data import DataLoader, Dataset
 
 from model.layers.random_transform import Warps, warp
 from model.runtime import cores
+from model.training.augmentation import as_tensor
 from model.training.data import Photos
+from model.training.seeds import seeded
 from ticnn.experiments.datasets import class_labels, class_names, shuffled
-from ticnn.experiments.study import seeded
 from ticnn.experiments.supervised import Batch, batch_indices
 from ticnn.types.errors import InvalidInput
 
@@ -40,7 +41,7 @@ def load_resized(photos: Photos, index: int, size: int) -> tuple[int, Tensor]:
         Image.Resampling.BILINEAR,
         box=(left, top, left + width, top + height),
     )
-    return index, torch.tensor(np.asarray(resized)).permute(2, 0, 1) / 255
+    return index, as_tensor(resized)
 
 
 def centre(pictures: Tensor, size: int) -> Tensor:

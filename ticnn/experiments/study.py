@@ -2,30 +2,19 @@
 
 import hashlib
 import json
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numpy as np
 import torch
 
-from model.files import replacing
 from model.network import torch_device
+from model.training.resuming import StateFile
 from ticnn.types.errors import InvalidInput
 
 Cached = TypeVar("Cached")  # tensors, numbers and text, in lists and dicts
 Report = Callable[[str, int, int], None]  # what is being done, how far it is, and out of how many
-
-
-@contextmanager
-def seeded(*numbers: int) -> Iterator[None]:
-    """Seed torch from these numbers, and restore its state afterwards."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(int(np.random.SeedSequence(numbers).generate_state(1)[0]))
-        yield
 
 
 @dataclass
@@ -34,23 +23,21 @@ class Cell:
 
     study: "Study"
     label: str
-    _file: Path
-    _saved: float
+    _file: StateFile
 
     def interrupted(self) -> dict[str, Any] | None:
         """The state that `advance` last saved, if an earlier run was interrupted."""
-        return _load(self._file) if self._file.exists() else None
+        return cast(dict[str, Any] | None, self._file.load())
 
     def advance(self, done: int, total: int, state: Callable[[], object] | None = None) -> None:
         """Report progress, and now and then save what `state` returns."""
-        if state and time.monotonic() - self._saved >= self.study.save_every:
-            _save(self._file, state())
-            self._saved = time.monotonic()
+        if state:
+            self._file.save_if_due(state)
         self.study.report(self.label, done, total)
 
 
 class Study:
-    """Where an experiment runs: its folder of results, its device, and whom it tells progress."""
+    """Where an experiment runs: its folder of results, its device, and a progress callback."""
 
     def __init__(
         self,
@@ -71,21 +58,9 @@ class Study:
     def cell(self, label: str, key: object, work: Callable[[Cell], Cached]) -> Cached:
         """Run `work`, or return its cached result. `label` and `key` must hold all its inputs."""
         name = hashlib.sha256(json.dumps([label, key], sort_keys=True).encode()).hexdigest()[:24]
-        finished = self.out / "work" / f"{name}.done"
-        unfinished = finished.with_suffix(".state")
-        if not finished.exists():
-            _save(finished, work(Cell(self, label, unfinished, time.monotonic())))
-            unfinished.unlink(missing_ok=True)
-        return cast(Cached, _load(finished))
-
-
-def _save(path: Path, value: object) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        torch.save(value, file)
-
-
-def _load(path: Path) -> Any:
-    try:
-        return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # the unpickler raises whatever the bytes lead it to
-        raise InvalidInput(f"{path} is damaged. Delete it, and that part is redone.") from error
+        finished = StateFile(self.out / "work" / f"{name}.done")
+        unfinished = StateFile(finished.path.with_suffix(".state"), self.save_every)
+        if not finished.path.exists():
+            finished.save(work(Cell(self, label, unfinished)))
+            unfinished.delete()
+        return cast(Cached, finished.load())

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ticnn.experiments.study import Cell, seeded
+from model.training.seeds import seeded
+from ticnn.experiments.study import Cell
 from ticnn.types.errors import ModelError
 
 Batch = tuple[Tensor, Tensor]  # inputs (N, ...) and their classes (N,)

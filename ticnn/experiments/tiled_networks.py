@@ -10,8 +10,9 @@ from torch.nn import functional
 from model.backbones.tiled import TiledStage
 from model.layers.tiled import SqrtPool, TiledConv2d
 from model.training import tica
+from model.training.seeds import seeded
 from model.training.whitening import fit_whitening
-from ticnn.experiments.study import Cell, seeded
+from ticnn.experiments.study import Cell
 from ticnn.experiments.supervised import Batch, Schedule, batch_indices, fit
 
 FIELD = 8  # the side of a first-layer unit's receptive field

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from model.training.svm import COSTS
 from ticnn.experiments.plans import check_plan
+from ticnn.experiments.svm import COSTS
 from ticnn.experiments.tiled_networks import FIELD, Design
 from ticnn.types.errors import InvalidInput
 

@@ -11,11 +11,12 @@ from itertools import islice
 from torch import Tensor
 
 from model.training import tica
-from model.training.svm import fit_svm
+from model.training.seeds import seeded
 from model.training.whitening import Zca
 from ticnn.experiments.datasets import Dataset
 from ticnn.experiments.results import Row
-from ticnn.experiments.study import Cell, Study, seeded
+from ticnn.experiments.study import Cell, Study
+from ticnn.experiments.svm import fit_svm
 from ticnn.experiments.tiled_networks import FIELD, Design, Extractor, fine_tune, pretrain
 from ticnn.experiments.tiled_plan import TiledPlan
 from ticnn.types.errors import InvalidInput

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from model.training.seeds import seeded
 from ticnn.experiments import digit_networks, mnist
 from ticnn.experiments.exact_scores import ns_scores
 from ticnn.experiments.firing_counts import FiringCounts, thresholds
 from ticnn.experiments.photo_sets import distortion
-from ticnn.experiments.study import seeded
 from ticnn.experiments.supervised import accuracy, batch_indices, cut_tenfold
 
 

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from model.training.seeds import torch_seed
+
 BATCH_VALUES = 4_000_000
 AXES = 200  # principal axes that the preconditioner corrects
 AXES_SAMPLE = 3000  # samples from which they are estimated
@@ -80,8 +82,7 @@ class _Problem:
         self.gain = (variance + 0.01 * variance.mean() + 1e-12).rsqrt()
         stride = math.ceil(count / AXES_SAMPLE)
         sample = (self._read(features[::stride]) - self.mean) * self.gain
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
+        with torch_seed(0):
             _, spread, self.axes = torch.svd_lowrank(sample, min(AXES, *sample.shape), niter=1)
         self.curvature = spread.square()[:, None] * count / len(sample)
 
