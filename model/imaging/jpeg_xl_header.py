@@ -33,7 +33,7 @@ class _Bits:
 
     def __init__(self, data: bytes) -> None:
         self.text = _as_bits(int.from_bytes(data, "little"), 8 * len(data))
-        self.at: int = 0
+        self.at = 0
 
     def take(self, count: int = 1) -> int:
         self.at += count
@@ -95,8 +95,8 @@ class Header:
         return start + self._codestream[HEADER_BYTES:]
 
     def _start_of_extensions(self) -> int:
-        bits: _Bits = self._bits
-        bits.at = self.channels[-1].place.stop
+        bits = self._bits
+        bits.at = int(self.channels[-1].place.stop)
         bits.take(3)  # not in XYB, and with an ICC profile, as CMYK always is
         bits.number(_ENUM)  # the colour space
         if self._has_extra_fields and not bits.take():
