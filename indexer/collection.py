@@ -9,9 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from indexer.backends.connecting import driver_for
+from indexer.backends.connecting import driver_for, open_store
 from indexer.backends.index import Index
 from indexer.backends.index_options import IndexOptions
 from indexer.duplicates.decisions import Decisions
@@ -22,12 +23,13 @@ from indexer.evaluation.cases import QuerySets
 from indexer.evaluation.result import Evaluation
 from indexer.evaluation.run import EvaluationOptions, Evaluator
 from indexer.execution.timing import Stages
-from indexer.ingest.additional_models import AdditionalModels
-from indexer.ingest.finishing import Finisher
-from indexer.ingest.reindex import Reindexer, ReindexResult
-from indexer.ingest.restore import Restorer, RestoreResult
-from indexer.ingest.run import IndexingRun
+from indexer.ingest.downloads import Downloads
+from indexer.ingest.job import run_job
+from indexer.ingest.reindex import ReindexResult, reindex
+from indexer.ingest.restore import RestoreResult, restore
+from indexer.ingest.schedule import Schedule
 from indexer.ingest.uploads import Added, store_upload
+from indexer.ingest.watching import Watcher
 from indexer.maintenance.check import CheckResult, check_collection
 from indexer.maintenance.description import (
     Description,
@@ -48,7 +50,6 @@ from indexer.store.lookups import MOST_VALUES, FieldSummary, summarise_fields
 from indexer.store.place import Place, place_of
 from indexer.store.preferences import WITHOUT_ENDING
 from indexer.store.spelling import spelling_warnings
-from indexer.store.store import Store
 from model.catalogue import DEFAULT, Model, checkpoint_of, stands_for
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
@@ -76,7 +77,8 @@ class Collection:
 
     `directory` may also be a PostgreSQL URL. A missing or empty directory, or a database without
     a collection, becomes a new one with `model`, or the default one. `encoders` are the Python
-    objects that its additional models were made with.
+    objects that its additional models were made with. `light` is the choice of uploads, and of
+    jobs that make none.
     """
 
     def __init__(
@@ -88,9 +90,10 @@ class Collection:
         limits: Limits = Limits(),
         index: IndexOptions = IndexOptions(),
         encoders: Iterable[ImageEncoder] = (),
+        light: bool | None = None,
     ) -> None:
         wanted = cache(partial(checkpoint_of, DEFAULT if model is None else model))
-        store = Store(directory, wanted)
+        store = open_store(directory, wanted)
         self._store = store
         self._driver = driver_for(store.place)
         self._compute = compute
@@ -104,9 +107,10 @@ class Collection:
         self._loaded = LoadedModels(
             store, self._originals, self._local_index, self._new_extractor, self._new_index
         )
-        self._additional = AdditionalModels(store, self._originals, compute, self._loaded)
+        self._downloads = Downloads(store, compute, light)
+        self._schedule = Schedule(store, self._originals, compute, self._loaded, self._downloads)
         self._finder = lru_cache(maxsize=1)(self._new_finder)  # it remembers what it has compared
-        self.models = ModelManager(store, self._loaded, self._additional)
+        self.models = ModelManager(self._schedule)
         self.copies = Decisions(store, self._originals, self._compare, limits.max_metadata_bytes)
         self.mover = Mover(store, self.copies)
         try:
@@ -185,9 +189,7 @@ class Collection:
                 self._store, parts.extractor, data, name, metadata, replace=replace
             )
         )
-        warnings = [added.warning, *self._additional.describe_one(added.image, data)]
-        finisher = Finisher(self._store, self._originals, self._extractor)
-        warnings += finisher.finish_one(added.image, data, self._additional)
+        warnings = [added.warning, *self._schedule.finish(np.array([added.image.id]))]
         return Added(added.image, added.outcome, " ".join(filter(None, warnings)) or None)
 
     def get(self, image_id: int) -> Image:
@@ -239,7 +241,8 @@ class Collection:
         return spelling_warnings(self._store.database, keep, group_by, found=found)
 
     def delete(self, image_id: int, *, exclude: bool = False) -> None:
-        """Forget an image. A file in a source is not touched, so the next scan adds it again.
+        """Remove an image. An upload is erased. A file in a source is not touched, so the next
+        scan brings its image back, with its id and metadata.
 
         With `exclude`, scans pass over the file, and `restore` can undo the removal.
         """
@@ -248,6 +251,8 @@ class Collection:
             if exclude:
                 self._store.removals.forget_expired()
                 self._store.removals.exclude(image)
+            elif image.origin:
+                self._store.removals.set_aside(image)
             else:
                 self._store.edits.delete([image.id])
 
@@ -264,8 +269,7 @@ class Collection:
 
     def restore(self, keep: Filter = Filter(), report: Reporter = silent) -> RestoreResult:
         """Bring excluded images back, with their ids and metadata."""
-        restorer = Restorer(self._store, self._originals, self._extractor, self._additional)
-        return restorer.restore(self.excluded(keep), report)
+        return restore(self._schedule, self.excluded(keep), report)
 
     def thumbnail(self, image_id: int) -> bytes:
         with self._store.snapshot():
@@ -285,7 +289,7 @@ class Collection:
         """The same without loss, as a PNG."""
         image = self.get(image_id)
         side = RENDERING_SIDE * min(image.width, image.height) // max(image.width, image.height)
-        picture = self._decoder.decode(self.original(image_id), max(1, side), part=image.part)
+        picture = self._decoder.decode(self._originals.load(image), max(1, side), part=image.part)
         return picture.png(RENDERING_SIDE)
 
     def preview_file(self, data: bytes, part: str = "") -> tuple[bytes, tuple[int, int]]:
@@ -397,11 +401,15 @@ class Collection:
         report: Reporter = silent,
     ) -> JobResult:
         """Bring the collection up to date with folders, archives and single pictures."""
-        return self._indexing().run(sources, options, report)
+        return run_job(self._schedule, sources, options, report, self.maintain)
 
     def rescan(self, options: JobOptions = JobOptions(), report: Reporter = silent) -> JobResult:
         """The same for every source of the collection."""
-        return self._indexing().run(None, options, report)
+        return run_job(self._schedule, None, options, report, self.maintain)
+
+    def watcher(self, sources: Sequence[Path]) -> Watcher:
+        """Notices changes in folders and archives. `describe` tells of those that it cannot."""
+        return Watcher(sources, self.takes_files_without_ending, self._store.watch_problems.publish)
 
     def sources(self) -> list[SourceInfo]:
         return list_sources(self._store)
@@ -416,13 +424,13 @@ class Collection:
         """Replace the default model. `use_thumbnails` stands in for originals that are gone."""
         checkpoint = checkpoint_of(model)
         self._loaded.admit(checkpoint)
-        new = self._loaded.parts(self._store.models.add(checkpoint))
-        reindexer = Reindexer(self._store, self._originals, new.extractor, new.index)
-        return reindexer.run(report, use_thumbnails=use_thumbnails)
+        new = self._store.models.add(checkpoint)
+        return reindex(self._schedule, new, report, use_thumbnails=use_thumbnails)
 
     def describe(self) -> Description:
+        light = self._downloads.is_light()
         return self._loaded.run(
-            lambda parts: describe_collection(self._store, parts.index, self._compute)
+            lambda parts: describe_collection(self._store, parts.index, self._compute, light=light)
         )
 
     def check(self, report: Reporter = silent, *, originals: bool = False) -> CheckResult:
@@ -460,7 +468,7 @@ class Collection:
 
     @contextmanager
     def _scratch(self, model: ModelInfo) -> Iterator["Collection"]:
-        """An empty collection with the same model, which is deleted afterwards."""
+        """An empty collection with the same model, which downloads nothing and is then deleted."""
         with (
             # Windows cannot delete an index's file while it is still mapped into memory.
             TemporaryDirectory(prefix="ticnn-", ignore_cleanup_errors=True) as folder,
@@ -468,20 +476,11 @@ class Collection:
                 folder, model=self._loaded.checkpoint(model), compute=self._compute
             ) as scratch,
         ):
+            scratch._downloads.hand_over()
             yield scratch
 
     def _extractor(self) -> DescriptorExtractor:
         return self._loaded.run(lambda parts: parts.extractor)
-
-    def _indexing(self) -> IndexingRun:
-        return IndexingRun(
-            self._store,
-            self._originals,
-            self._compute,
-            self._extractor,
-            self.maintain,
-            self._additional,
-        )
 
     def _search(
         self, build: Callable[[QueryBuilder], Query], options: SearchOptions, warn: Warn

@@ -1,12 +1,15 @@
 """From a place to its backend."""
 
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from indexer.backends.driver import Driver
 from indexer.backends.local.driver import LocalDriver
 from indexer.store.backend import Backend
-from indexer.store.place import Place
+from indexer.store.place import Place, place_of
+from indexer.store.store import Store
+from model.checkpoint import Checkpoint
 from model.optional import ensure_installed, remedy
 from ticnn.types.errors import NotFound, StorageError
 
@@ -29,6 +32,11 @@ def driver_for(place: Place) -> Driver:
 def connect(place: Place) -> Backend:
     """Nothing is read or created yet."""
     return driver_for(place).database()
+
+
+def open_store(place: Place | str, first_model: Callable[[], Checkpoint]) -> Store:
+    """The store in a directory or at a URL. `first_model` is called only to create one."""
+    return Store(connect(place_of(place)), first_model)
 
 
 def holds_collection(place: Place) -> bool:

@@ -26,11 +26,17 @@ class IndexOptions:
         best_power = round(math.log2(2 * math.sqrt(count)))
         lists = 1 << min(best_power, int(math.log2(count / POINTS_PER_LIST)))
         # The finest codes that fit in memory. Product quantisation needs 10,000 to train on.
-        code_sizes = {"SQ8": dimensions, "SQ4": dimensions // 2, "PQ64": 64}
+        code_sizes = {"SQ8": dimensions, "SQ4": dimensions // 2}
         for codes, size in code_sizes.items():
             if count * (size + 16) <= self.memory or (codes == "SQ4" and count < 10_000):
                 return f"IVF{lists},{codes}"
-        return f"IVF{lists},PQ32"
+        parts = 64 if count * (64 + 16) <= self.memory else 32
+        if parts >= dimensions // 2:  # which would be no smaller
+            return f"IVF{lists},SQ4"
+        # The parts must be of equal length. Zeros at the end of a vector change no distance.
+        padded = parts * math.ceil(dimensions / parts)
+        padding = "" if padded == dimensions else f"Pad{padded},"
+        return f"{padding}IVF{lists},PQ{parts}"
 
     def check(self, dimensions: int) -> None:
         if self.factory is None or must_avoid_faiss():

@@ -38,10 +38,6 @@ class Recall:
         enough = (width for width in widths if self.of(search(width)) >= TARGET_RECALL)
         return next(enough, widths[-1])
 
-    def least_effort(self, search: Callable[[int], Sequence[Ids]], efforts: Sequence[int]) -> int:
-        """The first release's name for `smallest_width`."""
-        return self.smallest_width(search, efforts)
-
     def _scores(self, found: Sequence[Ids]) -> list[Descriptors]:
         return [
             self._table.fetch(ids[ids != query_id])[1] @ query

@@ -28,8 +28,6 @@ class TopK:
             self.ids = np.take_along_axis(self.ids, best, axis=1)
             self._scores = np.take_along_axis(self._scores, best, axis=1)
 
-    see = add  # its name in the first release
-
 
 def scan(pages: Iterable[Page], queries: Descriptors, k: int) -> list[Ids]:
     """The k nearest ids for each query, in no order."""

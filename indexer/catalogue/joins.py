@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote
 
-from indexer.catalogue.tables import Record, Row, match_rows, read_records, read_table
+from indexer.catalogue.tables import Line, Row, match_rows, read_lines, read_table
 from model.imaging import has_media_ending
 from ticnn.types.errors import InvalidInput, Problem
 from ticnn.types.metadata import folded
@@ -39,15 +39,15 @@ class Join:
     def read(self, path: Path) -> list[Row]:
         """A row with several images comes once for each. Image columns are not among its cells."""
         if self.key_column:
-            return self._rows(read_records(path, [self.key_column]))
+            return self._rows(read_lines(path, [self.key_column]))
         if self.image_columns:
-            return self._rows(read_records(path, self.image_columns))
+            return self._rows(read_lines(path, self.image_columns))
         return read_table(path)
 
     def match(self, rows: list[Row], names: Names) -> Matches:
         return _match_keys(rows, names) if self.key_column else match_rows(rows, names)
 
-    def _rows(self, records: list[Record]) -> list[Row]:
+    def _rows(self, records: list[Line]) -> list[Row]:
         joined = {
             folded(column.strip()) for column in self.image_columns or [self.key_column or ""]
         }
@@ -65,7 +65,7 @@ class Join:
 
 def suggestion(path: Path, names: Names) -> str:
     """Which columns would join a table to these images, for one of which no row matched."""
-    records = read_records(path, [])[:SAMPLED_ROWS]
+    records = read_lines(path, [])[:SAMPLED_ROWS]
     sample = list(islice(names, SAMPLED_NAMES))
     columns = list(records[0].cells) if records else []
     by_name = [c for c in columns if _fits(Join(image_columns=(c,)), records, sample)]
@@ -85,7 +85,7 @@ def suggestion(path: Path, names: Names) -> str:
     )
 
 
-def _fits(join: Join, records: list[Record], names: Names) -> bool:
+def _fits(join: Join, records: list[Line], names: Names) -> bool:
     return bool(join.match(join._rows(records), names)[0])
 
 

@@ -22,7 +22,7 @@ class Row:
     cells: dict[str, str]  # the other columns
 
 
-class Record(NamedTuple):
+class Line(NamedTuple):
     line: int
     cells: dict[str, str]  # by column, as the header spells it
 
@@ -35,13 +35,13 @@ def read_table(path: Path, *required: str) -> list[Row]:
     """Read a table that has a `name` column, and the `required` ones. Cells stay text."""
     keys = ("name", *required)
     rows = []
-    for line, cells in read_records(path, keys):
+    for line, cells in read_lines(path, keys):
         values = {c.lower() if c.lower() in keys else c: cell for c, cell in cells.items()}
         rows.append(Row(line, values.pop("name"), values))
     return rows
 
 
-def read_records(path: Path, columns: Sequence[str]) -> list[Record]:
+def read_lines(path: Path, columns: Sequence[str]) -> list[Line]:
     """The header is the first line that has `columns`, in any case, or else the widest line."""
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -98,7 +98,7 @@ def _columns(path: Path, cells: list[str], columns: Sequence[str]) -> list[str]:
     return names
 
 
-def _record(path: Path, line: int, header: list[str], cells: list[str]) -> Record:
+def _record(path: Path, line: int, header: list[str], cells: list[str]) -> Line:
     values = {}
     for number, (column, cell) in enumerate(zip_longest(header, cells, fillvalue="")):
         if column:
@@ -108,7 +108,7 @@ def _record(path: Path, line: int, header: list[str], cells: list[str]) -> Recor
                 f"{path}, line {line}: the cell {cell!r} has no column name above it. "
                 "Name the column, or put quotation marks around cells that hold the separator."
             )
-    return Record(line, values)
+    return Line(line, values)
 
 
 def match_rows(

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -60,6 +61,20 @@ def in_parallel(
 def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     remaining = iter(items)
     return iter(lambda: list(islice(remaining, size)), [])
+
+
+def timed_chunks(items: Iterable[Item], size: int, seconds: float) -> Iterator[list[Item]]:
+    """Chunks for commits: each ends when it has `size` items, or has been open for `seconds`."""
+    chunk: list[Item] = []
+    since = time.monotonic()
+    for item in items:
+        chunk.append(item)
+        if len(chunk) >= size or time.monotonic() - since > seconds:
+            yield chunk
+            chunk = []
+            since = time.monotonic()
+    if chunk:
+        yield chunk
 
 
 def chunks_by_bytes(

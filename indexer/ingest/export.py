@@ -11,8 +11,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from indexer.ingest.parts import read_parts
-from indexer.ingest.reading import Reader, Reading
+from indexer.ingest.reader import Reader, Reading
+from indexer.ingest.stages.parts import read_parts
 from indexer.records import Content, ModelInfo
 from indexer.sources import Entry, Source, natural_name, open_source, printable
 from indexer.sources.base import ignore_errors
@@ -109,7 +109,7 @@ class _Export:
         total = sum(1 for _ in source.entries(ignore_errors))
         done = 0
         entries = source.entries(partial(self._fail, label))
-        chunks = self._reader.read(entries, sequential=source.sequential, distant=source.distant)
+        chunks = self._reader.read(source, entries)
         with closing(chunks):
             for readings in chunks:
                 for reading in readings:
@@ -132,7 +132,8 @@ class _Export:
                 self._fail(label, reading.entry.path, str(error))
 
     def _keep_parts(self, label: str, entry: Entry, sha256: str) -> None:
-        for read in read_parts(self._reader, entry.read(), sha256):
+        file = entry.for_decoder(self._reader.limits)
+        for read in filter(None, read_parts(self._reader, file, sha256)):
             for part, content in read.contents.items():
                 self._write(f"{_name(label, entry.path)}#{part}", content)
             for part, reason in read.errors.items():

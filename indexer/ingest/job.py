@@ -1,321 +1,100 @@
-"""The batch job: brings a collection up to date with its sources.
+"""A job: a scan of some sources, then a metadata table, then every stage that is due."""
 
-It scans them, follows images whose files have moved, stores new content, and then may prune.
-Jobs may overlap, so each write first checks that its image is still as the scan saw it.
-"""
-
-import os
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-from indexer.execution.threads import chunks
-from indexer.ingest.hashing import hash_files
-from indexer.ingest.moves import VANISHED, follow_moves
-from indexer.ingest.options import check_options
-from indexer.ingest.other_files import OtherFile, OtherFiles
-from indexer.ingest.pruning import folders_of, prune
-from indexer.ingest.reading import Reader, Reading
-from indexer.ingest.saving import Saver
-from indexer.ingest.scopes import Placement, Request, Scope
-from indexer.ingest.survey import JobSurvey, Unmatched, Whereabouts
-from indexer.ingest.writes import JobWrites
-from indexer.records import Content, ModelInfo, RemovedImage, SourceRecord
-from indexer.sources import (
-    Archive,
-    Entry,
-    Folder,
-    Source,
-    natural_name,
-    open_source,
-    reopen,
-)
-from indexer.sources.base import ignore_others
-from indexer.sources.copying import is_being_written
-from indexer.sources.locations import Url, absolute, locate
-from indexer.store.images import Pending
+from indexer.ingest.metadata_table import MetadataTable
+from indexer.ingest.options import check_options, join_of
+from indexer.ingest.runners.cluster_scan import ClusterScan
+from indexer.ingest.scan.scan import Scan
+from indexer.ingest.schedule import Schedule
+from indexer.ingest.stages.stage import Stage
 from indexer.store.preferences import WITHOUT_ENDING
-from indexer.store.store import Store
-from ticnn.types.errors import Forbidden, InvalidInput, SourceError
-from ticnn.types.job_options import JobOptions, anywhere
+from ticnn.types.errors import ModelChanged, SourceChanged
+from ticnn.types.job_options import JobOptions
 from ticnn.types.job_result import JobResult
 from ticnn.types.progress import Progress, Reporter
 
-COMMIT_FILES = 512
-COMMIT_SECONDS = 0.5
-SCAN_FILES = 512  # looked up in one snapshot
-
-Batches = Generator[tuple[Scope, list[Reading]], None, None]
+ATTEMPTS = 5  # a scan starts again, keeping its commits, when its model or a source is switched
 
 
-class Job:
-    """Runs once. If it raises, `result` counts what it had committed."""
+def run_job(
+    schedule: Schedule,
+    sources: Sequence[Path | str] | None,
+    options: JobOptions,
+    report: Reporter,
+    maintain: Callable[[Callable[[], None]], None],
+) -> JobResult:
+    """Index `sources`, or with None every source of the collection.
 
-    def __init__(
-        self, store: Store, model: ModelInfo, reader: Reader, options: JobOptions, report: Reporter
-    ) -> None:
-        self._store = store
-        self._model = model
-        self._options = options
-        self._reader = replace(reader, known=self._known)
-        self._total = 0  # files to read
-        self.result = JobResult(dry_run=options.dry_run)
-        self._report = self.result.attached_to(report)
-        self.source_ids: set[int] = set()  # of the sources that were listed, whole or a folder
-        self.single_names: list[str] = []  # of the pictures that were given by themselves
-        self._folder_names: list[str] = []  # what the names in the listed parts start with
-        remembered = store.preferences.get(WITHOUT_ENDING, False)
-        chosen = options.without_ending
-        self._without_ending = bool(remembered if chosen is None else chosen)
+    `maintain` updates the search indexes, and calls its argument now and then meanwhile.
+    """
+    started = time.monotonic()
+    store = schedule.store
+    indexed = store.position()
+    check_options(options, len(sources or ()))
+    table = MetadataTable(store, options.metadata, join_of(options)) if options.metadata else None
+    if not options.dry_run:
+        _remember(schedule, options)
+    scan = _finished_scan(schedule, sources, options, report)
+    result = scan.result
+    report = result.attached_to(report)
+    runner = schedule.runner(result, report, options.ray)
 
-    def covers(self) -> Callable[[str], bool]:
-        """A test of whether the job has looked for the file of an image with a given name."""
-        folders = tuple(self._folder_names)
-        singles = set(self.single_names)
-        return lambda name: name.startswith(folders) or name in singles
+    def run_and_index(stages: list[Stage[Any]]) -> None:
+        nonlocal indexed
+        schedule.catch_up(runner, stages, scan.source_ids)
+        if store.position() != indexed:
+            indexed = store.position()
+            maintain(lambda: report(Progress("building the search index", 0)))
 
-    def run(self, paths: Sequence[Path | str]) -> JobResult:
-        check_options(self._options, len(paths))
-        # Every path is checked before any work starts.
-        return self._run([self._request(path, self._options.source_name) for path in paths])
-
-    def run_all(self) -> JobResult:
-        """Rescan every source. One that cannot be opened is listed as failed, and left as it is."""
-        if self._options.source_name is not None:
-            raise InvalidInput("A source name names one source. Give its path too.")
-        check_options(self._options, 0)
-        requests: list[Request] = []
-        for record in self._store.sources.all().values():
-            try:
-                requests += self._requests_for(record)
-            except Forbidden as error:
-                self.result.warn(record.name, str(error))
-            except SourceError as error:
-                remedy = "Mount it, index it at its new place with --source-name, or remove it."
-                self.result.fail(record.name, f"{error} {remedy}")
-        return self._run(requests, skip_damaged=True)
-
-    def _request(self, path: Path | str, name: str | None) -> Request:
-        location = locate(path)
-        source = open_source(location, self._options.allowed)
-        return Request(source, absolute(location), natural_name(location), name)
-
-    def _requests_for(self, record: SourceRecord) -> Iterator[Request]:
-        location = locate(os.fsdecode(record.location))
-        allowed = self._options.allowed
-        if not (allowed is anywhere if isinstance(location, Url) else allowed(location)):
-            raise Forbidden("It is outside the configured roots, and was not scanned.")
-        if isinstance(location, Path) and not os.path.exists(location):
-            raise SourceError(f"{location} does not exist.")
-        if record.whole:
-            source = reopen(location)
-            source.allowed = allowed
-            yield Request(source, location, record.name, record.name)
-            return
-        for image in self._store.images.each(record.id):
-            assert image.origin is not None
-            try:
-                yield self._request(str(location / os.fsdecode(image.origin.path)), record.name)
-            except SourceError:
-                self.result.fail(image.name, "The file is gone. Remove its image if it stays so.")
-
-    def _run(self, requests: list[Request], *, skip_damaged: bool = False) -> JobResult:
-        with ExitStack() as stack:
-            versions: dict[Source, object] = {}
-            opened = []
-            for request in requests:
-                source = request.source
-                source.without_ending = self._without_ending
-                try:
-                    if self._options.prune and isinstance(source, Archive):
-                        versions[source] = source.version()
-                    stack.enter_context(source)
-                    opened.append(request)
-                except SourceError as error:
-                    if not skip_damaged:
-                        raise
-                    self.result.fail(request.natural_name, str(error))
-            scopes = Placement(self._store, self.result).scopes(opened)
-            self._survey = stack.enter_context(closing(JobSurvey(scopes)))
-            self._writes = JobWrites(self._store, self._model.generation, self._survey, self.result)
-            self._others = stack.enter_context(
-                closing(OtherFiles(self._store, scopes, self.result))
-            )
-            self._index(scopes)
-            self._others.finish([*self._folder_names, *self.single_names], self._survey.lists)
-            if self._options.prune:
-                prune(self._writes, versions, self._report, force=self._options.force)
-        self.result.sort()
-        return self.result
-
-    def _index(self, scopes: list[Scope]) -> None:
-        self._scan(scopes)
-        self._follow_moves()
-        self._ingest(scopes)
-
-    def _scan(self, scopes: list[Scope]) -> None:
-        for scope in scopes:
-            self._list(scope)
-        if self._options.prune or self._has_new_files():
-            for scope in scopes:
-                self._note_missing(scope)
-
-    def _has_new_files(self) -> bool:
-        return self._survey.count_todo() > 0
-
-    def _list(self, scope: Scope) -> None:
-        source = scope.source
-        source.on_other = lambda *file: self._others.note(scope, OtherFile.of(source, *file))
-        entries = scope.entries(partial(self._unreadable, scope))
-        for some in chunks(enumerate(entries), SCAN_FILES):
-            with self._store.snapshot():
-                for place, entry in some:
-                    self._look_up(scope, place, entry)
-            self._report(Progress("scanning", self._survey.seen[scope]))
-        source.on_other = ignore_others
-        self._finish_listing(scope)
-
-    def _look_up(self, scope: Scope, place: int, entry: Entry) -> None:
-        image = self._store.holder(scope.name(entry.path))
-        is_excluded = isinstance(image, RemovedImage) and image.excluded
-        is_settled = (
-            image is not None
-            and scope.is_unchanged(image, entry)
-            and not self._options.rehash
-            and (is_excluded or not isinstance(image, RemovedImage))
-        )
-        if not self._add_file(scope, place, entry, todo=not is_settled):
-            return
-        if is_settled:
-            self.result.excluded += is_excluded
-            self.result.unchanged += not is_excluded
-        elif image and image.origin:
-            self._survey.add_unmatched(Unmatched(image, scope, entry.path, Whereabouts.CHANGED))
-        if not is_settled and self._must_wait(scope.source, entry):
-            self._survey.note_unread(scope.name(entry.path))
-
-    def _must_wait(self, source: Source, entry: Entry) -> bool:
-        if not (self._options.wait_for_copies and isinstance(source, Folder)):
-            return False
-        return is_being_written(source.path / os.fsdecode(entry.path))
-
-    def _add_file(self, scope: Scope, place: int, entry: Entry, *, todo: bool) -> bool:
-        name = scope.name(entry.path)
-        is_first = self._survey.add_file(scope, place, entry, todo=todo)
-        if not scope.source.complete:
-            self.single_names.append(name)
-        elif not is_first:
-            self.result.fail(name, "The source holds two files of this name; the first is kept.")
-        return is_first
-
-    def _unreadable(self, scope: Scope, path: bytes, reason: str) -> None:
-        self._survey.unreadable[scope].add(path)
-        self.result.fail(scope.name(path), reason)
-
-    def _finish_listing(self, scope: Scope) -> None:
-        if scope.source.complete:
-            self.source_ids.add(scope.record.id)
-            self._folder_names.append(scope.name(b""))
-            if not self._survey.seen[scope]:
-                self.result.warn(scope.name(b"."), "No pictures were found in it.")
-
-    def _note_missing(self, scope: Scope) -> None:
-        if not scope.source.complete:
-            return
-        survey = self._survey
-        unreadable = survey.unreadable[scope]
-        # With --force, what lies in a folder that cannot be read counts as gone.
-        hiding = set() if self._options.force else unreadable
-        for image, path in scope.holders(self._store):
-            survey.known[scope] += not isinstance(image, RemovedImage)
-            if survey.lists(image.name):
-                continue
-            hidden_by = hiding.intersection(folders_of(path)) if hiding else set()
-            if path in unreadable:
-                doubt = f"{image.name} could not be read"
-                item = Unmatched(image, scope, path, Whereabouts.CHANGED, doubt)
-            elif hidden_by:
-                doubt = f"{scope.name(min(hidden_by))} could not be listed"
-                item = Unmatched(image, scope, path, Whereabouts.UNLISTED, doubt)
-            else:
-                item = Unmatched(image, scope, path, Whereabouts.MISSING)
-            survey.add_unmatched(item)
-        if hiding and isinstance(scope.source, Archive):  # any member may be past the damage
-            survey.doubt_scope(scope, f"{scope.record.name} could not be read to its end")
-
-    def _follow_moves(self) -> None:
-        follow_moves(self._writes, self._reader.limits, self._report)
-        self._total = self._survey.count_todo()
-
-    def _ingest(self, scopes: list[Scope]) -> None:
-        self._save(self._read(scopes))
-        self._fail_untaken(scopes)
-
-    def _read(self, scopes: list[Scope]) -> Batches:
-        for scope in filter(self._survey.has_todo, scopes):
-            with closing(self._read_scope(scope)) as batches:
-                for readings in batches:
-                    yield scope, readings
-
-    def _read_scope(self, scope: Scope) -> Generator[list[Reading], None, None]:
-        source = scope.source
-        reader = self._reader
-        entries = source.entries(lambda *_: None)  # the scan has reported those errors
-        todo = (entry for entry in entries if self._survey.take(scope.name(entry.path)))
-        if self._options.dry_run:  # it decodes, to tell which files would fail, but embeds nothing
-            checked = hash_files(
-                source, todo, reader.limits, lambda data: reader.decoder.decode(data, reader.side)
-            )
-            return ([reading] for reading in checked)
-        return reader.read(todo, sequential=source.sequential, distant=source.distant)
-
-    def _fail_untaken(self, scopes: list[Scope]) -> None:
-        for scope in scopes:
-            for file in self._survey.todo(scope):
-                self.result.fail(file.name, VANISHED)
-
-    def _save(self, batches: Batches) -> None:
-        saver = Saver(self._writes, self._options.allowed)
-        done = 0
-        with closing(batches):
-            for readings in _commits(batches):
-                saver.commit(readings)
-                done += len(readings)
-                self._report(Progress("indexing", done, self._total))
-
-    def _known(self, sha256: str) -> Content | None:
-        """The content of a stored image with these bytes, which spares a copy the model."""
-        with self._store.snapshot():
-            for image in self._store.images.with_content(sha256, 1):
-                descriptors = self._store.descriptors(self._model).fetch([image.id])[1]
-                thumbnail = self._store.images.blob("thumbnails", image.id)
-                if thumbnail and len(descriptors):
-                    shape = image.width, image.height, image.media_type
-                    content = Content(image.size, sha256, *shape, thumbnail, descriptors[0])
-                    return self._with_facts(content, image.id)
-        return None
-
-    def _with_facts(self, content: Content, image_id: int) -> Content:
-        store = self._store
-        pending = store.images.pending(image_id)
-        facts = None if pending is Pending.FACTS else store.images.own_facts(image_id)
-        has_parts = pending is Pending.PARTS or bool(store.parts.of(image_id))
-        patches = store.patches(self._model).fetch([image_id]).get(image_id)
-        return replace(content, facts=facts, has_parts=has_parts, patches=patches)
+    if not options.dry_run:
+        schedule.read_files(runner, scan.covers())
+    if table is not None:
+        limit = runner.limits.max_metadata_bytes
+        table.apply(limit, result, scan.forecast, replace=options.replace_metadata)
+    if not options.dry_run:
+        run_and_index(schedule.early_stages())
+        with_download = schedule.prepare_download(result, report)
+        run_and_index(schedule.late_stages(with_download=with_download))
+    result.seconds = round(time.monotonic() - started, 2)
+    return result
 
 
-def _commits(batches: Batches) -> Iterator[list[tuple[Scope, Reading]]]:
-    """Gather readings until there are enough for a commit, or they have waited long enough."""
-    waiting: list[tuple[Scope, Reading]] = []
-    since = time.monotonic()
-    for scope, readings in batches:
-        waiting += [(scope, reading) for reading in readings]
-        if len(waiting) >= COMMIT_FILES or time.monotonic() - since > COMMIT_SECONDS:
-            yield waiting
-            waiting = []
-            since = time.monotonic()
-    if waiting:
-        yield waiting
+def _remember(schedule: Schedule, options: JobOptions) -> None:
+    store = schedule.store
+    with store.transaction():
+        store.removals.forget_expired()
+        schedule.downloads.choose(options)
+        if options.local_features is not None:
+            store.keypoints.set_wanted(options.local_features)
+        if options.without_ending is not None:
+            store.preferences.set(WITHOUT_ENDING, options.without_ending)
+
+
+def _finished_scan(
+    schedule: Schedule, sources: Sequence[Path | str] | None, options: JobOptions, report: Reporter
+) -> Scan:
+    interrupted: list[JobResult] = []
+    while True:
+        scan = _new_scan(schedule, options, report)
+        try:
+            result = scan.run_all() if sources is None else scan.run(sources)
+        except (ModelChanged, SourceChanged):
+            interrupted.append(scan.result)
+            if len(interrupted) == ATTEMPTS:
+                raise
+        else:
+            for earlier in [] if options.dry_run else interrupted:
+                result.include(earlier)
+            return scan
+
+
+def _new_scan(schedule: Schedule, options: JobOptions, report: Reporter) -> Scan:
+    model = schedule.store.models.active()
+    parts = schedule.store, model, schedule.reader(model), options, report
+    if options.ray is None or options.dry_run:
+        return Scan(*parts)
+    return ClusterScan(*parts, schedule.compute)

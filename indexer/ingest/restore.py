@@ -1,17 +1,14 @@
 """Undoing exclusions."""
 
-import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from indexer.ingest.additional_models import AdditionalModels
-from indexer.ingest.extraction import local_features_of
-from indexer.ingest.finishing import Finisher
-from indexer.ingest.reading import content_of, embed
-from indexer.records import Image, RemovedImage
-from indexer.search.descriptors import DescriptorExtractor
-from indexer.sources.originals import Originals
+import numpy as np
+
+from indexer.ingest.reader import content_of, embedded
+from indexer.ingest.schedule import Schedule
+from indexer.records import RemovedImage
 from indexer.store.images import Pending
 from indexer.store.store import Store
 from ticnn.types.errors import BadImage, Conflict, NotFound, Problem, TooLarge
@@ -26,87 +23,59 @@ class RestoreResult:
     waiting: list[Problem] = field(default_factory=list)  # those that could not come back yet
 
 
-class Restorer:
-    """Brings excluded images back with their ids and metadata."""
+def restore(schedule: Schedule, images: Sequence[RemovedImage], report: Reporter) -> RestoreResult:
+    """Bring excluded images back with their ids and metadata.
 
-    def __init__(
-        self,
-        store: Store,
-        originals: Originals,
-        current_extractor: Callable[[], DescriptorExtractor],
-        additional_models: AdditionalModels,
-    ) -> None:
-        self._additional_models = additional_models
-        self._store = store
-        self._originals = originals
-        self._current_extractor = current_extractor
-
-    def restore(self, images: Sequence[RemovedImage], report: Reporter) -> RestoreResult:
-        """One whose file cannot be read now is no longer excluded, and returns with a scan."""
-        result = RestoreResult()
-        for done, image in enumerate(images, start=1):
-            try:
-                self._put_back(image, self._read(image))
-                result.restored.append(image.name)
-            except (NotFound, Conflict, BadImage, TooLarge) as error:
-                reason = str(error)
-                if self._stop_excluding(image.id):
-                    reason += " It is no longer excluded, and returns when a scan finds its file."
-                result.waiting.append(Problem(image.name, reason))
-            report(Progress("restoring", done, len(images)))
-        return result
-
-    def _read(self, image: RemovedImage) -> bytes:
-        data = None
-        if image.parent_id:
-            data = self._originals.read(self._store.images.get(image.parent_id))
-        elif image.origin is None:
-            data = self._store.removals.original(image.id)
-        elif image.pruned_at is None:
-            data = self._originals.read(image)
-        if data is None:
-            raise NotFound(f"The original of {image.name} is gone.")
-        return data
-
-    def _put_back(self, image: RemovedImage, data: bytes) -> None:
-        file = self._file_for(image) if image.part else self._put_back_file(image, data)
-        finisher = Finisher(self._store, self._originals, self._current_extractor)
-        warnings = self._additional_models.describe_one(file, data)
-        for warning in warnings + finisher.finish_one(file, data, self._additional_models):
-            log.warning("%s: %s", image.name, warning)
-
-    def _file_for(self, part: RemovedImage) -> Image:
-        """Its file's first part, which now waits for this one."""
-        with self._store.transaction():
-            file = self._store.images.get(part.parent_id or 0)
-            self._store.removals.update(replace(part, excluded=False))
-            self._store.parts.set_pending(file.id, Pending.PARTS)
-        return file
-
-    def _put_back_file(self, image: RemovedImage, data: bytes) -> Image:
-        store = self._store
-        extractor = self._current_extractor()
-        picture, pixels = extractor.decode(data)
-        (descriptor,) = embed(extractor.embedder, [pixels], bulk=False)
-        content = content_of(data, hashlib.sha256(data).hexdigest(), picture)(descriptor)
-        features = local_features_of(extractor.decoder, data) if store.keypoints.wanted() else None
-        with store.transaction():
-            if store.removals.get(image.id) != image:
-                raise Conflict(f"{image.name} has just been changed by another job.")
-            if store.images.named(image.name):
-                raise Conflict(f"Another image has the name {image.name}. Delete that one first.")
-            store.edits.put_back(image, content, image.origin or data, extractor.model.generation)
-            if features is not None:
-                store.keypoints.add([(image, features)])
-            return store.images.get(image.id)
-
-    def _stop_excluding(self, image_id: int) -> bool:
-        """An upload stays excluded, since no scan would ever bring it back."""
-        with self._store.transaction():
-            image = self._store.removals.get(image_id)
-            if image is None or image.origin is None:
-                return False
-            self._store.removals.update(replace(image, excluded=False))
+    One whose file cannot be read now is no longer excluded, and returns with a scan.
+    """
+    store = schedule.store
+    result = RestoreResult()
+    files = set()
+    for done, image in enumerate(images, start=1):
+        try:
             if image.parent_id:
-                self._store.parts.set_pending(image.parent_id, Pending.PARTS)
-            return True
+                schedule.originals.load(store.images.get(image.parent_id))
+                _stop_excluding(store, image.id)
+            else:
+                _put_back(schedule, image)
+            files.add(image.parent_id or image.id)
+            result.restored.append(image.name)
+        except (NotFound, Conflict, BadImage, TooLarge) as error:
+            reason = str(error)
+            if image.origin is not None:  # no scan would ever bring an upload back
+                _stop_excluding(store, image.id)
+                reason += " It is no longer excluded, and returns when a scan finds its file."
+            result.waiting.append(Problem(image.name, reason))
+        report(Progress("restoring", done, len(images)))
+    for warning in schedule.finish(np.array(sorted(files), np.int64)) if files else ():
+        log.warning("%s", warning)
+    return result
+
+
+def _put_back(schedule: Schedule, image: RemovedImage) -> None:
+    store = schedule.store
+    upload = store.removals.original(image.id)
+    file = schedule.originals.load(image) if image.origin and not image.pruned_at else upload
+    if file is None:
+        raise NotFound(f"The original of {image.name} is gone.")
+    model = store.models.active()
+    reader = schedule.reader(model)
+    picture = reader.decoder.decode(file, reader.side)
+    (embedding,) = reader.embed([reader.prepare(picture)], bulk=False)
+    content = embedded(content_of(file, image.sha256, picture), embedding)
+    with store.transaction():
+        if store.removals.get(image.id) != image:
+            raise Conflict(f"{image.name} has just been changed by another job.")
+        if store.images.named(image.name):
+            raise Conflict(f"Another image has the name {image.name}. Delete that one first.")
+        store.edits.put_back(image, content, image.origin or upload, model.generation)
+
+
+def _stop_excluding(store: Store, image_id: int) -> None:
+    """A page's file then waits for the stage that adds pages."""
+    with store.transaction():
+        image = store.removals.get(image_id)
+        if image is not None:
+            store.removals.update(replace(image, excluded=False))
+            if image.parent_id:
+                store.parts.set_pending(image.parent_id, Pending.PARTS)

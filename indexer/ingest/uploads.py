@@ -3,8 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
-from indexer.ingest.extraction import local_features_of
-from indexer.ingest.reading import content_of, embed
+from indexer.ingest.reader import Reader, content_of, embedded
 from indexer.records import Image
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.store.store import Store
@@ -51,9 +50,8 @@ def store_upload(
     if existing and is_repeat(existing):
         return Added(existing, "unchanged", picture.warning)
     with extractor.stages("embed"):
-        (embedding,) = embed(extractor.embedder, [pixels], bulk=False)
-    content = content_of(data, sha256, picture)(embedding)
-    features = local_features_of(extractor.decoder, data) if store.keypoints.wanted() else None
+        (embedding,) = Reader.of(extractor).embed([pixels], bulk=False)
+    content = embedded(content_of(data, sha256, picture), embedding)
     with extractor.stages("store"), store.transaction():
         # Again, now that nobody else can write.
         existing = store.images.named_in_any_form(name)
@@ -67,6 +65,4 @@ def store_upload(
         if metadata is not None:
             store.edits.set_metadata(image_id, metadata)
         image = store.images.get(image_id)
-        if features is not None:
-            store.keypoints.add([(image, features)])
         return Added(image, "replaced" if existing else "created", picture.warning)

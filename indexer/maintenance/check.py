@@ -38,9 +38,6 @@ def check_collection(
     try:
         problems += store.faults()
         problems += _model_faults(store, model)
-        missing = len(store.descriptors(model).missing())
-        if missing:
-            problems.append(f"{missing} images have no descriptor.")
         for other in store.models.searchable()[1:]:
             problems += [f"{other.name}: {fault}" for fault in _model_faults(store, other)]
             warnings += filter(None, [Coverage(store, other).warning()])
@@ -66,7 +63,7 @@ def _originals_out_of_reach(store: Store, originals: Originals, report: Reporter
         for done, original in enumerate(files, start=1):
             try:
                 if original.image.origin:
-                    original.read()
+                    original.load()
             except NotFound as error:
                 yield str(error)
             if done % 100 == 0:

@@ -6,7 +6,6 @@ from indexer.backends.index import Index, IndexInfo
 from indexer.records import ModelInfo
 from indexer.sources import printable
 from indexer.store.format import FORMAT
-from indexer.store.preferences import LIGHT
 from indexer.store.store import Store
 from model.encoders.external import siglip
 from model.runtime import Compute
@@ -55,6 +54,7 @@ class Description:
     light: bool = False  # whether it leaves out the models that must be downloaded
     offered_model: str | None = None  # one that it lacks, and that would improve its searches
     watch_problems: list[Problem] = field(default_factory=list)  # sources that are not followed
+    missing: int = 0  # images whose files are gone
 
 
 def list_sources(store: Store) -> list[SourceInfo]:
@@ -89,7 +89,9 @@ def list_models(store: Store) -> list[ModelState]:
         return [state_of(default, True), *(state_of(model, False) for model in others)]
 
 
-def describe_collection(store: Store, index: Index, compute: Compute) -> Description:
+def describe_collection(
+    store: Store, index: Index, compute: Compute, *, light: bool
+) -> Description:
     index_info = index.info()
     with store.snapshot():
         state = store.state()
@@ -98,7 +100,6 @@ def describe_collection(store: Store, index: Index, compute: Compute) -> Descrip
         searchable = store.models.searchable()
         unfinished = [model.name for model in store.models.all() if model not in searchable]
         features = LocalFeatureInfo(store.keypoints.wanted(), store.images.count_with_keypoints())
-        light = bool(store.preferences.get(LIGHT, False))
     is_offered = not light and not any(model.has_patches for model in searchable)
     return Description(
         images=state.images,
@@ -115,4 +116,6 @@ def describe_collection(store: Store, index: Index, compute: Compute) -> Descrip
         models=models,
         light=light,
         offered_model=siglip.NAME if is_offered else None,
+        watch_problems=store.watch_problems.all(),
+        missing=len(store.images.missing()),
     )

@@ -4,17 +4,16 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from indexer.ingest.additional_models import AdditionalModels
 from indexer.ingest.ray.address import check_address
+from indexer.ingest.runners.local import Tally
+from indexer.ingest.schedule import Schedule
 from indexer.maintenance import descriptor_files
 from indexer.maintenance.description import ModelState, list_models
 from indexer.maintenance.descriptor_files import DescriptorPage, ImportResult, NamedVectors
 from indexer.records import ModelInfo
-from indexer.search.loaded_models import LoadedModels
-from indexer.store.store import Store
 from model.catalogue import DEFAULT, Model, checkpoint_of
 from model.checkpoint import Checkpoint
-from model.encoders.external import IMPORTED, vectors
+from model.encoders.external import IMPORTED, siglip, vectors
 from ticnn.types.errors import Conflict, InvalidInput, ModelChanged, NotFound
 from ticnn.types.job_result import JobResult
 from ticnn.types.metadata import check_name
@@ -22,10 +21,10 @@ from ticnn.types.progress import Progress, Reporter, silent
 
 
 class ModelManager:
-    def __init__(self, store: Store, loaded: LoadedModels, additional: AdditionalModels) -> None:
-        self._store = store
-        self._loaded = loaded
-        self._additional = additional
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+        self._store = schedule.store
+        self._loaded = schedule.loaded
 
     def all(self) -> list[ModelState]:
         """The default one first."""
@@ -36,8 +35,8 @@ class ModelManager:
         return self._loaded.named(name)
 
     def unfinished(self) -> list[str]:
-        """The additional models that `add` would take further."""
-        return [model.name for model in self._additional.behind()]
+        """The models that `add`, or any job, would add or take further."""
+        return self._schedule.unfinished()
 
     def add(
         self,
@@ -55,11 +54,18 @@ class ModelManager:
         if ray is not None:
             check_address(ray)
         report(Progress("loading the model", 0))
+        downloads = self._schedule.downloads
+        if model == siglip.NAME and downloads.is_due():
+            downloads.prepare(self._store.state().images, report)
         added = self._known(model) or self._register(model)
+        if added.has_patches and downloads.is_paused():
+            downloads.hand_over()
         parts = self._loaded.parts(added)
         result = JobResult(embedded={added.name: 0})
         try:
-            self._additional.complete(added, result, report, ray=ray, use_thumbnails=use_thumbnails)
+            tally = Tally(self._schedule.descriptors(added, use_thumbnails=use_thumbnails))
+            self._schedule.runner(result, report, ray).run([tally])
+            _warn_or_raise(added, tally, result)
             parts.index.maintain(lambda: report(Progress("building the search index", 0)))
         except ModelChanged:
             raise Conflict(f"The model {added.name} was removed meanwhile.") from None
@@ -80,6 +86,8 @@ class ModelManager:
                     "`ticnn models default NAME`."
                 )
             store.models.remove(model.generation)
+            if model.has_patches:
+                self._schedule.downloads.hand_over()
         store.models.sweep()
         self._loaded.run(lambda parts: parts.index.maintain())  # drops the model's index
         return model
@@ -91,7 +99,7 @@ class ModelManager:
             model = self._loaded.named(name)
             if model.architecture == IMPORTED:
                 raise Conflict(f"{model.name} cannot embed pictures, so it cannot be the default.")
-            missing = len(store.descriptors(model).missing())
+            missing = store.state().images - store.descriptors(model).count()
             if missing:
                 raise Conflict(
                     f"{model.name} lacks {missing:,} images. "
@@ -154,3 +162,18 @@ class ModelManager:
                 f"lack its fingerprint, {named.fingerprint}. Import them under another name."
             )
         return named
+
+
+def _warn_or_raise(model: ModelInfo, tally: Tally, result: JobResult) -> None:
+    if tally.error:
+        raise tally.error
+    if tally.from_thumbnails:
+        count = len(tally.from_thumbnails)
+        result.warn(model.name, f"{count:,} images were embedded from their thumbnails.")
+    failed = list(tally.failed.values())
+    if failed:
+        result.warn(
+            model.name,
+            f"This model lacks {len(failed):,} images. {failed[0].error} "
+            "`ticnn models add` with --use-thumbnails does without the originals.",
+        )

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from indexer.backends.connecting import driver_for, require_collection
+from indexer.backends.connecting import driver_for, open_store, require_collection
 from indexer.backends.copy import copy_rows
 from indexer.backends.index_options import IndexOptions
 from indexer.search.votes.loader import LocalIndexLoader
 from indexer.store.place import Place, place_of
-from indexer.store.store import Store
 from model.catalogue import load_model
 from model.runtime import Compute
 from ticnn.types.progress import Progress, Reporter, silent
@@ -34,7 +33,7 @@ def copy_collection(
     source = place_of(source)
     target = place_of(target)
     require_collection(source)
-    with closing(Store(source, load_model)) as store:
+    with closing(open_store(source, load_model)) as store:
         images = copy_rows(store.database, target, report)
     copied = time.monotonic()
     _build_indexes(target, index, lambda: report(Progress("building the search index", 0)))
@@ -43,7 +42,7 @@ def copy_collection(
 
 
 def _build_indexes(place: Place, options: IndexOptions, check: Callable[[], None]) -> None:
-    with closing(Store(place, load_model)) as store:
+    with closing(open_store(place, load_model)) as store:
         for model in store.models.searchable():
             options.check(model.dimensions)
             driver_for(place).index(store, model, options, Compute()).maintain(check)

@@ -1,11 +1,12 @@
 """What every kind of source provides: a listing of files, and a way to read each."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from indexer.sources.locations import Location
 from model.imaging import has_media_ending
@@ -15,6 +16,9 @@ from ticnn.types.limits import Limits
 
 BLOCK_BYTES = 256 << 10
 SIDECAR_ENDING = ".xmp"
+BY_PATH_BYTES = 4 << 20  # a smaller file is quicker to read whole
+
+FileData = bytes | Path  # a large video or PDF on a disk is given by its path
 
 OnError = Callable[[bytes, str], None]  # a path inside the source, and what is wrong there
 OnOther = Callable[[bytes, Callable[[], "Entry"]], None]  # a path, and the way to its entry
@@ -57,11 +61,17 @@ class Entry:
     mtime_ns: int
     read: Callable[[], bytes]
     stream: Callable[[int], Iterator[bytes]] | None = None  # reads it in blocks of a given size
+    by_path: Callable[[], Path | None] = lambda: None  # where it is, if it is read as needed
 
     def load(self, limits: Limits) -> bytes:
         """Read it, unless it is past the limit."""
         limits.check_file_size(self.size)
         return self.read()
+
+    def for_decoder(self, limits: Limits) -> FileData:
+        """The same, but a large video or PDF on a disk is given by its path, at any size."""
+        path = self.by_path() if self.size > min(BY_PATH_BYTES, limits.max_file_bytes) else None
+        return path or self.load(limits)
 
     def blocks(self) -> Iterator[bytes]:
         """Read it a little at a time, if its source can."""
@@ -79,6 +89,18 @@ class Entry:
         except (TooLarge, SourceError) as error:
             return replace(self, read=failing(error))
         return replace(self, read=lambda: held.pop() if held else self.read())
+
+
+def sha256_of(file: FileData) -> str:
+    if isinstance(file, bytes):
+        return hashlib.sha256(file).hexdigest()
+    with read_errors(), file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def size_of_file(file: FileData) -> int:
+    with read_errors():
+        return len(file) if isinstance(file, bytes) else file.stat().st_size
 
 
 def streamed_entry(

@@ -15,6 +15,7 @@ from indexer.sources.base import (
     sidecar_names,
 )
 from model.files import walk
+from model.imaging.kinds import HEAD_BYTES, is_read_by_path
 from ticnn.types.errors import SourceError
 from ticnn.types.job_options import Allowed, anywhere
 
@@ -49,14 +50,22 @@ class Folder(Source):
         if not stat.S_ISREG(status.st_mode):
             raise SourceError("It is a pipe or a device, not a file.")
         read = partial(self._read, path)
-        return Entry(self._inside(path), status.st_size, status.st_mtime_ns, read)
+        facts = self._inside(path), status.st_size, status.st_mtime_ns
+        return Entry(*facts, read, by_path=partial(self._by_path, path))
 
     def _read(self, path: Path) -> bytes:
         with read_errors():
-            # Checked at each read: a file can have become a link since the scan.
-            if self.allowed is not anywhere and not self.allowed(Path(os.path.realpath(path))):
-                raise SourceError("It links outside the configured roots.")
-            return path.read_bytes()
+            return self._permitted(path).read_bytes()
+
+    def _by_path(self, path: Path) -> Path | None:
+        with read_errors(), self._permitted(path).open("rb") as file:
+            return path if is_read_by_path(file.read(HEAD_BYTES)) else None
+
+    def _permitted(self, path: Path) -> Path:
+        """Checked at each read: a file can have become a link since the scan."""
+        if self.allowed is not anywhere and not self.allowed(Path(os.path.realpath(path))):
+            raise SourceError("It links outside the configured roots.")
+        return path
 
 
 class OneFile(Folder):

@@ -2,6 +2,7 @@
 
 import os
 import tarfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from indexer.sources.base import Source, Unreachable, printable
@@ -44,6 +45,21 @@ def reopen(location: Location) -> Source:
     if location.is_file() and not ARCHIVE_ENDING.search(location.name):
         return Tar(location) if tarfile.is_tarfile(location) else Zip(location)
     return open_source(location)
+
+
+class LastSource:
+    """Keeps the last source open, so that a zip is not listed again for each unit of work."""
+
+    def __init__(self) -> None:
+        self._source: Source | None = None
+        self._closing = ExitStack()
+
+    def open(self, location: Location) -> Source:
+        if self._source is None or self._source.path != location:
+            self._source = None
+            self._closing.close()
+            self._source = self._closing.enter_context(reopen(location))
+        return self._source
 
 
 def natural_name(path: Location | str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import BinaryIO, NamedTuple, cast
 
@@ -15,12 +16,13 @@ import numpy as np
 from indexer.execution.threads import chunks
 from indexer.records import Ids, Image
 from indexer.sources.archives import Archive
-from indexer.sources.base import BLOCK_BYTES, Source, Unreachable, failing
+from indexer.sources.base import BLOCK_BYTES, BY_PATH_BYTES, FileData, Source, Unreachable, failing
 from indexer.sources.folders import Folder
 from indexer.sources.locations import Location, Url, locate
 from indexer.sources.open_archives import OpenArchives
 from indexer.sources.opening import reopen
 from indexer.sources.rereading import (
+    MOST_IN_MEMORY,
     Original,
     SourceLost,
     changed,
@@ -32,7 +34,7 @@ from indexer.sources.rereading import (
 from indexer.store.origins import ids_by_source
 from indexer.store.store import Store
 from model.budget import MemoryBudget
-from ticnn.types.errors import SourceError, StorageError
+from ticnn.types.errors import NotFound, SourceError, StorageError
 
 OUTAGE_SECONDS = 10  # for which a server that failed is not asked again
 UPLOAD_MEMORY = 64 << 20  # for uploads on their way from the store to a temporary file
@@ -62,7 +64,18 @@ class Originals:
         self._upload_memory = MemoryBudget(UPLOAD_MEMORY)
 
     def read(self, image: Image) -> bytes:
+        """The whole file in memory. A video or a PDF that is too large for that is `NotFound`."""
+        if image.size > MOST_IN_MEMORY and self._path(image):
+            raise NotFound(f"The original of {image.name} is too large to be read whole.")
         return Original(image, partial(self._fetch, image)).read()
+
+    def load(self, image: Image) -> FileData:
+        """For the decoder, which reads a large video or PDF from its path."""
+        path = self._path(image)
+        if path is None:
+            return self.read(image)
+        self.open(image).close()  # which checks its hash, and remembers that
+        return path
 
     def open(self, image: Image) -> BinaryIO:
         """The original as a seekable file, which the caller closes. It holds little memory.
@@ -136,6 +149,12 @@ class Originals:
             raise changed(image)
         if state:
             self._verified = [state, *self._verified[:REMEMBERED_FILES]]
+
+    def _path(self, image: Image) -> Path | None:
+        if image.origin is None or image.size <= BY_PATH_BYTES:
+            return None
+        with self._source_of(image) as source:
+            return find_file(source, image).by_path() if isinstance(source, Folder) else None
 
     def _fetch(self, image: Image) -> bytes:
         if image.origin is None:

@@ -1,6 +1,5 @@
 """Reading the files of many stored images again, in the order that suits their source."""
 
-import hashlib
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -11,13 +10,23 @@ from functools import partial
 from indexer.execution.threads import chunks, in_parallel, thread_count
 from indexer.records import Image
 from indexer.sources.archives import Archive, member_gone
-from indexer.sources.base import Entry, Source, Unreachable, failing, ignore_errors
+from indexer.sources.base import (
+    BY_PATH_BYTES,
+    Entry,
+    FileData,
+    Source,
+    Unreachable,
+    failing,
+    ignore_errors,
+    sha256_of,
+)
 from indexer.sources.tars import Tar
 from indexer.sources.zips import Zip
 from ticnn.types.errors import NotFound, SourceError
 
 IMAGES_PER_PASS = 50_000  # over an archive; their records are in memory meanwhile
 IMAGES_AT_A_TIME = 2000  # from any other source
+MOST_IN_MEMORY = 1 << 30
 FETCHES = 4  # requests under way for each thread that decodes
 
 
@@ -30,17 +39,29 @@ class Original:
     """A stored image's file. Any thread may `read` it, once."""
 
     image: Image
-    fetch: Callable[[], bytes]
+    fetch: Callable[[], FileData]
     is_checked: bool = False  # whether `fetch` compares the hash itself
 
     def read(self) -> bytes:
+        """The whole file in memory. A video or a PDF that is too large for that is `NotFound`."""
+        file = self.load()
+        if isinstance(file, bytes):
+            return file
+        if self.image.size > MOST_IN_MEMORY:
+            raise NotFound(f"The original of {self.image.name} is too large to be read whole.")
+        try:
+            return file.read_bytes()
+        except OSError as error:
+            raise out_of_reach(self.image, error) from error
+
+    def load(self) -> FileData:
         """Raises `NotFound` unless these are the bytes that were indexed."""
         try:
             data = self.fetch()
+            if not self.is_checked and sha256_of(data) != self.image.sha256:
+                raise changed(self.image)
         except SourceError as error:
             raise out_of_reach(self.image, error) from error
-        if not self.is_checked and hashlib.sha256(data).hexdigest() != self.image.sha256:
-            raise changed(self.image)
         return data
 
 
@@ -49,14 +70,14 @@ class _SharedFile:
 
     def __init__(self, original: Original) -> None:
         self._original = original
-        self._outcome: bytes | NotFound | None = None
+        self._outcome: FileData | NotFound | None = None
         self._lock = threading.Lock()
 
-    def read(self) -> bytes:
+    def read(self) -> FileData:
         with self._lock:
             if self._outcome is None:
                 try:
-                    self._outcome = self._original.read()
+                    self._outcome = self._original.load()
                 except NotFound as error:
                     self._outcome = error
         if isinstance(self._outcome, NotFound):
@@ -145,11 +166,12 @@ def _in_one_pass(tar: Tar, images: list[Image]) -> Iterator[Original]:
 
 
 def _looked_up(source: Source, image: Image) -> Original:
-    return Original(image, partial(_read, source, image))
+    return Original(image, partial(load_file, source, image))
 
 
-def _read(source: Source, image: Image) -> bytes:
-    return find_file(source, image).read()
+def load_file(source: Source, image: Image) -> FileData:
+    entry = find_file(source, image)
+    return (entry.by_path() if entry.size > BY_PATH_BYTES else None) or entry.read()
 
 
 def _prefetched(original: Original) -> Original:

@@ -40,6 +40,7 @@ class Backend(ABC):
     """A pool of connections. A thread's nested blocks share one transaction."""
 
     like_in_any_case = "LIKE"  # the operator that ignores the case of ASCII letters
+    is_read_only = False
 
     def __init__(self, place: Place) -> None:
         self.place = place
@@ -94,12 +95,6 @@ class Backend(ABC):
         while self._background:
             self._background.pop().join()
         self._disconnect()
-
-    def migrate(self, initialise: Callable[[], None]) -> None:
-        """Create or upgrade the tables. `initialise` fills a new database, in the same commit."""
-        with self.migrating() as new:
-            if new:
-                initialise()
 
     @abstractmethod
     def migrating(self) -> AbstractContextManager[bool]:

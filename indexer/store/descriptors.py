@@ -12,6 +12,8 @@ from model.descriptor import Descriptors
 from ticnn.types.errors import StorageError
 
 PAGE = 4096
+_NOT_MISSING = "NOT EXISTS (SELECT 1 FROM images WHERE id = descriptors.image_id AND missing = 1)"
+NONE_MISSING = "image_id NOT IN (SELECT id FROM images WHERE missing = 1)"
 
 
 class Packed(bytes):
@@ -23,9 +25,13 @@ def pack(descriptor: Descriptors) -> Packed:
 
 
 class DescriptorTable:
-    def __init__(self, database: Backend, model: ModelInfo) -> None:
+    def __init__(self, database: Backend, model: ModelInfo, *, for_search: bool = False) -> None:
+        """`for_search` leaves out the images whose files are missing."""
         self._database = database
         self.model = model
+        # The first is quicker for a few rows, and the second for the whole table.
+        self._each_kept = _NOT_MISSING if for_search else "TRUE"
+        self._all_kept = NONE_MISSING if for_search else "TRUE"
 
     def fetch(self, ids: Iterable[int]) -> tuple[Ids, Descriptors]:
         """Those of `ids` that exist, ascending, and their descriptors (N, D)."""
@@ -41,27 +47,17 @@ class DescriptorTable:
     def ids(self) -> Ids:
         """The images that this model has described, ascending."""
         with self._database.read() as db:
-            query = "SELECT image_id FROM descriptors WHERE generation = ? ORDER BY image_id"
-            rows = db.execute(query, [self.model.generation])
+            query = f"SELECT image_id FROM descriptors WHERE generation = ? AND {self._all_kept}"
+            rows = db.execute(f"{query} ORDER BY image_id", [self.model.generation])
             return np.fromiter((row[0] for row in rows), np.int64)
 
     def count(self) -> int:
         with self._database.read() as db:
-            query = "SELECT count(*) FROM descriptors WHERE generation = ?"
+            query = f"SELECT count(*) FROM descriptors WHERE generation = ? AND {self._all_kept}"
             return int(db.execute(query, [self.model.generation]).fetchone()[0])
 
     def page(self, after: int, limit: int) -> tuple[Ids, Descriptors]:
         return self._select("image_id > ?", after, limit)
-
-    def missing(self) -> Ids:
-        """The images that this model has not described yet."""
-        with self._database.read() as db:
-            rows = db.execute(
-                "SELECT id FROM images WHERE NOT EXISTS "
-                "(SELECT 1 FROM descriptors WHERE image_id = id AND generation = ?) ORDER BY id",
-                [self.model.generation],
-            )
-            return np.fromiter((row[0] for row in rows), np.int64)
 
     def changed_since(self, sequence: int) -> tuple[int, Ids]:
         """Up to a page of later changes: the last one's number, and the pictures they touch."""
@@ -84,7 +80,7 @@ class DescriptorTable:
         with self._database.read() as db:
             rows = db.execute(
                 f"SELECT image_id, vector FROM descriptors WHERE {clause} AND generation = ? "
-                "ORDER BY image_id LIMIT ?",
+                f"AND {self._each_kept} ORDER BY image_id LIMIT ?",
                 [value, self.model.generation, limit],
             ).fetchall()
         packed = b"".join([row[1] for row in rows])

@@ -9,7 +9,6 @@ from indexer.records import Content, Image, Origin, Sidecar
 from indexer.store.backend import Backend, Connection
 from indexer.store.descriptors import pack
 from indexer.store.images import Pending
-from indexer.store.lookups import index_fields as index_fields
 from indexer.store.lookups import index_names, reindex_fields
 from model.descriptor import Descriptors
 from ticnn.types.errors import ModelChanged
@@ -19,7 +18,7 @@ _ID_BY_NAME = "SELECT id FROM images WHERE name = ?"
 _UNCHANGED = "FROM images WHERE id = ? AND sha256 = ?"
 _CONTENT = "size, sha256, width, height, media_type, source_id, path, mtime_ns, facts, pending"
 _CONTENT_MARKS = "?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
-_SHARED = "source_id, path, mtime_ns, facts, sidecar"  # by a file's parts
+_SHARED = "source_id, path, mtime_ns, facts, sidecar, missing"  # by a file's parts
 _MADE_FROM_BYTES = (
     "descriptors",
     "patches",
@@ -51,6 +50,7 @@ class Edits:
                     f"UPDATE images SET ({_CONTENT}) = ({_CONTENT_MARKS}) WHERE id = ?",
                     [*values, image_id],
                 )
+                self.set_missing(image_id, False)
                 for table in _MADE_FROM_BYTES:
                     db.execute(f"DELETE FROM {table} WHERE image_id = ?", [image_id])
                 self._share_with_parts(image_id)
@@ -101,9 +101,18 @@ class Edits:
                 "UPDATE images SET (source_id, path, mtime_ns) = (?, ?, ?) WHERE id = ?",
                 [*astuple(origin), image_id],
             )
+            self.set_missing(image_id, False)
             self._rename(image_id, name)
             self._share_with_parts(image_id)
             _log(db, image_id, "edited")
+
+    def set_missing(self, image_id: int, missing: bool) -> None:
+        """For a file's first part and its later ones. The search indexes drop or regain them."""
+        with self._database.write() as db:
+            query = "SELECT id FROM images WHERE (id = ? OR parent_id = ?) AND missing != ?"
+            for (changed,) in db.execute(query, [image_id, image_id, int(missing)]).fetchall():
+                db.execute("UPDATE images SET missing = ? WHERE id = ?", [int(missing), changed])
+                _log(db, changed, "replaced")
 
     def attach(self, image_id: int, parent_id: int, part: str) -> None:
         """Make an image a later page or frame of another's file."""
@@ -135,6 +144,11 @@ class Edits:
                 db.execute(f"DELETE {parts}", [image_id, image_id])
                 for gone, parent_id in rows:
                     _log(db, gone, "deleted")
+                    db.execute(
+                        "DELETE FROM table_fields WHERE image_id = ? "
+                        "AND NOT EXISTS (SELECT 1 FROM removed WHERE id = image_id)",
+                        [gone],
+                    )
                     if parent_id not in (None, image_id):
                         query = "UPDATE images SET pending = ? WHERE id = ? AND source_id > 0"
                         db.execute(query, [Pending.PARTS.value, parent_id])
@@ -158,15 +172,6 @@ class Edits:
                     "INSERT INTO changes (image_id, kind, generation) VALUES (?, 'replaced', ?)",
                     [image.id, generation],
                 )
-
-    def add_local_features(self, image: Image, data: bytes) -> None:
-        """Dropped if the image was replaced or deleted meanwhile."""
-        with self._database.write() as db:
-            db.execute(
-                f"INSERT INTO local_features SELECT id, ? {_UNCHANGED} "
-                "ON CONFLICT (image_id) DO UPDATE SET data = excluded.data",
-                [data, image.id, image.sha256],
-            )
 
     def _set_json(self, image_id: int, column: str, value: object) -> None:
         text = None if value is None else json.dumps(value, ensure_ascii=False)

@@ -9,8 +9,7 @@ import numpy as np
 
 from indexer.records import Ids, Image, Origin
 from indexer.store.backend import Backend
-from indexer.store.selection import is_named, name_starts_with
-from indexer.store.selection import where as where
+from indexer.store.selection import is_named, name_starts_with, where
 from ticnn.types.errors import NotFound
 from ticnn.types.filters import Filter
 from ticnn.types.metadata import Metadata, composed
@@ -147,19 +146,23 @@ class Images:
             query = "SELECT 1 FROM fields WHERE field = ? LIMIT 1"
             return db.execute(query, [self._database.key(composed(field))]).fetchone() is not None
 
-    def having(self, fields: Iterable[str]) -> set[int]:
-        """The ids of the images that have any of these fields."""
-        query = "SELECT image_id FROM fields WHERE field = ?"
-        keys = [self._database.key(composed(field)) for field in fields]
-        with self._database.read() as db:
-            return {row[0] for key in keys for row in db.execute(query, [key])}
-
     def ids(self, keep: Filter) -> Ids:
         """The ids that a filter keeps, ascending."""
         clause, values = where(self._database, keep)
         with self._database.read() as db:
             rows = db.execute(f"SELECT id FROM images WHERE {clause}", values)
             return np.sort(np.fromiter((row[0] for row in rows), np.int64))
+
+    def missing(self, among: Ids | None = None) -> Ids:
+        """The images whose files are gone, ascending."""
+        return ids_where(self._database, "missing = 1", [], among)
+
+    def count_files(self, source_id: int, prefix: str) -> int:
+        """How many of the images that `each` gives are not known to be missing."""
+        clause, values = name_starts_with(prefix)
+        query = f"SELECT count(*) FROM images WHERE {clause} AND source_id = ? AND missing = 0"
+        with self._database.read() as db:
+            return int(db.execute(f"{query} AND {FIRST_PARTS}", [*values, source_id]).fetchone()[0])
 
     def identical_pairs(self) -> list[tuple[int, int]]:
         """Each image that repeats an earlier one's bytes, after the first of them."""
@@ -182,8 +185,9 @@ class Images:
 
     def _select(self, clause: str, values: list[Any]) -> list[Image]:
         with self._database.read() as db:
-            rows = db.execute(f"SELECT {SELECTED} FROM images WHERE {clause}", values).fetchall()
-        return [Image(**image_fields(row)) for row in rows]
+            query = f"SELECT missing, {SELECTED} FROM images WHERE {clause}"
+            rows = db.execute(query, values).fetchall()
+        return [Image(**image_fields(row), missing=bool(missing)) for missing, *row in rows]
 
 
 def paged(
@@ -197,6 +201,17 @@ def paged(
             return
         yield from page
         last = page[-1].id
+
+
+def ids_where(database: Backend, clause: str, values: list[Any], among: Ids | None) -> Ids:
+    """The images that meet a clause, ascending. `among` is None for all."""
+    if among is not None:
+        narrowing, value = database.among("id", id_list(among))
+        clause += f" AND {narrowing}"
+        values = [*values, value]
+    with database.read() as db:
+        rows = db.execute(f"SELECT id FROM images WHERE {clause} ORDER BY id", values)
+        return np.fromiter((row[0] for row in rows), np.int64)
 
 
 def id_list(ids: Iterable[int]) -> str:

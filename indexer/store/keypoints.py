@@ -11,7 +11,7 @@ import numpy as np
 
 from indexer.records import Ids, Image
 from indexer.store.backend import Backend
-from indexer.store.images import id_list
+from indexer.store.images import id_list, ids_where
 from indexer.store.preferences import Preferences
 
 PAGE = 500
@@ -44,14 +44,10 @@ class Keypoints:
             clause, ids = self._database.among("image_id", id_list(i.id for i, _ in features))
             db.execute(f"DELETE FROM local_features WHERE {clause}", [ids])
 
-    def missing(self) -> Ids:
+    def missing(self, among: Ids | None = None) -> Ids:
         """The images that have none yet, ascending."""
-        with self._database.read() as db:
-            rows = db.execute(
-                "SELECT id FROM images "
-                "WHERE NOT EXISTS (SELECT 1 FROM keypoints WHERE image_id = id) ORDER BY id"
-            )
-            return np.fromiter((row[0] for row in rows), np.int64)
+        clause = "NOT EXISTS (SELECT 1 FROM keypoints WHERE image_id = id)"
+        return ids_where(self._database, clause, [], among)
 
     def fetch(self, ids: Iterable[int]) -> dict[int, bytes]:
         clause, value = self._database.among("image_id", id_list(ids))

@@ -15,6 +15,7 @@ from ticnn.types.metadata import (
     composed,
     folded,
     members,
+    split_currency,
     with_facts,
 )
 
@@ -70,16 +71,25 @@ def index_names(database: Backend, names: Mapping[int, str]) -> None:
             db.executemany("INSERT INTO name_keys VALUES (?, ?, ?)", rows)
 
 
-def upgrade_from_format_1(database: Backend) -> None:
-    """It had no keys of names, and kept values in the Unicode form that they came in."""
+def upgrade_lookups(database: Backend, version: int) -> None:
+    """Format 1 had no keys of names, and kept values in the Unicode form that they came in.
+
+    In formats 1 and 2, a price with a currency had no number.
+    """
     query = "SELECT id, name, metadata FROM images WHERE id > ? ORDER BY id LIMIT ?"
     with database.write() as db:
-        db.execute("DELETE FROM name_keys")  # another process may have just done this
+        if version == 1:
+            db.execute("DELETE FROM name_keys")  # another process may have just done this
         page = db.execute(query, [0, PAGE]).fetchall()
         while page:
-            index_names(database, {image_id: name for image_id, name, _ in page})
+            if version == 1:
+                index_names(database, {image_id: name for image_id, name, _ in page})
             for image_id, _, metadata in page:
-                if not is_normalized("NFC", metadata):
+                values = (
+                    each for value in json.loads(metadata).values() for each in members(value)
+                )
+                has_price = any(split_currency(as_text(each))[1] for each in values)
+                if has_price or not is_normalized("NFC", metadata):
                     reindex_fields(database, image_id)
             page = db.execute(query, [page[-1][0], PAGE]).fetchall()
 

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
-from indexer.records import Ids, ModelInfo
+from indexer.records import ModelInfo
 from indexer.store.backend import Backend
 from indexer.store.images import id_list
 
@@ -20,13 +18,3 @@ class PatchTable:
         query = f"SELECT image_id, data FROM patches WHERE {clause} AND generation = ?"
         with self._database.read() as db:
             return dict(db.execute(query, [value, self._generation]))
-
-    def missing(self) -> Ids:
-        """The images that have none yet, ascending."""
-        with self._database.read() as db:
-            rows = db.execute(
-                "SELECT id FROM images WHERE NOT EXISTS "
-                "(SELECT 1 FROM patches WHERE image_id = id AND generation = ?) ORDER BY id",
-                [self._generation],
-            )
-            return np.fromiter((row[0] for row in rows), np.int64)

@@ -7,6 +7,7 @@ from indexer.store.backend import Backend
 
 WITHOUT_ENDING = "without_ending"
 LIGHT = "light"  # whether the models that must be downloaded are left out
+DOWNLOADS = "downloads"  # whether jobs add those models by themselves
 
 
 class Preferences:

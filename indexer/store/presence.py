@@ -35,6 +35,8 @@ class FilePresence:
                 pass
         except Timeout:
             return False
+        except OSError:  # read-only storage, where nothing can be recorded either
+            return True
         self._remove(owner)
         return True
 

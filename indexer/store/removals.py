@@ -3,11 +3,14 @@
 | `excluded` | `pruned_at` | The image |
 |---|---|---|
 | yes | empty | was excluded. It holds its name, and scans pass over its file |
-| no | empty | was restored while its file was out of reach. It holds its name until a scan |
+| no | empty | was deleted, or restored while out of reach. It holds its name until a scan |
 | either | set | has no file. It is forgotten after `KEEP_DAYS`, unless its bytes come back |
 
 An excluded upload never has a file, so its bytes are kept here for the same time. A file's later
 parts go with its first, and are kept for as long as that is.
+
+The thumbnail is kept where a scan may have to recognise the picture in an edited file: for an
+image that holds its name, and for the pages and frames of a file.
 """
 
 import json
@@ -23,6 +26,7 @@ from indexer.store.images import COLUMNS, FIRST_PARTS, SELECTED, image_fields, p
 from indexer.store.selection import name_starts_with
 
 KEEP_DAYS = 30
+_THUMBNAIL = "(SELECT data FROM thumbnails WHERE image_id = id)"
 
 
 class Removals:
@@ -46,13 +50,32 @@ class Removals:
     def with_content(self, sha256: str) -> list[RemovedImage]:
         return self._select(f"sha256 = ? AND {FIRST_PARTS} ORDER BY id", [sha256])
 
-    def parts_of(self, parent_id: int, part: str | None = None) -> list[RemovedImage]:
-        return self._select(*parts_clause(parent_id, part))
+    def parts_of(self, parent_id: int) -> list[RemovedImage]:
+        return self._select(*parts_clause(parent_id, None))
+
+    def current_parts(self, file: Image, part: str | None = None) -> list[RemovedImage]:
+        """The removed parts of a file's present bytes. Those of format 2 go by their number."""
+        clause, values = parts_clause(file.id, part)
+        return self._select(
+            f"(sha256 = ? OR thumbnail IS NULL) AND {clause}", [file.sha256, *values]
+        )
+
+    def earlier_pages(self, file: Image) -> list[tuple[RemovedImage, bytes]]:
+        """The pages or frames of the other bytes that this name has had, with their thumbnails."""
+        later, values = name_starts_with(f"{file.name}#")
+        clause = f"thumbnail IS NOT NULL AND (name = ? OR {later}) AND sha256 != ? ORDER BY id"
+        pages = self._select(clause, [file.name, *values, file.sha256])
+        return [(page, self.thumbnail(page.id) or b"") for page in pages]
+
+    def thumbnail(self, image_id: int) -> bytes | None:
+        with self._database.read() as db:
+            row = db.execute("SELECT thumbnail FROM removed WHERE id = ?", [image_id]).fetchone()
+        return row[0] if row else None
 
     def excluded(self, name: str | None = None) -> Iterator[RemovedImage]:
         """All, or those of one name. A later part counts only while its file is stored."""
         has_its_file = "EXISTS (SELECT 1 FROM images WHERE images.id = removed.parent_id)"
-        clause = f"excluded = 1 AND ({FIRST_PARTS} OR {has_its_file})"
+        clause = f"excluded = 1 AND ({FIRST_PARTS} OR (pruned_at IS NULL AND {has_its_file}))"
         if name is None:
             return paged(self._select, clause, [])
         return paged(self._select, f"{clause} AND name = ?", [name])
@@ -73,7 +96,24 @@ class Removals:
 
     def exclude(self, image: Image) -> None:
         expires = image.origin is None and not image.part
-        self._take_out(image.id, excluded=True, pruned_at=time.time() if expires else None)
+        self._take_out(image, excluded=True, pruned_at=time.time() if expires else None)
+
+    def set_aside(self, image: Image) -> None:
+        """Take out a source's image until the next scan, which brings it back as it was."""
+        self._take_out(image, excluded=False, pruned_at=None)
+
+    def attach(self, page: RemovedImage, file: Image, part: str) -> None:
+        """An excluded page has turned up at this place in a changed file."""
+        with self._database.write() as db:
+            db.execute(
+                "UPDATE removed SET (name, size, sha256, parent_id, part, pruned_at) "
+                "= (?, ?, ?, ?, ?, NULL) WHERE id = ?",
+                [f"{file.name}#{part}", file.size, file.sha256, file.id, part, page.id],
+            )
+
+    def set_thumbnail(self, image_id: int, thumbnail: bytes) -> None:
+        with self._database.write() as db:
+            db.execute("UPDATE removed SET thumbnail = ? WHERE id = ?", [thumbnail, image_id])
 
     def prune(self, image: Image) -> None:
         """Take an image's name away, whether it is in the collection or already removed."""
@@ -81,7 +121,7 @@ class Removals:
             with self._database.write() as db:
                 db.execute("UPDATE removed SET pruned_at = ? WHERE id = ?", [time.time(), image.id])
         else:
-            self._take_out(image.id, excluded=False, pruned_at=time.time())
+            self._take_out(image, excluded=False, pruned_at=time.time())
 
     def update(self, image: RemovedImage) -> None:
         """Record which file it stands for, and whether it is excluded."""
@@ -114,27 +154,32 @@ class Removals:
 
     def forget_expired(self) -> None:
         with self._database.write() as db:
-            db.execute("DELETE FROM removed WHERE pruned_at < ?", [_oldest_kept()])
+            expired = "FROM removed WHERE pruned_at < ?"
+            oldest = [_oldest_kept()]
+            db.execute(f"DELETE FROM table_fields WHERE image_id IN (SELECT id {expired})", oldest)
+            db.execute(f"DELETE {expired}", oldest)
             db.execute(
                 "DELETE FROM removed WHERE parent_id IS NOT NULL "
                 "AND NOT EXISTS (SELECT 1 FROM images WHERE images.id = removed.parent_id) "
                 "AND NOT EXISTS (SELECT 1 FROM removed AS file WHERE file.id = removed.parent_id)"
             )
 
-    def _take_out(self, image_id: int, *, excluded: bool, pruned_at: float | None) -> None:
+    def _take_out(self, image: Image, *, excluded: bool, pruned_at: float | None) -> None:
+        is_one_picture = image.media_type.startswith("image/") and image.media_type != "image/tiff"
+        thumbnail = "NULL" if pruned_at and is_one_picture else _THUMBNAIL
         with self._database.write() as db:
             db.execute(
-                f"INSERT INTO removed ({COLUMNS}, excluded, pruned_at, original) "
-                f"SELECT {COLUMNS}, ?, ?, (SELECT data FROM originals WHERE image_id = id) "
-                "FROM images WHERE id = ?",
-                [int(excluded), pruned_at, image_id],
+                f"INSERT INTO removed ({COLUMNS}, excluded, pruned_at, thumbnail, original) "
+                f"SELECT {COLUMNS}, ?, ?, {thumbnail}, "
+                "(SELECT data FROM originals WHERE image_id = id) FROM images WHERE id = ?",
+                [int(excluded), pruned_at, image.id],
             )
             db.execute(
-                f"INSERT INTO removed ({COLUMNS}, excluded) "
-                f"SELECT {COLUMNS}, 0 FROM images WHERE parent_id = ?",
-                [image_id],
+                f"INSERT INTO removed ({COLUMNS}, excluded, thumbnail) "
+                f"SELECT {COLUMNS}, 0, {_THUMBNAIL} FROM images WHERE parent_id = ?",
+                [image.id],
             )
-            self._edits.delete([image_id])
+            self._edits.delete([image.id])
 
     def _select(self, clause: str, values: list[Any]) -> list[RemovedImage]:
         with self._database.read() as db:

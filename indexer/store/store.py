@@ -5,32 +5,39 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from indexer.backends.connecting import connect
 from indexer.records import Ids, Image, ModelInfo, Origin, RemovedImage, State
+from indexer.store.backend import Backend
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.duplicates import DuplicateTables
 from indexer.store.edits import Edits
 from indexer.store.format import FORMAT
-from indexer.store.images import Images
+from indexer.store.images import Images, ids_where
 from indexer.store.keypoints import Keypoints
-from indexer.store.lookups import upgrade_from_format_1
+from indexer.store.lookups import upgrade_lookups
 from indexer.store.models import Models
 from indexer.store.parts import Parts
 from indexer.store.patches import PatchTable
 from indexer.store.place import Place, place_of
-from indexer.store.preferences import Preferences
+from indexer.store.preferences import DOWNLOADS, Preferences
 from indexer.store.removals import Removals
 from indexer.store.sources import Sources
+from indexer.store.table_fields import TableFields
 from indexer.store.tasks import TaskTable
+from indexer.store.watch_problems import WatchProblems
 from model.checkpoint import Checkpoint
 from ticnn.types.errors import StorageError
 
 
 class Store:
-    def __init__(self, directory: Place | str, first_model: Callable[[], Checkpoint]) -> None:
-        """Open the store in a directory or at a URL. `first_model` is called only to create one."""
-        self.place = place_of(directory)
-        database = connect(self.place)
+    def __init__(
+        self, database: Backend | Place | str, first_model: Callable[[], Checkpoint]
+    ) -> None:
+        """`first_model` is called only to create a collection. Closing this closes `database`."""
+        if not isinstance(database, Backend):
+            from indexer.backends.connecting import connect
+
+            database = connect(place_of(database))
+        self.place = database.place
         self.database = database
         self.images = Images(database)
         self.edits = Edits(database)
@@ -42,6 +49,8 @@ class Store:
         self.tasks = TaskTable(database)
         self.keypoints = Keypoints(database)
         self.duplicates = DuplicateTables(database)
+        self.table_fields = TableFields(database)
+        self.watch_problems = WatchProblems(database)
         try:
             self._open(first_model)
         except BaseException:
@@ -52,11 +61,13 @@ class Store:
         version = self.database.version()
         if version == 0:
             model = first_model()  # beforehand: a wrong model must leave nothing behind
-            self.database.migrate(lambda: self.models.activate(self.models.add(model).generation))
+            with self.database.migrating() as is_new:
+                if is_new:  # else another process was quicker
+                    self.models.activate(self.models.add(model).generation)
+                    self.preferences.set(DOWNLOADS, True)
         elif version < FORMAT:
             with self.database.migrating():
-                if version == 1:
-                    upgrade_from_format_1(self.database)
+                upgrade_lookups(self.database, version)
 
     @property
     def directory(self) -> Path:
@@ -90,15 +101,21 @@ class Store:
         else:
             self.edits.relocate(holder.id, name, origin)
 
-    def descriptors(self, model: ModelInfo) -> DescriptorTable:
-        return DescriptorTable(self.database, model)
+    def position(self) -> tuple[int, int]:
+        """Moves on whenever one of the search indexes has something to catch up with."""
+        return self.state().sequence, self.keypoints.last_batch()
+
+    def descriptors(self, model: ModelInfo, *, for_search: bool = False) -> DescriptorTable:
+        return DescriptorTable(self.database, model, for_search=for_search)
 
     def patches(self, model: ModelInfo) -> PatchTable:
         return PatchTable(self.database, model)
 
-    def lacking(self, model: ModelInfo) -> Ids:
+    def lacking(self, model: ModelInfo, among: Ids | None = None) -> Ids:
         """The images that a model has yet to describe, ascending."""
-        return (self.patches(model) if model.has_patches else self.descriptors(model)).missing()
+        table = "patches" if model.has_patches else "descriptors"
+        clause = f"NOT EXISTS (SELECT 1 FROM {table} WHERE image_id = id AND generation = ?)"
+        return ids_where(self.database, clause, [model.generation], among)
 
     def backup(self, directory: Path) -> None:
         self.database.back_up(directory)
@@ -106,6 +123,8 @@ class Store:
     def faults(self) -> list[str]:
         """What the database and our own rules find wrong."""
         counts = {
+            "images have no descriptor": """SELECT count(*) FROM images WHERE NOT EXISTS
+                (SELECT 1 FROM descriptors JOIN state USING (generation) WHERE image_id = id)""",
             "images have no thumbnail": """SELECT count(*) FROM images
                 WHERE NOT EXISTS (SELECT 1 FROM thumbnails WHERE image_id = id)""",
             "uploads have lost their original": """SELECT count(*) FROM images WHERE
@@ -138,4 +157,5 @@ class Store:
         return found
 
     def close(self) -> None:
+        self.watch_problems.close()
         self.database.close()

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.harness.servers import HAS_S3, object_store
-from indexer.store.store import Store
+from indexer.backends.connecting import open_store
 from model.catalogue import load_model
 from tests.support.vectors import COUNT, put
 
@@ -19,7 +19,7 @@ def s3_server():
 @pytest.fixture(scope="session")
 def filled(tmp_path_factory, small_model):
     """The directory of a store of clustered vectors. Tests work on copies of it."""
-    store = Store(tmp_path_factory.mktemp("filled"), lambda: load_model(small_model))
+    store = open_store(tmp_path_factory.mktemp("filled"), lambda: load_model(small_model))
     put(store, range(COUNT))
     store.close()
     return store.directory

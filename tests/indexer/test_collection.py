@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks.harness.postgres import sql
 from indexer.collection import Collection
+from indexer.ingest.runners import local
 from model.catalogue import load_model
 from tests.support.pictures import jpeg, write
 from ticnn.types.errors import (
@@ -176,15 +177,18 @@ def test_a_backup_is_consistent_while_others_write(collection, tmp_path):
 
 
 def test_reindex_resumes_and_the_old_model_answers_until_the_switch(
-    collection, place, tmp_path, other_model, embedded
+    collection, place, tmp_path, other_model, embedded, monkeypatch
 ):
-    collection.index([write(tmp_path / "p", {f"{seed}.jpg": seed for seed in range(70)})])
+    monkeypatch.setattr(local, "COMMIT_IMAGES", 4)
+    monkeypatch.setattr(local, "COMMIT_SECONDS", 3600)
+    collection.index([write(tmp_path / "p", {f"{seed}.jpg": seed for seed in range(7)})])
     collection.add(jpeg(100), "upload", {"sku": "007"})
     before = collection.images()
     embedded.clear()
 
-    def stop(_):
-        raise Cancelled
+    def stop(progress):
+        if progress.done:
+            raise Cancelled
 
     with Collection(place) as other:
         with pytest.raises(Cancelled):
@@ -196,7 +200,7 @@ def test_reindex_resumes_and_the_old_model_answers_until_the_switch(
         result = other.reindex(
             other_model, lambda _: late or late.append(collection.add(jpeg(101), "late"))
         )
-    assert result.embedded == 71 - 64 + 2
+    assert result.embedded == 8 - 4 + 2
     assert collection.model.name == "other"
     assert collection.images()[1:-1] == before[1:]
     for seed, name in (5, "p/5.jpg"), (100, "upload"), (101, "late"), (200, "p/0.jpg"):

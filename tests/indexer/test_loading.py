@@ -36,7 +36,7 @@ from service.cli.main import app
 place, picture = sys.argv[1:]
 loaded = []
 for words in (
-    ["query", picture], ["info"], ["index", picture, "--no-local-features"],
+    ["query", picture, "--no-rerank"], ["info"], ["index", picture, "--no-local-features"],
     ["query", picture, "--rerank"],
 ):
     app([*words, "--collection", place], standalone_mode=False)

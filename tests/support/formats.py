@@ -31,6 +31,7 @@ TABLES = {1: [*_FIRST_TABLES.split(), "changes", "tasks"]}
 TABLES[2] = [*TABLES[1], "preferences", "keypoint_batches", "keypoints", "removed"]
 TABLES[2] += ["additional_models", "name_keys"]
 TABLES[2] += ["duplicate_checks", "comparisons", "duplicate_decisions"]
+TABLES[3] = [*TABLES[2], "patches", "table_fields"]
 
 
 def unpack(version, folder):
@@ -92,6 +93,11 @@ def make_fixture(scratch):
         collection.duplicates()
         collection.copies.choose(copy.id)
         collection.tasks.record("job", {"path": "photos"}, result)
+        table = write(scratch, {"shop.csv": b"name,cost\nkept.jpg,$9.50\n"}) / "shop.csv"
+        (photos / "sub/é.jpg").unlink()
+        collection.index([photos], JobOptions(metadata=table, light=True))
+        with closing(connect(scratch / "made")) as database, database.write() as db:
+            db.execute("INSERT INTO patches SELECT 2, generation, ? FROM state", [b"codes"])
         collection.backup(scratch / "backup")
     with zipfile.ZipFile(FIXTURES / f"format-{FORMAT}.zip", "x", zipfile.ZIP_DEFLATED) as archive:
         archive.write(scratch / "backup" / FILE_NAME, FILE_NAME)

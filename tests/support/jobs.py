@@ -49,6 +49,11 @@ def small(number, size=None):
     return data.ljust(size or 2000 + number, b" ")
 
 
+def edited(seed):
+    """The picture `jpeg(seed)`, a little brighter."""
+    return encode(drawing(seed).point(lambda level: min(255, level + 12)), quality=85)
+
+
 @contextmanager
 def failing_reads(fails):
     """Permissions do not stop root, who runs the tests in containers."""

@@ -41,6 +41,7 @@ class JobResult:
     parts: int = 0  # later pages and frames that were embedded. The counts above are of files
     facts_updated: int = 0  # images whose `file` came from a sidecar, or was read in an upgrade
     matched_rows: int = 0  # of the metadata file
+    missing: int = 0  # images that are now hidden from searches, since their files are gone
 
     def attached_to(self, report: Reporter) -> Reporter:
         """A reporter that adds this result, as it then stands, to each report."""
@@ -83,6 +84,7 @@ class JobResult:
         self.added += earlier.added
         self.updated += earlier.updated
         self.removed += earlier.removed
+        self.missing += earlier.missing
         self.moved += earlier.moved
         self.restored += earlier.restored
         self.moves = (earlier.moves + self.moves)[:LISTED]

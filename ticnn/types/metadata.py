@@ -10,7 +10,6 @@ from itertools import chain, count
 from ticnn.types.errors import InvalidInput, TooLarge
 
 Scalar = str | int | float | bool | None
-Value = Scalar
 Metadata = dict[str, Scalar | list[Scalar]]
 
 MAX_METADATA_BYTES = 64 * 1024
@@ -22,6 +21,18 @@ _GROUPED_NUMBER = re.compile(
 )
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+", re.ASCII)
 _AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
+_CODES = (
+    "AED ARS AUD BDT BGN BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR ISK JPY "
+    "KES KRW MAD MXN MYR NGN NOK NZD PEN PHP PKR PLN QAR RMB RON RSD RUB SAR SEK SGD THB TRY TWD "
+    "UAH USD VND ZAR"
+)
+_CURRENCY = "|".join(
+    [r"[A-Z]{0,3}[$¢£¥฿\u20a0-\u20c0]", r"(?:kr|Fr|Rs)\.?", "zł|Kč|Ft|lei|円|元", *_CODES.split()]
+)
+_PRICE = re.compile(
+    rf"(?P<sign>[+-]?)(?P<before>{_CURRENCY})? ?(?P<amount>[+-]?[.,]?[0-9](?:[0-9.,' ]*[0-9])?)"
+    rf"(?:[.,]-+)? ?(?P<after>{_CURRENCY})?"
+)
 
 
 def check_name(name: str) -> str:
@@ -80,7 +91,7 @@ def folded(text: str) -> str:
     return composed(unicodedata.normalize("NFD", text).casefold())
 
 
-def as_text(value: Value) -> str:
+def as_text(value: Scalar) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -89,9 +100,21 @@ def is_ambiguous_number(text: str) -> bool:
     return bool(_AMBIGUOUS_NUMBER.fullmatch(text.strip()))
 
 
-def as_number(value: Value) -> float | None:
-    """The number that a range filter sees: 12.5, 12,5, 1,234.5 and 1.234,5 all have one."""
-    text = unicodedata.normalize("NFKC", as_text(value)).strip()
+def split_currency(text: str) -> tuple[str, str]:
+    """A price's amount and its currency. Any other text comes with no currency."""
+    text = unicodedata.normalize("NFKC", text).strip()
+    found = _PRICE.fullmatch(text)
+    if found is None or bool(found["before"]) == bool(found["after"]):
+        return text, ""
+    return found["sign"] + found["amount"], found["before"] or found["after"]
+
+
+def as_number(value: Scalar) -> float | None:
+    """The number that a range filter sees: 12.5, 12,5, 1,234.5 and 1.234,5 all have one.
+
+    So has a price, such as $9.50 or 1.40 EUR.
+    """
+    text = split_currency(as_text(value))[0]
     if is_ambiguous_number(text):
         return None
     if not _PLAIN_NUMBER.fullmatch(text):

@@ -1,14 +1,20 @@
 """Connections, transactions, and SQLite's errors in the user's terms."""
 
+import hashlib
 import os
 import sqlite3
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import cast
+from urllib.parse import quote
 
-from indexer.backends.local import backup
+from platformdirs import user_cache_path
+
+from indexer.backends.local import backup, storage
 from indexer.backends.local.schema import APPLICATION_ID, MIGRATIONS
 from indexer.store.backend import BUSY_SECONDS, Backend, milliseconds_until
 from indexer.store.format import FORMAT
@@ -29,14 +35,22 @@ class Database(Backend):
         super().__init__(path.parent)
         self.path = path
         self._idle: deque[sqlite3.Connection] = deque()
+        self.is_read_only = storage.is_read_only(path)
+        self._upgraded: TemporaryDirectory[str] | None = None
+        self._copy_is_writable = False
+        self._must_leave_wal = not self.is_read_only and storage.is_on_network(path.parent)
 
     @contextmanager
     def migrating(self) -> Iterator[bool]:
         self.version()  # refuses a folder or a file that is not ours
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._explaining(), self._connection() as connection:
-            connection.execute("PRAGMA page_size = 16384")  # seven descriptors a page; at 4096, one
-            connection.execute("PRAGMA journal_mode = WAL")
+        if self.is_read_only:
+            self._switch_to_copy()
+        elif not self.holds_collection():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self._explaining(), self._connection() as connection:
+                connection.execute("PRAGMA page_size = 16384")  # seven descriptors; at 4096, one
+                if not storage.is_on_network(self.path.parent):
+                    connection.execute("PRAGMA journal_mode = WAL")
         with self.write() as db:
             version = self.version()
             for statement in ";".join(MIGRATIONS[version:]).split(";"):
@@ -44,6 +58,9 @@ class Database(Backend):
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {FORMAT}")
             yield version == 0
+        if self._upgraded:
+            self._close_idle()
+            self._copy_is_writable = False
 
     def among(self, column: str, id_list: str) -> tuple[str, str]:
         return f"{column} IN (SELECT value FROM json_each(?))", id_list
@@ -58,7 +75,10 @@ class Database(Backend):
             db.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", last_ids.items())
 
     def cache_directory(self) -> Path:
-        return self.path.parent / "cache"
+        if not self.is_read_only:
+            return self.path.parent / "cache"
+        name = hashlib.sha256(os.fsencode(self.path.resolve())).hexdigest()[:16]
+        return user_cache_path("ticnn", appauthor=False) / "collections" / name
 
     def presence(self, owner: str) -> FilePresence:
         return FilePresence(self.path.parent / "locks", owner)
@@ -91,12 +111,26 @@ class Database(Backend):
         with self.read() as db, backup.blaming(target.parent):
             backup.write_copy(cast(sqlite3.Connection, db), target)
 
+    def _switch_to_copy(self) -> None:
+        """A read-only collection of an older format is upgraded in a temporary copy."""
+        folder = TemporaryDirectory(prefix="ticnn-")
+        self.copy_to(Path(folder.name, FILE_NAME))
+        self._close_idle()
+        self._upgraded = folder
+        self._copy_is_writable = True
+
     def _disconnect(self) -> None:
+        self._close_idle()
+        if self._upgraded:
+            self._upgraded.cleanup()
+
+    def _close_idle(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
     def _stored_version(self) -> int:
         if not self.path.exists():
+            self._must_leave_wal = False
             require_empty(self.path.parent, "a collection", but=FILE_NAME)
             return 0
         with self.read() as db:
@@ -105,6 +139,11 @@ class Database(Backend):
             (tables,) = db.execute("SELECT count(*) FROM sqlite_master").fetchone()
         if tables and application != APPLICATION_ID:
             raise StorageError(f"{self.path} is not a ticnn collection. Choose another folder.")
+        if self._must_leave_wal and version <= FORMAT:
+            self._close_idle()
+            with self._explaining(), self._connection() as db:
+                db.execute("PRAGMA journal_mode = DELETE")
+            self._must_leave_wal = False
         return int(version)
 
     @contextmanager
@@ -143,12 +182,28 @@ class Database(Backend):
             raise explained from error
 
     def _connect(self) -> sqlite3.Connection:
-        db = sqlite3.connect(
-            self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        db = self._open_file()
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA foreign_keys = ON")
         db.execute(f"PRAGMA journal_size_limit = {64 << 20}")
+        return db
+
+    def _open_file(self) -> sqlite3.Connection:
+        """SQLite reads a file in WAL mode only with that log beside it, or if it is immutable."""
+        path = Path(self._upgraded.name, FILE_NAME) if self._upgraded else self.path
+        connect = partial(
+            sqlite3.connect, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        if not self.is_read_only or self._copy_is_writable:
+            return connect(path)
+        uri = f"file:{quote(os.fsencode(path.absolute()))}?mode=ro"
+        if Path(f"{path}-shm").exists() or not storage.uses_wal(path):
+            return connect(uri, uri=True)
+        if not Path(f"{path}-wal").exists():
+            return connect(f"{uri}&immutable=1", uri=True)
+        # A log without its index: in this mode SQLite builds that in memory.
+        db = connect(f"{uri}&vfs={'win32' if os.name == 'nt' else 'unix'}-none", uri=True)
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")
         return db
 
     def _explain(self, error: sqlite3.DatabaseError) -> Exception | None:
@@ -168,6 +223,11 @@ class Database(Backend):
                 return Busy(f"Another process is holding the collection in {folder}. Try again.")
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
                 return StorageError(f"{self.path} is damaged ({error}). Restore it from a backup.")
+            case sqlite3.SQLITE_READONLY if self.is_read_only:
+                return StorageError(
+                    f"The collection in {folder} is read-only, so it can only be searched and "
+                    "backed up. Check its permissions, or make a writable one with `ticnn backup`."
+                )
             case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
                 return StorageError(f"Cannot write in {folder} ({error}). Check its permissions.")
         return None

@@ -43,7 +43,7 @@ class FaissIndex:
         self._store = store
         self._options = options
         self._compute = compute
-        self.table = store.descriptors(model)
+        self.table = store.descriptors(model, for_search=True)
         self._path = store.database.cache_directory() / f"index-{model.generation}.faiss"
         self._ids_kept_by = lru_cache(maxsize=8)(lambda keep, _sequence: store.images.ids(keep))
         # Locks are taken in this order. A search waits only for the last.
@@ -266,7 +266,7 @@ class FaissIndex:
         """A failure costs only time at the next start, so it is a warning."""
         folder = self._path.parent
         try:
-            folder.mkdir(exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
             with suppress(Timeout), FileLock(folder / "saving.lock", timeout=0):
                 kept = {f"index-{model.generation}.faiss" for model in self._store.models.all()}
                 for leftover in (*folder.glob(".*.tmp"), *folder.glob("index-*.faiss")):

@@ -16,7 +16,7 @@ from ticnn.types.filters import Filter
 class ScanIndex:
     def __init__(self, store: Store, model: ModelInfo) -> None:
         self._store = store
-        self.table = store.descriptors(model)
+        self.table = store.descriptors(model, for_search=True)
 
     def nearest(
         self,

@@ -192,6 +192,7 @@ CREATE TABLE patches (
 ALTER TABLE images ADD COLUMN missing INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX images_missing ON images (id) WHERE missing = 1;
 ALTER TABLE removed ADD COLUMN thumbnail BLOB;
+CREATE INDEX removed_with_thumbnails ON removed (name) WHERE thumbnail IS NOT NULL;
 CREATE TABLE table_fields (
     image_id INTEGER NOT NULL,
     table_name TEXT NOT NULL,

@@ -18,7 +18,7 @@ from indexer.backends.postgres.database import Postgres
 from indexer.backends.postgres.presence import lock_key
 from indexer.backends.postgres.session import Session
 from indexer.records import Ids, ModelInfo
-from indexer.store.descriptors import pack
+from indexer.store.descriptors import NONE_MISSING, pack
 from indexer.store.images import id_list
 from indexer.store.selection import where
 from model.descriptor import Descriptors
@@ -159,7 +159,7 @@ class HnswGraph:
 
     def _narrowed(self, among: Ids | None, keep: Filter, kept: str) -> tuple[str, list[Any]]:
         """A clause on `descriptors` and its values. The filter's clause goes into `kept`."""
-        clauses = [self._own]
+        clauses = [self._own, NONE_MISSING]
         values: list[Any] = []
         if among is not None:
             clause, value = self._database.among("image_id", id_list(among))

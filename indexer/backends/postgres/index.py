@@ -31,6 +31,8 @@ SCAN_BELOW = 2000  # fewer images are quicker to scan than to search for
 SCAN_HERE = 16  # for more queries at once, one pass over the descriptors beats a scan for each
 MEAN_OF = 4096  # images from which the mean is taken
 EF_SEARCHES = (100, 150, 250, 350)
+CROWD = 12  # of the last candidates
+COPY_SPREAD = 0.004  # their median squared distance from their mean, if they are copies
 MARGIN = 3  # times the tuned ef_search: stored images are easier queries than outside pictures
 
 
@@ -45,7 +47,7 @@ class Hnsw:
         self._memory = options.memory
         self._always_exact = options.factory == EXACT or model.dimensions > MOST_DIMENSIONS
         self._graph = HnswGraph(cast(Postgres, store.database), model)
-        self.table = store.descriptors(model)
+        self.table = store.descriptors(model, for_search=True)
 
     def nearest(
         self,
@@ -67,7 +69,11 @@ class Hnsw:
         if tuning is None:
             return self._scan(queries, k, among, keep)
         found = self._graph.search(tuning, queries, shortlist(k), among, keep)
-        short = [row for row, ids in enumerate(found) if len(ids) < shortlist(k)]
+        short = [
+            row
+            for row, ids in enumerate(found)
+            if len(ids) < shortlist(k) or (not rough and self._is_crowded(ids))
+        ]
         if short:
             for row, ids in zip(short, self._scan(queries[short], k, among, keep), strict=True):
                 found[row] = ids
@@ -90,6 +96,16 @@ class Hnsw:
             if self._is_due():  # else another process has done it
                 self._build(session, check)
                 self._graph.drop_strays(session, check)
+
+    def _is_crowded(self, ids: Ids) -> bool:
+        """Whether the graph gave mostly copies of one picture.
+
+        Those link only to each other. A search that comes upon more of them than it keeps in
+        view ends there, although other images are nearer.
+        """
+        _, descriptors = self.table.fetch(ids[-CROWD:])
+        centred = descriptors - descriptors.mean(axis=0)
+        return len(descriptors) > 1 and bool(np.median((centred**2).sum(axis=1)) < COPY_SPREAD)
 
     def _tuning(self) -> Tuning | None:
         return None if self._always_exact else self._graph.tuning()

@@ -204,6 +204,7 @@ ALTER TABLE patches ALTER data SET STORAGE EXTERNAL;
 ALTER TABLE images ADD COLUMN missing integer NOT NULL DEFAULT 0;
 CREATE INDEX images_missing ON images (id) WHERE missing = 1;
 ALTER TABLE removed ADD COLUMN thumbnail bytea;
+CREATE INDEX removed_with_thumbnails ON removed USING spgist (name) WHERE thumbnail IS NOT NULL;
 CREATE TABLE table_fields (
     image_id bigint NOT NULL,
     table_name text COLLATE "C" NOT NULL,

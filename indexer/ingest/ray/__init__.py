@@ -1,1 +1,1 @@
-"""The batch job on a Ray cluster. Ray is imported only once there is work for it."""
+"""Connecting to Ray and passing work through it. Nothing here knows what the work is."""

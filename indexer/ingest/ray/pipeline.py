@@ -1,8 +1,10 @@
 """Units of work through Ray Data."""
 
 import logging
-from collections.abc import Generator, Iterable, Iterator
+import pickle
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from typing import Any, TypeVar
 
 import pyarrow
 import ray
@@ -10,12 +12,13 @@ import ray.data
 from ray.data.exceptions import ExecutionTimeoutError
 from ray.exceptions import RayError
 
-from indexer.ingest.ray.actor import Actor, pack, unpack
 from indexer.ingest.ray.address import ClusterError
 from indexer.ingest.ray.shape import Shape, shape_for
-from indexer.ingest.ray.units import ActorSetup, Delivery, Unit
 from model.runtime import Compute
 from ticnn.types.errors import TicnnError
+
+Unit = TypeVar("Unit")
+Answer = TypeVar("Answer")
 
 # Ray Data wants all its input at the start. So a large job is several runs, each with new actors.
 ROUND_BYTES = 64 << 20
@@ -27,28 +30,20 @@ def cluster_shape(compute: Compute) -> Shape:
     return shape_for([node["Resources"] for node in ray.nodes() if node["Alive"]], compute)
 
 
-def deliveries(
-    units: Iterable[Unit], kit: ActorSetup, shape: Shape
-) -> Generator[Delivery, None, None]:
-    """Read and embed the files of `units`."""
-    with closing(results(Actor, kit, units, shape)) as answers:
-        for answer in answers:
-            assert isinstance(answer, Delivery)
-            yield answer
-
-
 def results(
-    actor: type, setup: object, units: Iterable[object], shape: Shape
-) -> Generator[object, None, None]:
-    """What actors of the class `actor`, each made from `setup`, answer to `units`.
+    make_actor: Callable[[], Callable[[Unit], Iterator[Answer]]],
+    units: Iterable[Unit],
+    shape: Shape,
+) -> Generator[Answer, None, None]:
+    """What actors answer to `units`. `make_actor` travels to each worker, and is called there.
 
     Answers come in the order in which they are ready. Actors wait when the caller falls behind.
     """
-    shared = ray.put(setup)
+    shared = ray.put(make_actor)
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     try:
         for tables in _rounds(units):
-            with closing(_run(actor, tables, shared, shape)) as answers:
+            with closing(_run(tables, shared, shape)) as answers:
                 for answer in answers:
                     if isinstance(answer, TicnnError):
                         raise answer
@@ -67,10 +62,32 @@ def results(
         ) from error
 
 
+class _Host:
+    def __init__(self, shared: list["ray.ObjectRef[Any]"]) -> None:
+        self._actor = ray.get(shared[0])()
+
+    def __call__(self, units: pyarrow.Table) -> Iterator[pyarrow.Table]:
+        """An error for the user goes back as a value, since Ray would wrap it in tracebacks."""
+        try:
+            for unit in _unpack(units):
+                yield from map(_pack, self._actor(unit))
+        except TicnnError as error:
+            yield _pack(error)
+
+
+def _pack(value: object) -> pyarrow.Table:
+    """Any object as a table of one row, which is what Ray Data passes around."""
+    return pyarrow.table({"pickle": pyarrow.array([pickle.dumps(value)], pyarrow.large_binary())})
+
+
+def _unpack(table: pyarrow.Table) -> Iterator[Any]:
+    return map(pickle.loads, table["pickle"].to_pylist())
+
+
 def _rounds(units: Iterable[object]) -> Iterator[list[pyarrow.Table]]:
     tables = []
     size = 0
-    for table in map(pack, units):
+    for table in map(_pack, units):
         tables.append(table)
         size += table.nbytes
         if size >= ROUND_BYTES or len(tables) >= ROUND_UNITS:
@@ -82,8 +99,8 @@ def _rounds(units: Iterable[object]) -> Iterator[list[pyarrow.Table]]:
 
 
 def _run(
-    actor: type, tables: list[pyarrow.Table], shared: "ray.ObjectRef[object]", shape: Shape
-) -> Generator[object, None, None]:
+    tables: list[pyarrow.Table], shared: "ray.ObjectRef[Any]", shape: Shape
+) -> Generator[Any, None, None]:
     units = ray.data.from_blocks(tables)  # a block each, and so a task each
     context = units.context
     context.target_max_block_size = BLOCK_BYTES
@@ -91,7 +108,7 @@ def _run(
     context.print_on_execution_start = False
     actors = min(shape.actors, len(tables))
     answers = units.map_batches(
-        actor,
+        _Host,
         batch_size=None,
         batch_format="pyarrow",
         fn_constructor_args=[[shared]],  # in a list, which Ray passes on without fetching it
@@ -104,4 +121,4 @@ def _run(
         iter(answers.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0))
     ) as blocks:
         for block in blocks:
-            yield from unpack(block) if block.num_rows else ()
+            yield from _unpack(block) if block.num_rows else ()

@@ -83,6 +83,12 @@ def test_rows_find_their_images_and_nothing_is_embedded(collection, tmp_path, em
         "1 234,5": 1234.5,
         "1,234,567": 1234567,
         "1,234": None,
+        "$9.50": 9.5,
+        "-R$ 1.234,50": -1234.5,
+        "1.40 EUR": 1.4,
+        "99,- kr": 99,
+        "SKU 12": None,
+        "$5 EUR": None,
         "nan": None,
         "1e999": None,
         "1_0": None,
@@ -93,14 +99,6 @@ def test_rows_find_their_images_and_nothing_is_embedded(collection, tmp_path, em
 )
 def test_numbers_in_text(text, number):
     assert as_number(text) == number
-
-
-@pytest.mark.parametrize("cell", ["$9.50", "9,50 €", "12 kg", "15%"])
-def test_a_number_with_a_unit_gets_a_warning(collection, tmp_path, cell):
-    collection.add(jpeg(0), "a")
-    table = write(tmp_path, {"t.csv": f"name;size;note\na;{cell};2 red mugs\n".encode()}) / "t.csv"
-    (warning,) = collection.index([], JobOptions(metadata=table)).warnings
-    assert f"Line 2: range filters skip size {cell!r}" in warning.reason
 
 
 def test_filters(either):

@@ -24,14 +24,15 @@ from benchmarks.harness.servers import (
     ray_cluster,
     ray_settings,
 )
+from indexer.backends.connecting import open_store
 from indexer.collection import Collection
-from indexer.ingest import describing, features, parts
 from indexer.ingest.ray.address import ClusterError
-from indexer.ingest.ray.backlog import Backlog
 from indexer.ingest.ray.shape import shape_for
+from indexer.ingest.runners.scan_units import Backlog
+from indexer.ingest.stages import parts
+from indexer.ingest.stages.descriptors import DescriptorStage
+from indexer.ingest.stages.stage import Stage
 from indexer.sources import Entry, Folder, Tar
-from indexer.sources.originals import Originals
-from indexer.store.store import Store
 from model.catalogue import load_model
 from model.imaging import Decoder
 from model.runtime import Compute
@@ -194,16 +195,16 @@ def test_the_cluster_makes_local_features(cluster, collection, tmp_path, monkeyp
         for image in collection.images()
         if image.name != "p/gone.jpg"
     }
-    monkeypatch.setattr(features, "FEW_IMAGES", 2)
+    monkeypatch.setattr(Stage, "cluster_from", 2)
     monkeypatch.setattr(stored, "stored_features", lambda *_: b"made by the driver")
-    with closing(Store(tmp_path / "collection", None)) as store:
-        parts = store, Decoder(), Originals(store), Limits(), lambda _: None
-        warnings = features.add_missing_features(*parts, ray=cluster.address)
+    with closing(open_store(tmp_path / "collection", None)) as store:
+        options = JobOptions(local_features=True, ray=cluster.address)
+        warnings = collection.index([], options).warnings
         assert [warning.name for warning in warnings] == ["p/gone.jpg"]
         assert store.keypoints.fetch(range(10)) == expected
         collection.index([write(root, {"new.jpg": 5})], JobOptions(local_features=False))
         nowhere = f"{HOST}:{free_ports(1)[0]}"  # one image is not worth joining a cluster
-        assert features.add_missing_features(*parts, ray=nowhere) == []
+        assert collection.index([], JobOptions(local_features=True, ray=nowhere)).warnings == []
         assert len(store.keypoints.missing()) == 1
 
 
@@ -214,7 +215,7 @@ def test_the_cluster_runs_an_additional_model(
     zipped = archive(tmp_path / "z.zip", [("a.jpg", jpeg(2))])
     collection.index([root, zipped], JobOptions(local_features=False))
     collection.add(jpeg(3), "upload.jpg")
-    monkeypatch.setattr(describing, "FEW_IMAGES", 2)
+    monkeypatch.setattr(DescriptorStage, "cluster_from", 2)
     embedded.clear()
     assert collection.models.add(other_model, ray=cluster.address).embedded == {"other": 4}
     assert embedded == [1]  # only the upload, in this process
@@ -310,10 +311,10 @@ def test_a_worker_is_killed_mid_job(cluster, twins, tmp_path):
 
 
 def test_a_job_stops_resumes_and_keeps_to_its_roots(cluster, collection, tmp_path, monkeypatch):
-    from indexer.ingest import job
     from indexer.ingest.ray import pipeline
+    from indexer.ingest.scan import scan
 
-    monkeypatch.setattr(job, "COMMIT_FILES", 16)
+    monkeypatch.setattr(scan, "COMMIT_FILES", 16)
     root = write(tmp_path / "p", {f"{n:02}.jpg": distinct(n) for n in range(48)})
     outside = write(tmp_path / "outside", {"far.jpg": 50}) / "far.jpg"
     options = JobOptions(ray=cluster.address, allowed=lambda path: path.is_relative_to(root))
@@ -441,9 +442,9 @@ def test_cuda_is_asked_of_the_cluster_and_not_of_the_driver(cluster, tmp_path, s
 
 @pytest.mark.skipif(gpu_works(), reason="needs a machine without a GPU")
 def test_an_actor_that_was_told_cuda_does_not_fall_back(small_model):
-    from indexer.ingest.ray.actor import actor_embedder
+    from indexer.ingest.reader import worker_embedder
 
-    embedder = actor_embedder(load_model(small_model), Compute(ray_device="cuda"))
+    embedder = worker_embedder(load_model(small_model), Compute(ray_device="cuda"))
     with pytest.raises(ModelError, match="needs an NVIDIA GPU"):
         embedder.embed_bulk([np.zeros((64, 64, 3), np.uint8)])
 
@@ -459,7 +460,7 @@ def test_pages_frames_and_sidecars_are_as_in_a_local_job(cluster, twins, tmp_pat
     folder = write(tmp_path / "p", {"clip.mp4": video((3, 0.5), (4, 0.5))})
     sources = [archive(tmp_path / "t.tar", members), folder]
     expected = local.index(sources)
-    monkeypatch.setattr(parts, "FEW_FILES", 0)
+    monkeypatch.setattr(parts.PartStage, "cluster_from", 0)
     monkeypatch.setattr(parts, "read_parts", None)  # so that only the workers can do it
     result = spread.index(sources, JobOptions(ray=cluster.address))
     assert (result.parts, result.skipped) == (expected.parts, expected.skipped) == (2, {".txt": 1})

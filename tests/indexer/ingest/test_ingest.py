@@ -9,7 +9,8 @@ from PIL import Image
 
 from benchmarks.harness.processes import environment
 from indexer.collection import Collection
-from indexer.ingest import job
+from indexer.ingest.scan import scan
+from tests.support import jobs
 from tests.support.jobs import PRUNE, archive, counts, failing_reads, failures, names
 from tests.support.pictures import encode, jpeg, write
 from ticnn.types.errors import Cancelled, Conflict, NotFound, SourceError
@@ -83,7 +84,7 @@ def test_a_rescan_embeds_only_new_content(collection, tmp_path, embedded):
     moved = collection.named("p/moved.jpg").id
     edited = collection.named("p/edited.jpg").id
     collection.update_metadata(moved, {"kept": "yes"})
-    write(root, {"edited.jpg": 5, "sub/copy.jpg": 0})
+    write(root, {"edited.jpg": jobs.edited(1), "sub/copy.jpg": 0})
     (root / "moved.jpg").rename(root / "sub/renamed.jpg")
     os.utime(root / "touched.jpg", (1, 1))
     (root / "gone.jpg").unlink()
@@ -94,7 +95,7 @@ def test_a_rescan_embeds_only_new_content(collection, tmp_path, embedded):
         "p/sub/renamed.jpg",
         {"kept": "yes"},
     )
-    assert collection.search(jpeg(5))[0].image.id == edited
+    assert collection.search(jobs.edited(1))[0].image.id == edited
     assert counts(collection.index([root], PRUNE)) == (0, 0, 5, 1)
     assert collection.named("p/gone.jpg") is None
 
@@ -187,7 +188,7 @@ def test_a_file_past_the_limit_is_not_unpacked(tmp_path, small_model):
 
 
 def test_a_stopped_job_keeps_its_commits(collection, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "COMMIT_FILES", 16)
+    monkeypatch.setattr(scan, "COMMIT_FILES", 16)
     root = write(tmp_path / "p", {f"{n}.jpg": n for n in range(40)})
 
     def stop(progress):

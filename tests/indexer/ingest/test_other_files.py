@@ -123,3 +123,14 @@ def test_an_older_collection_gains_facts_and_pages_and_embeds_only_what_it_misre
     assert collection.thumbnail(logo_id) != blank
     assert collection.count(Filter.parse(["file.taken<2025"])) == 2
     assert collection.index([path]).facts_updated == 0
+
+
+def test_a_sidecar_that_names_its_file_is_for_that_one_alone(collection, tmp_path):
+    photoshop = 'xmlns:photoshop="http://ns.adobe.com/photoshop/1.0/"'
+    sidecar = xmp("word", attributes=f'{photoshop} photoshop:SidecarForExtension="JPEG"')
+    files = {"a.jpg": 0, "a.png": encode(drawing(1), "PNG"), "a.xmp": xmp("word")}
+    collection.index([write(tmp_path / "p", files)])
+    assert collection.count(Filter.parse(["file.keywords=word"])) == 2
+    collection.index([write(tmp_path / "p", {"a.xmp": sidecar})])
+    assert [image.file for image in collection.images()] == [{"keywords": ["word"]}, {}]
+    assert collection.rescan().facts_updated == 0

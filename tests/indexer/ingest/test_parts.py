@@ -9,13 +9,16 @@ from indexer.collection import Collection
 from indexer.ingest.export import export_descriptors
 from indexer.maintenance.transfer import copy_collection
 from model.imaging import Box
-from tests.support.jobs import PRUNE, archive, counts, failures, names
+from tests.support.jobs import PRUNE, archive, counts, failing_reads, failures, names
 from tests.support.media import pdf, video
-from tests.support.pictures import jpeg, view, write
+from tests.support.pictures import drawing, encode, jpeg, view, write
 from ticnn.types.errors import Cancelled, Conflict
 from ticnn.types.filters import Filter
+from ticnn.types.job_options import JobOptions
+from ticnn.types.limits import Limits
 from ticnn.types.search_options import SearchOptions
 
+PLAIN = JobOptions(local_features=False)
 BOOK = ["p/book.pdf", "p/book.pdf#page=2", "p/book.pdf#page=3"]
 
 
@@ -81,13 +84,53 @@ def test_parts_are_pruned_with_their_file_and_return_with_it(either, folder):
     assert identities(either) == {name.replace("book", "new"): i for name, i in before.items()}
 
 
-def test_an_edited_file_keeps_the_ids_of_the_pages_that_it_still_has(either, folder):
-    before = identities(either)
-    either.index([write(folder, {"book.pdf": pdf(1, 7)})])
-    assert identities(either) == {name: i for name, i in before.items() if name != BOOK[2]}
-    assert best(either, 7, rerank=True).image.name == BOOK[1]
-    either.index([write(folder, {"book.pdf": pdf(1)})])
-    assert names(either) == [BOOK[0], "p/photo.jpg"]
+def pages(collection):
+    """The id and metadata of each page of the book, in their order."""
+    return [each for name, each in sorted(identities(collection).items()) if "book" in name]
+
+
+@pytest.mark.parametrize("seeds", [(1, 7, 2, 3), (7, 1, 2, 3), (2, 3), (3, 1, 7)])
+def test_pages_keep_their_ids_and_metadata_wherever_they_go(either, folder, seeds):
+    for image_id, _ in pages(either):
+        either.update_metadata(image_id, {"book": "atlas"})
+    before = dict(zip((1, 2, 3), pages(either), strict=True))
+    either.index([write(folder, {"book.pdf": pdf(*seeds)})])
+    for seed, page in zip(seeds, pages(either), strict=True):
+        if seed in before:
+            assert page == before[seed]
+        else:
+            assert (page[0] > 4, page[1]) == (True, {"book": "atlas"})
+
+
+def test_an_edited_or_excluded_page_is_followed_too(collection, tmp_path):
+    def book(*pictures):
+        data = encode(pictures[0], "PDF", save_all=True, append_images=pictures[1:])
+        collection.index([write(tmp_path / "p", {"book.pdf": data})], PLAIN)
+
+    book(*map(drawing, (1, 2, 3)))
+    second = collection.update_metadata(collection.named(BOOK[1]).id, {"page": "second"})
+    collection.remove(Filter(name=BOOK[2]))
+    book(drawing(1), drawing(3), drawing(7), drawing(2).convert("L").convert("RGB"))
+    assert names(collection) == [BOOK[0], BOOK[2], "p/book.pdf#page=4"]
+    assert pages(collection)[2] == (second.id, {"page": "second"})
+    assert [image.name for image in collection.excluded()] == [BOOK[1]]
+    book(drawing(4), drawing(5))
+    assert [metadata for _, metadata in pages(collection)] == [{}, {}]
+    assert (min(image.id for image in collection.images()), collection.excluded()) == (5, [])
+
+
+def test_a_video_or_a_pdf_on_a_disk_may_have_any_size(tmp_path, small_model, monkeypatch):
+    for module in "base", "rereading", "originals":
+        monkeypatch.setattr(f"indexer.sources.{module}.BY_PATH_BYTES", 1000)
+    files = {"book.pdf": pdf(1, 2), "clip.mp4": video((4, 1), (5, 1)), "photo.jpg": 3}
+    limits = Limits(max_file_bytes=1000)
+    with Collection(tmp_path / "c", model=small_model, limits=limits) as collection:
+        folder = write(tmp_path / "p", files)
+        with failing_reads(lambda path: path.parent == folder):
+            result = collection.index([folder])
+        assert (list(failures(result)), result.warnings) == (["p/photo.jpg"], [])
+        assert collection.count() == collection.describe().local_features.images == 4
+        assert collection.rendering(collection.named(BOOK[1]).id).startswith(b"\x89PNG")
 
 
 def test_one_page_or_the_whole_file_can_be_removed_and_restored(either, folder):

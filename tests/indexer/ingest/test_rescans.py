@@ -11,10 +11,10 @@ from dataclasses import replace
 
 import pytest
 
+from indexer.backends.connecting import open_store
 from indexer.collection import Collection
-from indexer.ingest import job, moves
+from indexer.ingest.scan import moves, scan
 from indexer.store import removals
-from indexer.store.store import Store
 from tests.support.archives import damaged_tars, tar_bytes
 from tests.support.jobs import PRUNE, counts, failing_reads, failures, names, small
 from tests.support.pictures import write
@@ -205,7 +205,7 @@ def test_a_job_carries_on_after_a_reindex(collection, place, tmp_path, other_mod
         if progress.stage == "indexing":
             other.reindex(other_model)
 
-    monkeypatch.setattr(job, "COMMIT_FILES", 16)
+    monkeypatch.setattr(scan, "COMMIT_FILES", 16)
     root = pictures(tmp_path / "p", *(f"{n}.jpg" for n in range(40)))
     with Collection(place) as other:
         assert counts(collection.index([root], report=reindex)) == (40, 0, 0, 0)
@@ -307,7 +307,7 @@ def test_a_dry_run_foretells_and_changes_nothing(collection, tmp_path, embedded)
     renumbered(collection, root)
     rename(tmp_path, ("old.jpg", "p/back.jpg"))
     (root / "gone.jpg").unlink()
-    write(root, {"edited.jpg": small(30), "4.jpg": small(31), "bad.jpg": b"x"})
+    write(root, {"edited.jpg": small(21) + b"edited", "4.jpg": small(31), "bad.jpg": b"x"})
     sources = [root, pictures(tmp_path / "q", "a.jpg", first=40)]
     before = collection.images(), collection.sources(), collection.describe().sequence
     embedded.clear()
@@ -431,7 +431,7 @@ def test_the_doubles_of_an_older_collection_are_merged(collection, place, tmp_pa
     """The first release indexed a folder inside a source a second time."""
     root = pictures(tmp_path / "p", "a.jpg", "2025/b.jpg", "2025/c.jpg")
     collection.index([shutil.copytree(root, tmp_path / "elsewhere/p"), root / "2025"])
-    with closing(Store(place, None)) as store:
+    with closing(open_store(place, None)) as store:
         store.sources.save("p", os.fsencode(root), whole=True)
     kept = collection.update_metadata(collection.named("p/2025/b.jpg").id, {"a": 1, "both": 1})
     collection.update_metadata(collection.named("2025/b.jpg").id, {"b": 2, "both": 2})

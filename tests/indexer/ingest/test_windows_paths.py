@@ -2,8 +2,8 @@
 
 import os
 
-from indexer.ingest.pruning import folders_of
-from indexer.ingest.scopes import enclosing
+from indexer.ingest.scan.lost_files import folders_of
+from indexer.ingest.scan.sections import enclosing
 from indexer.records import SourceRecord
 
 

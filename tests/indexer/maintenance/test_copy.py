@@ -6,10 +6,10 @@ import pytest
 
 from benchmarks.harness.processes import wait_for
 from indexer.backends import copy
+from indexer.backends.connecting import open_store
 from indexer.collection import Collection
 from indexer.maintenance.descriptor_files import NamedVectors
 from indexer.maintenance.transfer import copy_collection
-from indexer.store.store import Store
 from tests.support import formats
 from tests.support.jobs import PRUNE
 from tests.support.pictures import drawing, encode, jpeg, write
@@ -59,7 +59,7 @@ def test_there_and_back_keeps_everything(old, postgres, tmp_path, embedded, monk
 
 
 def rows_of_every_table(place):
-    with closing(Store(place, None)) as store, store.database.read() as db:
+    with closing(open_store(place, None)) as store, store.database.read() as db:
         tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
         return {
             table: set(db.execute(f"SELECT * FROM {table}"))
@@ -79,8 +79,11 @@ def test_every_table_survives_a_copy_and_a_backup(old, postgres, tmp_path):
         collection.duplicates()
         (root / "b.jpg").unlink()
         collection.index([root], replace(PRUNE, local_features=False))
-    with closing(Store(old, None)) as store:
-        store.edits.add_local_features(store.images.get(1), b"of format 1")
+    with closing(open_store(old, None)) as store, store.database.write() as db:
+        db.execute("INSERT INTO local_features VALUES (1, ?)", [b"of format 1"])
+        db.execute("INSERT INTO patches SELECT 1, generation, ? FROM state", [b"codes"])
+        store.table_fields.put(1, {"/shop.csv": {"sku": "00123"}})
+        store.edits.set_missing(2, True)
     before = rows_of_every_table(old)
     assert all(before.values())  # else this test misses a table
     there = postgres.database()
@@ -124,9 +127,10 @@ def test_a_folder_of_other_things_is_refused(old, tmp_path):
 
 
 def test_unfinished_work_is_copied_as_it_stands(either, place, tmp_path, other_model):
-    def copy_and_stop(_):
-        copy_collection(place, tmp_path / "copy")
-        raise Cancelled
+    def copy_and_stop(progress):
+        if progress.done:
+            copy_collection(place, tmp_path / "copy")
+            raise Cancelled
 
     either.add(jpeg(0))
     either.tasks.submit("job", {}, lambda _: either.reindex(other_model, copy_and_stop))

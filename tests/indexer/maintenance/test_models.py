@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
+from indexer.backends.connecting import open_store
 from indexer.collection import Collection
 from indexer.evaluation.run import EvaluationOptions
-from indexer.ingest import describing
+from indexer.ingest.runners import local
 from indexer.maintenance.descriptor_files import NamedVectors, read_file
 from indexer.maintenance.transfer import copy_collection
 from indexer.search.vectors import unit_vectors
-from indexer.store.store import Store
 from model.runtime import Compute
 from tests.conftest import random_alexnet
 from tests.support.encoders import COLOURS, MeanColour, write_onnx
@@ -24,7 +24,8 @@ from tests.support.pictures import encode, jpeg, view, write
 from ticnn.types.errors import Cancelled, Conflict, InvalidInput, ModelError, NotFound, TooLarge
 from ticnn.types.search_options import SearchOptions
 
-OTHER = SearchOptions(k=50, model="other")
+PLAIN = SearchOptions(rerank=False)
+OTHER = SearchOptions(k=50, model="other", rerank=False)
 
 
 def counts(collection):
@@ -45,15 +46,15 @@ def root(either, tmp_path):
 def test_an_added_model_answers_as_a_collection_of_its_own_would(
     either, root, other_model, tmp_path
 ):
-    before = either.search(jpeg(1))
+    before = either.search(jpeg(1), PLAIN)
     assert either.models.add(other_model).embedded == {"other": 6}
     with Collection(tmp_path / "alone", model=other_model) as alone:
         alone.index([root])
-        expected = alone.search(view(1, 2))
+        expected = alone.search(view(1, 2), PLAIN)
     found = either.search(view(1, 2), OTHER)
     assert names(found) == names(expected)
     assert [hit.score for hit in found] == pytest.approx([hit.score for hit in expected], abs=1e-5)
-    assert either.search(jpeg(1)) == before
+    assert either.search(jpeg(1), PLAIN) == before
     assert either.describe().reindexing_to == []
     assert (
         either.evaluate(EvaluationOptions("transforms", sample=1, model="other")).model.name
@@ -77,7 +78,7 @@ def test_it_follows_every_change_that_another_process_makes(either, place, root,
         either.models.remove("other")
         with pytest.raises(InvalidInput, match=r"no model 'other'\. Choose from: small"):
             reader.search(jpeg(0), OTHER)
-    with closing(Store(place, None)) as store, store.database.read() as db:
+    with closing(open_store(place, None)) as store, store.database.read() as db:
         assert db.execute("SELECT count(*) FROM descriptors").fetchone() == (8,)
 
 
@@ -88,7 +89,7 @@ def test_a_stopped_addition_answers_with_a_warning_and_resumes(
         if progress.done >= 4:
             raise Cancelled("stop")
 
-    monkeypatch.setattr(describing, "COMMIT_IMAGES", 2)
+    monkeypatch.setattr(local, "COMMIT_IMAGES", 2)
     with pytest.raises(Cancelled):
         either.models.add(other_model, stop)
     warnings = []
@@ -148,7 +149,7 @@ def test_an_unused_model_is_not_loaded(collection, tmp_path, other_model, monkey
     with Collection(tmp_path / "collection") as served:
         served.warm_up()
         served.rescan()
-        served.search(jpeg(0))
+        served.search(jpeg(0), PLAIN)
         served.maintain()
         assert (opened, counts(served)) == (["small"], {"small": 1, "other": 1})
     assert not (tmp_path / "collection/cache/index-2.faiss").exists()

@@ -14,13 +14,11 @@ from benchmarks.harness.servers import (
     Relay,
     free_ports,
 )
+from indexer.backends.connecting import open_store
 from indexer.collection import Collection
-from indexer.ingest.features import add_missing_features
 from indexer.sources import natural_name
 from indexer.sources.locations import locate
 from indexer.sources.originals import Originals
-from indexer.store.store import Store
-from model.imaging import Decoder
 from service.api.app import create_app
 from service.settings import Settings
 from tests.support.archives import damaged_tars, tar_bytes, zip_bytes
@@ -179,14 +177,14 @@ def test_local_features_and_streams_outlast_a_dead_server(collection, bucket, re
     large = padded(0, 5 << 20)
     put(bucket, {"p/large.jpg": large, "p/b.jpg": 1, "t.tar": tar_bytes({"a.jpg": jpeg(2)})})
     collection.index([f"{bucket.url}/p", f"{bucket.url}/t.tar"], PLAIN)
-    with closing(Store(tmp_path / "collection", None)) as store:
-        parts = store, Decoder(), Originals(store), Limits(), lambda _: None
+    with closing(open_store(tmp_path / "collection", None)) as store:
+        options = JobOptions(local_features=True)
         relay.allowance = 0
-        assert [warning.name for warning in add_missing_features(*parts)] == ["p", "t"]
+        assert [warning.name for warning in collection.index([], options).warnings] == ["p", "t"]
         asked = relay.connections
-        assert (add_missing_features(*parts), relay.connections) == ([], asked)
+        assert (collection.index([], options).warnings, relay.connections) == ([], asked)
         relay.allowance = float("inf")
-        assert add_missing_features(*parts, scanned=store.sources.all()) == []
+        assert collection.rescan().warnings == []
         assert len(store.keypoints.missing()) == 0
         with Originals(store).open(collection.named("p/large.jpg")) as file:
             assert file.read() == large

@@ -11,11 +11,11 @@ from contextlib import closing
 
 import pytest
 
+from indexer.backends.connecting import open_store
 from indexer.collection import Collection
 from indexer.ingest.export import export_descriptors
 from indexer.sources import Tar, open_archives
 from indexer.sources.originals import Originals
-from indexer.store.store import Store
 from model.catalogue import load_model
 from tests.support.archives import tar_bytes, zip_bytes
 from tests.support.pictures import jpeg, write
@@ -28,7 +28,10 @@ PLAIN = JobOptions(local_features=False)
 
 @pytest.fixture
 def originals(collection, tmp_path):
-    with closing(Store(tmp_path / "collection", None)) as store, closing(Originals(store)) as made:
+    with (
+        closing(open_store(tmp_path / "collection", None)) as store,
+        closing(Originals(store)) as made,
+    ):
         yield made
 
 

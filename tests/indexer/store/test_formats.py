@@ -1,12 +1,13 @@
 """A collection of every released format opens whole, in either store."""
 
+import sqlite3
 from contextlib import closing
 
 import pytest
 
+from indexer.backends.connecting import open_store
 from indexer.collection import Collection
 from indexer.store.format import FORMAT
-from indexer.store.store import Store
 from tests.support import formats
 from tests.support.paths import FIXTURES
 from tests.support.pictures import jpeg, view
@@ -45,9 +46,10 @@ def test_a_collection_of_format_1_opens_whole(place, tmp_path):
         assert (old.describe().format, old.restore().restored) == (FORMAT, ["upload.jpg"])
 
 
-def test_a_collection_of_format_2_opens_whole(place, tmp_path):
-    formats.put_at(place, 2, tmp_path)
-    with closing(Store(place, None)) as store:
+@pytest.mark.parametrize("version", [2, 3])
+def test_what_formats_2_and_3_share_opens_whole(place, tmp_path, version):
+    formats.put_at(place, version, tmp_path)
+    with closing(open_store(place, None)) as store:
         pruned = store.removals.get(3)
     assert (pruned.name, pruned.metadata["sku"]) == ("photos/pruned.jpg", "003")
     with Collection(place) as old:
@@ -79,7 +81,7 @@ def test_a_collection_of_format_2_opens_whole(place, tmp_path):
             ("cells", 8),
             ("mine", 1),
         ]
-        assert names(old.search(jpeg(1), SearchOptions(k=1, model="cells"))) == ["photos/sub/é.jpg"]
+        assert names(old.search(jpeg(0), SearchOptions(k=1, model="cells"))) == ["photos/kept.jpg"]
         assert old.search_vector([1, 0], SearchOptions(model="mine"))[0].score == pytest.approx(0.6)
 
         assert [image.name for image in old.excluded()] == [
@@ -90,3 +92,21 @@ def test_a_collection_of_format_2_opens_whole(place, tmp_path):
         assert old.restore(Filter(name="excluded upload.jpg")).restored == ["excluded upload.jpg"]
         assert old.get(7).metadata["sku"] == "007"
         assert old.add(jpeg(9)).image.id == 13
+
+
+def test_what_format_3_adds_opens_whole(place, tmp_path):
+    formats.put_at(place, 3, tmp_path)
+    with closing(open_store(place, None)) as store:
+        assert store.patches(store.models.active()).fetch([2, 4]) == {2: b"codes"}
+        assert list(store.table_fields.fetch([2])[2].values()) == [{"cost": "$9.50"}]
+        assert store.removals.thumbnail(1).startswith(b"\xff\xd8")
+    with Collection(place) as old:
+        assert [image.name for image in old.images() if image.missing] == ["photos/sub/é.jpg"]
+        assert old.count(Filter.parse(["cost<10"])) == 1
+
+
+def test_the_prices_of_format_2_gain_their_numbers(tmp_path):
+    with closing(sqlite3.connect(formats.unpack(2, tmp_path) / formats.FILE_NAME)) as db, db:
+        db.execute("""UPDATE images SET metadata = '{"cost": "1.40 EUR"}' WHERE id = 2""")
+    with Collection(tmp_path) as old:
+        assert [image.id for image in old.images(Filter.parse(["cost<2"]))] == [2]

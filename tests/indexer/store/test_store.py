@@ -9,9 +9,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from indexer.backends.connecting import open_store
 from indexer.records import Content, Origin
 from indexer.store import backend
-from indexer.store.store import Store
 from model.catalogue import load_model
 from model.descriptor import describe
 from ticnn.types.errors import Busy, Cancelled, ModelChanged
@@ -31,7 +31,7 @@ def noise(length):
 
 @pytest.fixture
 def reopen(place, small_model):
-    return lambda: closing(Store(place, lambda: load_model(small_model)))
+    return lambda: closing(open_store(place, lambda: load_model(small_model)))
 
 
 @pytest.fixture
@@ -153,7 +153,10 @@ def test_waiting_writers_share_one_deadline_and_readers_go_on(store, reopen, mon
 
 
 def test_each_collection_has_its_own_cache_folder(store, reopen, new_place, small_model):
-    with reopen() as same, closing(Store(new_place(), lambda: load_model(small_model))) as other:
+    with (
+        reopen() as same,
+        closing(open_store(new_place(), lambda: load_model(small_model))) as other,
+    ):
         folders = [opened.database.cache_directory() for opened in (store, same, other)]
     assert folders[0] == folders[1] != folders[2]
 

@@ -8,11 +8,11 @@ import faiss
 import numpy as np
 import pytest
 
+from indexer.backends.connecting import open_store
 from indexer.backends.index_options import IndexOptions
 from indexer.backends.local import index as faiss_index
 from indexer.backends.local import index_file
 from indexer.backends.local.vectors import Profile, Vectors
-from indexer.store.store import Store
 from model.catalogue import load_model
 from tests.support.vectors import (
     COUNT,
@@ -31,7 +31,7 @@ KINDS = ["Flat", "IVF32,SQ8", "IVF32,Flat", "HNSW16", "SQ8", "PCA128,IVF16,Flat"
 
 @pytest.fixture
 def store(filled, tmp_path):
-    opened = Store(shutil.copytree(filled, tmp_path / "索引 é"), load_model)
+    opened = open_store(shutil.copytree(filled, tmp_path / "索引 é"), load_model)
     yield opened
     opened.close()
 
@@ -131,7 +131,7 @@ def test_a_bad_file_is_rebuilt(store, filled, tmp_path, damage):
     if damage == "missing":
         path.unlink()
     elif damage == "another history":
-        twin = Store(shutil.copytree(filled, tmp_path / "twin"), load_model)
+        twin = open_store(shutil.copytree(filled, tmp_path / "twin"), load_model)
         put(twin, [COUNT + 1])
         search_of(twin).index.maintain()
         shutil.copy(twin.directory / "cache" / path.name, path)
@@ -241,3 +241,12 @@ def test_the_longest_codes_fit_a_gpu():
     vectors.move_to_gpu()
     assert vectors.on_gpu
     assert 1 in vectors.search(VECTORS[:1], 5)[0]
+
+
+@pytest.mark.parametrize("dimensions", [17, 100, 257, 1000])
+@pytest.mark.parametrize("memory", [100, 60])
+def test_the_smallest_codes_fit_any_length_of_descriptor(dimensions, memory):
+    count = 10**6
+    factory = IndexOptions(memory=memory * count, exact_bytes=0).choose(count, dimensions)
+    index = faiss.index_factory(dimensions, factory)
+    assert faiss.extract_index_ivf(index).code_size + 16 <= memory

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from benchmarks.harness.postgres import sql
+from indexer.backends.connecting import open_store
 from indexer.backends.index_options import IndexOptions
 from indexer.maintenance.transfer import copy_collection
 from indexer.records import Content
-from indexer.store.store import Store
 from model.catalogue import load_model
 from model.checkpoint import Checkpoint
 from model.descriptor import describe
@@ -49,7 +49,7 @@ def url(postgres, template):
 
 @pytest.fixture
 def store(url):
-    with closing(Store(url, load_model)) as opened:
+    with closing(open_store(url, load_model)) as opened:
         yield opened
 
 
@@ -99,7 +99,7 @@ def test_the_graph_is_used_unless_a_scan_is_asked_for_or_quicker(store):
 def test_a_filter_that_the_graph_gives_up_on_still_gets_k(url, monkeypatch):
     monkeypatch.setattr(hnsw, "SCAN_BELOW", 0)
     far = brute_force(COUNT, range(COUNT), COUNT)[-12:]
-    with closing(Store(f"{url}?options=-c%20hnsw.max_scan_tuples%3D1", load_model)) as store:
+    with closing(open_store(f"{url}?options=-c%20hnsw.max_scan_tuples%3D1", load_model)) as store:
         assert rows(search_of(store), COUNT, filters=["row=" + "|".join(map(str, far))]) == far[:10]
 
 
@@ -123,7 +123,7 @@ def test_an_interrupted_build_is_redone_and_search_is_exact_meanwhile(store, url
     monkeypatch.setattr(hnsw, "SCAN_BELOW", 1)
     sql(url, "DROP INDEX hnsw_1_3000; DELETE FROM descriptors WHERE image_id > 200")
     search = search_of(store)
-    with closing(Store(url, load_model)) as reader, reader.snapshot():
+    with closing(open_store(url, load_model)) as reader, reader.snapshot():
         reader.state()  # a build waits for older snapshots, so this one cannot finish first
         with pytest.raises(Cancelled):
             search.index.maintain(stop)
@@ -138,7 +138,7 @@ def test_a_model_of_2048_dimensions_gets_its_own_graph(postgres, small_model, mo
     monkeypatch.setattr(hnsw, "SCAN_BELOW", 1)
     url = postgres.database()
     wide = describe(np.random.default_rng(0).random((80, 2048)) ** 8)
-    with closing(Store(url, lambda: load_model(small_model))) as store:
+    with closing(open_store(url, lambda: load_model(small_model))) as store:
         for half in range(40), range(40, 80):  # the graph is replaced when that doubles it
             put(store, half)
             search_of(store).index.maintain()
@@ -156,3 +156,16 @@ def test_a_model_of_2048_dimensions_gets_its_own_graph(postgres, small_model, mo
         assert graph_scans(store, lambda: index.nearest(wide[:1], 2)) == 1
         monkeypatch.setattr(hnsw, "MOST_DIMENSIONS", 2047)
         assert hnsw.Hnsw(store, model, IndexOptions()).info().type == "pgvector Flat"
+
+
+def test_many_copies_of_one_picture_do_not_hide_nearer_images(store):
+    with store.transaction():
+        for number in range(700):
+            content = Content(1, "copy", 1, 1, "image/jpeg", b"x", VECTORS[0])
+            store.edits.put(f"copy {number}", content, b"x", 1)
+    index = search_of(store).index
+    index.maintain()
+    others = np.argsort(-VECTORS[:COUNT] @ VECTORS[0])[1:6]
+    queries = VECTORS[others] + 0.95 * VECTORS[0]
+    for row, found in zip(others, index.nearest(queries, 10), strict=True):
+        assert row + 1 in found

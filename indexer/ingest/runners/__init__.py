@@ -1,0 +1,1 @@
+"""Where the work is done: in the threads of this process, or on a Ray cluster."""
