@@ -79,13 +79,6 @@ class _Pace:
         self._stage = ""
         self._started = 0.0
         self._first = 0  # the count at the stage's start
-        self._first_notes: dict[str, str] = {}  # by stage
-
-    def announce(self, progress: "Progress") -> None:
-        """A stage's first note, such as what it will download, gets a line of its own at once."""
-        if progress.note and progress.stage not in self._first_notes:
-            self._first_notes[progress.stage] = progress.note
-            print(plain(progress.note), file=sys.stderr)
 
     def describe(self, progress: "Progress") -> str:
         now = time.monotonic()
@@ -101,8 +94,7 @@ class _Pace:
             text += f", {rate / self._size:.1f} {self._unit}/s"
             if total:
                 text += f", {timedelta(seconds=round(max(0, total - done) / rate))} left"
-        is_news = progress.note not in ("", self._first_notes.get(progress.stage))
-        return f"{text}, {plain(progress.note)}" if is_news else text
+        return f"{text}, {plain(progress.note)}" if progress.note else text
 
 
 @contextmanager
@@ -113,7 +105,6 @@ def progress(unit: str = "images", size: int = 1) -> Iterator["Reporter"]:
 
     def as_lines(update: "Progress") -> None:
         nonlocal printed
-        pace.announce(update)
         text = pace.describe(update)
         if time.monotonic() - printed >= LINE_SECONDS:
             print(f"{plain(update.stage)}: {text}", file=sys.stderr)
@@ -135,15 +126,10 @@ def progress(unit: str = "images", size: int = 1) -> Iterator["Reporter"]:
         redirect_stdout=False,
     ) as bar:
         task = bar.add_task("", total=None, stage="starting", figures="")
-
-        def as_bar(update: "Progress") -> None:
-            pace.announce(update)
-            bar.update(
-                task,
-                completed=update.done,
-                total=update.total,
-                stage=plain(update.stage),
-                figures=pace.describe(update),
-            )
-
-        yield as_bar
+        yield lambda update: bar.update(
+            task,
+            completed=update.done,
+            total=update.total,
+            stage=plain(update.stage),
+            figures=pace.describe(update),
+        )

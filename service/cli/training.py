@@ -14,19 +14,11 @@ from ticnn.training import train as train_model
 from ticnn.types.errors import InvalidInput
 
 LAYER = "The random transform layer"
-# Programs may pass these by position. A new field of the recipe comes after them.
-POSITIONS = """
-    data out model objective steps batch_size learning_rate temperature view_size input_size
-    frozen_stages surface_share blend transform transform_after rotation_std scale_std shift_std
-    transform_share transform_fade seed device collection as_json
-""".split()  # noqa: SIM905
+VALIDATED_ON = {"held_out": "things that were held out", "on_training_photos": "training photos"}
 
 
-def train(*args: Any, **kwargs: Any) -> None:
+def train(**flags: Any) -> None:
     """Train a model on your own pictures. Run the same command again to resume."""
-    call = SIGNATURE.bind(*args, **kwargs)
-    call.apply_defaults()
-    flags = call.arguments
     out = flags["out"]
     recipe = _recipe(flags)
     with progress("steps") as report:
@@ -44,18 +36,20 @@ def train(*args: Any, **kwargs: Any) -> None:
     if flags["as_json"]:
         print_json({"out": out, "fingerprint": trained.fingerprint, "recipe": trained.recipe})
         return
-    if trained.recipe.get("held_out"):
-        _print_scores(**trained.recipe["held_out"])
+    for key, subject in VALIDATED_ON.items():
+        if trained.recipe.get(key):
+            _print_scores(subject, trained.recipe[key])
+    print(f"Kept the {trained.recipe['kept']} model.")
     print(f"Wrote {out}. Use it with `ticnn index --model {out}` or `ticnn reindex --model {out}`.")
 
 
-def _print_scores(queries: int, real: bool, before: float, after: float) -> None:
-    kind = "real pictures" if real else "made snapshots"
+def _print_scores(subject: str, scores: dict[str, Any]) -> None:
+    kind = "real pictures" if scores["real"] else "made snapshots"
     print(
-        f"Of {queries} {kind} of things that were held out, the right one came first for "
-        f"{before:.1%} before training and {after:.1%} after."
+        f"Of {scores['queries']} {kind} of {subject}, the right one came first for "
+        f"{scores['before']:.1%} before training and {scores['after']:.1%} after."
     )
-    if not real:
+    if not scores["real"]:
         print("Check it on real snapshots too, with `ticnn evaluate --queries`.")
 
 
@@ -106,8 +100,6 @@ def _signature() -> Signature:
         _parameter("collection", options.Unused, None),
         _parameter("as_json", options.Json, False),
     ]
-    places = {name: place for place, name in enumerate(POSITIONS)}
-    parameters.sort(key=lambda parameter: places.get(parameter.name, len(places)))
     return Signature(parameters, return_annotation=None)
 
 
