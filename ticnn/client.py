@@ -170,13 +170,19 @@ class Client(Searches):
         added = self._ask("POST", "/v1/images", params=params, data=fields, files=_upload(data))
         return self._image(added)
 
-    def update_metadata(self, image: ImageOrId, changes: Mapping[str, Any]) -> Image:
-        """Merge `changes` into an image's metadata. A None removes its field."""
+    def update_metadata(
+        self, image: ImageOrId, changes: Mapping[str, Any], *, version: str | None = None
+    ) -> Image:
+        """Merge `changes` into an image's metadata. A None removes its field.
+
+        Given the image's `version`, it raises `Outdated` if the image has changed since.
+        """
         body = {"metadata": native_metadata(changes)}
-        return self._image(self._ask("PATCH", _route(image), json=body))
+        headers = {} if version is None else {"If-Match": f'"{version}"'}
+        return self._image(self._ask("PATCH", _route(image), json=body, headers=headers))
 
     def delete(self, image: ImageOrId, *, exclude: bool = False) -> None:
-        """Forget one image. Its file stays, so a rescan adds it again unless `exclude` is set."""
+        """Remove one image. Its file stays, so a rescan brings it back unless `exclude` is set."""
         self._connection.send("DELETE", _route(image), params={"exclude": bool(exclude)})
 
     def remove(
@@ -186,6 +192,7 @@ class Client(Searches):
         prefix: str = "",
         contains: str = "",
         filter: Filters | None = None,
+        ids: Iterable[ImageOrId] | None = None,
         dry_run: bool = False,
     ) -> ChangedNames:
         """Remove the images that meet all that is given, and return their names.
@@ -193,6 +200,8 @@ class Client(Searches):
         Later scans leave their files out, until `restore`. With `dry_run` nothing changes.
         """
         body = _selection(names, prefix, contains, filter)
+        if ids is not None:
+            body["ids"] = ids_of(ids)
         body["dry_run"] = bool(dry_run)
         return _changed_names(self._ask("POST", "/v1/remove", json=body))
 

@@ -97,15 +97,23 @@ def list_images(
 
 
 @router.get("/{id}")
-def get_image(collection: Opened, id: int) -> Image:
-    """One image's record."""
-    return collection.get(id)
+def get_image(collection: Opened, response: Response, id: int) -> Image:
+    """One image's record. Its `version` is also the `ETag`."""
+    image = collection.get(id)
+    response.headers["ETag"] = f'"{image.version}"'
+    return image
 
 
 @router.patch("/{id}")
-def edit_image(collection: Opened, id: int, changes: ImageChanges) -> Image:
+def edit_image(
+    collection: Opened,
+    id: int,
+    changes: ImageChanges,
+    if_match: Annotated[str, Header(description="Answer 412 unless this is its `version`")] = "*",
+) -> Image:
     """Change an image's metadata."""
-    return collection.update_metadata(id, changes.metadata)
+    version = None if if_match == "*" else if_match.strip('"')
+    return collection.update_metadata(id, changes.metadata, version=version)
 
 
 @router.delete("/{id}", status_code=204)

@@ -29,6 +29,7 @@ class Selection(BaseModel):
 
 
 class RemovalRequest(Selection):
+    ids: list[int] | None = Field(None, description="Only these images, whatever their names")
     dry_run: bool = Field(False, description="Only say which images would be removed")
 
 

@@ -168,6 +168,19 @@ def test_deciding_on_duplicates(photos):
         photos.delete(image)
 
 
+def test_an_edit_and_a_removal_do_not_hit_what_has_changed_meanwhile(photos):
+    first = photos.add(jpeg(26), "edited")
+    second = photos.update_metadata(first, {"a": 1}, version=first.version)
+    with pytest.raises(ticnn.Outdated):
+        photos.update_metadata(first, {"a": 2}, version=first.version)
+    assert photos.get(first) == second
+    photos.delete(first)
+    other = photos.add(jpeg(27), "edited")
+    assert photos.remove(ids=[first, other], dry_run=True) == ["edited"]
+    assert photos.remove(ids=[first]) == photos.remove(ids=[]) == []
+    photos.delete(other)
+
+
 def test_add_and_delete(photos, tmp_path):
     path = write(tmp_path, {'é "1".jpg': 21}) / 'é "1".jpg'
     copy = photos.add(path, metadata={"sku": "007"})

@@ -1,5 +1,7 @@
 """Opening and closing a collection, and what all its verbs share."""
 
+import hashlib
+import json
 import os
 from collections.abc import Iterable
 from dataclasses import fields
@@ -90,7 +92,10 @@ class Base:
         return file_bytes(picture, self._engine.limits.check_file_size)
 
     def _image(self, image: records.Image) -> Image:
-        return Image(**fields_for(Image, image_values(image)))._shown_by(self.thumbnail)
+        state = json.dumps([image.sha256, image.metadata], sort_keys=True)
+        version = hashlib.sha256(state.encode()).hexdigest()[:16]
+        made = Image(**fields_for(Image, image_values(image)), version=version)
+        return made._shown_by(self.thumbnail)
 
     def _warn(self, notes: Iterable[str | None]) -> str | None:
         text = joined(notes)

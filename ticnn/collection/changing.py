@@ -1,6 +1,7 @@
 """Adding, editing and removing images."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from ticnn.arguments import (
     Sources,
     expanded,
     id_of,
+    ids_of,
     name_list,
     native_metadata,
     source_list,
@@ -19,6 +21,7 @@ from ticnn.arguments import (
 from ticnn.collection.base import Base, filter_of
 from ticnn.keywords import job_options, lists_options
 from ticnn.pictures import Picture, upload_name
+from ticnn.types.errors import NotFound, Outdated
 from ticnn.types.filters import Filter
 from ticnn.types.images import ChangedNames, Image, Upload
 from ticnn.types.job_options import JobOptions
@@ -76,12 +79,21 @@ class Changing(Base):
         is_new = added.outcome == "created"
         return Upload(self._image(added.image), is_new, self._warn([added.warning]))
 
-    def update_metadata(self, image: ImageOrId, changes: Mapping[str, Any]) -> Image:
-        """Merge `changes` into an image's metadata. A None removes its field."""
-        return self._image(self._engine.update_metadata(id_of(image), native_metadata(changes)))
+    def update_metadata(
+        self, image: ImageOrId, changes: Mapping[str, Any], *, version: str | None = None
+    ) -> Image:
+        """Merge `changes` into an image's metadata. A None removes its field.
+
+        Given the image's `version`, it raises `Outdated` if the image has changed since.
+        """
+        image_id = id_of(image)
+        with self._engine._store.transaction():
+            if version not in (None, self._image(self._engine.get(image_id)).version):
+                raise Outdated(f"Image {image_id} has changed meanwhile. Fetch it again.")
+            return self._image(self._engine.update_metadata(image_id, native_metadata(changes)))
 
     def delete(self, image: ImageOrId, *, exclude: bool = False) -> None:
-        """Forget one image. Its file stays, so a rescan adds it again unless `exclude` is set."""
+        """Remove one image. Its file stays, so a rescan brings it back unless `exclude` is set."""
         self._engine.delete(id_of(image), exclude=bool(exclude))
 
     def remove(
@@ -91,6 +103,7 @@ class Changing(Base):
         prefix: str = "",
         contains: str = "",
         filter: Filters | None = None,
+        ids: Iterable[ImageOrId] | None = None,
         dry_run: bool = False,
     ) -> ChangedNames:
         """Remove the images that meet all that is given, and return their names.
@@ -100,7 +113,7 @@ class Changing(Base):
         keep = filter_of(prefix, contains, filter)
         wanted = None if names is None else name_list(names)
         removed = ChangedNames(warning=joined(self._engine.filter_warnings(keep, found=False)))
-        for each in _per_name(keep, wanted):
+        for each in _per_name(keep, wanted if ids is None else self._names_of(ids, wanted)):
             removed += self._engine.remove(each, dry_run=bool(dry_run))
         removed.unmatched = _unmatched(wanted, removed)
         self._warn(removed._notes())
@@ -137,6 +150,15 @@ class Changing(Base):
     def remove_source(self, name: str) -> int:
         """Forget a source and its images, and return their number. No file is touched."""
         return self._engine.remove_source(str(name))
+
+    def _names_of(self, ids: Iterable[ImageOrId], among: list[str] | None) -> list[str]:
+        """The present names of those of these images that still exist."""
+        names = []
+        for image_id in dict.fromkeys(ids_of(ids)):
+            with suppress(NotFound):
+                names.append(self._engine.get(image_id).name)
+        allowed = set(map(composed, names if among is None else among))
+        return [name for name in names if composed(name) in allowed]
 
     def _run_job(
         self, paths: Sequence[Path | str] | None, options: JobOptions, report: Reporter

@@ -31,6 +31,10 @@ class Conflict(TicnnError):
     """The request does not fit the collection's state: a name is taken, for example."""
 
 
+class Outdated(Conflict):
+    """The image has changed since the version that an edit was made for."""
+
+
 class Unauthorized(TicnnError):
     """The server needs an API key, and got none or a wrong one."""
 

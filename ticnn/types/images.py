@@ -66,6 +66,8 @@ class Image(Pictured):
     """The original's path or URL. None for an upload, and for a read-only key."""
     missing: bool = False
     """True while its file is gone from its source. Searches leave it out meanwhile."""
+    version: str = ""
+    """It differs once the picture or its metadata has changed. An edit can require it."""
 
 
 @dataclass(frozen=True)
