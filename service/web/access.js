@@ -34,10 +34,10 @@ export async function loadAccess(signal) {
 }
 
 /** Leaves nothing of this user in the browser. */
-async function signOut() {
+function signOut() {
   forgetKey();
   forgetPlaces();
-  await forgetPhotos();
+  forgetPhotos();
   history.replaceState(null, "", "#search");
   location.reload();
 }

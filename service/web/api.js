@@ -24,9 +24,10 @@ async function connected(step) {
   }
 }
 
-function fetchOnce(path, key, { params = [], json, ...options }) {
+function fetchOnce(path, key, { params = [], json, version, ...options }) {
   const query = new URLSearchParams(params).toString();
   const headers = key ? { "X-API-Key": key } : {};
+  if (version) headers["If-Match"] = `"${version}"`;
   if (json) {
     headers["Content-Type"] = "application/json";
     options.body = JSON.stringify(json);

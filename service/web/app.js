@@ -76,7 +76,7 @@ async function route() {
 
 async function receive(chosen) {
   const { files } = chosen;
-  if (document.querySelector("dialog[open]")) return;
+  if (document.querySelector("dialog[open]:not(.comparison)")) return;
   if (currentView === "collection") {
     if (!canWrite()) throw new Error("This key is read-only, so it cannot add photos.");
     return addFiles(chosen);
@@ -86,7 +86,7 @@ async function receive(chosen) {
     const text = `Searching for the first of ${count(files.length, "file")}.`;
     addEventListener("hashchange", () => notify(text), { once: true });
   }
-  await searchFor(files[0].file);
+  searchFor(files[0].file);
 }
 
 addEventListener("hashchange", route);

@@ -2,8 +2,10 @@
 import { api } from "./api.js";
 import { button, count, dialog, digits, form, h } from "./dom.js";
 import { fieldInput } from "./field-input.js";
+import { checkFieldName, entered } from "./metadata-editor.js";
 import { notify } from "./notices.js";
 
+const NAMED = 200; // in the question before a deletion
 const NAMES_A_REQUEST = 100; // which fit in a JSON body, however long they are
 
 /**
@@ -47,8 +49,10 @@ export function deleteMany(images, ondeleted, onchange) {
   async function remove() {
     box.close();
     const deleted = [];
-    const reason = await inSteps("Deleting", chosen, NAMES_A_REQUEST, async (names) => {
-      const answer = await api("/v1/remove", { method: "POST", json: { names } });
+    const reason = await inSteps("Deleting", images, NAMES_A_REQUEST, async (some) => {
+      // By id, since another picture may have taken a name meanwhile.
+      const json = { ids: some.map(({ id }) => id) };
+      const answer = await api("/v1/remove", { method: "POST", json });
       deleted.push(...answer.names);
     });
     const undo = async () => {
@@ -65,6 +69,12 @@ export function deleteMany(images, ondeleted, onchange) {
     "Confirm",
     ".of-view",
     h("h2", `Delete ${count(images.length, "image")}?`),
+    h(
+      "ul.failures",
+      { "aria-label": "Selected" },
+      chosen.slice(0, NAMED).map((name) => h("li", name)),
+    ),
+    chosen.length > NAMED && h("p.soft", `and ${digits(chosen.length - NAMED)} more`),
     h("p", "Files in folders stay where they are, and later scans leave them out."),
     h("p", "Uploaded files are kept for 30 days. You can restore both from Deleted images."),
     h(
@@ -95,7 +105,9 @@ export function editMany(images, onchange) {
   const value = h("input", { name: "value", required: true });
 
   async function apply(values) {
-    const json = { metadata: { [values.field.trim()]: values.value ?? null } };
+    const name = values.field.trim();
+    if (values.value) checkFieldName(name);
+    const json = { metadata: { [name]: values.value ? entered(values.value) : null } };
     box.close();
     let edited = 0;
     const reason = await inSteps("Editing", images, 1, async ([{ id, name }]) => {
@@ -130,7 +142,7 @@ export function editMany(images, onchange) {
       ".stack",
       action,
       h(".pair", h("label", "Field", field), h("label", "Value", value)),
-      h("p.soft", "Their other fields stay as they are."),
+      h("p.soft", 'Write a list as ["red", "blue"]. Their other fields stay as they are.'),
       h(
         ".actions",
         button("Cancel", () => box.close()),

@@ -2,6 +2,7 @@
 import { canWrite, ifWritable } from "./access.js";
 import { changed, goTo } from "./address.js";
 import { api } from "./api.js";
+import { statusNotes } from "./collection-notes.js";
 import { details } from "./details.js";
 import { button, count, empty, fill, form, h } from "./dom.js";
 import { picker } from "./files.js";
@@ -74,7 +75,16 @@ export async function collectionView(show, state, signal) {
   const filters = h(".row", nameBox(state, change), filterBar(state, change));
   const body = h("div", nothing, images.element, arrivals, selection.bar);
   show(
-    h(".stack.collection", heading(title, selection), filters, warning, uploadPanel, jobs, body),
+    h(
+      ".stack.collection",
+      heading(title, selection),
+      filters,
+      warning,
+      statusNotes(signal),
+      uploadPanel,
+      jobs,
+      body,
+    ),
   );
   uploadPanel.addEventListener("added", refresh, { signal });
   try {
@@ -91,8 +101,8 @@ function heading(title, selection) {
     ".row",
     title,
     h("a", { href: "#jobs" }, "All jobs"),
-    h("a", { href: "#deleted" }, "Deleted images"),
     ifWritable(
+      h("a", { href: "#deleted" }, "Deleted images"),
       h(
         ".row.tools",
         picker("Add photos", { multiple: true }, addFiles, ".primary"),

@@ -16,10 +16,22 @@ export function facts({ width, height, size }) {
 /** Opens the image's dialog. `onchange` is called after an edit, a deletion or its undoing. */
 export function details(image, onchange) {
   const editor = canWrite() ? metadataEditor(image.metadata) : null;
+  let { version } = image;
 
   async function save() {
     const json = { metadata: editor.changes() };
-    await api(`/v1/images/${image.id}`, { method: "PATCH", json });
+    const path = `/v1/images/${image.id}`;
+    try {
+      await api(path, { method: "PATCH", json, version });
+    } catch (error) {
+      if (error.status !== 412) throw error;
+      const now = await api(path);
+      version = now.version;
+      throw new Error(
+        `This image has changed meanwhile. Its metadata is now ${JSON.stringify(now.metadata)}. ` +
+          "Save again to put your edits on top.",
+      );
+    }
     box.close();
     onchange(); // not waited for, since the user may be on the way to another view
   }
@@ -48,6 +60,8 @@ export function details(image, onchange) {
     h("h2", image.name),
     h("p.soft", `${facts(image)} · added ${new Date(image.added_at).toLocaleDateString()}`),
     image.location && h("p.soft", image.location),
+    image.missing &&
+      h("p.note.warning", "Its file is gone. Searches leave it out until the file is back."),
     h("div", downloadButton(image)),
     factList(image.file, "file.", (value) => [value].flat().join(", ")),
     editor ?? factList(image.metadata, "", shownValue),

@@ -9,7 +9,7 @@ import { thumbnail } from "./pictures.js";
 import { persistently, poll } from "./polling.js";
 import { resultView } from "./result.js";
 import { isOpen, taskProgress } from "./tasks.js";
-import { fetchModels, modelChoice } from "./words.js";
+import { modelChoice } from "./words.js";
 
 const PROTOCOLS = {
   transforms: "Edited copies of your own photos",
@@ -17,11 +17,17 @@ const PROTOCOLS = {
   holidays: "Holidays",
   folders: "Each folder is one thing",
 };
+const PUBLISHED = ["ukbench", "holidays"];
 const INTRODUCTION =
   "Edited copies need no labels: your photos are turned, cropped and captioned, " +
   "and each copy must find its original.";
 const RUNS_A_PAGE = 20;
-const FIGURES = { ns_score: "NS-score", map: "mAP", recall_at_1: "Recall at 1" };
+const FIGURES = {
+  ns_score: "NS-score",
+  ns_score_without_distractors: "Without distractors",
+  map: "mAP",
+  recall_at_1: "Recall at 1",
+};
 
 const pathOf = (id) => `/v1/evaluations/${encodeURIComponent(id)}`;
 
@@ -30,7 +36,8 @@ export async function evaluationView(show, state, signal) {
     ? await api(pathOf(state.get("id")), { signal })
     : (await api("/v1/evaluations", { params: { limit: 1 }, signal })).evaluations[0];
   const body = h(".stack");
-  const start = startForm(run?.request, await fetchModels(signal));
+  const { models, rerank_by_default } = await api("/v1/collection", { signal });
+  const start = startForm(run?.request, models, rerank_by_default);
   const page = h(".stack", h(".row.end", h("h1.grow", "Evaluation"), ifWritable(start)), body);
   if (!run) {
     fill(body, empty("How well does search work here?", h("p", INTRODUCTION)));
@@ -71,12 +78,13 @@ function reportButton(id, label) {
   return button(label, download, ".link");
 }
 
-function startForm(latest, models) {
-  const start = async ({ protocol, rerank, queries, model }) => {
+function startForm(latest, models, rerankByDefault) {
+  const start = async ({ protocol, rerank, queries, sample, model }) => {
     const json = {
       protocol,
       rerank: Boolean(rerank),
-      queries: queries || null,
+      queries: queries?.trim() || null,
+      sample: sample ? Number(sample) : undefined,
       model: model || null,
     };
     const { id } = await api("/v1/evaluations", { method: "POST", json });
@@ -92,16 +100,39 @@ function startForm(latest, models) {
     list: "roots",
   };
   const suggestions = roots().map((value) => h("option", { value }));
+  const protocol = h("select", { name: "protocol", onchange: followProtocol }, options);
+  const folder = h("label", "Server folder of query photos", h("input", queries));
+  const size = { name: "sample", type: "number", min: 1, value: latest?.sample ?? 100 };
+  const sample = h("label", "Photos to edit", h("input", size));
+  const rerank = checkbox("Rerank", "rerank");
+
+  /** Edited copies are their own queries. A published protocol measures the paper's method. */
+  function followProtocol() {
+    const edits = protocol.value === "transforms";
+    offer(sample, edits);
+    offer(folder, !edits);
+    const usual = rerankByDefault && !PUBLISHED.includes(protocol.value);
+    rerank.control.checked = protocol.value === latest?.protocol ? latest.rerank : usual;
+  }
+
+  followProtocol();
   return form(
     start,
     ".row.end",
-    h("label", "Protocol", h("select", { name: "protocol" }, options)),
-    h("label", "Server folder of query photos", h("input", queries)),
+    h("label", "Protocol", protocol),
+    folder,
+    sample,
     h("datalist", { id: "roots" }, suggestions),
     modelChoice(models, latest?.model, models[0].images),
-    checkbox("Rerank", "rerank", latest?.rerank),
+    rerank,
     h("button.primary", "Start"),
   );
+}
+
+/** A form leaves out the value of an input that is disabled. */
+function offer(label, isOffered) {
+  label.hidden = !isOffered;
+  label.control.disabled = !isOffered;
 }
 
 async function runTable(offset, limit, shownId, signal) {

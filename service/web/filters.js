@@ -8,6 +8,7 @@ const ON_NAMES = { name_has: "Name contains", prefix: "Name starts with" };
 // The API's grammar of a filter.
 const WITH_EQUALS = /^([^=]*[^=<>!])(>=|<=|!=|=)(.*)$/s;
 const WITHOUT_EQUALS = /^([^=<>]+)([<>])([^=]*)$/s;
+const BETWEEN_VALUES = /(?<!\\)\|/;
 
 /** Each `where` holds one filter. An address may also list several in `filter`, parted by ";". */
 function conditions(state) {
@@ -46,7 +47,7 @@ export function filterBar(state, change, others = []) {
     return h("li.chip", h("span", label), remove);
   };
   const add = ({ condition, ...onName }) => {
-    const where = [...new Set([...conditions(state), condition])];
+    const where = condition ? withCondition(conditions(state), condition) : conditions(state);
     change({ filter: null, where, ...onName });
   };
   return h(
@@ -60,11 +61,21 @@ export function filterBar(state, change, others = []) {
   );
 }
 
+/** A further value for a field is another choice: "red", then "blue", means red or blue. */
+function withCondition(present, added) {
+  const [, field, operator, text] = added.match(WITH_EQUALS) ?? [];
+  const start = `${field}=`;
+  const earlier = operator === "=" && present.find((condition) => condition.startsWith(start));
+  if (!earlier) return [...new Set([...present, added])];
+  const values = new Set(`${earlier.slice(start.length)}|${text}`.split(BETWEEN_VALUES));
+  return present.map((each) => (each === earlier ? start + [...values].join("|") : each));
+}
+
 function inWords(condition) {
   const parts = condition.match(WITH_EQUALS) ?? condition.match(WITHOUT_EQUALS);
   if (!parts) return condition;
   const [, field, operator, text] = parts;
-  const values = text.split(/(?<!\\)\|/).map((value) => visible(value.replaceAll("\\|", "|")));
+  const values = text.split(BETWEEN_VALUES).map((value) => visible(value.replaceAll("\\|", "|")));
   return `${field.trim()} ${OPERATORS[operator]} ${values.join(" or ")}`;
 }
 

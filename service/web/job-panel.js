@@ -1,5 +1,5 @@
 // One indexing job: its progress or its outcome, and all that went wrong in it.
-import { canWrite } from "./access.js";
+import { canWrite, ifWritable } from "./access.js";
 import { api } from "./api.js";
 import { button, count, digits, fill, h } from "./dom.js";
 import { problemList } from "./problems.js";
@@ -52,7 +52,7 @@ function jobPanel({ id, request, created_at }) {
     { "aria-label": `Job ${id}` },
     h(".row", h("h2.grow", title(request)), h("span.soft", new Date(created_at).toLocaleString())),
     h(".row", status, cancel),
-    lists.map(([, list]) => list),
+    ifWritable(lists.map(([, list]) => list)),
   );
   let shown = null;
   panel.update = (job) => {
@@ -66,6 +66,7 @@ function jobPanel({ id, request, created_at }) {
 }
 
 function title({ model, paths }) {
+  if (!canWrite()) return "Indexing"; // a read-only key is not told what of
   if (model) return `The model ${model}`;
   return paths.length > 3 ? count(paths.length, "path") : paths.join(", ") || "Every source";
 }

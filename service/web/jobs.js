@@ -13,7 +13,7 @@ const HISTORY_PAGE = 20;
 
 export function startJob() {
   const start = async ({ path }) => {
-    await api("/v1/jobs", { method: "POST", json: { path } });
+    await api("/v1/jobs", { method: "POST", json: { path: path.trim() } });
     box.close();
   };
   const close = button("Cancel", () => box.close());

@@ -18,7 +18,14 @@ export function askForKey(reason) {
       if (!storedKey()) location.reload(); // nothing can be shown without a key
       finish();
     };
-    const save = ({ key }) => {
+    const save = async ({ key }) => {
+      // It is tried first, so that a mistyped key does not take the place of one that works.
+      const answer = await fetch("./v1/access", { headers: { "X-API-Key": key.trim() } });
+      if (answer.status === 401) {
+        prompt.textContent = "That key is wrong.";
+        input.value = "";
+        return;
+      }
       sessionStorage.setItem(STORED_AS, key.trim());
       box.removeEventListener("close", cancel);
       box.close();
@@ -32,11 +39,12 @@ export function askForKey(reason) {
       pattern: "[ -~]+",
       autocomplete: "current-password",
     });
+    const prompt = h("p.soft", { role: "status" }, reason);
     const box = dialog(
       "API key",
       "",
       h("h2", "Enter the API key"),
-      h("p.soft", reason),
+      prompt,
       form(
         save,
         ".stack",

@@ -1,12 +1,13 @@
 // A search's results as cards, and the comparison of one with the query.
-import { button, dialog, h, nameLine } from "./dom.js";
+import { button, count, dialog, h, nameLine } from "./dom.js";
 import { openButton } from "./originals.js";
 import { card, fields, framed, fullPicture } from "./pictures.js";
 import { searchForKind, searchFrom } from "./search-state.js";
 
-const LIKELY = 0.5; // below this confidence, a result is more often wrong than right
+const POSSIBLE = 0.5; // below this confidence, a result is more often wrong than right
+const LIKELY = 0.8;
 
-export const isWeak = ({ confidence }) => confidence != null && confidence < LIKELY;
+export const isWeak = ({ confidence }) => confidence != null && confidence < POSSIBLE;
 
 /** Rounded down, so that a result never shows more than the minimum that would drop it. */
 export const percent = (confidence) => `${Math.floor(100 * confidence + 1e-9)}%`;
@@ -31,7 +32,7 @@ export function matches(results, context) {
       shown.map((result) => resultCard(result, context)),
     );
   return {
-    title: summary(others.length, results[0].confidence != null),
+    title: summary(results),
     lists: [
       others.length > 0 && grid(others),
       weak.length > 0 && [h("h2", "Alike, but probably not the same thing"), grid(weak)],
@@ -39,9 +40,13 @@ export function matches(results, context) {
   };
 }
 
-function summary(number, reranked) {
-  if (!reranked) return number === 1 ? "1 result" : `${number} results`;
-  return number > 1 ? `${number} likely matches` : `${number || "No"} likely match`;
+function summary(results) {
+  if (results[0].confidence == null) return count(results.length, "result");
+  const named = (word, least) => {
+    const number = results.filter(({ confidence }) => confidence >= least).length;
+    return number > 0 && `${number} ${word} ${number === 1 ? "match" : "matches"}`;
+  };
+  return named("likely", LIKELY) || named("possible", POSSIBLE) || "No match";
 }
 
 function resultCard(result, { drawQuery, signal, kindModel }) {
@@ -64,9 +69,10 @@ function resultCard(result, { drawQuery, signal, kindModel }) {
   return element;
 }
 
+/** Most solid and plain objects have too few points to match, and are known by their looks. */
 function verdict({ verified, inliers, unchecked }) {
   if (verified) return `Verified: ${inliers} points agree`;
-  return unchecked ?? (verified === false ? "Not verified" : "Not checked");
+  return unchecked ?? (verified === false ? "Judged by its looks" : "Not checked");
 }
 
 function compare(drawQuery, result) {

@@ -27,6 +27,12 @@ export function metadataEditor(metadata) {
   return element;
 }
 
+export function checkFieldName(name) {
+  if (/=|[<>!]$/.test(name)) {
+    throw new Error(`No filter could name the field ${name}. Leave out =, and a last <, > or !.`);
+  }
+}
+
 function checkNames(rows) {
   const seen = new Set();
   for (const row of rows) {
@@ -37,6 +43,7 @@ function checkNames(rows) {
       const remedy = 'Rename one, or give one a list such as ["red", "blue"].';
       throw new Error(`Two rows have the field ${name}, and only one could be kept. ${remedy}`);
     }
+    if (row.isRenamed()) checkFieldName(name);
     seen.add(name);
   }
 }
@@ -52,14 +59,15 @@ function fieldRow([storedName, storedValue] = ["", ""]) {
   // An <input> drops line breaks, so edits are told from what it showed and not from what is stored.
   const [firstName, firstValue] = [name.value, value.value];
   row.isBlank = () => !name.value && !value.value;
-  row.isEdited = () => row.name() !== storedName || value.value !== firstValue;
+  row.isRenamed = () => row.name() !== storedName;
+  row.isEdited = () => row.isRenamed() || value.value !== firstValue;
   row.name = () => (name.value === firstName ? storedName : name.value.trim());
   row.value = () => (value.value === firstValue ? storedValue : entered(value.value, storedValue));
   return row;
 }
 
 /** A list is written as JSON. Other text in brackets stays text, unless it replaces a list. */
-function entered(text, before) {
+export function entered(text, before) {
   if (!text.startsWith("[") || !(Array.isArray(before) || text.startsWith('["'))) return text;
   try {
     return JSON.parse(text);

@@ -3,6 +3,7 @@ import { fetchBlob } from "./api.js";
 import { button, dialog, h } from "./dom.js";
 import { saveFile } from "./files.js";
 import { storedKey } from "./key.js";
+import { notify } from "./notices.js";
 
 const isVideo = (image) => image.media_type.startsWith("video/");
 const isPdf = (image) => image.media_type === "application/pdf";
@@ -12,7 +13,15 @@ const fileName = (image) => image.name.replace(/#(t|page)=[\d.]+$/, "").replace(
 const fetchOriginal = (image) => fetchBlob(`/v1/images/${image.id}/file`);
 
 export function downloadButton(image) {
-  const download = async () => saveFile(await fetchOriginal(image), fileName(image));
+  const download = async () => {
+    try {
+      saveFile(await fetchOriginal(image), fileName(image));
+    } catch (error) {
+      if (error.status !== 403) throw error;
+      saveFile(await fetchBlob(`/v1/images/${image.id}/rendering`), `${fileName(image)}.png`);
+      notify("The original records a position, so this key gets a PNG of the picture.");
+    }
+  };
   return button("Download the original", download, ".link");
 }
 

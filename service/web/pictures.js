@@ -6,6 +6,7 @@ import { h, nameLine } from "./dom.js";
 import { persistently } from "./polling.js";
 
 const SVG = "http://www.w3.org/2000/svg";
+const TITLES = /^(title|name|product[ _]?name)$/i;
 
 /** Puts a JPEG, or the promise of one, into a new <img>. An <img> cannot send the key itself. */
 export function picture(jpeg, alt = "") {
@@ -49,14 +50,17 @@ export function card(image, { action, onclick, signal, shown }, ...extra) {
     { type: "button", onclick, "aria-label": `${action} ${image.name}` },
     shown ?? thumbnail(image.id, signal),
   );
-  return h("li.card", opener, h(".text", nameLine(image.name), extra));
+  const mark = image.missing && h("span.badge.missing", "File missing");
+  return h("li.card", opener, h(".text", nameLine(image.name), mark, extra));
 }
 
+/** One line that starts with any title, and unfolds to all the fields. */
 export function fields({ metadata }) {
-  const text = Object.entries(metadata)
-    .map(([name, value]) => `${name}: ${value}`)
-    .join(" · ");
-  return text ? h(".fields", { title: text }, text) : null;
+  const isTitle = ([name]) => TITLES.test(name);
+  const entries = Object.entries(metadata).sort((one, other) => isTitle(other) - isTitle(one));
+  const lines = entries.map(([name, value]) => `${name}: ${[value].flat().join(", ")}`);
+  if (!lines.length) return null;
+  return h("details.metadata", h("summary.fields", lines.join(" · ")));
 }
 
 export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));

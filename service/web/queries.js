@@ -5,8 +5,8 @@ import { api, upload } from "./api.js";
 import { fetchPreview, framed, fullPicture, picture } from "./pictures.js";
 import { findPhoto, updatePhoto } from "./query-photos.js";
 
-export async function photoQuery(state, signal) {
-  const found = await findPhoto(state.get("file"));
+export function photoQuery(state, signal) {
+  const found = findPhoto(state.get("file"));
   if (!found) return null;
   const { photo, file } = found;
   updatePhoto(photo, { search: state.toString() });
@@ -14,6 +14,7 @@ export async function photoQuery(state, signal) {
     name: photo.name,
     async ask(kind, params) {
       const path = kind === "detect" ? "/v1/detect" : "/v1/query";
+      if (!file) return askWithPreview(path, photo.preview, params, signal);
       const response = await upload(path, file, {}, { params, signal });
       return response.json();
     },
@@ -23,6 +24,20 @@ export async function photoQuery(state, signal) {
       return (outline) => framed(picture(preview.jpeg, "The query"), outline, preview);
     },
   };
+}
+
+/** After a reload, a large photo is there only as its preview. Boxes and outlines keep its size. */
+async function askWithPreview(path, { jpeg, width }, params, signal) {
+  const scale = (await createImageBitmap(jpeg)).width / width;
+  const reduced = (box) => box.split(",").map((value) => value * scale);
+  const enlarged = (outline) => outline?.map((point) => point.map((value) => value / scale));
+  const scaled = params.map(([name, value]) => [name, name === "box" ? reduced(value) : value]);
+  const answer = await (await upload(path, jpeg, {}, { params: scaled, signal })).json();
+  for (const object of answer.objects ?? []) object.outline = enlarged(object.outline);
+  for (const result of answer.results ?? answer.objects.flatMap(({ results }) => results)) {
+    result.query_outline = enlarged(result.query_outline);
+  }
+  return answer;
 }
 
 export async function storedQuery(state, signal) {

@@ -52,7 +52,14 @@ export function resultView(result, picture, more) {
     more,
     section(
       "The worst queries",
-      worst.length ? worst : h("p.soft", "Every query ranked all its matches first."),
+      worst.length
+        ? worst
+        : h(
+            "p.soft",
+            result.map < 1
+              ? "A read-only key is not shown them."
+              : "Every query ranked all its matches first.",
+          ),
     ),
   ];
 }

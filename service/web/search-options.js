@@ -82,7 +82,7 @@ function optionsForm(state, kind, models) {
       checkbox("Verify the best matches", "rerank", state.get("rerank") !== "off"),
       checkbox("Only verified matches", "verified_only", state.has("verified_only")),
     ],
-    takes("min_confidence") && confidenceChoice(state.get("min_confidence") ?? ""),
+    takes("min_confidence") && confidenceChoice(state.get("min_confidence") ?? "", kind),
     h(
       "details.options",
       { open: FOLDED.some((name) => state.has(name)) },
@@ -96,10 +96,11 @@ function optionsForm(state, kind, models) {
   return element;
 }
 
-function confidenceChoice(chosen) {
+function confidenceChoice(chosen, kind) {
+  const unset = kind === "detect" ? "Default (50%)" : "Any";
   const values = new Set([...CONFIDENCES, chosen]); // an address may hold any other
   const options = [...values].map((value) =>
-    h("option", { value, selected: value === chosen }, value ? asPercent(value) : "Any"),
+    h("option", { value, selected: value === chosen }, value ? asPercent(value) : unset),
   );
   return h("label.inline", "Minimum confidence", h("select", { name: "min_confidence" }, options));
 }

@@ -17,9 +17,12 @@ export function changeSearch(changes) {
 
 /** Words and pictures have other models and other scores, so neither carries over between them. */
 function changeQuery(query) {
-  const changesKind = shownSearch().has("text") !== Boolean(query.text);
+  const shown = shownSearch();
+  const changesKind = shown.has("text") !== Boolean(query.text);
   const options = changesKind ? { model: null, min_score: null } : {};
-  changeSearch({ id: null, file: null, text: null, box: null, ...options, ...query });
+  // "More of this kind" set these for its own search alone.
+  const ofKind = shown.has("of_kind") ? { of_kind: null, model: null, rerank: null } : {};
+  changeSearch({ id: null, file: null, text: null, box: null, ...options, ...ofKind, ...query });
 }
 
 export function searchFrom(id) {
@@ -29,13 +32,13 @@ export function searchFrom(id) {
 /** "More of this kind": by a model that knows what things are, and with no check of identity. */
 export function searchForKind(id, model) {
   const plain = { rerank: "off", verified_only: null, min_confidence: null, min_score: null };
-  changeQuery({ id, model, mode: null, ...plain });
+  changeQuery({ id, model, mode: null, of_kind: "yes", ...plain });
 }
 
 export function searchForWords(text) {
   changeQuery({ text, mode: null });
 }
 
-export async function searchFor(file) {
-  changeQuery({ file: await keepPhoto(file) });
+export function searchFor(file) {
+  changeQuery({ file: keepPhoto(file) });
 }

@@ -2,9 +2,9 @@
 import { redraw } from "./address.js";
 import { api } from "./api.js";
 import { corners, selectable } from "./box.js";
+import { featuresNote } from "./collection-notes.js";
 import { detections } from "./detect.js";
 import { button, empty, fill, h, nameLine } from "./dom.js";
-import { featuresNote } from "./features-note.js";
 import { activeFilters } from "./filters.js";
 import { answerHeading, matches } from "./matches.js";
 import { failure } from "./notices.js";
@@ -93,7 +93,7 @@ async function drawPicture(query, stage, kind, state) {
 /** The options stay in the address, and apply to the next photo, so they are shown. */
 function missingQuery(state, kind) {
   const [title, reason] = state.has("file")
-    ? ["The photo of this search is not here", "Only the browser that searched for it keeps it."]
+    ? ["The photo of this search is not here", "Only the tab that searched for it keeps it."]
     : ["The image of this search is gone", "It has been deleted from the collection."];
   const invitation = empty(title, h("p", reason), photoPickers("Choose a photo", ".primary"));
   return h(".stack", searchChips(state, kind), invitation);

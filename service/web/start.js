@@ -2,8 +2,8 @@
 import { canWrite } from "./access.js";
 import { goTo } from "./address.js";
 import { api } from "./api.js";
+import { featuresNote, statusNotes } from "./collection-notes.js";
 import { button, count, empty, fill, form, h } from "./dom.js";
-import { featuresNote } from "./features-note.js";
 import { picker } from "./files.js";
 import { activeFilters } from "./filters.js";
 import { card, picture } from "./pictures.js";
@@ -46,9 +46,10 @@ export async function startView(show, signal) {
     h(
       ".stack",
       featuresNote(signal),
+      statusNotes(signal),
       invitation,
       h(".columns.boxes", nameBox(), wordsBox(models)),
-      await recentSearches(),
+      recentSearches(),
       h("h2", "Or start from a recent image"),
       h("ul.grid", newest),
     ),
@@ -75,7 +76,7 @@ function nameBox() {
   return form(find, ".row", h("input.grow", attributes), h("button", "Find"));
 }
 
-async function recentSearches() {
+function recentSearches() {
   const section = h("section.stack", { "aria-label": "Recent searches" });
 
   function searchCard({ token, name, search, preview }) {
@@ -83,7 +84,11 @@ async function recentSearches() {
     const kind = state.get("mode") === "detect" ? "detect" : "picture";
     const labels = [...activeFilters(state), ...activeOptions(state, kind)].map((one) => one.label);
     const summary = [kind === "detect" && "Detect objects", ...labels].filter(Boolean).join(" · ");
-    const forget = button("Forget", () => forgetPhoto(token).then(draw), ".link");
+    const forgetIt = () => {
+      forgetPhoto(token);
+      draw();
+    };
+    const forget = button("Forget", forgetIt, ".link");
     forget.ariaLabel = `Forget ${name}`;
     const onclick = () => goTo("search", state);
     return card(
@@ -94,17 +99,17 @@ async function recentSearches() {
     );
   }
 
-  async function draw() {
-    const photos = await recentPhotos();
+  function draw() {
+    const photos = recentPhotos();
     section.hidden = !photos.length;
     const title = h(
       "div",
       h("h2", "Your recent searches"),
-      h("p.soft", "Only this browser keeps them."),
+      h("p.soft", "Only this tab keeps them, until it is closed."),
     );
     fill(section, title, h("ul.grid", photos.map(searchCard)));
   }
 
-  await draw();
+  draw();
   return section;
 }

@@ -8,7 +8,7 @@ export function taskProgress({ status, error, progress }) {
   if (status === "queued") return h("p.soft", "Waiting for earlier work to finish.");
   if (status !== "running") return h("p.error", error ?? "It was cancelled.");
   if (!progress) return h("p.soft", "Starting");
-  const { stage, done, total, per_second, seconds_left } = progress;
+  const { stage, done, total, per_second, seconds_left, note } = progress;
   const parts = [
     stage[0].toUpperCase() + stage.slice(1),
     total && `${digits(done)} of ${digits(total)}`,
@@ -18,6 +18,7 @@ export function taskProgress({ status, error, progress }) {
   return [
     h("progress", { max: total || null, value: total ? done : null, "aria-label": stage }),
     h("p.soft", parts.filter(Boolean).join(" · ")),
+    Boolean(note) && h("p.soft", note),
   ];
 }
 

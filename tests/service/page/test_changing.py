@@ -233,3 +233,48 @@ def test_the_api_reference_works_offline_and_its_key_can_be_changed(page, server
     job = page.locator("[id$='-start_job']")
     job.locator(".opblock-summary-control").click()
     assert json.loads(job.locator("textarea").input_value()) == {"path": "/photos/2024"}
+
+
+def test_a_selection_is_edited_with_a_list_and_deleted_by_id(page, server):
+    first = server.upload(jpeg(31), "byid1.jpg").json()
+    server.upload(jpeg(32), "byid2.jpg")
+    open_collection(page, server, "byid")
+    for name in "Select", "Select all 2", "Edit metadata":
+        press(page, name)
+    page.get_by_label("Value").fill('["a", "b"]')
+    for field, outcome in ("a=b", "No filter could name"), ("tags", "Edited 2 images"):
+        page.get_by_label("Field", exact=True).fill(field)
+        press(page, "Apply")
+        expect(page.get_by_text(outcome)).to_be_visible()
+    assert stored(server, "byid")["byid2.jpg"]["metadata"] == {"tags": ["a", "b"]}
+
+    press(page, "Delete")
+    expect(page.get_by_label("Selected")).to_contain_text("byid1.jpg")
+    server.delete(f"/v1/images/{first['id']}")
+    server.upload(jpeg(33), "byid1.jpg")
+    press(page, "Delete them")
+    expect(page.get_by_text("Deleted 1 of 2 images")).to_be_visible()
+    assert stored(server, "byid").keys() == {"byid1.jpg"}
+
+
+def test_a_mistyped_key_leaves_the_one_that_works(page, server):
+    open_collection(page, server, "none")
+    press(page, "Change key")
+    sign_in(page, "mistyped")
+    expect(page.get_by_role("dialog")).to_contain_text("That key is wrong")
+    page.reload()
+    expect(page.get_by_role("banner")).to_contain_text("Read-write key")
+
+
+def test_an_edit_does_not_overwrite_another_unasked(page, server):
+    url = server.upload(jpeg(34), "twice.jpg", metadata='{"colour": "red"}').headers["location"]
+    open_collection(page, server, "twice")
+    press(page, "Open twice.jpg")
+    page.get_by_label("Value").fill("blue")
+    server.patch(url, json={"metadata": {"colour": "green"}})
+    press(page, "Save")
+    expect(page.get_by_text("has changed meanwhile")).to_be_visible()
+    assert server.get(url).json()["metadata"] == {"colour": "green"}
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert server.get(url).json()["metadata"] == {"colour": "blue"}

@@ -10,6 +10,7 @@ from tests.support.page import (
     drag_box,
     expect_drawn,
     first_name,
+    hand_over,
     heading,
     press,
     unreachable,
@@ -231,3 +232,47 @@ def test_a_swipe_on_the_photo_scrolls_unless_a_region_was_asked_for(phone, serve
     swipe()
     expect(phone.locator(".brand")).not_to_be_in_viewport()
     assert phone.url == address
+
+
+def test_a_large_photo_lasts_as_long_as_its_tab(browser, server):
+    """After a reload it is there only as its preview, which is half its size."""
+    photo = encode(side_by_side(21, 22).resize((3200, 1200)), quality=100)
+    context = browser.new_context()
+    page = context.new_page()
+    page.goto(str(server.base_url))
+    choose(page, "Choose a photo", query=photo)
+    drag_box(page, 0.51, 0.01, 0.99, 0.99)
+    box_in_address(page)
+    page.reload()
+    expect(page.locator(".card:has(.badge) .name")).to_have_text(["photos/im2.jpg"])
+    press(page, "Compare")
+    points = page.locator("dialog polygon").first.get_attribute("points")
+    assert min(float(point.split(",")[0]) for point in points.split()) == pytest.approx(
+        1630, abs=99
+    )
+
+    hand_over(page, "drop", "next.jpg", jpeg(21))  # while the comparison is open
+    expect(first_name(page)).to_have_text("photos/im1.jpg")
+    assert page.evaluate("indexedDB.databases()") == []
+    other_tab = context.new_page()
+    other_tab.goto(page.url)
+    expect(heading(other_tab, "The photo of this search is not here")).to_be_visible()
+    context.close()
+
+
+def test_two_values_of_one_field_mean_either(page, server, ids):
+    page.goto(f"{server.base_url}/#search?id={ids['turned.webp']}&rerank=off&where=colour%3Dred")
+    begin_filter(page, "colour")
+    page.get_by_role("checkbox", name="blue 1", exact=True).check()
+    press(page, "Add")
+    expect(chips(page)).to_have_text(["colour is red or blue"])
+    expect(result_names(page)).to_have_count(2)
+    line = page.locator(".fields", has_text="price: 12")
+    line.click()
+    assert line.evaluate("(line) => line.scrollWidth <= line.clientWidth")
+
+
+def test_the_options_of_more_of_this_kind_do_not_carry_over(page, server):
+    page.goto(f"{server.base_url}/#search?id=1&of_kind=yes&rerank=off&k=3")
+    page.get_by_label("Results").locator(".card .picture").first.click()
+    expect(page.locator(".confidence")).to_have_count(3)

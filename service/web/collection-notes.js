@@ -1,12 +1,51 @@
-// Rerank and detection miss matches among images that have no local features yet. This says so.
-import { ifWritable } from "./access.js";
+// What holds a collection's searches back: missing local features, a missing model, or a source
+// whose changes are not being noticed.
+import { canWrite, ifWritable } from "./access.js";
 import { redraw } from "./address.js";
 import { api } from "./api.js";
 import { button, count, digits, fill, h } from "./dom.js";
 import { poll } from "./polling.js";
 
 const POLL_SECONDS = 2;
+const STATUS_SECONDS = 10;
 const NEGLIGIBLE = 0.02; // a few unreadable originals do not deserve a note on every search
+
+/** The sources that cannot be watched, and the offer of a model. It is hidden if all is well. */
+export function statusNotes(signal) {
+  const notes = h(".stack", { hidden: true });
+  followStatus(notes, signal);
+  return notes;
+}
+
+async function followStatus(notes, signal) {
+  let shown = null;
+  for await (const facts of poll(() => api("/v1/collection", { signal }), STATUS_SECONDS, signal)) {
+    const offered = canWrite() && facts.images > 0 && facts.offered_model;
+    const status = JSON.stringify([offered, facts.watch_problems]);
+    if (status === shown) continue;
+    shown = status;
+    fill(notes, facts.watch_problems.map(watchNote), offered && modelOffer(offered));
+    notes.hidden = !notes.hasChildNodes();
+  }
+}
+
+function watchNote({ name, reason }) {
+  return h("p.note.warning", { role: "status" }, `Changes in ${name} are not followed. ${reason}`);
+}
+
+function modelOffer(name) {
+  const add = async () => {
+    await api("/v1/models", { method: "POST", json: { name } });
+    fill(note, `${name} is being added. `, h("a", { href: "#jobs" }, "See its progress"));
+  };
+  const note = h(
+    "p.note",
+    `The model ${name} finds far more solid and plain objects, and searches by words. `,
+    "It is downloaded once, and search works while it reads your images. ",
+    button(`Add ${name}`, add, ".link"),
+  );
+  return note;
+}
 
 /** An element that stays empty if all is well. `afterSearch` offers to repeat the search. */
 export function featuresNote(signal, afterSearch) {
