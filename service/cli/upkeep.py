@@ -39,15 +39,23 @@ def _summary(facts: "Description") -> list[tuple[str, str]]:
         local_features += "; turned off until `ticnn index --local-features`"
     elif facts.local_features.images < facts.images:
         local_features += "; `ticnn index` makes the rest"
+    missing = [("  missing", f"{facts.missing:,} have lost their files")] if facts.missing else []
+    offer = []
+    if facts.offered_model:
+        gain = "finds far more solid and plain objects, and searches by words"
+        offer.append(("  offered", f"`ticnn models add {facts.offered_model}` {gain}"))
     return [
         ("Images", f"{facts.images:,} ({facts.uploads:,} uploaded)"),
         *((f"  {each.name}", f"{each.images:,} in {each.location}") for each in facts.sources),
+        *(("  not watched", f"{each.name}: {each.reason}") for each in facts.watch_problems),
+        *missing,
         (
             "Model",
             f"{model.name}: {model.architecture}, {model.input_size} px, "
             f"{model.dimensions} dimensions",
         ),
         *(("  also", f"{each.name}: {each.images:,} images") for each in facts.models[1:]),
+        *offer,
         *(("  unfinished reindex", name) for name in facts.reindexing_to),
         ("Index", f"{facts.index.type}, recall at 10 of {facts.index.recall_at_10:.3f}"),
         ("Local features", local_features),

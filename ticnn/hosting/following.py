@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from indexer.collection import Collection
-from indexer.ingest.watching import Watcher
 from indexer.records import Task
 from indexer.sources.locations import locate
 from indexer.tasks.queue import JOB
@@ -49,7 +48,7 @@ class SourceFollower:
         self._interval = interval
         local = [source for source in sources if isinstance(locate(source), Path)]
         self._by_real_path = {Path(os.path.realpath(source)): source for source in local}
-        self._watcher = Watcher(list(self._by_real_path), collection.takes_files_without_ending)
+        self._watcher = collection.watcher(list(self._by_real_path))
         self._due = dict.fromkeys(sources, self._next_rescan(0))
         self._started: _Started | None = None
         self._options = JobOptions()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.harness.processes import serving
+from benchmarks.harness.processes import serving, ticnn, wait_for
 from indexer.records import Content
 from indexer.store.store import Store
 from model.catalogue import load_model
@@ -165,3 +165,29 @@ def test_a_root_is_chosen_and_a_double_click_starts_one_job(page, server, root):
     expect(page.locator(".job", has_text="/once")).to_contain_text("1 image added")
     assert server.get("/v1/jobs").json()["total"] == before + 1
     expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_a_missing_file_a_lost_source_and_a_missing_model_are_shown(page, tmp_path, small_model):
+    album = write(tmp_path / "album", {"a.jpg": 1, "gone.jpg": 2})
+    lost = write(tmp_path / "lost", {"b.jpg": 3})
+    # Offline, and with an empty cache, the job cannot add the model.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("HF_HOME", str(tmp_path / "hub"))
+        with serving(tmp_path / "c", album, lost, "--no-light", model=small_model) as server:
+            server.finished("/v1/jobs/1")
+            (album / "gone.jpg").unlink()
+            lost.rename(tmp_path / "elsewhere")
+            wait_for(
+                lambda: server.get("/v1/images?name=album/gone.jpg").json()["images"][0]["missing"]
+            )
+            wait_for(lambda: server.get("/v1/collection").json()["watch_problems"])
+            printed = ticnn("info", collection=tmp_path / "c").stdout
+            for words in "1 have lost their files", "not watched", "ticnn models add siglip2":
+                assert words in printed
+
+            page.goto(f"{server.base_url}/#collection")
+            expect(page.locator(".card:has(.missing) .name")).to_have_text(["album/gone.jpg"])
+            expect(page.get_by_text("Changes in lost are not followed")).to_be_visible()
+            press(page, "Add siglip2")
+            expect(heading(page, "The model siglip2")).to_be_visible()
