@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness.processes import serving, ticnn
+from indexer.backends.connecting import open_store
 from indexer.records import Content
 from indexer.store.removals import KEEP_DAYS
-from indexer.store.store import Store
 from model.catalogue import load_model
 from tests.support.media import pdf, video
 from tests.support.page import choose, expect_drawn, first_name, hand_over, press
@@ -244,7 +244,7 @@ def test_from_an_empty_collection_behind_a_key(page, tmp_path):
 
 
 def test_a_long_collection_keeps_few_cards(page, tmp_path, small_model):
-    store = Store(tmp_path / "c", lambda: load_model(small_model))
+    store = open_store(tmp_path / "c", lambda: load_model(small_model))
     content = Content(1, "", 4, 3, "", jpeg(0)[:2000], np.eye(1, 256, dtype=np.float32)[0])
     with store.transaction():
         for number in range(5000):

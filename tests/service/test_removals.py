@@ -94,8 +94,8 @@ def test_rehash_notices_what_size_and_time_hide(tmp_path, small_model):
     put(0)
     ticnn("index", tmp_path / "p", model=small_model, collection=tmp_path / "c")
     put(1)
-    assert ticnn_json("index", collection=tmp_path / "c")["updated"] == 0
-    assert ticnn_json("index", "--rehash", collection=tmp_path / "c")["updated"] == 1
+    assert ticnn_json("index", collection=tmp_path / "c")["unchanged"] == 1
+    assert ticnn_json("index", "--rehash", collection=tmp_path / "c")["added"] == 1
 
 
 def test_the_choice_of_local_features_is_remembered(tmp_path, photos, small_model):

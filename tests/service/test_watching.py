@@ -11,7 +11,7 @@ from service.api.app import create_app
 from service.settings import Settings
 from tests.support.jobs import archive, names
 from tests.support.media import xmp
-from tests.support.pictures import jpeg, write
+from tests.support.pictures import drawing, encode, jpeg, write
 from ticnn.types.job_options import JobOptions
 
 QUIET = 0.3
@@ -44,10 +44,11 @@ def test_new_changed_and_moved_files_are_picked_up_and_none_is_pruned(collection
         (folder / "gone.jpg").unlink()
         write(tmp_path / "outside", {"deep/c.jpg": 3}).rename(folder / "new")
         (folder / "a.jpg").rename(folder / "new/moved.jpg")
-        write(folder, {"b.jpg": 4, ".hidden/d.jpg": 5})
+        write(folder, {"b.jpg": encode(drawing(1), quality=60), ".hidden/d.jpg": 5})
         archive(packed, [("a.jpg", jpeg(7)), ("b.jpg", jpeg(8))])
         wanted = ["p/b.jpg", "p/gone.jpg", "p/new/deep/c.jpg", "p/new/moved.jpg"]
         eventually(lambda: names(collection) == [*wanted, "z/a.jpg", "z/b.jpg"])
+        eventually(lambda: collection.named("p/gone.jpg").missing)
         eventually(lambda: collection.get(changed.id).sha256 != changed.sha256)
         assert collection.get(moved.id).name == "p/new/moved.jpg"
         write(folder, {"b.xmp": xmp("later")})
@@ -85,7 +86,7 @@ def test_rescans_find_what_cannot_be_watched_and_leave_no_empty_jobs(
     def refuse(*_, **__):
         raise OSError("OS file watch limit reached")
 
-    monkeypatch.setattr("indexer.ingest.watching.watch", refuse)
+    monkeypatch.setattr("indexer.ingest.folder_watch.watch", refuse)
     folder = write(tmp_path / "p", {"a.jpg": 0})
     with served(collection, folder, rescan_seconds=0.1):
         eventually(collection.count)

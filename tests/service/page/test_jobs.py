@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.harness.processes import serving, ticnn, wait_for
+from indexer.backends.connecting import open_store
 from indexer.records import Content
-from indexer.store.store import Store
 from model.catalogue import load_model
 from tests.support.page import downloaded, heading, press, unreachable
 from tests.support.pictures import jpeg, write
@@ -25,7 +25,7 @@ def root(tmp_path_factory):
 def server(tmp_path_factory, root, small_model):
     """Its collection has the images stored/0.jpg and so on, without the cost of indexing them."""
     folder = tmp_path_factory.mktemp("collection")
-    store = Store(folder, lambda: load_model(small_model))
+    store = open_store(folder, lambda: load_model(small_model))
     content = Content(1, "", 4, 3, "", jpeg(0)[:2000], np.eye(1, 256, dtype=np.float32)[0])
     with store.transaction():
         for number in range(STORED):
