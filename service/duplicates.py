@@ -1,104 +1,68 @@
-"""Groups of duplicates as JSON and as a table, for the API and the command line alike."""
+"""Groups of duplicates as a table, for the API and the command line alike."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Self
 
-from pydantic import BaseModel, Field
-
-from indexer.duplicates.groups.group import Duplicates, Group, Member
 from service.disclosure import shows_locations
-from service.schemas import StoredImage
-from ticnn.types.errors import Problem
+from ticnn.types.duplicates import DuplicateGroup, DuplicateMember
+from ticnn.types.images import Image
 
 COLUMNS = (
     *("group", "kind", "score", "id", "name", "width", "height", "bytes"),
     *("keep", "path", "same_bytes_as", "note"),
 )
+Row = tuple[object, ...]
 
 
-class DuplicateMember(BaseModel):
-    id: int = Field(description="Of its image", examples=[17])
-    keep: bool = Field(description="True for the keeper, and for a RAW file beside its JPEG")
-    same_bytes_as: int | None = Field(description="The id of an earlier member with its bytes")
-    links: list[str] = Field(description="Other names of this very file: links and hard links")
-    raw: bool
-    drawbacks: list[str] = Field(description="Against the keeper", examples=[["trimmed", "grey"]])
+def table_rows(
+    groups: Sequence[DuplicateGroup], removed: Sequence[tuple[Image, Image]] = ()
+) -> Iterator[Row]:
+    """One for each file, in the order of `COLUMNS`.
 
-    @classmethod
-    def of(cls, member: Member) -> Self:
-        return cls(**member.summary())
+    `removed` has the copies that have left the collection but are still on disk, each after its
+    keeper. They are listed in their keeper's group.
+    """
+    keepers = {keeper.id: keeper for keeper, _ in removed}
+    copies = defaultdict(list)
+    for keeper, copy in removed:
+        copies[keeper.id].append(copy)
 
-
-class DuplicateGroup(BaseModel):
-    kind: str = Field(description="`identical` bytes, or `near` copies", examples=["near"])
-    score: float = Field(description="The lowest cosine to the keeper", examples=[0.993])
-    images: list[StoredImage] = Field(description="The keeper first")
-    members: list[DuplicateMember] = Field([], description="One for each image, in that order")
-    reason: str = Field("", description="For the keeper", examples=["It is uncropped."])
-    bytes_to_gain: int = Field(0, description="Of the members that are not kept")
-    raw_and_jpeg: bool = Field(False, description="It has a RAW file and a rendering of it")
-
-    @classmethod
-    def of(cls, group: Group) -> Self:
-        return cls(
-            kind=group.kind,
-            score=round(group.score, 6),
-            images=list(map(StoredImage.of, group.images)),
-            members=list(map(DuplicateMember.of, group.members)),
-            reason=group.reason,
-            bytes_to_gain=group.bytes_to_gain,
-            raw_and_jpeg=group.raw_and_jpeg,
-        )
-
-
-class DuplicateGroups(BaseModel):
-    groups: list[DuplicateGroup]
-    total: int = Field(description="Groups on all pages")
-    min_score: float
-    complete: bool = Field(description="If false, ask again: the search carries on")
-    checked: int
-    images: int
-    identical: int = Field(0, description="Groups of identical files, on all pages")
-    bytes_to_gain: int = Field(0, description="On all pages")
-    unread: list[Problem] = Field([], description="Originals that could not be compared")
-    dismissed: int = Field(0, description='How many "not duplicates" decisions hold')
-    indexing: bool = Field(False, description="A job is under way, so more may come")
-
-    @classmethod
-    def of(cls, found: Duplicates, page: slice = slice(None), *, indexing: bool = False) -> Self:
-        return cls(
-            **vars(found) | {"groups": list(map(DuplicateGroup.of, found.groups[page]))},
-            total=len(found.groups),
-            complete=found.complete,
-            identical=len(found.identical),
-            bytes_to_gain=sum(group.bytes_to_gain for group in found.groups),
-            indexing=indexing,
-        )
-
-
-def table_rows(groups: Sequence[Group]) -> Iterator[tuple[object, ...]]:
-    """One for each file, in the order of `COLUMNS`."""
     for number, group in enumerate(groups, start=1):
+        start = (number, group.kind, round(group.score, 4))
         names = {image.id: image.name for image in group.images}
-        for member in group.members:
-            image = member.image
-            yield (
-                *(number, group.kind, round(group.score, 4)),
-                *(image.id, image.name, image.width, image.height, image.size),
-                "yes" if member.keep else "no",
-                (image.location if shows_locations.get() else None) or "",
-                names.get(member.same_bytes_as or 0, ""),
-                _note(group, member),
-            )
+        for image, member in zip(group.images, group.members, strict=True):
+            twin = names.get(member.same_bytes_as or 0, "")
+            yield *start, *_file(image, keep=member.keep), twin, _note(group, member)
+        for image in group.images:
+            yield from _removed_rows(start, image, copies.pop(image.id, []))
+
+    for number, (keeper_id, gone) in enumerate(copies.items(), start=len(groups) + 1):
+        keeper = keepers[keeper_id]
+        kind = "identical" if all(copy.sha256 == keeper.sha256 for copy in gone) else "near"
+        yield number, kind, "", *_file(keeper, keep=True), "", "It was kept"
+        yield from _removed_rows((number, kind, ""), keeper, gone)
 
 
-def _note(group: Group, member: Member) -> str:
-    notes = (
-        [group.reason.removesuffix(".")] if member.image is group.keeper else list(member.drawbacks)
-    )
+def _removed_rows(start: Row, keeper: Image, copies: list[Image]) -> Iterator[Row]:
+    for copy in copies:
+        twin = keeper.name if copy.sha256 == keeper.sha256 else ""
+        yield *start, *_file(copy, keep=False), twin, "removed from the collection"
+
+
+def _file(image: Image, *, keep: bool) -> Row:
+    path = image.location if shows_locations.get() else None
+    facts = image.id, image.name, image.width, image.height, image.size
+    return *facts, "yes" if keep else "no", path or ""
+
+
+def _note(group: DuplicateGroup, member: DuplicateMember) -> str:
+    reason = group.reason if member is group.members[0] else member.reason
+    notes = [reason.removesuffix(".")] if reason else list(member.drawbacks)
+    if member.holds and not member.keep:
+        notes.append(f"only it has {', '.join(member.holds)}")
     if member.same_bytes_as and group.kind == "near":
         notes.append(f"the same bytes as id {member.same_bytes_as}")
-    if member.is_raw and group.raw_and_jpeg:
+    if member.raw and group.raw_and_jpeg:
         notes.append("RAW")
-    notes += [f"the same file as {link.name}" for link in member.links]
+    notes += [f"the same file as {link}" for link in member.links]
     return "; ".join(notes)

@@ -13,12 +13,14 @@ from indexer.duplicates.pixels.placement import Ways
 from indexer.duplicates.verdicts import Unreadable
 from indexer.records import Image
 from indexer.search.votes.index import LocalIndex
+from indexer.store.images import LAST_ID
 from indexer.store.store import Store
 from model.descriptor import Descriptors
 from model.features.local import LocalFeatures
 
 NEIGHBOURS = 8
-MISSES = 3  # among them, after which the local index is trusted to find the rest
+MISSES = 3  # after so many neighbours that are no copies, the local index is left to find the rest
+MOST_TWINS = 1000  # files with the same bytes that a search for neighbours looks past
 MOST_NEIGHBOURS = 256  # for an image whose nearest are all copies
 VOTING_POINTS = 100  # a copy repeats most points, so the strongest few are enough
 VOTED = 6
@@ -29,7 +31,7 @@ BY_FEATURES = Ways.FEATURES | Ways.MIRRORED_FEATURES
 
 
 class CopySearch:
-    """Whatever it finds goes into the ledger."""
+    """Finds the copies of one image at a time, and enters each comparison in the ledger."""
 
     def __init__(
         self, store: Store, index: Index, local: LocalIndex, judge: Judge, ledger: Ledger
@@ -50,14 +52,20 @@ class CopySearch:
         }
 
     def seek(self, image: Image, nearest: list[int]) -> bool:
-        """Returns whether it had local features. Raises what `Judge` raises."""
+        """Compare an image with its candidates, and return whether it had local features.
+
+        The result holds for all files with its bytes. Raises `Unreadable` and `OutOfTime`.
+        """
         thumbnail = self._judge.thumbnail(image)
         if not is_comparable(image):
             return thumbnail.has_stored_features
+        twins = {twin.id for twin in self._store.images.with_content(image.sha256, LAST_ID)}
+        if len(twins) > 1:  # they are its nearest, and need no comparison
+            nearest = self._nearest_but(twins, image, NEIGHBOURS)
         features = thumbnail.features
         voted: dict[int, Ways] = defaultdict(lambda: Ways.WHOLE)
         if thumbnail.has_stored_features:
-            for way, other in self._voted(image, features):
+            for way, other in self._voted(features, twins):
                 voted[other] |= way
         near = dict.fromkeys(nearest, Ways.WHOLE)
         # The nearest get a closer look where the local index has little to go by.
@@ -71,17 +79,21 @@ class CopySearch:
         self._examine(image, voted, len(voted), unreadable)
         copies = self._examine(image, near, MISSES if is_well_served else NEIGHBOURS, unreadable)
         if copies == NEIGHBOURS:
-            further = self.nearest([image], MOST_NEIGHBOURS).get(image.id, [])
+            further = self._nearest_but(twins, image, MOST_NEIGHBOURS)
             self._examine(image, dict.fromkeys(further, Ways.WHOLE), NEIGHBOURS, unreadable)
         if unreadable:
             raise unreadable[0]
         return thumbnail.has_stored_features
 
+    def _nearest_but(self, twins: set[int], image: Image, count: int) -> list[int]:
+        found = self.nearest([image], count + min(len(twins), MOST_TWINS)).get(image.id, [])
+        return [other for other in found if other not in twins][:count]
+
     def _ordered(self, query: Descriptors, candidates: np.ndarray) -> list[int]:
         ids, descriptors = self._index.table.fetch(candidates)
         return list(ids[np.argsort(-(descriptors @ query), kind="stable")].tolist())
 
-    def _voted(self, image: Image, features: LocalFeatures) -> Iterator[tuple[Ways, int]]:
+    def _voted(self, features: LocalFeatures, twins: set[int]) -> Iterator[tuple[Ways, int]]:
         strongest = replace(
             features,
             frames=features.frames[:VOTING_POINTS],
@@ -91,13 +103,13 @@ class CopySearch:
         for way, query in zip(BY_FEATURES, (strongest, strongest.mirrored()), strict=True):
             ids, votes = self._local.vote(query) if len(query) else (np.empty(0, int), np.empty(0))
             least = max(least, VOTE_SHARE * votes.max(initial=0))
-            for other in ids[(votes >= least) & (ids != image.id)][:VOTED].tolist():
+            for other in ids[(votes >= least) & ~np.isin(ids, list(twins))][:VOTED].tolist():
                 yield way, other
 
     def _examine(
         self, image: Image, ways: dict[int, Ways], most_misses: int, unreadable: list[Unreadable]
     ) -> int:
-        """Go through candidates until so many were no copies. Returns how many were."""
+        """Compare candidates until `most_misses` of them were no copies. Counts the copies."""
         ledger = self._ledger
         others = self._store.images.many(ways)
         copies = 0

@@ -1,30 +1,25 @@
 """Acting on duplicates inside the collection. No file is touched."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from indexer.duplicates.files import File, files_of
 from indexer.duplicates.groups.choices import Choices, are_apart
-from indexer.duplicates.groups.group import Group
+from indexer.duplicates.groups.keeper import listed, lost_extras
 from indexer.duplicates.verdicts import Comparison, Unreadable, is_raw
 from indexer.records import Image
 from indexer.sources.originals import Originals
 from indexer.store.duplicates import Role
 from indexer.store.images import LAST_ID
 from indexer.store.store import Store
+from ticnn.types.duplicates import DuplicateGroup, Resolution
 from ticnn.types.errors import Conflict, InvalidInput, NotFound, Problem, TooLarge
 from ticnn.types.metadata import Metadata, check_metadata
 from ticnn.types.progress import Progress, Reporter, silent
 
 
-@dataclass
-class Resolution:
-    removed: list[str] = field(default_factory=list)  # names
-    skipped: list[Problem] = field(default_factory=list)  # groups, by their keeper's name
-
-
 class Decisions:
-    """They are stored, and so last through restarts and rescans."""
+    """What users decide about groups. It is stored, and so lasts through restarts and rescans."""
 
     def __init__(
         self,
@@ -52,9 +47,24 @@ class Decisions:
             self._store.duplicates.decide(roles)
 
     def reconsider(self, ids: Sequence[int] | None = None) -> int:
-        """Undo `dismiss` where it concerned these images, or everywhere. Returns how often."""
+        """Undo `dismiss` where it concerned these images, or everywhere. Returns the count."""
         known = None if ids is None else [image.id for image in self._files(ids)]
-        return self._store.duplicates.forget_apart(known)
+        return self._store.duplicates.forget_apart("image_id", known)
+
+    def dismissals(self) -> dict[int, list[Image]]:
+        """By number, each decision of `dismiss` with those of its images that it still concerns."""
+        decided = self._store.duplicates.decisions()
+        rows = [row for row in decided if row.role in (Role.APART, Role.REST)]
+        images = self._store.images.many({row.image_id for row in rows})
+        found: dict[int, list[Image]] = {row.decision: [] for row in rows}
+        for row in rows:
+            if row.image_id in images and images[row.image_id].sha256 == row.sha256:
+                found[row.decision].append(images[row.image_id])
+        return found
+
+    def take_back(self, decisions: Sequence[int]) -> int:
+        """Undo these of the `dismissals`. Returns how many there were."""
+        return self._store.duplicates.forget_apart("decision", decisions)
 
     def remove(self, keeper_id: int, ids: Sequence[int]) -> list[str]:
         """Exclude copies of a keeper, which gains their metadata, and return their names.
@@ -66,7 +76,7 @@ class Decisions:
             raise InvalidInput(f"{keeper.name} cannot be both kept and removed.")
         found = self._store.images.many(each for each in ids if 0 < each <= LAST_ID)
         images = [_whole_file(image) for image in found.values()]
-        files = self._with_other_names([keeper, *images])
+        files = self.with_other_names([keeper, *images])
         kept = next((file for file in files if _has(file, keeper)), File(keeper))
         if any(_has(kept, image) for image in images):
             raise Conflict(f"{keeper.name} and its link are one file, and so no copies.")
@@ -75,22 +85,50 @@ class Decisions:
         for copy in copies:
             if are_apart(choices.sides(kept), choices.sides(copy)):
                 raise Conflict(f"{copy.image.name} is marked as no duplicate of {keeper.name}.")
-            self._check_copy(keeper, copy.image)
+            self.check_copy(kept, copy)
         return self.replace_by(keeper, [image for copy in copies for image in copy.names])
 
-    def remove_groups(self, groups: Sequence[Group], report: Reporter = silent) -> Resolution:
+    def remove_groups(
+        self, groups: Sequence[DuplicateGroup[Image]], report: Reporter = silent
+    ) -> Resolution:
         """Leave only what each group keeps. One that cannot be resolved is passed over."""
         result = Resolution()
         for done, group in enumerate(groups, start=1):
             try:
-                for keeper, members in group.replacements():
-                    going = [image for member in members for image in member.names]
+                for keeper, copies in group.replacements():
+                    going = [name for file in self.with_other_names(copies) for name in file.names]
                     self.readable_keeper(keeper.id)
-                    result.removed += self.replace_by(keeper, going)
+                    result.removed.extend(self.replace_by(keeper, going))
             except Conflict as error:
                 result.skipped.append(Problem(group.keeper.name, str(error)))
             report(Progress("removing", done, len(groups)))
         return result
+
+    def removed(self) -> Iterator[tuple[Image, File]]:
+        """The files that were removed as copies and still exist, each after its keeper."""
+        store = self._store
+        kept = {}
+        keeper_of = {}
+        for decision, image_id, sha256, role in store.duplicates.decisions():
+            if role is Role.KEPT:
+                kept[decision] = (image_id, sha256)
+            elif role is Role.REMOVED:
+                keeper_of[image_id, sha256] = decision
+        keepers = {}
+        by_keeper: dict[int, list[Image]] = defaultdict(list)
+        for image in store.removals.excluded():
+            key = (image.id, image.sha256)
+            last = 0
+            while keeper_of.get(key, 0) > last:  # a keeper may have given way to another since
+                last = keeper_of[key]
+                key = kept[last]
+            keeper = store.images.many([key[0]]).get(key[0]) if last else None
+            if keeper and keeper.sha256 == key[1] and image.pruned_at is None:
+                keepers[keeper.id] = keeper
+                by_keeper[keeper.id].append(image)
+        for keeper_id, images in by_keeper.items():
+            files = [file for file in files_of(images) if not file.is_missing]
+            yield from ((keepers[keeper_id], file) for file in files)
 
     def readable_keeper(self, image_id: int) -> Image:
         """Raises `Conflict` unless it is in the collection, and its file has the indexed bytes."""
@@ -116,7 +154,8 @@ class Decisions:
             for image in keeper, *copies:
                 if now.get(image.id, image).sha256 != image.sha256:
                     raise Conflict(f"{image.name} has just changed. Look at its group again.")
-            going = [now[image.id] for image in copies if image.id in now]
+            present = [now[image.id] for image in copies if image.id in now]
+            going = [image for image in present if image.id != keeper.id]
             if not going:
                 return []
             self._give_metadata(now[keeper.id], going)
@@ -135,20 +174,26 @@ class Decisions:
             raise Conflict(f"{keeper.name} cannot take its copies' metadata. {error}") from error
         self._store.edits.set_metadata(keeper.id, merged)
 
-    def _check_copy(self, keeper: Image, image: Image) -> None:
+    def check_copy(self, kept: File, copy: File) -> None:
+        """Raises `Conflict` unless `copy` is a copy of `kept`, and holds no extra that it lacks."""
+        keeper = kept.image
+        image = copy.image
         if is_raw(keeper) != is_raw(image):
             raise Conflict(f"{keeper.name} and {image.name} are a RAW file and its rendering.")
         try:
-            is_copy = self._compare(keeper, image).is_copy
+            comparison = self._compare(keeper, image)
         except Unreadable as error:
             raise Conflict(str(error)) from error
-        if not is_copy:
-            raise Conflict(f"{image.name} is no copy of {keeper.name}, so nothing was removed.")
+        if not comparison.is_copy:
+            raise Conflict(f"{image.name} is no copy of {keeper.name}, so it stays.")
+        if lost := lost_extras(kept, copy, comparison):
+            raise Conflict(f"{image.name} holds {listed(lost)}, which {keeper.name} lacks.")
 
     def _files(self, ids: Iterable[int]) -> list[Image]:
         return [_whole_file(self._store.images.get(image_id)) for image_id in ids]
 
-    def _with_other_names(self, images: list[Image]) -> list[File]:
+    def with_other_names(self, images: Sequence[Image]) -> list[File]:
+        """The files of these images, each with its links. One that has changed is left out."""
         wanted = {image.id for image in images}
         alike = [
             image
@@ -169,6 +214,12 @@ def gained(keeper: Image, copies: Iterable[Image]) -> Metadata:
             elif isinstance(own, list) and isinstance(value, list):
                 merged[name] = [*own, *(each for each in value if each not in own)]
     return {name: value for name, value in merged.items() if keeper.metadata.get(name) != value}
+
+
+def without_gains(metadata: Metadata, had: Metadata, got: Metadata) -> Metadata:
+    """A keeper's metadata as it was before it `got` these fields. One edited since stays."""
+    before = metadata | {name: had.get(name) for name in got if metadata.get(name) == got[name]}
+    return {name: value for name, value in before.items() if value is not None or name not in got}
 
 
 def _whole_file(image: Image) -> Image:

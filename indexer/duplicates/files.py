@@ -1,5 +1,6 @@
-"""The files behind images. Links and hard links give one file several names."""
+"""The files behind images: their several names, and the files that belong with them."""
 
+import filecmp
 import os
 import stat
 from collections import defaultdict
@@ -7,7 +8,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from indexer.duplicates.verdicts import is_video
 from indexer.records import Image
+from model.lazy import lazy
+
+# A Live Photo is a picture and a short video, whose names differ only in the ending.
+LIVE_PICTURE_ENDINGS = (".heic", ".heif", ".jpg", ".jpeg")
+LIVE_VIDEO_ENDINGS = (".mov", ".mp4")
+LIVE_VIDEO_BYTES = 50 << 20  # at most
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,35 @@ class File:
     @property
     def names(self) -> list[Image]:
         return [self.image, *self.links]
+
+    @lazy
+    def companion(self) -> Path | None:
+        """The other half, if it is half of a Live Photo."""
+        path = path_of(self.image)
+        if path is None:
+            return None
+        if is_video(self.image):
+            is_short = self.image.size <= LIVE_VIDEO_BYTES
+            return next(iter(_beside(path, LIVE_PICTURE_ENDINGS)), None) if is_short else None
+        if path.suffix.lower() not in LIVE_PICTURE_ENDINGS:
+            return None
+        videos = _beside(path, LIVE_VIDEO_ENDINGS)
+        return next((video for video, size in videos.items() if size <= LIVE_VIDEO_BYTES), None)
+
+    def has_companion_of(self, copy: "File") -> bool:
+        """Whether the copy can go without breaking up a Live Photo that only it is part of.
+
+        A video never leaves its picture. Otherwise the picture might be kept in one folder and the
+        video in another.
+        """
+        if copy.companion is None:
+            return True
+        if self.companion is None or is_video(copy.image):
+            return False
+        try:
+            return filecmp.cmp(self.companion, copy.companion, shallow=False)
+        except OSError:
+            return False
 
 
 def path_of(image: Image) -> Path | None:
@@ -63,6 +100,12 @@ def files_of(images: Iterable[Image]) -> list[File]:
         frees = names[0].size if own >= link_counts[key] else 0
         files.append(File(names[0], names[1:], frees=frees))
     return sorted(files, key=lambda file: file.image.id)
+
+
+def _beside(path: Path, endings: Iterable[str]) -> dict[Path, int]:
+    """The files that are named as `path` is but for the ending, and their sizes."""
+    others = (path.with_suffix(each) for ending in endings for each in (ending, ending.upper()))
+    return {other: status.st_size for other in others if (status := _status(other))}
 
 
 def _status(path: Path) -> os.stat_result | None:

@@ -6,7 +6,6 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -15,10 +14,8 @@ import numpy as np
 from indexer.backends.index import Index
 from indexer.duplicates.files import File, files_of
 from indexer.duplicates.groups.choices import Choices
-from indexer.duplicates.groups.division import ANY_SCORE as ANY_SCORE
 from indexer.duplicates.groups.division import Grouping
-from indexer.duplicates.groups.group import Duplicates as Duplicates
-from indexer.duplicates.groups.group import Group
+from indexer.duplicates.groups.members import Compare
 from indexer.duplicates.ledger import Ledger
 from indexer.duplicates.verdicts import Comparison, OutOfTime, Unreadable, Verdict
 from indexer.execution.threads import chunks, in_parallel
@@ -27,12 +24,17 @@ from indexer.search.votes.loader import LocalIndexLoader
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.imaging import Decoder
+from ticnn.types.duplicates import ANY_SCORE as ANY_SCORE
+from ticnn.types.duplicates import DuplicateGroup, DuplicateGroups
 from ticnn.types.errors import InvalidInput, Problem
 from ticnn.types.progress import Progress, Reporter
 
 if TYPE_CHECKING:  # they load OpenCV
     from indexer.duplicates.candidates import CopySearch
     from indexer.duplicates.judge import Judge
+
+Group = DuplicateGroup[Image]
+Duplicates = DuplicateGroups[Image]
 
 BATCH = 64
 RETRY_SECONDS = 60  # after which an original that could not be read is tried again
@@ -47,14 +49,14 @@ class DuplicateFinder:
         index: Index,
         decoder: Decoder,
         *,
-        originals: Originals | None = None,
-        reranker: LocalIndexLoader | None = None,
+        originals: Originals,
+        reranker: LocalIndexLoader,
     ) -> None:
         self._store = store
         self._index = index
         self._decoder = decoder
-        self._originals = originals or Originals(store)
-        self._reranker = reranker or LocalIndexLoader(store)
+        self._originals = originals
+        self._local_index = reranker
         self._ledger = Ledger(store.duplicates)
         self._lock = threading.Lock()
         self._unsaved: set[int] = set()  # checked, while the store could not be written
@@ -83,9 +85,13 @@ class DuplicateFinder:
                 self._retry_at = min(self._retry_at, time.monotonic() + RETRY_SECONDS)
         return Duplicates(
             sorted(groups, key=lambda group: min(image.id for image in group.images)),
-            min_score,
-            max(0, total - unchecked - unsettled),
-            total,
+            total=len(groups),
+            min_score=min_score,
+            complete=not unchecked and not unsettled,
+            checked=max(0, total - unchecked - unsettled),
+            images=total,
+            identical=sum(group.kind == "identical" for group in groups),
+            bytes_to_gain=sum(group.bytes_to_gain for group in groups),
             unread=list(unread.values()),
             dismissed=choices.dismissed,
         )
@@ -111,37 +117,51 @@ class DuplicateFinder:
             self._retry_at = math.inf  # until this round is complete
         done = np.fromiter([*self._unsaved, *self._postponed], np.int64)
         ids = np.setdiff1d(self._store.duplicates.unchecked(), done)
-        local = self._reranker.local_index()
+        local = self._local_index.local_index()
         search = CopySearch(self._store, self._index, local, judge, self._ledger)
         if len(ids) > BATCH:
             self._index.info()  # which loads it; until then every search would be a scan
         left = len(ids)
+        sought: dict[str, bool | Problem] = {}
         for batch in chunks(ids.tolist(), BATCH):
             if time.monotonic() >= deadline:
                 break
-            left -= self._check_batch(search, batch)
+            left -= self._check_batch(search, batch, sought)
             report(Progress("comparing", len(ids) - left, len(ids)))
         return left
 
-    def _check_batch(self, search: CopySearch, ids: list[int]) -> int:
-        """Returns how many are dealt with."""
-        images = list(self._store.images.many(ids).values())
-        nearest = search.nearest(images)
+    def _check_batch(
+        self, search: CopySearch, ids: list[int], sought: dict[str, bool | Problem]
+    ) -> int:
+        """Returns how many of the images are dealt with.
 
-        def check(image: Image) -> tuple[Image, bool] | None:
+        Files with the same bytes share one search. `sought` has this run's outcome for each hash:
+        whether there were local features, or the original that could not be read.
+        """
+        images = list(self._store.images.many(ids).values())
+        new = {image.sha256: image for image in reversed(images) if image.sha256 not in sought}
+        firsts = sorted(new.values(), key=lambda image: image.id)
+        nearest = search.nearest(firsts)
+
+        def seek(image: Image) -> None:
             try:
-                return image, search.seek(image, nearest.get(image.id, []))
+                sought[image.sha256] = search.seek(image, nearest.get(image.id, []))
             except Unreadable as error:
-                self._postponed[image.id] = error.problem
+                sought[image.sha256] = error.problem
             except OutOfTime:
                 pass
-            return None
 
-        checked = list(filter(None, in_parallel(check, images)))
+        list(in_parallel(seek, firsts))
+        checked = []
+        for image in images:
+            outcome = sought.get(image.sha256)
+            if isinstance(outcome, Problem):
+                self._postponed[image.id] = outcome
+            elif outcome is not None:
+                checked.append((image, outcome))
         if not self._ledger.save(checked):
             self._unsaved.update(image.id for image, _ in checked)
-        deleted = len(ids) - len(images)
-        return len(checked) + deleted + sum(image.id in self._postponed for image in images)
+        return len(ids) - sum(image.sha256 not in sought for image in images)
 
     def _groups(
         self, judge: Judge, choices: Choices, min_score: float, unread: dict[str, Problem]
@@ -152,7 +172,9 @@ class DuplicateFinder:
             ids, descriptors = self._index.table.fetch(members)
             images = self._store.images.many(ids)
         by_id = dict(zip(ids.tolist(), descriptors, strict=True))
-        grouping = Grouping(self._ledger, _noting_unread(judge, unread), choices, by_id, min_score)
+        late: set[int] = set()
+        compare = self._forgiving(judge, unread, late)
+        grouping = Grouping(self._ledger, compare, choices, by_id, min_score)
         components: dict[str, list[File]] = defaultdict(list)
         for file in files_of(images.values()):
             components[self._ledger.component(file.image.sha256)].append(file)
@@ -163,17 +185,26 @@ class DuplicateFinder:
             return [], len(files)
 
         results = list(in_parallel(divide, [each for each in components.values() if len(each) > 1]))
-        return [group for groups, _ in results for group in groups], sum(n for _, n in results)
+        unsettled = len(late) + sum(count for _, count in results)
+        return [group for groups, _ in results for group in groups], unsettled
 
+    def _forgiving(self, judge: Judge, unread: dict[str, Problem], late: set[int]) -> Compare:
+        """Compares two images, and falls back on an outdated comparison if it must.
 
-def _noting_unread(
-    judge: Judge, unread: dict[str, Problem]
-) -> Callable[[Image, Image], Comparison]:
-    def compare(first: Image, second: Image) -> Comparison:
-        try:
-            return judge.compare(first, second)
-        except Unreadable as error:
-            unread[error.problem.name] = error.problem
-            return Comparison(Verdict.DIFFERENT)  # the safe guess
+        It notes the originals that are `unread`, and the images for which it was too `late`.
+        """
 
-    return compare
+        def compare(first: Image, second: Image) -> Comparison:
+            outdated = self._ledger.get(first.sha256, second.sha256)
+            try:
+                return judge.compare(first, second)
+            except Unreadable as error:
+                unread[error.problem.name] = error.problem
+                return outdated or Comparison(Verdict.DIFFERENT)  # the safe guess
+            except OutOfTime:
+                if outdated is None:
+                    raise
+                late.add(max(first.id, second.id))
+                return outdated
+
+        return compare

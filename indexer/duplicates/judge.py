@@ -6,7 +6,7 @@ import time
 from functools import lru_cache
 
 from indexer.duplicates.ledger import Ledger
-from indexer.duplicates.pixels.comparison import Opened, compare, opened
+from indexer.duplicates.pixels.comparison import Opened, compare
 from indexer.duplicates.pixels.overlay import Placement
 from indexer.duplicates.pixels.placement import Thumbnail, Ways, place
 from indexer.duplicates.verdicts import (
@@ -15,12 +15,14 @@ from indexer.duplicates.verdicts import (
     Unreadable,
     Verdict,
     are_raw_and_rendering,
+    is_raw,
     is_video,
 )
 from indexer.records import Image
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.imaging import Decoder
+from model.imaging.extras import Extra
 from ticnn.types.errors import BadImage, NotFound, Problem, TooLarge
 
 THUMBNAILS_KEPT = 256
@@ -30,13 +32,13 @@ SMALLEST_SIDE = 16  # pixels; smaller pictures are copies only if their bytes ar
 
 
 def is_comparable(image: Image) -> bool:
-    """Two videos may differ in their sound, or between any frames that are looked at."""
+    """Videos are not: two may differ in their sound, or between the frames that are sampled."""
     is_tiny = min(image.width, image.height) < SMALLEST_SIDE
     return not (image.part or is_video(image) or is_tiny)
 
 
 class Judge:
-    """For one run. It raises `OutOfTime` in place of new work once its deadline has passed."""
+    """Serves one run. After its deadline, a comparison that is not stored raises `OutOfTime`."""
 
     def __init__(
         self,
@@ -60,7 +62,7 @@ class Judge:
 
     def compare(self, first: Image, second: Image) -> Comparison:
         """Raises `Unreadable` if it takes an original that cannot be read."""
-        if self._ledger.get(first.sha256, second.sha256) is None:
+        if not self._ledger.is_settled(first.sha256, second.sha256):
             self.examine(first, second, Ways.ALL)
             self._ledger.add(first.sha256, second.sha256, Comparison(Verdict.UNRELATED))
         return self._ledger.get(first.sha256, second.sha256) or Comparison(Verdict.UNRELATED)
@@ -73,7 +75,7 @@ class Judge:
             return
         # Each of two copies finds the other, often at the same moment.
         with self._locks[hash(frozenset([first.sha256, second.sha256])) % LOCKS]:
-            if self._ledger.get(first.sha256, second.sha256) is not None:
+            if self._ledger.is_settled(first.sha256, second.sha256):
                 return
             placement = place(self.thumbnail(first), self.thumbnail(second), ways)
             if placement is not None:
@@ -83,7 +85,8 @@ class Judge:
     def _judged(self, first: Image, second: Image, placement: Placement) -> Comparison:
         # A camera corrects its JPEG's lens, noise and tones, so the pixels need not agree.
         if are_raw_and_rendering(first, second):
-            return Comparison(Verdict.COPY)
+            with_raw_first = Comparison(Verdict.COPY, only_first=(Extra.RAW,))
+            return with_raw_first if is_raw(first) else with_raw_first.reversed()
         ours = self._opened(_Keyed(first))
         theirs = self._opened(_Keyed(second))
         try:
@@ -94,13 +97,15 @@ class Judge:
     def _load_thumbnail(self, keyed: "_Keyed") -> Thumbnail:
         image = keyed.image
         stored = self._store.keypoints.with_thumbnails([image.id])
-        return Thumbnail(image, *stored.get(image.id, (None, b"")))
+        if image.id not in stored:  # it has been removed from the collection
+            return Thumbnail(image, None, self._opened(keyed).picture.thumbnail())
+        return Thumbnail(image, *stored[image.id])
 
     def _open(self, keyed: "_Keyed") -> Opened:
         image = keyed.image
         try:
             data = self._originals.read(image)
-            return opened(self._decoder, data, image.width, image.height)
+            return Opened(self._decoder, data, image.width, image.height)
         except (NotFound, BadImage, TooLarge) as error:
             raise Unreadable(Problem(image.name, str(error))) from error
 

@@ -14,6 +14,8 @@ from ticnn.types.errors import Busy, StorageError
 
 log = logging.getLogger(__name__)
 
+METHOD = 2  # raise it when stored leads are no longer right, so that copies are judged again
+
 
 class Ledger:
     """Files are known by their hashes. Safe to use from several threads."""
@@ -36,7 +38,7 @@ class Ledger:
         with self._lock:
             self._stored = len(rows)
             for first, second, verdict, leads in rows:
-                self._note(first, second, Comparison(Verdict(verdict), Leads(**json.loads(leads))))
+                self._note(first, second, _decoded(verdict, leads))
 
     def get(self, first: str, second: str) -> Comparison | None:
         if first == second:
@@ -47,11 +49,14 @@ class Ledger:
     def add(self, first: str, second: str, comparison: Comparison) -> None:
         if first > second:
             first, second, comparison = second, first, comparison.reversed()
-        leads = {name: round(lead, 4) for name, lead in asdict(comparison.leads).items() if lead}
+        row = Compared(first, second, comparison.verdict.value, _encoded(comparison))
         with self._lock:
-            if self._note(first, second, Comparison(comparison.verdict, Leads(**leads))):
-                row = Compared(first, second, comparison.verdict.value, json.dumps(leads))
+            if self._note(first, second, _decoded(row.verdict, row.leads)):
                 self._unsaved.append(row)
+
+    def is_settled(self, first: str, second: str) -> bool:
+        found = self.get(first, second)
+        return found is not None and not found.is_outdated
 
     def save(self, checked: Sequence[tuple[Image, bool]] = ()) -> bool:
         """Store the new comparisons, with the images that are now checked. False if it cannot."""
@@ -73,7 +78,7 @@ class Ledger:
         return True
 
     def copies_of(self, sha256: str) -> list[str]:
-        """Those that it has itself been compared with."""
+        """Its direct copies: those that a comparison with this very file has shown."""
         with self._lock:
             return sorted(self._copies.get(sha256, ()))
 
@@ -90,10 +95,11 @@ class Ledger:
 
     def _note(self, first: str, second: str, comparison: Comparison) -> bool:
         """False if the pair is known already."""
-        if (first, second) in self._comparisons:
+        known = self._comparisons.get((first, second))
+        if known and (comparison.is_outdated or not known.is_outdated):
             return False
         self._comparisons[first, second] = comparison
-        if comparison.is_copy:
+        if comparison.is_copy and not known:
             self._copies[first].append(second)
             self._copies[second].append(first)
             self._parents[self._root(second)] = self._root(first)
@@ -107,3 +113,16 @@ class Ledger:
             parents[sha256] = parents.get(parent, parent)
             sha256 = parents[sha256]
         return sha256
+
+
+def _encoded(comparison: Comparison) -> str:
+    leads = {name: round(lead, 4) for name, lead in asdict(comparison.leads).items() if lead}
+    extras = [comparison.only_first, comparison.only_second]
+    return json.dumps({"method": METHOD, "extras": extras, **leads} if comparison.is_copy else {})
+
+
+def _decoded(verdict: str, text: str) -> Comparison:
+    leads = json.loads(text)
+    is_outdated = verdict == Verdict.COPY and leads.pop("method", 1) != METHOD
+    only_first, only_second = map(tuple, leads.pop("extras", [[], []]))
+    return Comparison(Verdict(verdict), Leads(**leads), only_first, only_second, is_outdated)

@@ -1,6 +1,6 @@
 """What comparing two files finds."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from indexer.records import Image
@@ -24,22 +24,35 @@ class Leads:
     colour: float = 0  # 1 against a grey copy
     margins: float = 0  # 1 against a copy with bars or a frame
     compression: float = 0  # in halvings of the quantisation step
+    stretch: float = 0  # 1 against a copy that was stretched
+    undecided: bool = False  # one was resized or brightened, and nothing shows which
 
     def reversed(self) -> "Leads":
-        return Leads(*(-getattr(self, field.name) for field in fields(self)))
+        leads = {name: -lead for name, lead in vars(self).items() if name != "undecided"}
+        return replace(self, **leads)
 
 
 @dataclass(frozen=True)
 class Comparison:
     verdict: Verdict
     leads: Leads = Leads()
+    # What each file holds beyond its picture and the other lacks, as names from `extras.Extra`.
+    only_first: tuple[str, ...] = ()
+    only_second: tuple[str, ...] = ()
+    # Stored by an earlier method. The two are copies, but which one can go must be judged again.
+    is_outdated: bool = False
 
     @property
     def is_copy(self) -> bool:
         return self.verdict is Verdict.COPY
 
     def reversed(self) -> "Comparison":
-        return replace(self, leads=self.leads.reversed())
+        return replace(
+            self,
+            leads=self.leads.reversed(),
+            only_first=self.only_second,
+            only_second=self.only_first,
+        )
 
 
 class OutOfTime(Exception):
@@ -63,6 +76,6 @@ def is_video(image: Image) -> bool:
 
 
 def are_raw_and_rendering(first: Image, second: Image) -> bool:
-    """Named as a camera names a RAW file and its JPEG: alike but for the ending."""
+    """Whether just one is a RAW file, and their names differ only in the ending."""
     stems = {image.name.rpartition(".")[0].casefold() for image in (first, second)}
     return is_raw(first) != is_raw(second) and len(stems) == 1 and "" not in stems

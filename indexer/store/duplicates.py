@@ -6,7 +6,7 @@ decision names images by id and hash, so it follows a moved file and ends when i
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,10 @@ class DuplicateTables:
         """Each checked image comes with whether it had local features."""
         with self._database.write() as db:
             db.executemany(
-                "INSERT INTO comparisons VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", comparisons
+                "INSERT INTO comparisons VALUES (?, ?, ?, ?) "
+                "ON CONFLICT (first_sha256, second_sha256) "
+                "DO UPDATE SET verdict = excluded.verdict, leads = excluded.leads",
+                comparisons,
             )
             db.executemany(
                 "INSERT INTO duplicate_checks SELECT id, sha256, ? FROM images "
@@ -113,12 +116,12 @@ class DuplicateTables:
             rows = db.execute(f"{query} ORDER BY decision, image_id").fetchall()
         return [Decided(number, image, sha256, Role(role)) for number, image, sha256, role in rows]
 
-    def forget_apart(self, ids: Iterable[int] | None) -> int:
-        """Drop the "not duplicates" decisions on some images, or all. Returns how many."""
+    def forget_apart(self, by: Literal["image_id", "decision"], ids: Iterable[int] | None) -> int:
+        """Drop the "not duplicates" decisions with these ids, or all. Returns how many."""
         query = "SELECT DISTINCT decision FROM duplicate_decisions WHERE role IN (?, ?)"
         values = [Role.APART.value, Role.REST.value]
         if ids is not None:
-            clause, value = self._database.among("image_id", id_list(ids))
+            clause, value = self._database.among(by, id_list(ids))
             query += f" AND {clause}"
             values.append(value)
         with self._database.write() as db:

@@ -6,15 +6,15 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from indexer.duplicates.decisions import Resolution
-from indexer.duplicates.finder import ANY_SCORE
-from indexer.duplicates.groups.group import Duplicates
-from indexer.tasks.queue import JOB
-from service.api.context import Context, Shared
+from service.api.context import Opened
 from service.api.ignored import WarningRoute
-from service.duplicates import COLUMNS, DuplicateGroups, table_rows
+from service.disclosure import shows_locations
+from service.duplicates import COLUMNS, table_rows
 from service.spreadsheets import write_csv
-from ticnn.types.errors import Busy
+from ticnn.collection.review import Review
+from ticnn.hosting import LAST_ID
+from ticnn.types.duplicates import ANY_SCORE, Dismissed, DuplicateGroups, Resolution
+from ticnn.types.errors import Busy, InvalidInput
 
 DUPLICATE_SECONDS = 10
 
@@ -45,6 +45,13 @@ class Dismissal(_Request):
 
 class Reconsidering(_Request):
     images: list[int] | None = Field(None, description="By default, all")
+    decisions: list[Annotated[int, Field(ge=1, le=LAST_ID)]] | None = Field(
+        None, description="In place of `images`: numbers from `GET /v1/duplicates/dismiss`"
+    )
+
+
+class Dismissals(BaseModel):
+    decisions: list[Dismissed] = Field(description="The newest first")
 
 
 class Reconsidered(BaseModel):
@@ -53,63 +60,69 @@ class Reconsidered(BaseModel):
 
 @router.get("")
 def duplicates(
-    context: Shared,
+    collection: Opened,
     min_score: MinScore = ANY_SCORE,
     offset: Annotated[int, Query(ge=0, description="Groups to skip")] = 0,
     limit: Annotated[int, Query(ge=1, le=10_000, description="Groups on a page")] = 1000,
 ) -> DuplicateGroups:
     """Groups of identical files and near-copies. Ask again until `complete` is true."""
-    # Asked first: a job that ends during the search has images that it did not see.
-    indexing = context.collection.tasks.count(JOB, is_open=True) > 0
-    found = context.collection.duplicates(min_score, seconds=DUPLICATE_SECONDS)
-    return DuplicateGroups.of(found, slice(offset, offset + limit), indexing=indexing)
+    page = slice(offset, offset + limit)
+    return Review(collection).groups(min_score, page=page, seconds=DUPLICATE_SECONDS)
 
 
 @router.get("/list", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
-def duplicate_list(context: Shared, min_score: MinScore = ANY_SCORE) -> Response:
+def duplicate_list(collection: Opened, min_score: MinScore = ANY_SCORE) -> Response:
     """Every group as CSV, with paths and a `keep` column. 503 until the search is complete."""
+    review = Review(collection)
+    found = review.groups(min_score, seconds=DUPLICATE_SECONDS)
+    if not found.complete:
+        raise Busy(f"{found.checked:,} of {found.images:,} images have been compared. Ask again.")
+    removed = review.removed_copies() if shows_locations.get() else []
     text = io.StringIO()
-    write_csv(text, [COLUMNS, *table_rows(_complete(context, min_score).groups)])
+    write_csv(text, [COLUMNS, *table_rows(found.groups, removed)])
     headers = {"Content-Disposition": 'attachment; filename="duplicates.csv"'}
     return Response(text.getvalue().encode("utf-8-sig"), media_type="text/csv", headers=headers)
 
 
 @router.post("/keeper", status_code=204)
-def choose_keeper(context: Shared, choice: KeeperChoice) -> None:
+def choose_keeper(collection: Opened, choice: KeeperChoice) -> None:
     """Make an image the keeper of its group."""
-    context.collection.copies.choose(choice.id)
+    collection.choose_keeper(choice.id)
 
 
 @router.post("/remove")
-def remove_copies(context: Shared, request: CopyRemoval) -> Resolution:
+def remove_copies(collection: Opened, request: CopyRemoval) -> Resolution:
     """Exclude copies from the collection, and give the keeper the metadata that only they had.
 
-    It answers 409 and changes nothing if the keeper is gone or unreadable, or one is no copy.
+    It answers 409 and changes nothing if the keeper is gone or unreadable, if one is no copy of
+    it, or if one holds something that it lacks, such as layers.
     """
-    return Resolution(context.collection.copies.remove(request.keeper, request.copies))
+    return Resolution(collection.remove_copies(request.keeper, request.copies))
 
 
 @router.post("/remove-identical")
-def remove_identical_copies(context: Shared) -> Resolution:
+def remove_identical_copies(collection: Opened) -> Resolution:
     """The same for every group of identical files that has been found."""
-    collection = context.collection
-    return collection.copies.remove_groups(collection.duplicates(seconds=0).identical)
+    return Review(collection).remove_identical()
 
 
 @router.post("/dismiss", status_code=204)
-def mark_not_duplicates(context: Shared, request: Dismissal) -> None:
+def mark_not_duplicates(collection: Opened, request: Dismissal) -> None:
     """Mark images as not duplicates, so that they are never grouped again."""
-    context.collection.copies.dismiss(request.images, request.others)
+    collection.mark_not_duplicates(request.images, request.others)
+
+
+@router.get("/dismiss")
+def not_duplicates(collection: Opened) -> Dismissals:
+    """The "not duplicates" decisions, each with its images."""
+    return Dismissals(decisions=Review(collection).dismissed())
 
 
 @router.post("/reconsider")
-def unmark_not_duplicates(context: Shared, request: Reconsidering) -> Reconsidered:
-    """Take back the "not duplicates" decisions on some images, or on all."""
-    return Reconsidered(decisions=context.collection.copies.reconsider(request.images))
-
-
-def _complete(context: Context, min_score: float) -> Duplicates:
-    found = context.collection.duplicates(min_score, seconds=DUPLICATE_SECONDS)
-    if not found.complete:
-        raise Busy(f"{found.checked:,} of {found.images:,} images have been compared. Ask again.")
-    return found
+def unmark_not_duplicates(collection: Opened, request: Reconsidering) -> Reconsidered:
+    """Take back some "not duplicates" decisions, or those on some images, or all."""
+    if request.decisions is None:
+        return Reconsidered(decisions=collection.unmark_not_duplicates(request.images))
+    if request.images is not None:
+        raise InvalidInput("Give either images or decisions, not both.")
+    return Reconsidered(decisions=Review(collection).take_back(request.decisions))

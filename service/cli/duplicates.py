@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,8 +13,8 @@ from service.cli.output import destination, megabytes, print_json, print_table, 
 from ticnn.types.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
-    from indexer.collection import Collection
-    from indexer.duplicates.groups.group import Duplicates
+    from ticnn import Collection
+    from ticnn.types.duplicates import DuplicateGroups
 
 log = logging.getLogger(__name__)
 
@@ -54,30 +53,40 @@ def duplicates(
     dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and move nothing.")] = False,
 ) -> None:
     """List groups of identical files and near-copies, or move them aside. Nothing is deleted."""
+    from service import duplicates as table
+    from ticnn.collection.review import Review
+    from ticnn.types.duplicates import ANY_SCORE
+
     if undo and (move_to or out or dry_run or keep or not_duplicates or reconsider):
         raise InvalidInput("--undo goes alone: ticnn duplicates --undo DIR.")
     if undo:
-        with options.existing(collection=collection) as opened:
-            moving.undo(opened, undo, as_json=as_json)
+        with options.to_change(collection=collection) as opened:
+            moving.undo(Review(opened), undo, as_json=as_json)
         return
     decides = bool(keep or not_duplicates or reconsider)
     if decides and dry_run:
         raise InvalidInput("--dry-run is for --move-to. A decision is stored at once.")
     opening = (
-        options.existing(collection=collection)
+        options.to_change(collection=collection)
         if decides or move_to
-        else options.existing_or_empty(options.settings(collection=collection))
+        else options.to_read(options.settings(collection=collection))
     )
+    min_score = ANY_SCORE if min_score is None else min_score
     with opening as opened:
+        review = Review(opened)
         if move_to:
-            opened.mover.check_folder(move_to)
+            review.check_folder(move_to)
         _decide(opened, keep or [], not_duplicates or [], reconsider or [])
-        found = _find(opened, min_score, identical=identical)
+        with progress() as report:
+            found = review.groups(min_score, identical=identical, progress=report)
+        _warn_of_unread(found)
         if out:
-            _write_list(found, out)
+            rows = table.table_rows(found.groups, [] if identical else review.removed_copies())
+            with destination(out) as file:
+                write_csv(file, [table.COLUMNS, *rows])
         if move_to:
-            plan = opened.mover.plan(found.groups, move_to, removed=not identical)
-            moving.move(opened, plan, moving.Manner(yes, dry_run, as_json))
+            plan = review.plan_move(move_to, min_score, identical=identical)
+            moving.move(review, plan, moving.Manner(yes, dry_run, as_json))
         else:
             _print(found, as_json=as_json)
 
@@ -87,11 +96,11 @@ def _decide(opened: Collection, keep: list[str], apart: list[str], reconsider: l
         [_id_of(opened, name) for name in names] for names in (keep, apart, reconsider)
     )
     if reconsider_ids:
-        opened.copies.reconsider(reconsider_ids)
+        opened.unmark_not_duplicates(reconsider_ids)
     if apart_ids:
-        opened.copies.dismiss(apart_ids)
+        opened.mark_not_duplicates(apart_ids)
     for image_id in keep_ids:
-        opened.copies.choose(image_id)
+        opened.choose_keeper(image_id)
 
 
 def _id_of(opened: Collection, name: str) -> int:
@@ -101,35 +110,23 @@ def _id_of(opened: Collection, name: str) -> int:
     return image.id
 
 
-def _find(opened: Collection, min_score: float | None, *, identical: bool) -> Duplicates:
-    from indexer.duplicates.finder import ANY_SCORE
-
-    with progress() as report:
-        found = opened.duplicates(ANY_SCORE if min_score is None else min_score, report)
+def _warn_of_unread(found: DuplicateGroups) -> None:
     for problem in found.unread[:MOST_WARNINGS]:
         log.warning("Not compared: %s", problem.reason)
     if len(found.unread) > MOST_WARNINGS:
         log.warning("In all, %s originals could not be read.", len(found.unread))
-    return replace(found, groups=found.identical) if identical else found
 
 
-def _write_list(found: Duplicates, out: Path) -> None:
-    from service import duplicates as lists
-
-    with destination(out) as file:
-        write_csv(file, [lists.COLUMNS, *lists.table_rows(found.groups)])
-
-
-def _print(found: Duplicates, *, as_json: bool) -> None:
-    from service import duplicates as lists
+def _print(found: DuplicateGroups, *, as_json: bool) -> None:
+    from service import duplicates as table
 
     if as_json:
-        print_json(lists.DuplicateGroups.of(found))
+        print_json(found)
     elif found.groups:
         rows = [
-            dict(zip(lists.COLUMNS, row, strict=True)) for row in lists.table_rows(found.groups)
+            dict(zip(table.COLUMNS, row, strict=True)) for row in table.table_rows(found.groups)
         ]
         print_table([COLUMNS, *([row[column] for column in COLUMNS] for row in rows)])
-        print(f"{megabytes(sum(group.bytes_to_gain for group in found.groups))} to gain")
+        print(f"{megabytes(found.bytes_to_gain)} to gain")
     else:
         print("No duplicates.")

@@ -13,11 +13,11 @@ import typer
 
 from service.cli.output import megabytes, print_json, progress
 from service.logs import plain
+from ticnn.types.duplicates import Move, Moved, MovePlan
 from ticnn.types.errors import Conflict
 
 if TYPE_CHECKING:
-    from indexer.collection import Collection
-    from indexer.duplicates.moving.mover import Moved, MovePlan
+    from ticnn.collection.review import Review
 
 log = logging.getLogger(__name__)
 
@@ -29,18 +29,16 @@ class Manner:
     as_json: bool
 
 
-def move(opened: Collection, plan: MovePlan, manner: Manner) -> None:
-    from indexer.duplicates.moving.mover import Moved
-
+def move(review: Review, plan: MovePlan, manner: Manner) -> None:
     _show(plan, manner)
     result = Moved()
-    if plan.moves and not manner.dry_run:
-        if not manner.confirmed:
+    if not manner.dry_run:
+        if plan.moves and not manner.confirmed:
             _confirm()
         with progress("files") as report:
-            result = opened.mover.carry_out(plan, report)
+            result = review.move(plan, report)
     if manner.as_json:
-        planned = [{"name": each.image.name, "keeper": each.keeper.name} for each in plan.moves]
+        planned = [{"name": each.name, "keeper": each.keeper} for each in plan.moves]
         print_json({"plan": planned, "skipped": plan.skipped, **_outcome(result)})
     elif result.record:
         print(f"{len(result.names):,} moved. To move them back:")
@@ -48,16 +46,12 @@ def move(opened: Collection, plan: MovePlan, manner: Manner) -> None:
     _raise_failures(result)
 
 
-def undo(opened: Collection, record: Path, *, as_json: bool) -> None:
-    from service import removals
-
+def undo(review: Review, record: Path, *, as_json: bool) -> None:
     with progress("files") as report:
-        result = opened.mover.undo(record, report)
-        restored = removals.restore(opened, removals.Selection(names=result.to_restore), report)
-    # A scan has seen these files gone. They are in place again, and the next one finds them.
-    unscanned = len(result.to_restore) - len(restored.names)
-    if unscanned:
-        log.warning("Run `ticnn index` to bring %s of them back into the collection.", unscanned)
+        result = review.undo(record, report)
+    if result.unscanned:
+        count = len(result.unscanned)
+        log.warning("Run `ticnn index` to bring %s of them back into the collection.", count)
     if as_json:
         print_json(_outcome(result))
     else:
@@ -67,7 +61,7 @@ def undo(opened: Collection, record: Path, *, as_json: bool) -> None:
 
 def _show(plan: MovePlan, manner: Manner) -> None:
     lines = [
-        *(f"{each.source} -> {each.target}  (keeping {each.keeper.name})" for each in plan.moves),
+        *map(_line, plan.moves),
         *(f"Not moving {each.name}. {each.reason}" for each in plan.skipped),
         f"{len(plan.moves):,} to move, {megabytes(plan.bytes)}"
         if plan.moves
@@ -76,6 +70,11 @@ def _show(plan: MovePlan, manner: Manner) -> None:
     print(
         *map(plain, lines), sep="\n", file=sys.stderr if manner.as_json else sys.stdout, flush=True
     )
+
+
+def _line(move: Move) -> str:
+    sidecars = "".join(f", with {path.name}" for path in move.sidecars)
+    return f"{move.source} -> {move.target}{sidecars}  (keeping {move.keeper})"
 
 
 def _confirm() -> None:

@@ -17,6 +17,8 @@ export function groupPanel(group, refresh, signal) {
   const members = group.images.map((image, place) => ({ ...image, ...group.members[place] }));
   const [keeper] = members;
   const others = members.filter(({ keep }) => !keep);
+  const keptCount = members.length - others.length;
+  const kept = keptCount === 1 ? keeper.name : count(keptCount, "file");
   const ids = (chosen) => chosen.map(({ id }) => id);
 
   /** A refusal means that the group has changed, so it is loaded again either way. */
@@ -33,17 +35,18 @@ export function groupPanel(group, refresh, signal) {
 
   function removeOthers() {
     confirmRemoval(
-      `Keep ${keeper.name}, and remove ${count(others.length, "other")}?`,
+      `Keep ${kept}, and remove ${count(others.length, "other")}?`,
       async () => {
         const removed = [];
-        for (const raw of [false, true]) {
-          const kept = members.find((member) => member.raw === raw);
-          const copies = ids(others.filter((member) => member.raw === raw));
-          if (!copies.length) continue;
-          removed.push(...(await decide("remove", { keeper: kept.id, copies })).removed);
+        for (const id of new Set(others.map(({ replaced_by }) => replaced_by))) {
+          const copies = ids(others.filter(({ replaced_by }) => replaced_by === id));
+          removed.push(...(await decide("remove", { keeper: id, copies })).removed);
         }
         return () => tellRemoved({ removed, skipped: [] }, refresh);
       },
+      others
+        .filter(({ holds }) => holds.length)
+        .map(({ name, holds }) => `${name} has ${holds.join(" and ")}, which the keeper lacks.`),
     );
   }
 
@@ -60,7 +63,8 @@ export function groupPanel(group, refresh, signal) {
       ifWritable(
         h(
           ".row",
-          !member.keep && named("Keep this one", member, choose),
+          member !== keeper &&
+            named(member.keep ? "Make it the keeper" : "Keep this one", member, choose),
           canLeave && named("Not a duplicate", member, setApart),
         ),
       ),
@@ -69,6 +73,7 @@ export function groupPanel(group, refresh, signal) {
 
   return h(
     "section.panel.stack.duplicates",
+    { tabindex: -1 },
     h("h2", heading(group)),
     h("p.soft", `Keep ${keeper.name}. ${group.reason} ${gain(group)}`),
     cards(members, memberCard),
@@ -97,6 +102,7 @@ function remarks(member, members) {
   const areAllTwins = members.every(({ sha256 }) => sha256 === member.sha256);
   return [
     member.raw && "RAW",
+    member.reason,
     member.drawbacks.join(", "),
     twin && !areAllTwins && `The same bytes as ${twin.name}`,
     ...member.links.map((name) => `The same file as ${name}`),

@@ -24,7 +24,7 @@ export function sideBySide(members, start, choose) {
     };
     const right = pane(
       member,
-      member.drawbacks.join(", "),
+      member.reason || member.drawbacks.join(", "),
       ifWritable(button("Keep this one", keepIt)),
     );
     if (panes.lastChild) panes.lastChild.replaceWith(right);
@@ -82,7 +82,14 @@ export function sideBySide(members, start, choose) {
 
 function pane(member, remark, action) {
   const route = SHOWN_AS_THEY_ARE.includes(member.media_type) ? "file" : "rendering";
-  const image = picture(fetchBlob(`/v1/images/${member.id}/${route}`), member.name);
+  const note = h(".note.warning", { hidden: true });
+  const fetchThumbnail = () => {
+    note.textContent = "The original is out of reach, so this is its thumbnail.";
+    note.hidden = false;
+    return fetchBlob(`/v1/images/${member.id}/thumbnail`);
+  };
+  const original = fetchBlob(`/v1/images/${member.id}/${route}`);
+  const image = picture(original.catch(fetchThumbnail), member.name);
   const view = h(".view", { tabindex: 0 }, image);
   const caption = h(
     "figcaption.row",
@@ -90,6 +97,7 @@ function pane(member, remark, action) {
       ".grow",
       nameLine(member.name),
       h(".soft", [facts(member), remark].filter(Boolean).join(" · ")),
+      note,
     ),
     action,
   );

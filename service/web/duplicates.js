@@ -3,7 +3,7 @@ import { ifWritable } from "./access.js";
 import { changed, goTo } from "./address.js";
 import { api, fetchBlob } from "./api.js";
 import { button, count, digits, empty, fill, form, h } from "./dom.js";
-import { confirmRemoval, post, tellRemoved } from "./duplicate-actions.js";
+import { confirmRemoval, post, reviewDismissed, tellRemoved } from "./duplicate-actions.js";
 import { groupPanel, space } from "./duplicate-group.js";
 import { saveFile } from "./files.js";
 import { pagedList } from "./paging.js";
@@ -15,7 +15,7 @@ const UNREAD_SHOWN = 20;
 
 export async function duplicatesView(show, state, signal) {
   const scope = state.has("min_score") ? { min_score: state.get("min_score") } : {};
-  const title = h("h1.grow", "Duplicates");
+  const title = h("h1.grow", { tabindex: -1 }, "Duplicates");
   const tools = h(".row");
   const status = h(".stack", h("p.soft", "Comparing…"));
   const groups = h(".groups");
@@ -59,8 +59,23 @@ export async function duplicatesView(show, state, signal) {
     }
   }
 
+  // A decision takes away the button that had the focus. The group in that place then gets it.
+  let place = null;
+  const notePlace = ({ target }) => {
+    if (!target.closest("dialog")) place = [...groups.children].indexOf(target.closest("section"));
+  };
+  function keepFocus() {
+    const active = document.activeElement;
+    const isLost = active === document.body || active.closest("dialog:not([open])");
+    if (place === null || !isLost) return;
+    (groups.children[Math.min(place, groups.children.length - 1)] ?? title).focus();
+  }
+  document.addEventListener("focusin", notePlace, { signal });
+  document.addEventListener("close", keepFocus, { capture: true, signal });
+
   async function refresh() {
     await list.refresh();
+    keepFocus();
     follow();
   }
 
@@ -105,10 +120,6 @@ function toolbar(found, scope, refresh) {
 
 function notes({ complete, checked, images, total, indexing, unread, dismissed }, refresh) {
   const all = count(images, "image");
-  const reconsider = async () => {
-    await post("reconsider", {});
-    await refresh();
-  };
   return [
     indexing && h("p.note", "Indexing is still under way. This list follows it."),
     !complete &&
@@ -130,7 +141,7 @@ function notes({ complete, checked, images, total, indexing, unread, dismissed }
       h(
         "p.soft",
         `Marked as not duplicates: ${count(dismissed, "time")}. `,
-        ifWritable(button("Show them again", reconsider, ".link")),
+        ifWritable(button("Show them again", () => reviewDismissed(refresh), ".link")),
       ),
     complete &&
       !indexing &&

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import SupportsFloat
 
-from indexer.duplicates.finder import ANY_SCORE
 from ticnn.arguments import ImageOrId, id_of, ids_of
 from ticnn.collection.base import Base
-from ticnn.results import DuplicateGroup, DuplicateMember
+from ticnn.collection.review import Review
+from ticnn.types.duplicates import ANY_SCORE, DuplicateGroup
 from ticnn.types.progress import Reporter, silent
 
 
@@ -15,20 +15,9 @@ class Duplicates(Base):
         self, min_score: SupportsFloat = ANY_SCORE, *, progress: Reporter | None = None
     ) -> list[DuplicateGroup]:
         """Group the identical files and near-copies. `min_score` bounds the cosine to a keeper."""
-        found = self._engine.duplicates(float(min_score), progress or silent)
+        found = Review(self).groups(float(min_score), progress=progress or silent)
         self._warn([f"Not compared: {problem.reason}" for problem in found.unread[:3]])
-        return [
-            DuplicateGroup(
-                group.kind,
-                round(group.score, 6),
-                [self._image(image) for image in group.images],
-                [DuplicateMember(**member.summary()) for member in group.members],
-                group.reason,
-                group.bytes_to_gain,
-                group.raw_and_jpeg,
-            )
-            for group in found.groups
-        ]
+        return found.groups
 
     def choose_keeper(self, image: ImageOrId) -> None:
         """Make an image the keeper of its group of duplicates."""
@@ -37,7 +26,8 @@ class Duplicates(Base):
     def remove_copies(self, keeper: ImageOrId, copies: Iterable[ImageOrId]) -> list[str]:
         """Remove copies as `remove` does, and return their names. The keeper gains their metadata.
 
-        Raises `Conflict` if the keeper is gone or unreadable, or if one is no copy of it.
+        Raises `Conflict` if the keeper is gone or unreadable, if one is no copy of it, or if one
+        holds something that it lacks, such as layers.
         """
         return self._engine.copies.remove(id_of(keeper), ids_of(copies))
 

@@ -1,47 +1,30 @@
-"""Moving the files of duplicates into a folder, and back. Only a user's own command does this."""
+"""Carrying out a move, and undoing it. After a kill, running either again completes it.
+
+A move has four steps: the entry is recorded, the files get their new names, the image leaves the
+collection, and the files lose their old names. So an image in the collection always has its file.
+An undo takes the same steps backwards. Every step may be repeated.
+"""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from indexer.duplicates.decisions import Decisions, gained
-from indexer.duplicates.files import File, files_of, is_through_link, path_of
-from indexer.duplicates.groups.group import Group
-from indexer.duplicates.moving import record as move_record
-from indexer.duplicates.moving import transfer as safe_move
-from indexer.duplicates.moving.record import Entry
-from indexer.records import Image, RemovedImage
-from indexer.store.duplicates import Role
+from filelock import FileLock, Timeout
+
+from indexer.duplicates.decisions import Decisions, gained, without_gains
+from indexer.duplicates.files import path_of
+from indexer.duplicates.moving import transfer
+from indexer.duplicates.moving.plan import Planner, check_folder, interrupted
+from indexer.duplicates.moving.record import Entry, Record
+from indexer.duplicates.moving.sidecars import Sidecars
+from indexer.records import Image
 from indexer.store.store import Store
-from ticnn.types.errors import Conflict, InvalidInput, Problem
-from ticnn.types.metadata import Metadata
+from ticnn.types.duplicates import DuplicateGroup, Move, Moved, MovePlan
+from ticnn.types.errors import Busy, Conflict, InvalidInput, Problem
 from ticnn.types.progress import Progress, Reporter, silent
 
-
-@dataclass(frozen=True)
-class Move:
-    image: Image
-    keeper: Image
-    source: Path
-    target: Path
-
-
-@dataclass
-class MovePlan:
-    folder: Path
-    moves: list[Move] = field(default_factory=list)
-    skipped: list[Problem] = field(default_factory=list)
-    bytes: int = 0  # that leave the sources
-
-
-@dataclass
-class Moved:
-    names: list[str] = field(default_factory=list)
-    failed: list[Problem] = field(default_factory=list)
-    record: Path | None = None
-    to_restore: list[str] = field(default_factory=list)  # after an undo: what the move had removed
+LOCK = ".ticnn-moving.lock"
 
 
 class Mover:
@@ -49,165 +32,172 @@ class Mover:
         self._store = store
         self._decisions = decisions
 
-    def plan(self, groups: Sequence[Group], folder: Path, *, removed: bool = True) -> MovePlan:
+    def check_folder(self, folder: Path) -> None:
+        """Raises `InvalidInput` unless files may be moved there."""
+        check_folder(self._store, folder)
+
+    def plan(
+        self, groups: Sequence[DuplicateGroup[Image]], folder: Path, *, removed: bool = True
+    ) -> MovePlan:
         """For what the groups do not keep, and the copies that were `removed` earlier."""
-        plan = MovePlan(Path(os.path.realpath(folder)))
-        self.check_folder(plan.folder)
-        going = [
-            (keeper, File(member.image, member.links, frees=member.frees))
-            for group in groups
-            for keeper, members in group.replacements()
-            for member in members
-        ]
-        # Those go first, while their keepers are still in place.
-        for keeper, file in [*(self._removed_earlier() if removed else ()), *going]:
-            paths = [path_of(image) for image in file.names]
-            moves = [
-                Move(image, keeper, path, plan.folder / self._place_of(image))
-                for image, path in zip(file.names, paths, strict=True)
-                if path
-            ]
-            obstacle = _obstacle(file, moves)
-            if obstacle:
-                plan.skipped.append(Problem(file.image.name, obstacle))
-            else:
-                plan.moves += moves
-                plan.bytes += file.frees
-        return plan
+        return Planner(self._store, self._decisions, folder).plan(groups, removed=removed)
 
     def carry_out(self, plan: MovePlan, report: Reporter = silent) -> Moved:
         result = Moved()
-        record = move_record.new_record(plan.folder)
-        for done, move in enumerate(plan.moves, start=1):
-            try:
-                self._move(move, record)
-                result.names.append(move.image.name)
-            except (Conflict, OSError) as error:
-                result.failed.append(Problem(move.image.name, str(error)))
-            report(Progress("moving", done, len(plan.moves)))
-        result.record = record if record.exists() else None
+        if not plan.moves and not Record.under_way(plan.folder).path.exists():
+            return result
+        with _alone_in(plan.folder):
+            record = Record.under_way(plan.folder)
+            begun = {entry.name: n for n, entry in interrupted(self._store, record).items()}
+            sidecars = Sidecars()
+            for done, move in enumerate(plan.moves, start=1):
+                try:
+                    keeper = self._keeper_of(move)
+                    if move.name not in begun:
+                        entry = self._entry(move, keeper, sidecars.of(move.source), plan.folder)
+                        begun[move.name] = record.add(entry)
+                    self._move(record, begun[move.name], keeper)
+                    result.names.append(move.name)
+                except (Conflict, OSError) as error:
+                    result.failed.append(Problem(move.name, str(error)))
+                    if move.name in begun:
+                        self._abandon(record, begun[move.name])
+                report(Progress("moving", done, len(plan.moves)))
+            result.record = record.finish()
         return result
 
-    def undo(self, path: Path, report: Reporter = silent) -> Moved:
-        """Move back what a record lists, or every record in a folder."""
-        entries = [
-            (record.parent / entry.target, entry)
-            for record in move_record.records_at(path)
-            for entry in reversed(move_record.read(record))
-        ]
+    def undo(
+        self, path: Path, restore: Callable[[str], object], report: Reporter = silent
+    ) -> Moved:
+        """Move back what a record lists, or every record in a folder.
+
+        `restore` brings a removed image back into the collection, given its name.
+        """
+        folder = Record.all_at(path)[0].path.parent
         result = Moved()
-        for done, (target, entry) in enumerate(entries, start=1):
-            try:
-                if self._move_back(target, entry):
-                    result.names.append(entry.name)
-                    result.to_restore += [entry.name] if entry.was_in_collection else []
-            except (Conflict, OSError) as error:
-                result.failed.append(Problem(entry.name, str(error)))
-            report(Progress("moving", done, len(entries)))
+        with _alone_in(folder):
+            entries = [
+                (record, number, entry)
+                for record in Record.all_at(path)
+                for number, entry in reversed(record.open_entries.items())
+            ]
+            for done, (record, number, entry) in enumerate(entries, start=1):
+                try:
+                    self._undo(entry, record.target_of(entry), restore, result)
+                    record.mark_returned(number)
+                except (Conflict, OSError) as error:
+                    result.failed.append(Problem(entry.name, str(error)))
+                report(Progress("moving", done, len(entries)))
         return result
 
-    def check_folder(self, folder: Path) -> None:
-        folder = Path(os.path.realpath(folder))
-        if folder.exists() and not folder.is_dir():
-            raise InvalidInput(f"{folder} is a file. Name a folder for the duplicates.")
-        for source in self._store.sources.all().values():
-            if source.whole and folder.is_relative_to(
-                os.path.realpath(os.fsdecode(source.location))
-            ):
-                raise InvalidInput(
-                    f"{folder} lies in the source {source.name}, where a scan would find the "
-                    "files again. Name a folder outside it."
-                )
-
-    def _place_of(self, image: Image) -> Path:
-        """Its source's name, and then its path in that."""
-        assert image.origin is not None
-        name = self._store.sources.all()[image.origin.source_id].name
-        folders = [part for part in Path(name).parts if part not in ("..", Path(name).anchor)]
-        return Path(*folders, os.fsdecode(image.origin.path))
-
-    def _removed_earlier(self) -> Iterator[tuple[Image, File]]:
-        store = self._store
-        kept = {}
-        keeper_of = {}
-        for decision, image_id, sha256, role in store.duplicates.decisions():
-            if role is Role.KEPT:
-                kept[decision] = (image_id, sha256)
-            elif role is Role.REMOVED:
-                keeper_of[image_id, sha256] = decision
-        keepers = {}
-        by_keeper: dict[int, list[Image]] = defaultdict(list)
-        for image in store.removals.excluded():
-            key = (image.id, image.sha256)
-            last = 0
-            while keeper_of.get(key, 0) > last:  # a keeper may have given way to another since
-                last = keeper_of[key]
-                key = kept[last]
-            keeper = store.images.many([key[0]]).get(key[0]) if last else None
-            if keeper and keeper.sha256 == key[1] and image.pruned_at is None:
-                keepers[keeper.id] = keeper
-                by_keeper[keeper.id].append(image)
-        for keeper_id, images in by_keeper.items():
-            files = [file for file in files_of(images) if not file.is_missing]
-            yield from ((keepers[keeper_id], file) for file in files)
-
-    def _move(self, move: Move, record: Path) -> None:
-        keeper = self._decisions.readable_keeper(move.keeper.id)
-        if keeper.sha256 != move.keeper.sha256:
+    def _keeper_of(self, move: Move) -> Image:
+        """Raises `Conflict` unless it is as it was when the move was planned."""
+        named = self._store.images.named(move.keeper)
+        keeper = self._decisions.readable_keeper(named.id if named else 0)
+        if keeper.sha256 != move.keeper_sha256:
             raise Conflict(f"Its keeper {keeper.name} has changed.")
         kept_path = path_of(keeper)
         if kept_path and move.source.exists() and kept_path.samefile(move.source):
             raise Conflict(f"It is the same file as its keeper {keeper.name}.")
-        present = self._store.images.many([move.image.id]).values()
-        gains = gained(keeper, present)
-        entry = Entry(
-            name=move.image.name,
-            sha256=move.image.sha256,
+        return keeper
+
+    def _entry(self, move: Move, keeper: Image, sidecars: list[Path], folder: Path) -> Entry:
+        """Raises `Conflict` if the move cannot succeed. Any file at its targets is then its own."""
+        for path in move.source, *sidecars:
+            if os.path.lexists(target := move.target.with_name(path.name)):
+                raise Conflict(f"{target} exists already.")
+        if transfer.hash_of(move.source) != move.sha256:
+            raise Conflict(f"{move.source} is gone, or has changed.")
+        if not os.access(move.source.parent, os.W_OK):
+            raise Conflict(f"{move.source.parent} is read-only.")
+        image = self._store.images.named(move.name)
+        gains = gained(keeper, [image] if image else [])
+        return Entry(
+            name=move.name,
+            sha256=move.sha256,
             source=str(move.source),
-            target=move.target.relative_to(record.parent).as_posix(),
-            was_in_collection=not isinstance(move.image, RemovedImage),
+            target=move.target.relative_to(folder).as_posix(),
+            was_in_collection=image is not None,
             keeper=keeper.name,
             keeper_had={name: keeper.metadata.get(name) for name in gains},
             keeper_got=gains,
+            keeper_sha256=keeper.sha256,
+            sidecars=[path.name for path in sidecars],
         )
-        move_record.append(record, entry)
-        safe_move.move(move.source, move.target, entry.sha256)
-        try:
-            self._decisions.replace_by(keeper, [move.image])
-        except Conflict:
-            safe_move.move(move.target, move.source, entry.sha256)
-            raise
 
-    def _move_back(self, target: Path, entry: Entry) -> bool:
-        """False if it is back already, or never left."""
+    def _move(self, record: Record, number: int, keeper: Image) -> None:
+        entry = record.open_entries[number]
         source = Path(entry.source)
-        if safe_move.has_bytes(source, entry.sha256) and not os.path.lexists(target):
-            return False
-        safe_move.move(target, source, entry.sha256)
-        with self._store.transaction():
-            keeper = self._store.images.named(entry.keeper)
-            if keeper and entry.keeper_got:
-                self._store.edits.set_metadata(keeper.id, _as_before(keeper, entry))
-        return True
+        target = record.target_of(entry)
+        _place(entry, source, target)
+        image = self._store.images.named(entry.name)
+        if image and image.sha256 != entry.sha256:
+            raise Conflict(f"{entry.name} has changed.")
+        self._decisions.replace_by(keeper, [image] if image else [])
+        _release(entry, source, target)
+
+    def _abandon(self, record: Record, number: int) -> None:
+        """Leave the files of a failed move where they were. What fails here is left to an undo."""
+        entry = record.open_entries[number]
+        source = Path(entry.source)
+        target = record.target_of(entry)
+        with suppress(Conflict, OSError):
+            _place(entry, target, source)
+            _release(entry, target, source)
+            if self._store.images.named(entry.name):
+                record.mark_returned(number)
+
+    def _undo(
+        self, entry: Entry, target: Path, restore: Callable[[str], object], result: Moved
+    ) -> None:
+        store = self._store
+        source = Path(entry.source)
+        transfer.discard_partial(target)
+        _place(entry, target, source)
+        was_away = _release(entry, target, source)
+        is_removed = entry.was_in_collection and store.images.named(entry.name) is None
+        if is_removed:
+            with store.transaction():
+                keeper = store.images.named(entry.keeper)
+                if keeper and entry.keeper_got:
+                    before = without_gains(keeper.metadata, entry.keeper_had, entry.keeper_got)
+                    store.edits.set_metadata(keeper.id, before)
+            restore(entry.name)
+            if store.images.named(entry.name) is None:
+                result.unscanned.append(entry.name)
+        if was_away or is_removed:
+            result.names.append(entry.name)
 
 
-def _obstacle(file: File, moves: list[Move]) -> str | None:
-    if not moves:
-        return "It is an upload, or lies in an archive or a bucket."
-    if moves[0].source.is_symlink():
-        return "It is a link, which takes no space."
-    if file.links and any(map(is_through_link, file.names)):
-        return f"A link leads to it: {file.links[-1].name}."
-    taken = [move.target for move in moves if os.path.lexists(move.target)]
-    return f"{taken[0]} exists already." if taken else None
+def _place(entry: Entry, source: Path, target: Path) -> None:
+    """The picture goes first. A sidecar goes as it is now, since it may have been edited."""
+    transfer.place(source, target, entry.sha256)
+    for name in entry.sidecars:
+        sha256 = transfer.hash_of(source.with_name(name))
+        if sha256:
+            transfer.place(source.with_name(name), target.with_name(name), sha256)
 
 
-def _as_before(keeper: Image, entry: Entry) -> Metadata:
-    """Without what the move gave it, unless that has been edited since."""
-    metadata = dict(keeper.metadata)
-    for name, value in entry.keeper_got.items():
-        if metadata.get(name) == value:
-            metadata[name] = entry.keeper_had.get(name)
-            if metadata[name] is None:
-                del metadata[name]
-    return metadata
+def _release(entry: Entry, source: Path, target: Path) -> bool:
+    """The picture goes last. Returns whether it was there."""
+    for name in entry.sidecars:
+        transfer.release(source.with_name(name), target.with_name(name))
+    return transfer.release(source, target)
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """A move and an undo at once could each remove the name that the other relies on."""
+    lock = FileLock(folder / LOCK, timeout=0)
+    try:
+        lock.acquire()  # which makes the folder
+    except Timeout:
+        raise Busy(f"Another command is moving files to or from {folder}. Wait for it.") from None
+    except OSError as error:
+        raise InvalidInput(f"{folder} cannot be written to: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows cannot remove a file that is open
+            (folder / LOCK).unlink()
+        lock.release()

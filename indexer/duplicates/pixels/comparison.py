@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import zip_longest
 
 import cv2
 import numpy as np
 
 from indexer.duplicates.pixels import overlay as overlays
-from indexer.duplicates.pixels.detail import Sample, detail_leads, quantisation_table
-from indexer.duplicates.pixels.difference import worst_difference
+from indexer.duplicates.pixels.descent import Sample, quantisation_table
+from indexer.duplicates.pixels.detail import detail_leads
+from indexer.duplicates.pixels.difference import differs_in_exact_pixels, worst_difference
 from indexer.duplicates.pixels.extent import Surplus, surplus
 from indexer.duplicates.pixels.overlay import Placement, grey, inverse, overlay, region
 from indexer.duplicates.pixels.tones import LEAST_CONTRAST, is_grey, sampled
 from indexer.duplicates.verdicts import Comparison, Leads, Verdict
 from model.imaging import Box, Decoder, Picture, Pixels
+from model.imaging.extras import Extra, Extras, read_extras
+from model.lazy import lazy
 
 MOST_PIXELS = 3_000_000  # an A4 page at 175 dpi
 MOST_FRAMES = 1000  # longer animations and documents are copies only if their bytes are the same
@@ -23,49 +26,81 @@ MOST_SURPLUS = 1.5  # so a trimmed copy keeps at least 40% of the picture
 LEAST_SHARED = 0.12  # of the coarser picture, margins included
 GLANCE_PIXELS = 150_000
 GLANCE_LIMIT = 2.0
-SAMPLE_SIDE = 320  # in the pixels of the coarser picture
+COLOUR_BLEED = 14  # pixels over which JPEG spreads a frame's colour into the picture
+OTHER_ALPHA = 48  # levels, between two blurred masks
+FINER_SAMPLE_SIDE = 480  # pixels of the finer picture, in which the detail is measured
+SAMPLE_SIDES = (48, 320)  # the least and the most that this may be in the coarser one
 
 
-@dataclass(frozen=True)
 class Opened:
     """A file, and its first picture at the resolution of the comparison."""
 
-    data: bytes
-    picture: Picture
-    pixels: Pixels
+    def __init__(self, decoder: Decoder, data: bytes, width: int, height: int) -> None:
+        scale = min(1, math.sqrt(MOST_PIXELS / (width * height)))
+        self.data = data
+        self.picture = decoder.decode(data, math.ceil(scale * min(width, height)))
+        self.pixels = _pixels(self.picture)
+        self.side = int(min(self.pixels.shape[:2]))
+        self._budget = decoder.budget
 
-    @property
-    def side(self) -> int:
-        return int(min(self.pixels.shape[:2]))
-
-
-def opened(decoder: Decoder, data: bytes, width: int, height: int) -> Opened:
-    scale = min(1, math.sqrt(MOST_PIXELS / (width * height)))
-    picture = decoder.decode(data, math.ceil(scale * min(width, height)))
-    return Opened(data, picture, _pixels(picture))
+    @lazy
+    def extras(self) -> Extras:
+        return read_extras(self.data, self._budget)
 
 
 def compare(decoder: Decoder, first: Opened, second: Opened, rough: Placement) -> Comparison:
     """`rough` is their placement as the thumbnails gave it."""
     placement = _agreeing_placement(first.pixels, second.pixels, rough)
-    if placement is None:
+    if placement is None or _has_edited_pixels(first.picture, second.picture, placement):
         return Comparison(Verdict.DIFFERENT)
     ours = surplus(first.pixels, second.pixels, placement)
     theirs = surplus(second.pixels, first.pixels, inverse(placement))
-    our_shared, their_shared = sampled(overlay(first.pixels, second.pixels, placement))
+    pair = overlay(first.pixels, second.pixels, placement)
+    inner = overlays.eroded(pair.shared, COLOUR_BLEED)
+    is_framed = (ours.margin or theirs.margin) and inner.mean() >= LEAST_SHARED
+    our_shared, their_shared = sampled(replace(pair, shared=inner) if is_framed else pair)
     if not _one_holds_the_other(ours, theirs, our_shared):
         return Comparison(Verdict.UNRELATED)
     if not _rest_agrees(decoder, first, second, placement):
         return Comparison(Verdict.DIFFERENT)
-    detail, compression = _detail_leads(decoder, first, second, placement)
-    leads = Leads(
-        detail=detail,
+    leads = replace(
+        _detail_leads(decoder, first, second, placement),
         extent=math.log2((1 + ours.scene) / (1 + theirs.scene)),
         colour=is_grey(their_shared) - is_grey(our_shared),
         margins=(theirs.margin > 0) - (ours.margin > 0),
-        compression=compression,
     )
-    return Comparison(Verdict.COPY, leads)
+    only_first = _only_in(first.extras, second.extras, placement, leads)
+    only_second = _only_in(second.extras, first.extras, inverse(placement), leads)
+    return Comparison(Verdict.COPY, leads, only_first, only_second)
+
+
+def _only_in(ours: Extras, theirs: Extras, placement: Placement, leads: Leads) -> tuple[str, ...]:
+    found = {kind for kind, _ in ours.parts - theirs.parts}
+    # Only the top 8 bits are compared. Of two deep files that agree in those, either one may have
+    # been made from an 8-bit export of the other.
+    is_unsettled = ours.bits > 8 and not (leads.detail or leads.extent)
+    if ours.bits > theirs.bits or is_unsettled:
+        found.add(Extra.BITS)
+    if ours.alpha is not None and not _has_alpha(theirs.alpha, ours.alpha, placement):
+        found.add(Extra.TRANSPARENCY)
+    return tuple(kind.value for kind in Extra if kind in found)
+
+
+def _has_alpha(theirs: Pixels | None, ours: Pixels, placement: Placement) -> bool:
+    if theirs is None:
+        return False
+    if overlays.magnification(ours, theirs, placement) < 1:
+        ours, theirs, placement = theirs, ours, inverse(placement)
+    drawn, covered = overlays.drawn_on(ours, theirs, placement)
+    gaps = cv2.GaussianBlur((ours.astype(np.float32) - drawn) * covered, (0, 0), 1)
+    return bool(np.abs(gaps).max() <= OTHER_ALPHA)
+
+
+def _has_edited_pixels(first: Picture, second: Picture, placement: Placement) -> bool:
+    """A JPEG that is saved again may change in a few blocks only, so JPEGs are left out."""
+    if "image/jpeg" in (first.media_type, second.media_type):
+        return False
+    return differs_in_exact_pixels(_pixels(first), _pixels(second), placement)
 
 
 def _pixels(picture: Picture) -> Pixels:
@@ -116,16 +151,17 @@ def _rest_agrees(decoder: Decoder, first: Opened, second: Opened, placement: Pla
             return False
         if not _agree(_pixels(ours), _pixels(theirs), placement):
             return False
+        if _has_edited_pixels(ours, theirs, placement):
+            return False
     return True
 
 
-def _detail_leads(
-    decoder: Decoder, first: Opened, second: Opened, placement: Placement
-) -> tuple[float, float]:
+def _detail_leads(decoder: Decoder, first: Opened, second: Opened, placement: Placement) -> Leads:
     """Measured at full resolution, where the picture is busiest."""
     areas = [each.picture.width * each.picture.height for each in (first, second)]
-    coarser = min(areas[0], areas[1] * abs(np.linalg.det(placement)))
-    reach = SAMPLE_SIDE / 2 * math.sqrt(areas[0] / coarser)
+    coarser, finer = sorted([areas[0], areas[1] * abs(np.linalg.det(placement))])
+    side = np.clip(FINER_SAMPLE_SIDE * math.sqrt(coarser / finer), *SAMPLE_SIDES)
+    reach = side / 2 * math.sqrt(areas[0] / coarser)
     x, y = _busiest_spot(first.pixels, second.pixels, placement)
     across = reach / first.picture.width
     down = reach / first.picture.height

@@ -1,110 +1,149 @@
 """Which of two copies holds more real detail, whatever their counts of pixels.
 
-The coarser one is enlarged and compressed as the finer one is. If that gives as much fine
-structure as the finer one has, the finer one is an enlargement. But a soft photo has little
-structure besides its JPEG's noise. There the noise itself must match, or neither leads.
+Between two sizes, the one that the other was made from leads. If that cannot be shown, the larger
+one leads if it has fine structure that an enlargement would lack. Otherwise the pair is undecided.
+So is a pair of one size that differs in brightness, unless one can be shown to come from the other.
 """
 
 import io
 import math
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from indexer.duplicates.pixels.margins import Mask
-from indexer.duplicates.pixels.overlay import (
-    Placement,
-    drawn_on,
-    eroded,
-    grey,
-    inverse,
-    magnification,
+from indexer.duplicates.pixels.descent import (
+    FINEST_STEP,
+    Prediction,
+    Sample,
+    Sign,
+    as_jpeg,
+    distance,
+    which_came_first,
 )
+from indexer.duplicates.pixels.margins import Mask
+from indexer.duplicates.pixels.overlay import Placement, drawn_on, eroded, grey, in_pixels, inverse
+from indexer.duplicates.verdicts import Leads
+from model.features.pyramid import Floats
 from model.imaging import Pixels
 
-SAME_SCALE = 1.05
+SAME_SCALE = 1.01
+STRETCHED = 1.025  # the scale along one side, against that along the other
 REAL_DETAIL = 1.2  # times the fine structure of an enlargement
-BLURRED = 1.6  # the same between two pictures of one scale
-NOISY = 1.2  # the same after compression, against before
-IMITATED = 0.98  # the most of its difference from an enlargement that compressing may leave
+BEYOND_NOISE = 1.4  # times the compression noise, for the part that an enlargement does not explain
+SAME_STRUCTURE = 0.8  # with this correlation, fine structure is only an enlargement's, amplified
+SHARPENED = 1.06  # times the smaller picture's contrast at edges, once the larger is reduced
+USUAL_QUALITY = 80  # of the WebP file that stands for any lossy format but JPEG and GIF
+BLURRED = 1.6  # times the other's fine structure, between two pictures of one scale
+PIXEL_ART_COLOURS = 64
 SMALL_LEAD = 0.3
 SAME_PIXELS = 0.6  # grey levels, root mean square
+RETONED = 2.5  # grey levels between their means
+NEARLY_WHITE = 250
 RESAVED = 0.5  # the lead in compression over a copy that was saved again
 UNEXPLAINED = 0.7  # the most of their difference that saving it again may leave
-FINEST_STEP = 2.0
-# A JPEG states its quantisation. These are the steps that other lossy formats are taken to have.
-USUAL_STEPS = {"gif": 12.0, "webp": 6.0, "avif": 6.0, "heic": 6.0, "heif": 6.0, "jxl": 4.0}
-LOW_FREQUENCIES = (0, 1, 2, 8, 9, 10, 16, 17, 18)  # places in a table
 
 
-@dataclass(frozen=True)
-class Sample:
-    """A region of a file, at its full resolution."""
-
-    pixels: Pixels
-    media_type: str
-    table: list[int] | None  # a JPEG's quantisation of luma
-
-    @property
-    def step(self) -> float:
-        if self.table:
-            return max(FINEST_STEP, float(np.take(self.table, LOW_FREQUENCIES).mean()))
-        return USUAL_STEPS.get(self.media_type.removeprefix("image/"), FINEST_STEP)
+def detail_leads(first: Sample, second: Sample, placement: Placement) -> Leads:
+    """It sets `detail`, `compression`, `stretch` and `undecided`."""
+    matrix = in_pixels(placement, first.pixels, second.pixels)
+    # How many pixels of the first lie along one of the second, across and down.
+    across, down = (1 / np.linalg.norm(matrix[:2, :2], axis=0)).tolist()
+    if across * down < 1 - 1e-6:
+        return detail_leads(second, first, inverse(placement)).reversed()
+    if max(across, down) > SAME_SCALE:
+        return _leads_of_larger(first, second, placement, across, down)
+    return _leads_at_one_scale(first, second, placement)
 
 
-def quantisation_table(data: bytes, media_type: str) -> list[int] | None:
-    if media_type != "image/jpeg":
-        return None
-    with Image.open(io.BytesIO(data), formats=["JPEG"]) as file:
-        tables: dict[int, list[int]] = getattr(file, "quantization", {})
-    return tables.get(0)
+def _leads_of_larger(
+    larger: Sample, smaller: Sample, placement: Placement, across: float, down: float
+) -> Leads:
+    enlarged = Prediction.of(larger, smaller, placement)
+    reduced = Prediction.of(smaller, larger, inverse(placement))
+    if not (enlarged.inside.any() and reduced.inside.any()):
+        return Leads(undecided=True)
+    sign = enlarged.sign()
+    is_stretched = max(across / down, down / across) > STRETCHED
+    lead = which_came_first(sign, reduced.sign())
+    if sign is Sign.EXACT:
+        lead = -1
+    elif _is_pixel_art(smaller):  # its scalers invent detail, and a reduction would mix colours
+        lead = 0
+    elif not lead and min(across, down) > SAME_SCALE:
+        lead = int(_has_real_detail(larger, enlarged, across, down) and not _is_sharpened(reduced))
+    detail = max(SMALL_LEAD, math.log2(across * down) / 2) if lead > 0 else SMALL_LEAD * lead
+    return Leads(detail=detail, stretch=lead * is_stretched, undecided=not lead)
 
 
-def detail_leads(first: Sample, second: Sample, placement: Placement) -> tuple[float, float]:
-    """The `detail` and the `compression` of `Leads`."""
-    scale = 1 / magnification(first.pixels, second.pixels, placement)
-    if scale < 1 - 1e-6:
-        detail, compression = detail_leads(second, first, inverse(placement))
-        return -detail, -compression
+def _is_pixel_art(sample: Sample) -> bool:
+    colours = Image.fromarray(sample.pixels).getcolors(PIXEL_ART_COLOURS)
+    return sample.table is None and colours is not None
+
+
+def _is_sharpened(reduced: Prediction) -> bool:
+    """Whether the larger picture stays sharper than the smaller one, with any usual filter."""
+    actual, predicted = (
+        (cv2.GaussianBlur(each, (0, 0), 0.7) - cv2.GaussianBlur(each, (0, 0), 2))[reduced.inside]
+        for each in (reduced.actual.astype(np.float32), reduced.predicted.astype(np.float32))
+    )
+    return bool(predicted @ actual > SHARPENED * (actual @ actual))
+
+
+def _has_real_detail(larger: Sample, enlarged: Prediction, across: float, down: float) -> bool:
+    """Whether the actual picture has more fine structure than the enlargement, once compressed."""
+    imitation = _compressed(enlarged.predicted, larger)
+    actual, imitated, predicted = (
+        _fine_structure(each, enlarged.inside, across, down)
+        for each in (enlarged.actual, imitation, enlarged.predicted)
+    )
+    correlation = (actual * predicted).mean() / (_size(actual) * _size(predicted))
+    if correlation > SAME_STRUCTURE or _size(actual) < REAL_DETAIL * _size(imitated):
+        return False
+    unexplained = _size(actual) * math.sqrt(1 - correlation**2)
+    return unexplained > BEYOND_NOISE * _size(imitated - predicted)
+
+
+def _leads_at_one_scale(first: Sample, second: Sample, placement: Placement) -> Leads:
     drawn, covered = drawn_on(first.pixels, second.pixels, placement)
-    inside = eroded(covered, math.ceil(2 * scale))
+    inside = eroded(covered, 2)
     ours = grey(first.pixels)
     theirs = grey(drawn)
-    if not inside.any():
-        return 0, 0
-    if scale > SAME_SCALE:
-        return _lead_of_finer(ours, theirs, first.table, inside, scale), 0
-    if _distance(ours, theirs, inside) < SAME_PIXELS:
-        return 0, 0
-    sharpness = _fine_structure(ours, inside, 2) / _fine_structure(theirs, inside, 2)
+    if distance(ours, theirs, inside) < SAME_PIXELS:
+        return Leads()
+    if abs(ours[inside].mean() - theirs[inside].mean()) > RETONED:
+        forwards = _retoned(first, second, placement)
+        backwards = _retoned(second, first, inverse(placement))
+        is_measurable = forwards.inside.any() and backwards.inside.any()
+        lead = which_came_first(forwards.sign(), backwards.sign()) if is_measurable else 0
+        return Leads(compression=RESAVED * lead, undecided=not lead)
+    our_size, their_size = (_size(_fine_structure(each, inside, 2, 2)) for each in (ours, theirs))
+    sharpness = our_size / their_size
     is_one_blurred = max(sharpness, 1 / sharpness) > BLURRED
     detail = math.copysign(SMALL_LEAD, sharpness - 1) if is_one_blurred else 0
-    finer = math.log2(second.step / first.step)
-    if finer > 0 and _is_resaved(first, second, placement):
-        return detail, -RESAVED
-    if finer < 0 and _is_resaved(second, first, inverse(placement)):
-        return detail, RESAVED
-    return detail, finer
+    compression = math.log2(second.step / first.step)
+    if compression > 0 and _is_resaved(first, second, placement):
+        compression = -RESAVED
+    elif compression < 0 and _is_resaved(second, first, inverse(placement)):
+        compression = RESAVED
+    return Leads(detail=detail, compression=compression)
 
 
-def _lead_of_finer(
-    finer: Pixels, enlarged: Pixels, table: list[int] | None, inside: Mask, scale: float
-) -> float:
-    """`enlarged` is the coarser picture on the pixels of the finer one, which has the `table`."""
-    imitation = _compressed(enlarged, table)
-    structure = _fine_structure(imitation, inside, scale)
-    if _fine_structure(finer, inside, scale) > REAL_DETAIL * structure:
-        return math.log2(scale)
-    is_noisy = structure > NOISY * _fine_structure(enlarged, inside, scale)
-    left = _distance(finer, imitation, inside)
-    is_imitated = left < IMITATED * _distance(finer, enlarged, inside)
-    return 0 if is_noisy and not is_imitated else -SMALL_LEAD
+def _retoned(target: Sample, source: Sample, placement: Placement) -> Prediction:
+    """The source on the target's pixels, with the target's brightness and contrast."""
+    drawn, covered = drawn_on(target.pixels, source.pixels, placement)
+    actual = grey(target.pixels)
+    given = grey(drawn)
+    is_clipped = np.maximum(target.pixels, drawn).max(axis=2) >= NEARLY_WHITE
+    inside = eroded(covered, 2) & ~is_clipped
+    terms = np.stack([given, np.ones_like(given)], axis=-1).astype(np.float64)
+    line = np.linalg.lstsq(terms[inside], actual[inside])[0]
+    predicted = (terms @ line).round().clip(0, 255).astype(np.uint8)
+    return Prediction(actual, predicted, inside, target.table)
 
 
 def _is_resaved(copy: Sample, source: Sample, placement: Placement) -> bool:
-    """Whether saving `source` with the copy's table gives the copy.
+    """Whether saving `source` as the copy was saved gives the copy.
 
     Its higher quality then brought no detail back, and `source` is the earlier generation.
     """
@@ -112,33 +151,34 @@ def _is_resaved(copy: Sample, source: Sample, placement: Placement) -> bool:
     inside = eroded(covered, 8)
     ours = grey(copy.pixels)
     theirs = grey(drawn)
-    left = _distance(ours, _compressed(theirs, copy.table), inside)
-    return left < UNEXPLAINED * _distance(ours, theirs, inside)
+    left = distance(ours, _compressed(theirs, copy), inside)
+    return left < UNEXPLAINED * distance(ours, theirs, inside)
 
 
-def _compressed(picture: Pixels, table: list[int] | None) -> Pixels:
-    if table is None:
+def _compressed(picture: Pixels, like: Sample) -> Pixels:
+    """A grey picture, with the artefacts that the sample's format would give it."""
+    if like.table:
+        return as_jpeg(picture, like.table)
+    if like.media_type == "image/gif":
+        return np.asarray(picture // like.step * like.step, np.uint8)
+    if like.step == FINEST_STEP:
         return picture
     out = io.BytesIO()
-    Image.fromarray(picture).save(out, "JPEG", qtables=[table])
-    return np.asarray(Image.open(out))
+    Image.fromarray(picture).save(out, "WEBP", quality=USUAL_QUALITY, method=0)
+    return np.asarray(Image.open(out).convert("L"))
 
 
-def _fine_structure(picture: Pixels, inside: Mask, scale: float) -> float:
-    """The size of what a picture would lose if it were reduced by `scale`."""
+def _fine_structure(picture: Pixels, inside: Mask, across: float, down: float) -> Floats:
+    """What the pixels `inside` would lose if the picture were reduced by these factors."""
     values = (picture - picture[inside].mean()).astype(np.float32)
     height, width = (2 * (side // 2) for side in values.shape)
     if not height or not width:
-        return 1.0
+        return np.zeros(1, np.float32)
     spectrum = cv2.dct(values[:height, :width])
-    spectrum[: round(height / scale), : round(width / scale)] = 0
-    lost = cv2.idct(spectrum)[inside[:height, :width]]
-    return _size(lost) + 0.05
+    spectrum[: round(height / down), : round(width / across)] = 0
+    return np.asarray(cv2.idct(spectrum)[inside[:height, :width]], np.float32)
 
 
-def _distance(first: Pixels, second: Pixels, inside: Mask) -> float:
-    return _size(first[inside].astype(np.float32) - second[inside])
-
-
-def _size(values: np.ndarray) -> float:
-    return float(np.sqrt(np.square(values).sum() / max(1, len(values))))
+def _size(values: Floats) -> float:
+    """The root mean square, kept above 0 so that it can divide."""
+    return float(np.sqrt(np.square(values).sum() / max(1, len(values)))) + 0.05

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from indexer.duplicates.pixels.margins import Mask
-from indexer.duplicates.pixels.overlay import Overlay, eroded
-from indexer.duplicates.pixels.tones import equalised
+from indexer.duplicates.pixels.overlay import Overlay, Placement, drawn_on, eroded, snapped
+from indexer.duplicates.pixels.tones import equalised, is_grey
 from model.features.pyramid import Floats
+from model.imaging import Pixels
 
 WINDOW = 5  # pixels a side of a region
 EDGE_CONTRAST = 4.0  # grey levels, from which a region tells how errors grow with contrast
@@ -35,15 +37,43 @@ FINE = Tolerance(floor=5.0, factor=2.5, most_noise=3.0, most_share=0.25)
 COARSE = Tolerance(floor=4.0, factor=2.5, most_noise=1.5, most_share=0.08)
 COLOUR = Tolerance(floor=8.0, factor=2.5, most_noise=3.0, most_share=0.4)
 COARSE_REDUCTION = 4
+EQUAL_SHARE = 0.9  # of the pixels at edges. If so many are equal, nothing has compressed them
+EDITED = 6  # levels by which another pixel must then differ
+
+
+def differs_in_exact_pixels(first: Pixels, second: Pixels, placement: Placement) -> bool:
+    """Whether two pictures are equal pixel for pixel but for a few, as two sprites may be."""
+    if sorted(first.shape) != sorted(second.shape):
+        first = _without_repeats(first)
+        second = _without_repeats(second)
+    whole = snapped(first, second, placement)
+    if whole is None or sorted(first.shape) != sorted(second.shape):
+        return False
+    if _fits_a_palette(first) != _fits_a_palette(second) or is_grey(first) != is_grey(second):
+        return False  # one has lost its rare colours, or all
+    gaps = cv2.absdiff(first, drawn_on(first, second, whole)[0]).max(axis=2)
+    at_edges = cv2.morphologyEx(first, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).any(axis=2)
+    equal = (gaps[at_edges] == 0).sum()
+    return bool(gaps.max() > EDITED and equal >= EQUAL_SHARE * max(1, at_edges.sum()))
+
+
+def _without_repeats(pixels: Pixels) -> Pixels:
+    """Undoes an enlargement that repeats each pixel a whole number of times."""
+    rows = np.flatnonzero((pixels[1:] != pixels[:-1]).any(axis=(1, 2))) + 1
+    columns = np.flatnonzero((pixels[:, 1:] != pixels[:, :-1]).any(axis=(0, 2))) + 1
+    factor = np.gcd.reduce([*rows, *columns, *pixels.shape[:2]])
+    return np.ascontiguousarray(pixels[::factor, ::factor])
+
+
+def _fits_a_palette(pixels: Pixels) -> bool:
+    return Image.fromarray(pixels).getcolors(256) is not None
 
 
 def worst_difference(pair: Overlay) -> float:
-    """1 is the most that a copy shows."""
-    return max(differences(pair))
+    """The largest of the differences in fine detail, in broad areas and in colour.
 
-
-def differences(pair: Overlay) -> tuple[float, float, float]:
-    """In fine detail, in broad areas, and in colour."""
+    It is at most 1 between copies.
+    """
     pair = equalised(pair)
     first = _luma_and_chroma(pair.first)
     second = _luma_and_chroma(pair.second)
@@ -53,11 +83,11 @@ def differences(pair: Overlay) -> tuple[float, float, float]:
     second = _reduced(second)
     shared = _reduced(pair.shared.astype(np.float32)) > 0.99
     if not shared.any():
-        return fine, 0, 0
+        return fine
     coarse = _worst(first[..., :1], second[..., :1], shared, COARSE)
     saturation = (_power(second[shared, 1:]) + 1) / (_power(first[shared, 1:]) + 1)
     chroma = first[..., 1:] * np.float32(np.clip(saturation, *SATURATION_RANGE))
-    return fine, coarse, _worst(chroma, second[..., 1:], shared, COLOUR)
+    return max(fine, coarse, _worst(chroma, second[..., 1:], shared, COLOUR))
 
 
 def _worst(first: Floats, second: Floats, shared: Mask, tolerance: Tolerance) -> float:

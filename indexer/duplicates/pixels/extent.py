@@ -54,7 +54,7 @@ def _is_one_colour(pixels: Pixels) -> bool:
 
 
 def _is_frame(picture: Pixels, margin: Mask, shared: Mask) -> bool:
-    """A plain backdrop that simply goes on is none."""
+    """Whether the margin stands out from the picture. A backdrop that continues does not."""
     rim = shared & ~eroded(~margin, RIM + 2)
     if not rim.any():
         return False

@@ -68,9 +68,9 @@ def refined(first: Pixels, second: Pixels, placement: Placement, pixels: int) ->
     scale = min(1, math.sqrt(pixels / _area(first)))
     template = grey(scaled(first, scale))
     moving = grey(scaled(second, scale / ratio))
-    # A frame's edge, which only one of the two has, would pull the other's edge to it.
+    # If only one picture has a frame, ECC would align the other's edge with it. So it is masked.
     inside = eroded(~margin_mask(moving), RIM) if _has_hard_margin(moving) else None
-    start = _in_pixels(placement, template, moving)[:2].astype(np.float32)
+    start = in_pixels(placement, template, moving)[:2].astype(np.float32)
     criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, REFINING_STEPS, 2e-5)
     mask = np.ones_like(moving) if inside is None else inside.astype(np.uint8)
     _clear_rim(mask)
@@ -92,8 +92,8 @@ def snapped(first: Pixels, second: Pixels, placement: Placement) -> Placement | 
 
 
 def keeps_shape(first: Pixels, second: Pixels, placement: Placement) -> bool:
-    """An edit turns, mirrors and scales a picture. A camera that has moved also skews it."""
-    across, down = _in_pixels(placement, first, second)[:2, :2].T
+    """Whether an edit could give this placement. A skew means that the camera has moved."""
+    across, down = in_pixels(placement, first, second)[:2, :2].T
     lengths = np.linalg.norm([across, down], axis=1)
     rounding = 1.5 / min(*first.shape[:2], *second.shape[:2])
     if not lengths.min() > 0 or abs(across @ down) / lengths.prod() > MOST_SHEAR + rounding:
@@ -105,10 +105,10 @@ def keeps_shape(first: Pixels, second: Pixels, placement: Placement) -> bool:
 def drawn_on(canvas: Pixels, picture: Pixels, placement: Placement) -> tuple[Pixels, Mask]:
     """`picture` on the pixels of `canvas`, and which of those it covers."""
     height, width = canvas.shape[:2]
-    steps = np.linalg.norm(_in_pixels(inverse(placement), picture, canvas)[:2, :2], axis=0)
+    steps = np.linalg.norm(in_pixels(inverse(placement), picture, canvas)[:2, :2], axis=0)
     size = (np.where(steps < 0.98, steps, 1) * picture.shape[1::-1]).round().clip(1).astype(int)
     source = np.asarray(Image.fromarray(picture).resize(size.tolist(), Image.Resampling.LANCZOS))
-    matrix = _in_pixels(placement, canvas, source)[:2]
+    matrix = in_pixels(placement, canvas, source)[:2]
     backwards = cv2.WARP_INVERSE_MAP
     drawn = cv2.warpAffine(
         source, matrix, (width, height), None, backwards | cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
@@ -119,9 +119,9 @@ def drawn_on(canvas: Pixels, picture: Pixels, placement: Placement) -> tuple[Pix
 
 
 def without_frames(first: Pixels, second: Pixels, covered: Mask) -> Mask:
-    """`covered` without a margin of one picture where the other shows something else.
+    """The `covered` pixels, less any bars or frame that only one of the pictures has.
 
-    A margin that the two mostly share stays, so that a word added there is seen.
+    A margin that both have stays in, so that a word added to it is seen.
     """
     greys = grey(first), grey(second)
     differs = cv2.absdiff(first, second).max(axis=2) > OTHER_COLOUR
@@ -147,7 +147,7 @@ def scaled(pixels: Pixels, across: float, down: float | None = None) -> Pixels:
 
 
 def eroded(mask: Mask, pixels: int) -> Mask:
-    """The picture's own edge does not count as the mask's."""
+    """Shrink a mask by so many pixels, except where it touches the picture's border."""
     return cv2.erode(mask.view(np.uint8), np.ones((2 * pixels + 1,) * 2, np.uint8)) > 0
 
 
@@ -164,7 +164,7 @@ def _clear_rim(mask: np.ndarray) -> None:
 
 
 def _has_hard_margin(picture: Pixels) -> bool:
-    """Whether it fills a frame, as opposed to lying on plain paper."""
+    """Whether its margin is a frame around a full picture, and not the paper around a text."""
     margin = margin_mask(picture)
     rim = ~margin & ~eroded(~margin, RIM)
     if not rim.any():
@@ -183,5 +183,5 @@ def _to_pixels(pixels: Pixels) -> Placement:
     return np.array([[width, 0, -0.5], [0, height, -0.5], [0, 0, 1]], np.float64)
 
 
-def _in_pixels(placement: Placement, first: Pixels, second: Pixels) -> Placement:
+def in_pixels(placement: Placement, first: Pixels, second: Pixels) -> Placement:
     return _to_pixels(second) @ placement @ inverse(_to_pixels(first))

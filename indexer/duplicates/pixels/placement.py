@@ -88,7 +88,7 @@ class Thumbnail:
 
     @lazy
     def sketches(self) -> list[tuple[Placement, Floats]]:
-        """The whole, and what lies inside any margins: where that is, and a tiny copy of it."""
+        """A position and a tiny copy, of the whole picture and of the part inside its margins."""
         picture = grey(self.pixels)
         height, width = picture.shape
         regions = dict.fromkeys([(0, 0, width, height), content_edges(picture)])

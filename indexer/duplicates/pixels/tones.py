@@ -13,11 +13,11 @@ SAMPLES = 40_000
 GREY_CHROMA = 4  # levels between a pixel's channels
 # The usual ways to make grey: Rec. 601, Rec. 709, and the mean.
 GREY_MIXES = np.array([[0.299, 0.587, 0.114], [0.2126, 0.7152, 0.0722], [1 / 3, 1 / 3, 1 / 3]])
-FULL_PALETTE = range(200, 257)  # so many colours mean that there were more
+FULL_PALETTE = range(200, 257)  # a picture with so many colours has probably lost others
 PALETTE_SLACK = 2
 MOST_PALETTE_ERROR = 70  # levels
 MOST_TONE_CHANGE = 60  # grey levels
-LEAST_CONTRAST = 6  # with less, another tone is all that could tell two pictures apart
+LEAST_CONTRAST = 6  # below it, pictures differ only in tone, so tones are not matched
 BLURS = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8)  # standard deviations, in pixels
 WORTHWHILE = 0.85  # a correction must leave at most this share of the error
 
@@ -75,7 +75,7 @@ def _same_colours(pair: Overlay) -> Overlay:
 
 
 def _same_tones(pair: Overlay) -> Overlay:
-    """Histogram matching with one curve for all channels, so that other colours stay other."""
+    """Histogram matching with one curve for all channels, so that other hues stay visible."""
     first, second = sampled(pair)
     if min(first.std(axis=0).max(), second.std(axis=0).max()) < LEAST_CONTRAST:
         return pair

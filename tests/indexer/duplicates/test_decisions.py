@@ -84,7 +84,7 @@ def test_the_last_copy_stays_when_two_disagree(either):
         assert either.count() == seed + 1
 
 
-@pytest.mark.parametrize("step", ["_files", "readable_keeper", "_with_other_names", "_check_copy"])
+@pytest.mark.parametrize("step", ["_files", "readable_keeper", "with_other_names", "check_copy"])
 @pytest.mark.parametrize("agrees", [True, False])
 def test_another_removal_between_any_two_steps(collection, monkeypatch, step, agrees):
     first, second = (collection.add(jpeg(1), name).image.id for name in "ab")
@@ -123,7 +123,7 @@ def test_metadata_that_would_not_fit_is_not_lost(tmp_path, small_model):
             small.add(jpeg(1), name, {name: 70 * "x"})
         for name in "cd":
             small.add(jpeg(2), name)
-        result = small.copies.remove_groups(small.duplicates().identical)
+        result = small.copies.remove_groups(small.duplicates().groups)
         assert (result.removed, [each.name for each in result.skipped]) == (["d"], ["a"])
 
 

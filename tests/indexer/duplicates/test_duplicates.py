@@ -12,8 +12,9 @@ from benchmarks.copies import EDITS, copy_of, letter, saved, with_moved_part
 from indexer.backends.index_options import IndexOptions
 from indexer.collection import Collection
 from indexer.duplicates import judge
+from indexer.duplicates.candidates import CopySearch
 from indexer.store.duplicates import DuplicateTables
-from tests.support.copies import names, photo, sets
+from tests.support.copies import add, names, photo, proposed, sets, sprite
 from tests.support.pictures import drawing, encode, jpeg, write
 from ticnn.types.errors import StorageError
 from ticnn.types.job_options import JobOptions
@@ -30,11 +31,6 @@ def compared(monkeypatch):
 
 def groups(found):
     return [(group.kind, [image.name for image in group.images]) for group in found.groups]
-
-
-def add(collection, **files):
-    for name, file in files.items():
-        collection.add(file if isinstance(file, bytes) else saved(file, "PNG"), name)
 
 
 def test_groups_follow_the_collection(place):
@@ -59,6 +55,27 @@ def test_a_group_may_be_larger_than_a_search_and_take_several_calls(collection, 
     assert not collection.duplicates(seconds=0).complete
     assert list(map(len, names(collection))) == [200]
     assert len(compared) < 3 * 200
+
+
+def test_equal_bytes_are_sought_once_and_hide_no_other_copy(collection, tmp_path, monkeypatch):
+    sought = []
+    seek = CopySearch.seek
+    monkeypatch.setattr(CopySearch, "seek", lambda *given: sought.append(1) or seek(*given))
+    small = drawing(0).resize((64, 48))
+    files = {f"{n}.{end}": saved(small, end) for n in range(40) for end in ("png", "bmp")}
+    collection.index([write(tmp_path / "p", files)])
+    assert (list(map(len, names(collection))), len(sought)) == ([80], 2)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_sprites_that_differ_in_one_pixel(collection, seed):
+    rng = np.random.default_rng(seed)
+    first = sprite(seed)
+    other = np.array(first)
+    other[tuple(rng.integers(0, 32, 2))] ^= rng.permutation(np.uint8([0, 0, 16 << seed % 3]))
+    other = Image.fromarray(other).resize([32 * (1 + seed % 3)] * 2, Image.Resampling.NEAREST)
+    add(collection, a=first, other=other, b=saved(first, "GIF"))
+    assert sets(collection) == [["a", "b"]]
 
 
 def test_a_second_run_does_only_what_is_new(place, small_model, compared):
@@ -187,10 +204,8 @@ def test_links_are_one_file(collection, tmp_path):
     shutil.copy(folder / "real.jpg", folder / "zz.jpg")
     collection.index([folder])
     (group,) = collection.duplicates().groups
-    assert [[image.name for image in member.names] for member in group.members] == [
-        ["p/real.jpg", "p/a-link.jpg"],
-        ["p/zz.jpg"],
-    ]
+    assert [image.name for image in group.images] == ["p/real.jpg", "p/zz.jpg"]
+    assert [member.links for member in group.members] == [["p/a-link.jpg"], []]
     assert group.bytes_to_gain == len(jpeg(1))
 
 
@@ -199,12 +214,11 @@ def test_a_raw_file_and_its_jpeg_are_both_kept(collection, data):
     developed = ImageOps.autocontrast(Image.open(io.BytesIO(collection.rendering(raw.id))), 2)
     add(collection, **{"IMG_1.JPG": saved(developed, quality=95)})
     (group,) = collection.duplicates().groups
-    assert (group.raw_and_jpeg, group.others, group.bytes_to_gain) == (True, [], 0)
+    assert (group.raw_and_jpeg, group.copies, group.bytes_to_gain) == (True, [], 0)
 
     add(collection, mailed=saved(developed.resize((160, 120))))
     (group,) = collection.duplicates().groups
-    kept = {member.image.name: member.keep for member in group.members}
-    assert kept == {"IMG_1.JPG": True, "IMG_1.dng": True, "mailed": False}
+    assert (len(group.images), proposed(collection)) == (3, {"mailed": "IMG_1.JPG"})
 
 
 def test_an_original_out_of_reach_is_named_and_tried_again(place, small_model, tmp_path):

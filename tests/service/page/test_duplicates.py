@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.copies import saved
-from benchmarks.harness.processes import serving
+from benchmarks.harness.processes import serving, wait_for
 from tests.support.copies import photo
 from tests.support.http import KEY
 from tests.support.page import downloaded, expect_drawn, heading, press, sign_in, watched_page
@@ -68,9 +68,11 @@ def test_comparing_choosing_and_removing(page, server):
     page.mouse.wheel(-3000, 0)
     expect(views.last).to_have_js_property("scrollLeft", 0)
     press(page, "Keep this one")
+    expect(page.locator(".duplicates")).to_be_focused()
     page.reload()
     expect(page.get_by_text("Keep small. It was chosen.")).to_be_visible()
     press(page, "Remove 1 other")
+    expect(page.get_by_text("large has more detail, which the keeper lacks.")).to_be_visible()
     press(page, "Cancel")
     assert stored(server) == ["large", "small"]
     press(page, "Remove 1 other")
@@ -104,16 +106,21 @@ def test_long_lists(page, server):
     press(page, "Show more (6 left)")
     press(page, "Not a duplicate: many29")
     expect(heading(page, "29 identical files")).to_be_visible()
+    expect(page.locator(".duplicates").first).to_be_focused()
     press(page, "Next")
     expect(page.get_by_text("21 to 21 of 21")).to_be_visible()
     press(page, "Not duplicates")
     expect(page.locator(".groups > section")).to_have_count(20)
     press(page, "Show them again")
+    press(page, "Show again: 19a, 19b")
+    expect(page.locator(".dismissed li")).to_have_count(1)
+    press(page, "Close")
     expect(heading(page, "21 groups of duplicates")).to_be_visible()
+    expect(heading(page, "29 identical files")).to_be_visible()
     press(page, "Remove all identical copies")
     press(page, "Remove them")
-    expect(page.get_by_text("Removed 49 images.")).to_be_visible()
-    assert len(stored(server)) == 21
+    expect(page.get_by_text("Removed 48 images.")).to_be_visible()
+    assert len(stored(server)) == 22
 
 
 def test_the_screen_follows_a_job_and_apply_asks_again(page, server, root):
@@ -137,6 +144,23 @@ def test_the_screen_follows_a_job_and_apply_asks_again(page, server, root):
     assert (
         str(folder) not in server.get("/v1/duplicates/list", headers={"X-API-Key": "reader"}).text
     )
+
+
+def test_removed_copies_are_listed_and_thumbnails_stand_in(page, server, root):
+    folder = write(root / "trip", dict.fromkeys(["a.jpg", "b.jpg", "c.jpg"], 2))
+    job = server.post("/v1/jobs", json={"path": "trip"}).headers["location"]
+    wait_for(lambda: server.get(job).json()["finished_at"])
+    first, _, last = server.get("/v1/duplicates").json()["groups"][0]["images"]
+    server.post("/v1/duplicates/remove", json={"keeper": first["id"], "copies": [last["id"]]})
+    *_, row = csv.DictReader(server.get("/v1/duplicates/list").text.splitlines())
+    assert (row["name"], row["keep"], row["path"]) == ("trip/c.jpg", "no", str(folder / "c.jpg"))
+    assert "c.jpg" not in server.get("/v1/duplicates/list", headers={"X-API-Key": "reader"}).text
+
+    (folder / "b.jpg").unlink()
+    open_duplicates(page, server)
+    press(page, "Compare")
+    expect(page.get_by_text("so this is its thumbnail")).to_have_count(1)
+    expect_drawn(page.locator(".side-by-side img").last)
 
 
 def test_a_read_key_is_offered_no_decision(page, server):
