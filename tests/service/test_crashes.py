@@ -87,11 +87,11 @@ def test_a_job_killed_among_its_local_features_resumes(collection, tmp_path, emb
     script = f"""
 import os, signal
 from indexer.collection import Collection
-from indexer.ingest import features
-features.COMMIT_IMAGES = 1
+from indexer.ingest.runners import local
+local.COMMIT_IMAGES = 1
 collection = Collection({str(tmp_path / "collection")!r})
 def die_after_a_commit(progress):
-    if progress.stage == features.STAGE and collection.describe().local_features.images:
+    if progress.stage == "local features" and collection.describe().local_features.images:
         os.kill(os.getpid(), signal.SIGKILL)
 collection.index([{str(photos)!r}], report=die_after_a_commit)
 """
