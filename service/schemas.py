@@ -3,21 +3,12 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
-from ticnn.collection.base import fields_for, image_values
 from ticnn.types.errors import BadImage, Problem, SourceError, TooLarge
-from ticnn.types.images import IF_GIVEN, ChangedNames, Image
+from ticnn.types.images import IF_GIVEN, ChangedNames
 from ticnn.types.keyed import Keyed
 from ticnn.types.results import Detection, Detections, Result, Results
-
-
-class StoredImage(Image):
-    """For the groups of duplicates, which still come from the indexer's own records."""
-
-    @classmethod
-    def of(cls, record: Any) -> Self:
-        return cls(**fields_for(Image, image_values(record)))
 
 
 @dataclass(frozen=True)

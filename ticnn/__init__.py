@@ -44,8 +44,8 @@ _MODULES = {
     "Descriptors": "ticnn.types.descriptors",
     "Detection": "ticnn.types.results",
     "Detections": "ticnn.types.results",
-    "DuplicateGroup": "ticnn.results",
-    "DuplicateMember": "ticnn.results",
+    "DuplicateGroup": "ticnn.types.duplicates",
+    "DuplicateMember": "ticnn.types.duplicates",
     "Evaluation": "ticnn.indexer_types",
     "EvaluationState": "ticnn.indexer_types",
     "ExcludedImage": "ticnn.types.images",
@@ -79,8 +79,8 @@ if TYPE_CHECKING:
         SourceInfo,
     )
     from ticnn.jobs import Job
-    from ticnn.results import DuplicateGroup, DuplicateMember
     from ticnn.types.descriptors import Descriptors
+    from ticnn.types.duplicates import DuplicateGroup, DuplicateMember
     from ticnn.types.images import ChangedNames, ExcludedImage, Image
     from ticnn.types.job_result import JobResult
     from ticnn.types.limits import Limits

@@ -32,9 +32,9 @@ from ticnn.environment import chosen, evaluation_rerank
 from ticnn.jobs import Job
 from ticnn.keywords import lists_options
 from ticnn.pictures import Picture, file_bytes, upload_name
-from ticnn.results import DuplicateGroup
 from ticnn.searches import Searches, SearchKind, Subject
 from ticnn.types.descriptors import Descriptors
+from ticnn.types.duplicates import DuplicateGroup
 from ticnn.types.errors import InvalidInput, Problem
 from ticnn.types.images import ChangedNames, ExcludedImage, Image
 from ticnn.types.job_parameters import SERVER_JOB_PARAMETERS

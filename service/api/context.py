@@ -10,7 +10,6 @@ from fastapi import Depends, HTTPException, Request, UploadFile
 
 from service.settings import Settings
 from ticnn import Collection
-from ticnn.collection.base import Engine
 from ticnn.hosting import Host
 
 CLIENT_CLOSED = 499  # nginx's status. Only the log and the metrics see it
@@ -18,14 +17,9 @@ CLIENT_CLOSED = 499  # nginx's status. Only the log and the metrics see it
 
 @dataclass(frozen=True)
 class Context:
-    opened: Collection
+    collection: Collection
     host: Host
     settings: Settings
-
-    @property
-    def collection(self) -> Engine:
-        """The indexer's own, which the routes of duplicates still use."""
-        return self.opened._engine
 
     @contextmanager
     def bytes_of(self, upload: UploadFile) -> Iterator[bytes]:
@@ -43,7 +37,7 @@ Shared = Annotated[Context, Depends(_context)]
 
 
 async def _collection(context: Shared) -> Collection:
-    return context.opened
+    return context.collection
 
 
 async def _host(context: Shared) -> Host:

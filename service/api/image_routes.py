@@ -66,7 +66,7 @@ def add_image(
     """Store a picture. It is on disk and searchable once this answers."""
     fields = _parse_metadata(metadata, context.settings.max_metadata_bytes) if metadata else None
     with context.bytes_of(image) as data:
-        stored = context.opened.upload(
+        stored = context.collection.upload(
             data, name or image.filename or None, fields, replace=replace or replace_field
         )
     response.status_code = 201 if stored.is_new else 200

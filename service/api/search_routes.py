@@ -83,7 +83,7 @@ def detect(
 
     def find() -> Detections:
         with context.bytes_of(image) as data:
-            return context.opened.detect(data, **options)
+            return context.collection.detect(data, **options)
 
     is_bulk = options.get("k", 0) > MOST_RESULTS_AT_ONCE
     return context.host.turns.one(partial(DetectionAnswer.timed, find), check, is_bulk=is_bulk)
@@ -97,7 +97,7 @@ def preview_query(context: Shared, image: Picture) -> Response:
     refer to. Nothing is stored.
     """
     with context.bytes_of(image) as data:
-        jpeg, (width, height) = context.opened.preview_query(data)
+        jpeg, (width, height) = context.collection.preview_query(data)
     headers = {"X-Image-Width": str(width), "X-Image-Height": str(height)}
     return Response(jpeg, media_type="image/jpeg", headers=headers)
 
@@ -105,7 +105,7 @@ def preview_query(context: Shared, image: Picture) -> Response:
 @router.get("/images/{id}/similar")
 def similar(context: Shared, options: AskedSimilar, id: int, check: RequireClient) -> Answer:
     """Search from a stored image. It is among the results, unless `exclude_self` is set."""
-    answer = partial(Answer.timed, partial(context.opened.similar, id, **options))
+    answer = partial(Answer.timed, partial(context.collection.similar, id, **options))
     return context.host.turns.one(answer, check, is_bulk=_is_bulk(context, options))
 
 
@@ -120,7 +120,7 @@ def list_fields(
 
 def _search(context: Context, upload: UploadFile, options: dict[str, Any]) -> Results:
     with context.bytes_of(upload) as data:
-        return context.opened.search(data, **options)
+        return context.collection.search(data, **options)
 
 
 def _verifies(context: Context, options: dict[str, Any]) -> bool:

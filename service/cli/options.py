@@ -91,15 +91,3 @@ def to_read(given: "Settings") -> Iterator["Collection"]:
         stand_in = given.model_copy(update={"collection": Path(scratch)})
         with stand_in.open_collection() as opened:
             yield opened
-
-
-def existing(**flags: Any) -> Any:
-    """`to_change` for `ticnn duplicates`, which still uses the indexer's own collection."""
-    return to_change(**flags)._engine
-
-
-@contextmanager
-def existing_or_empty(given: "Settings") -> Iterator[Any]:
-    """`to_read` for the same."""
-    with to_read(given) as opened:
-        yield opened._engine

@@ -24,8 +24,6 @@ from ticnn.types.images import Image
 from ticnn.types.limits import Limits
 from ticnn.warning import joined, warn_caller
 
-__all__ = ["Base", "Engine", "fields_for", "filter_of", "image_values", "model_of"]
-
 
 class Base:
     def __init__(
