@@ -63,15 +63,20 @@ def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     return iter(lambda: list(islice(remaining, size)), [])
 
 
-def timed_chunks(items: Iterable[Item], size: int, seconds: float) -> Iterator[list[Item]]:
-    """Chunks for commits: each ends when it has `size` items, or has been open for `seconds`."""
+def timed_chunks(
+    items: Iterable[Item], size: int, seconds: float, count: Callable[[Item], int] = lambda _: 1
+) -> Iterator[list[Item]]:
+    """Chunks for commits: each ends when it counts `size`, or has been open for `seconds`."""
     chunk: list[Item] = []
+    counted = 0
     since = time.monotonic()
     for item in items:
         chunk.append(item)
-        if len(chunk) >= size or time.monotonic() - since > seconds:
+        counted += count(item)
+        if counted >= size or time.monotonic() - since > seconds:
             yield chunk
             chunk = []
+            counted = 0
             since = time.monotonic()
     if chunk:
         yield chunk

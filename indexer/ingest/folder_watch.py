@@ -56,19 +56,29 @@ class FolderWatch:
                 self._pause(reason, LIMIT_RETRY_SECONDS)
 
     def _watch_tree(self) -> None:
-        """The system refuses a whole tree for one unreadable folder, so then each is named."""
+        """One folder that cannot be watched fails the whole tree, so then each other is named.
+
+        That is an unreadable one, or one that holds a folder whose name is not UTF-8.
+        """
         try:
             self._follow([self.folder], recursive=True)
-        except PermissionError:
+        except (PermissionError, RuntimeError):
             closed: list[Path] = []
-            found = os.walk(self.folder, onerror=lambda error: closed.append(Path(error.filename)))
-            readable = [Path(folder) for folder, _, _ in found]
-            if not readable:
+            folders = []
+            for folder, inner, _ in os.walk(
+                self.folder, onerror=lambda e: closed.append(Path(e.filename))
+            ):
+                is_plain = all(printable(os.fsencode(name)) == name for name in [folder, *inner])
+                (folders if is_plain else closed).append(Path(folder))
+            if not closed or not _is_open(self.folder):
                 raise
-            self._follow(readable, recursive=False, closed=closed)
+            if folders:
+                self._follow(folders, recursive=False, closed=closed)
+            else:
+                self._pause(_unwatched(closed[0].relative_to(self.folder)), LIMIT_RETRY_SECONDS)
 
     def _follow(self, folders: list[Path], *, recursive: bool, closed: Sequence[Path] = ()) -> None:
-        """Returns when the watching must start anew. `closed` are the unreadable folders."""
+        """Returns when the watching must start anew. `closed` are the folders that are left out."""
         identity = _identity(self.folder)
         reports = watch(
             *folders,
@@ -81,6 +91,7 @@ class FolderWatch:
             force_polling=False,  # its polling asks for every file's time at each step
             ignore_permission_denied=False,
         )
+        unreadable = [folder for folder in closed if not _is_open(folder)]
         started = time.monotonic()
         is_running = False
         try:
@@ -93,13 +104,13 @@ class FolderWatch:
                 new = [path for _, path in events if os.path.isdir(path)]
                 if (Change.deleted, self.folder) in events or _identity(self.folder) != identity:
                     return
-                if any(map(_is_open, closed)) or not all(map(_is_open, new)):
+                if any(map(_is_open, unreadable)) or not all(map(_is_open, new)):
                     return
                 if not recursive and not set(new).issubset(folders):
                     return
-        except (RuntimeError, FileNotFoundError) as error:
+        except (RuntimeError, FileNotFoundError):
             # A name that is not UTF-8, or a file that went while it was looked at.
-            if not is_running and "decode" not in str(error).lower() and "utf" not in str(error):
+            if not is_running:
                 raise
             self._stop.wait(RETRY_SECONDS - (time.monotonic() - started))
 
@@ -108,8 +119,7 @@ class FolderWatch:
             self.events.append(None)
         self.has_begun = True
         if closed:
-            name = printable(os.fsencode(closed[0].relative_to(self.folder)))
-            self._set_problem(f"Its folder {name} cannot be read, so changes there go unseen.")
+            self._set_problem(_unwatched(closed[0].relative_to(self.folder)))
         else:
             self._set_problem(None)
 
@@ -122,6 +132,13 @@ class FolderWatch:
         if reason and reason != self.problem:
             log.warning("%s: %s", printable(os.fsencode(self.folder)), reason)
         self.problem = reason
+
+
+def _unwatched(inside: Path) -> str:
+    return (
+        f"Its folder {printable(os.fsencode(inside))} cannot be read, or holds a folder whose name "
+        "is not UTF-8. Changes there are found only by the regular rescans."
+    )
 
 
 def _identity(folder: Path) -> tuple[int, int]:

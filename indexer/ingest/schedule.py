@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from indexer.ingest.downloads import Downloads
@@ -65,7 +66,7 @@ class Schedule:
         return Reader.of(self.loaded.parts(model).extractor)
 
     def descriptors(self, model: ModelInfo, *, use_thumbnails: bool = False) -> DescriptorStage:
-        return DescriptorStage(model, self.reader(model), use_thumbnails=use_thumbnails)
+        return DescriptorStage(model, partial(self.reader, model), use_thumbnails=use_thumbnails)
 
     def runner(self, result: JobResult, report: Reporter, ray: str | None = None) -> LocalRunner:
         reader = self.reader(self.store.models.active())
@@ -104,11 +105,11 @@ class Schedule:
     def prepare_download(self, result: JobResult, report: Reporter) -> bool:
         """Whether the downloaded model has work to do, and can. Offline, a later job catches up."""
         model = self.downloads.model()
-        if self.downloads.is_due():
-            images = self.store.state().images
-        elif model in self.models() and self._backlog(model):
+        is_due = self.downloads.is_due()
+        images = self.store.state().images if is_due else 0
+        if model is not None and model in self.models():
             images = self._backlog(model)
-        else:
+        if not (is_due or images):
             return False
         try:
             self.downloads.prepare(images, report)

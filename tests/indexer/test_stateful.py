@@ -81,7 +81,7 @@ def test_any_history(new_place, small_model, factory, examples):
                 for name, (_, own, own_colour) in self.expected.items()
                 if colour in (None, own_colour)
             }
-            hits = self.handles[who].search(jpeg(seed), SearchOptions(k, filter=keep))
+            hits = self.handles[who].search(jpeg(seed), SearchOptions(k, rerank=False, filter=keep))
             assert len({hit.image.id for hit in hits}) == len(hits)
             best = np.sort(list(scores.values()))[::-1][:k]
             assert [hit.score for hit in hits] == pytest.approx(best, abs=1e-4)

@@ -296,8 +296,8 @@ class Scan:
         saver = Saver(self._writes, self._options.allowed)
         done = 0
         with closing(batches):
-            each = ((section, reading) for section, readings in batches for reading in readings)
-            for readings in timed_chunks(each, COMMIT_FILES, COMMIT_SECONDS):
+            for some in timed_chunks(batches, COMMIT_FILES, COMMIT_SECONDS, lambda b: len(b[1])):
+                readings = [(section, reading) for section, batch in some for reading in batch]
                 saver.commit(readings)
                 done += len(readings)
                 self._report(Progress("indexing", done, self._total))

@@ -1,12 +1,14 @@
 """The stage that describes images with one model: an additional one, or that of a reindex."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from indexer.ingest.reader import Reader
 from indexer.ingest.stages.stage import Stage, StageFactory, Subject
 from indexer.records import Embedding, Ids, Image, ModelInfo
 from indexer.store.store import Store
 from model.encoders.external import runs_anywhere
+from model.once import Once
 from ticnn.types.errors import ModelChanged
 from ticnn.types.job_result import JobResult
 
@@ -15,19 +17,23 @@ class DescriptorStage(Stage[Embedding]):
     uses_model = True
     cluster_from = 200
 
-    def __init__(self, model: ModelInfo, reader: Reader, *, use_thumbnails: bool = False) -> None:
+    def __init__(
+        self, model: ModelInfo, reader: Callable[[], Reader], *, use_thumbnails: bool = False
+    ) -> None:
+        """`reader` is called only if there is work, so an idle model is not opened."""
         self.model = model
         self.title = f"embedding with {model.name}"
         self.product = f"descriptor of {model.name}"
-        self.side = reader.side
-        self._reader = reader
+        self.side = model.decode_side
+        self._reader = Once(reader)
         self._use_thumbnails = use_thumbnails
 
     def lacking(self, store: Store, among: Ids | None) -> Ids:
         return store.lacking(self.model, among)
 
     def compute(self, subject: Subject) -> Iterator[Embedding]:
-        yield from self._reader.embed([self._reader.prepare(subject.picture())])
+        reader = self._reader()
+        yield from reader.embed([reader.prepare(subject.picture())])
 
     def save(self, store: Store, made: list[tuple[Image, Embedding]], result: JobResult) -> None:
         model = self.model
@@ -52,5 +58,5 @@ class DescriptorStage(Stage[Embedding]):
         model = self.model
         if not runs_anywhere(model.architecture):
             return None
-        reader = self._reader.for_workers(store, model)
-        return lambda *worker: DescriptorStage(model, reader(*worker))
+        reader = self._reader().for_workers(store, model)
+        return lambda *worker: DescriptorStage(model, partial(reader, *worker))

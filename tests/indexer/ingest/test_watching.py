@@ -70,6 +70,14 @@ def test_a_name_that_is_not_utf8(until, tmp_path):
     assert_it_sees_a_new_file(until, tmp_path / "p")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_folder_whose_name_is_not_utf8(until, tmp_path):
+    write(tmp_path / "p/sub", {os.fsdecode(b"caf\xe9/a.jpg"): 1})
+    until(bool)
+    for folder in "pq":
+        assert_it_sees_a_new_file(until, tmp_path / folder)
+
+
 def test_a_folder_that_cannot_be_read(until, tmp_path, monkeypatch):
     """Permissions do not stop root, who runs the tests in containers."""
     closed = {write(tmp_path / "p/private", {"a.jpg": 0})}

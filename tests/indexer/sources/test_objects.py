@@ -79,7 +79,7 @@ def test_odd_keys_are_taken_to_the_letter(collection, bucket):
 
 def test_a_rescan_sees_every_change_and_fetches_nothing_else(collection, bucket, relay, embedded):
     size = 100_000
-    first, second = (padded(seed, size - len(jpeg(seed))) for seed in (1, 5))
+    first, second = (padded(1, size) + end for end in (b"1", b"2"))
     put(bucket, {"p/same.jpg": padded(0, size), "p/moved.jpg": 2, "p/gone.jpg": 3})
     put(bucket, {"p/edited.jpg": first})
     url = f"{bucket.url}/p"
