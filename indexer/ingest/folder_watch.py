@@ -64,7 +64,7 @@ class FolderWatch:
             self._follow([self.folder], recursive=True)
         except (PermissionError, RuntimeError):
             closed: list[Path] = []
-            folders = []
+            folders: list[Path] = []
             for folder, inner, _ in os.walk(
                 self.folder, onerror=lambda e: closed.append(Path(e.filename))
             ):

@@ -42,7 +42,7 @@ def search_of(store, options=IndexOptions()):
 
 
 def rows(search, row, k=10, filters=(), **options):
-    asked = SearchOptions(k, filter=Filter.parse(filters), **options)
+    asked = SearchOptions(k, rerank=False, filter=Filter.parse(filters), **options)
     return [
         hit.image.metadata["row"] for hit in search.searcher.search([Query(VECTORS[row])], asked)[0]
     ]

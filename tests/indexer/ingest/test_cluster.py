@@ -37,7 +37,7 @@ from model.catalogue import load_model
 from model.imaging import Decoder
 from model.runtime import Compute
 from model.runtime.gpu import gpu_works
-from tests.support.jobs import archive, counts, failures
+from tests.support.jobs import archive, counts, edited, failures
 from tests.support.media import pdf, video, xmp
 from tests.support.paths import ROOT
 from tests.support.pictures import jpeg, write
@@ -156,7 +156,7 @@ def test_a_cluster_gives_what_the_local_job_gives(cluster, twins, tmp_path, embe
     result = twins[1].index(sources, replace(options, ray=cluster.address))
     assert embedded == []  # in this process
     assert replace(result, seconds=0) == replace(expected, seconds=0)
-    assert (result.updated, result.removed, result.metadata_updated) == (2, 2, 1)
+    assert (result.updated, result.removed, result.metadata_updated) == (1, 3, 1)
     assert {"p/far.jpg", "p/huge.jpg", "t/38.jpg", "z/bad.jpg", "torn"} <= set(failures(result))
     assert {"none", "p/cut.jpg", "t/cut.jpg"} <= {problem.name for problem in result.warnings}
     assert twins[1].get(2).name == "p/moved.jpg"
@@ -169,7 +169,10 @@ def test_ids_follow_their_pictures_through_a_cluster(cluster, collection, tmp_pa
     collection.delete(5, exclude=True)
     (root / "sub/4.jpg").unlink()
     collection.index([root], JobOptions(prune=True))
-    write(root / "sub", {"1.jpg": 2, "2.jpg": 1, "3.jpg": 10, "5.jpg": 11, "back.jpg": 4})
+    write(
+        root / "sub",
+        {"1.jpg": 2, "2.jpg": 1, "3.jpg": edited(3), "5.jpg": edited(5), "back.jpg": 4},
+    )
     embedded.clear()
     options = JobOptions(prune=True, rehash=True, ray=cluster.address)
     result = collection.index([root / "sub"], options)
