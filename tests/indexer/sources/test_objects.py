@@ -151,7 +151,7 @@ def test_archives(collection, bucket, relay, tmp_path, ending):
     assert relay.sent < 2.5 * size  # the scan and the read, and a look at the start of a tar
     assert [collection.original(n + 1) for n in (5, 0, 2)] == [padded(n, 10**6) for n in (5, 0, 2)]
     upload([9, 1])
-    assert counts(collection.index([url], PRUNE)) == (0, 1, 1, 4)
+    assert counts(collection.index([url], PRUNE)) == (1, 0, 1, 5)
     assert collection.original(1) == padded(9, 10**6)
 
 
