@@ -152,7 +152,7 @@ def test_archives(collection, bucket, relay, tmp_path, ending):
     assert [collection.original(n + 1) for n in (5, 0, 2)] == [padded(n, 10**6) for n in (5, 0, 2)]
     upload([9, 1])
     assert counts(collection.index([url], PRUNE)) == (1, 0, 1, 5)
-    assert collection.original(1) == padded(9, 10**6)
+    assert collection.original(7) == padded(9, 10**6)
 
 
 def test_a_prune_removes_nothing_from_a_damaged_archive(collection, bucket):
