@@ -11,7 +11,9 @@ from benchmarks.plain_scores import COLUMNS, plain_scores
 from model.training.loop import train
 from model.training.recipe import Recipe
 
-RECIPE = Recipe(batch_size=48, transform_share=0.25, hold_out=0, add_attention=True)
+RECIPE = Recipe(
+    batch_size=48, transform_share=0.25, hold_out=0, add_attention=True, keep_trained=True
+)
 VARIANTS = {
     "None": {"transform": "none"},
     "After stage 2": {"transform_after": (2,)},

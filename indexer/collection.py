@@ -170,6 +170,10 @@ class Collection:
     def model(self) -> ModelInfo:
         return self._store.models.active()
 
+    def parts(self) -> ModelParts:
+        """The default model's, for the tools that fit the score."""
+        return self._loaded.parts(self.model)
+
     def checkpoint(self) -> Checkpoint:
         return self._loaded.run(lambda parts: self._loaded.checkpoint(parts.model))
 

@@ -44,7 +44,8 @@ def load_model(model: str | Path = DEFAULT) -> Checkpoint:
             if model in (weights.name, weights.source):
                 return _made_with_torch("model.importing:download_for", encoder.name, weights)
     if model == siglip.NAME:
-        return _from_repository(siglip.NAME, Repository.on_hub(siglip.REPOSITORY))
+        files = Repository.on_hub(siglip.REPOSITORY, siglip.REVISION)
+        return _from_repository(siglip.NAME, files)
     if isinstance(model, str) and model.startswith(HUB_PREFIX):
         return _from_repository(model, Repository.on_hub(model.removeprefix(HUB_PREFIX)))
     path = Path(model)

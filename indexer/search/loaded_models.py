@@ -13,8 +13,10 @@ from indexer.backends.index import Index
 from indexer.records import ModelInfo
 from indexer.search.coverage import Coverage
 from indexer.search.descriptors import DescriptorExtractor
+from indexer.search.neighbours import Neighbours
 from indexer.search.query_builder import QueryBuilder
-from indexer.search.searcher import Reranks, Searcher
+from indexer.search.searcher import Searcher
+from indexer.search.votes.loader import LocalIndexLoader
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.catalogue import DEFAULT, OWN_NAMES
@@ -42,13 +44,13 @@ class LoadedModels:
         self,
         store: Store,
         originals: Originals,
-        reranker: Reranks,
+        local: LocalIndexLoader,
         new_extractor: Callable[[ModelInfo, Callable[[], Checkpoint]], DescriptorExtractor],
         new_index: Callable[[ModelInfo], Index],
     ) -> None:
         self._store = store
         self._originals = originals
-        self._reranker = reranker
+        self._local = local
         self._new_extractor = new_extractor
         self._new_index = new_index
         self._building = threading.Lock()
@@ -138,10 +140,10 @@ class LoadedModels:
             extractor=extractor,
             index=index,
             queries=QueryBuilder(store, self._originals, extractor, embeds=self._runs(model)),
-            searcher=Searcher(store, index, self._reranker, extractor.stages, others),
+            searcher=Searcher(store, index, self._local, extractor.stages, others),
             coverage=Coverage(store, model),
         )
 
-    def _others(self, leading: ModelInfo) -> list[tuple[QueryBuilder, Searcher]]:
+    def _others(self, leading: ModelInfo) -> list[tuple[QueryBuilder, Neighbours]]:
         others = [self.parts(model) for model in self.models() if model != leading]
-        return [(parts.queries, parts.searcher) for parts in others]
+        return [(parts.queries, parts.searcher.neighbours) for parts in others]

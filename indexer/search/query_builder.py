@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import io
 import unicodedata
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,7 +27,7 @@ from ticnn.types.errors import InvalidInput, ModelChanged, NotFound, TicnnError,
 from ticnn.types.limits import Limits
 
 if TYPE_CHECKING:
-    from indexer.search.query import QueryPicture
+    from indexer.search.verify.query_picture import QueryPicture
 
 LONGEST_TEXT = 1000
 
@@ -46,40 +48,52 @@ class QueryBuilder:
         self._store = store
         self._originals = originals
         self._extractor = extractor
+        self.model = extractor.model
         self._table = store.descriptors(extractor.model)
 
     def of_file(
-        self, data: bytes, box: Box | None = None, *, bulk: bool = False, part: str = ""
+        self, data: bytes | Path, box: Box | None = None, *, bulk: bool = False, part: str = ""
     ) -> Query:
         """`bulk` is for a caller that has a worker on every core."""
-        picture, descriptor = self._extractor.extract(data, box, bulk=bulk, part=part)
+        extractor = self._extractor
+        picture, pixels = extractor.decode(data, box, part)
+        descriptor, patches = extractor.embed_query(pixels, bulk=bulk)
         return Query(
             descriptor,
+            patches,
             origin=(box.x0, box.y0) if box else (0, 0),
             warning=picture.warning,
-            picture=cache(partial(self._picture_of_file, data, box, part, picture, bulk)),
+            picture=cache(partial(self._picture_of_file, data, box, part, picture)),
+            embed_crop=self._crop_embedder(bulk),
             for_model=cache(lambda other: other.if_it_embeds(data, box, part, bulk=bulk)),
         )
 
-    def if_it_embeds(self, data: bytes, box: Box | None, part: str, *, bulk: bool) -> Query | None:
+    def if_it_embeds(
+        self, data: bytes | Path, box: Box | None, part: str, *, bulk: bool
+    ) -> Query | None:
         return self.of_file(data, box, bulk=bulk, part=part) if self._embeds else None
 
-    def if_described(self, image: Image) -> Query | None:
+    def if_described(self, image: Image, *, bulk: bool) -> Query | None:
         descriptors = self._table.fetch([image.id])[1]
-        return Query(descriptors[0], image_id=image.id) if len(descriptors) else None
+        if not len(descriptors):
+            return None
+        patches = self._store.patches(self.model).fetch([image.id]).get(image.id)
+        return Query(
+            descriptors[0], patches, image_id=image.id, embed_crop=self._crop_embedder(bulk)
+        )
 
     def of_image(self, image: Image, box: Box | None = None, *, bulk: bool = False) -> Query:
         """Only a box needs the original."""
         if box is not None:
-            query = self.of_file(self._originals.read(image), box, bulk=bulk, part=image.part)
+            query = self.of_file(self._originals.load(image), box, bulk=bulk, part=image.part)
             return replace(query, image_id=image.id)
-        stored = self.if_described(image)
+        stored = self.if_described(image, bulk=bulk)
         if stored is None:
             raise self._not_described(image)
         return replace(
             stored,
-            picture=cache(partial(self._picture_of_image, image, bulk)),
-            for_model=cache(lambda other: other.if_described(image)),
+            picture=cache(partial(self._picture_of_image, image)),
+            for_model=cache(lambda other: other.if_described(image, bulk=bulk)),
         )
 
     def of_text(self, text: str) -> Query:
@@ -94,7 +108,7 @@ class QueryBuilder:
             return Query(self._extractor.embedder.embed_text(words))
 
     def of_vector(self, vector: ArrayLike) -> Query:
-        descriptors = unit_vectors(vector, self._table.model)
+        descriptors = unit_vectors(vector, self.model)
         if len(descriptors) != 1:
             raise InvalidInput(f"Search for one vector at a time, not {len(descriptors)}.")
         return Query(descriptors[0])
@@ -108,7 +122,7 @@ class QueryBuilder:
         return QueryBuilder(self._store, self._originals, extractor).of_file(file.getvalue())
 
     def _not_described(self, image: Image) -> TicnnError:
-        model = self._table.model
+        model = self.model
         if not self._store.models.exists(model.generation):
             return ModelChanged()
         if self._store.images.many([image.id]):
@@ -116,29 +130,32 @@ class QueryBuilder:
         return NotFound(f"The image {image.name} has just been deleted.")
 
     def _picture_of_file(
-        self, data: bytes, box: Box | None, part: str, picture: Picture, bulk: bool
+        self, data: bytes | Path, box: Box | None, part: str, picture: Picture
     ) -> QueryPicture:
-        from indexer.search.query import DECODE_SIDE, LARGEST_AREA, QueryPicture
         from indexer.search.verify.pictures import Bitmap
+        from indexer.search.verify.query_picture import DECODE_SIDE, LARGEST_AREA, QueryPicture
         from model.features.local import pixels_of
 
         size = (picture.width, picture.height)
         if min(picture.image.size) < min(DECODE_SIDE, *size):  # it was reduced for the model
             picture = self._extractor.decoder.decode(data, DECODE_SIDE, box, part=part)
         bitmap = Bitmap(pixels_of(picture, LARGEST_AREA), size)
-        return QueryPicture(bitmap, partial(self._embed_crop, bulk=bulk))
+        return QueryPicture(bitmap)
 
-    def _picture_of_image(self, image: Image, bulk: bool) -> QueryPicture:
-        from indexer.search.query import QueryPicture
+    def _picture_of_image(self, image: Image) -> QueryPicture:
         from indexer.search.verify.pictures import Described
+        from indexer.search.verify.query_picture import QueryPicture
 
         rows = self._store.keypoints.with_thumbnails([image.id])
         keypoints, thumbnail = rows.get(image.id, (None, b""))
         stored = Described.stored(image, keypoints, thumbnail)
-        return QueryPicture(stored.bitmap, partial(self._embed_crop, bulk=bulk), stored.features)
+        return QueryPicture(stored.bitmap, stored.features)
 
-    def _embed_crop(self, crop: Pixels, bulk: bool) -> Descriptors:
-        if not self._embeds:  # a stored image is reranked without the evidence of its crops
-            return np.zeros(self._table.model.dimensions, np.float32)
-        picture = Picture(Pillow.fromarray(crop), crop.shape[1], crop.shape[0], "")
-        return self._extractor.embed_crop(picture, bulk=bulk)
+    def _crop_embedder(self, bulk: bool) -> Callable[[Pixels], Descriptors] | None:
+        """None where the model cannot run, or is the large one, to which crops add nothing."""
+
+        def embed(crop: Pixels) -> Descriptors:
+            picture = Picture(Pillow.fromarray(crop), crop.shape[1], crop.shape[0], "")
+            return self._extractor.embed_crop(picture, bulk=bulk)
+
+        return embed if self._embeds and not self.model.has_patches else None

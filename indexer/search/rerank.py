@@ -1,138 +1,94 @@
-"""Rerank: candidates from both indexes, verified, and ordered by the fitted score."""
+"""From a query's findings to its results: choose candidates, verify them, and score them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from functools import cache
 
 import numpy as np
 
-from indexer.search.candidates import Candidates
-from indexer.search.detect.places import objects_among
-from indexer.search.passes import DETECTION_PASS, FIRST_PASS, THOROUGH_PASS
-from indexer.search.query import QueryPicture
-from indexer.search.score import confidence, other_models
-from indexer.search.score.evidence import Evidence, descriptor_evidence, gather
-from indexer.search.types import POOL, Detection, Hit, Match, Query, Ranking, Scope
+from indexer.search.findings import NEAREST_BESIDE_LARGE, Findings
+from indexer.search.neighbours import Neighbours
+from indexer.search.score import confidence
+from indexer.search.score.closeness import Values
+from indexer.search.score.evidence import Evidence
+from indexer.search.selection import Shown
+from indexer.search.types import Hit, Query
+from indexer.search.verify.match import Match
 from indexer.search.verify.verification import Verification
-from indexer.search.votes.index import LocalIndex
-from indexer.store.keypoints import Keypoints
-from model.descriptor import Descriptors
-from model.runtime.blas import single_threaded
-
-# A match this good ends the search after its first pass.
-CLEAR_INLIERS = 20
-CLEAR_AGREEMENT = 0.55
 
 CERTAIN = 100.0  # the log odds of the query's own image
-CENTRAL_CANDIDATES = 10
-OTHER_CANDIDATES = 20  # from each other model of the collection
-UNCHECKED = "It was not among the best candidates of either index."
 
 
-class LocalReranker:
-    def __init__(self, table: Keypoints, index: LocalIndex) -> None:
-        self._table = table
-        self._index = index
-
-    def rerank(self, query: Query, pool: list[Hit], scope: Scope) -> list[Hit]:
-        """`pool` is the descriptors' nearest, in order. The result may hold other images too."""
-        if not pool:
-            return pool
-        central = None
-        with single_threaded():
-            picture = query.picture() if query.picture else None
-            if picture is None:
-                return _scored(query, {hit.image.id: hit for hit in pool}, {}, None)
-            found = self._candidates(picture, pool, scope)
-            rankings = scope.other_rankings()
-            proposed = [scope.hits(ranking.nearest[:OTHER_CANDIDATES]) for ranking in rankings]
-            found.add(_alternating(*proposed))
-            found.check(pool, FIRST_PASS, proposed)
-            others = (
-                v for image_id, v in found.verifications.items() if image_id != query.image_id
-            )
-            if not any(map(_is_clear, others)):
-                central = picture.central_descriptors
-                nearer = scope.nearest(central, CENTRAL_CANDIDATES)
-                found.add(nearer)
-                found.check(_alternating(pool, nearer), THOROUGH_PASS, proposed)
-            return _scored(query, found.hits, found.verifications, central, rankings)
-
-    def detect(self, query: Query, pool: list[Hit], scope: Scope) -> list[Detection]:
-        """Every match of each place in the picture, the surest place first."""
-        if not pool or query.picture is None:
-            return []
-        with single_threaded():
-            found = self._candidates(query.picture(), pool, scope)
-            found.check(pool, FIRST_PASS)
-            found.check(pool, DETECTION_PASS)
-            hits = _scored(query, found.hits, found.verifications, None, anywhere=True)
-            return objects_among(hits, found.verifications)
-
-    def _candidates(self, picture: QueryPicture, pool: list[Hit], scope: Scope) -> Candidates:
-        found = Candidates(self._table, self._index, picture, scope)
-        found.add(pool)
-        return found
-
-
-def _is_clear(found: Verification) -> bool:
-    return found.match.inliers >= CLEAR_INLIERS and found.appearance.agreement >= CLEAR_AGREEMENT
-
-
-def _alternating(*lists: list[Hit]) -> list[Hit]:
-    hits = [hit for rank in zip_longest(*lists) for hit in rank if hit is not None]
-    return list({hit.image.id: hit for hit in hits}.values())
-
-
-def _scored(
-    query: Query,
-    candidates: dict[int, Hit],
-    verifications: dict[int, Verification],
-    central: Descriptors | None,
-    rankings: Sequence[Ranking] = (),
-    *,
-    anywhere: bool = False,
+def rerank(
+    query: Query, pool: list[Hit], findings: Findings, neighbours: Neighbours, shown: Shown
 ) -> list[Hit]:
-    """With `anywhere`, an object in the background counts as much as the main one."""
-    hits = list(candidates.values())
-    descriptors = np.stack([hit.descriptor for hit in hits])
-    # The query's own image is no rival of the others.
-    rivals = {key: value for key, value in verifications.items() if key != query.image_id}
-    leading = descriptor_evidence(query.descriptor, central, descriptors, min(POOL, len(hits)))
-    evidence = gather(
-        other_models.averaged(leading, rankings, list(candidates)),
-        [rivals.get(image_id) or Verification() for image_id in candidates],
-    )
-    if anywhere:
-        evidence = [replace(item, in_background=0) for item in evidence]
-    scores = np.full(len(hits), CERTAIN)
-    others = [row for row, image_id in enumerate(candidates) if image_id != query.image_id]
-    if others:
-        scores[others] = (
-            confidence.shipped().log_odds([evidence[row] for row in others]).clip(max=CERTAIN - 1)
-        )
-    return [
-        _result(hits[row], verifications, evidence[row], float(scores[row]), query.origin)
-        for row in np.argsort(-scores, kind="stable").tolist()
-    ]
+    """The best images that the filter keeps, each verified. `pool` has its nearest by cosine."""
+    ids = candidates(query, pool, findings, neighbours, shown)
+    hits = neighbours.hits(query.descriptor, ids)
+    found = findings.matching.found
+    unverified = Verification()
+    first_guess = scored(query, hits, {i: found.get(i, unverified) for i in ids}, findings)
+
+    best = shown.first_of_groups(first_guess, shown.wanted)
+    voted = findings.matching.more
+    to_verify = [hit.image.id for hit in best] + [i for i in ids if i in found or i in voted]
+    return scored(query, hits, findings.matching.of(to_verify), findings)
 
 
-def _result(
-    hit: Hit,
-    verifications: dict[int, Verification],
-    evidence: Evidence,
-    score: float,
-    origin: tuple[float, float],
-) -> Hit:
-    found = verifications.get(hit.image.id)
-    return replace(
-        hit,
-        match=_moved(found.match, origin) if found else None,
-        unchecked=None if found else UNCHECKED,
-        fused_score=score,
-        confidence=confidence.probability(score),
-        evidence=evidence,
-    )
+def candidates(
+    query: Query, pool: list[Hit], findings: Findings, neighbours: Neighbours, shown: Shown
+) -> list[int]:
+    """Those of the findings that the filter keeps, and further ones where they are too few."""
+
+    @cache
+    def group(image_id: int) -> object:
+        hits = neighbours.hits(query.descriptor, [image_id]) if shown.options.group_by else []
+        return shown.group(hits[0].image) if hits else image_id
+
+    findings.matching.check_more(shown.kept, shown.wanted, group)
+    ids = {hit.image.id for hit in pool}
+    ids.update(findings.matching.found, findings.matching.more)
+    if findings.large:
+        ids.update(findings.large.to_show())
+    for ranking in findings.rankings:
+        ids.update(ranking.nearest()[: NEAREST_BESIDE_LARGE if findings.large else None])
+    return shown.kept(sorted(ids))
+
+
+def scored(
+    query: Query, hits: list[Hit], verifications: dict[int, Verification], findings: Findings
+) -> list[Hit]:
+    """Those of `hits` that are in `verifications`, with their confidences, the surest first."""
+    hits = [hit for hit in hits if hit.image.id in verifications]
+    evidence = findings.evidence({hit.image.id: verifications[hit.image.id] for hit in hits})
+    scores = log_odds(evidence, findings)
+    return ordered(query, hits, verifications, scores)
+
+
+def ordered(
+    query: Query, hits: list[Hit], verifications: dict[int, Verification], scores: Values
+) -> list[Hit]:
+    results = []
+    for hit, score in zip(hits, scores.clip(max=CERTAIN - 1).tolist(), strict=True):
+        score = CERTAIN if hit.image.id == query.image_id else round(score, 6)
+        match = _moved(verifications[hit.image.id].match, query.origin)
+        sure = confidence.probability(score)
+        results.append(replace(hit, match=match, fused_score=score, confidence=sure))
+    return sorted(results, key=lambda hit: -(hit.fused_score or 0))
+
+
+def log_odds(evidence: dict[int, Evidence], findings: Findings) -> Values:
+    """By the full score where the large model has its say, and else by the light one."""
+    rows = confidence.as_rows(list(evidence.values()))
+    light = confidence.shipped(light=True)(rows)
+    if findings.large is None:
+        return light
+    full = confidence.shipped(light=False)(rows)
+    # An image that the model has not reached must not fall behind mere look-alikes.
+    ceiling = findings.best_without_look
+    if ceiling is not None:
+        full = np.where(full > 0, full, ceiling - np.logaddexp(0, ceiling - full))
+    looks = findings.large.looks(evidence)
+    return np.where([image_id in looks for image_id in evidence], full, light)
 
 
 def _moved(match: Match, origin: tuple[float, float]) -> Match:

@@ -1,34 +1,27 @@
 """What a search takes and gives."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
-from indexer.records import Ids, Image
+from indexer.records import Image
+from indexer.search.verify.match import Match, Outline
 from model.descriptor import Descriptors
+from model.imaging import Box, Pixels
 
 if TYPE_CHECKING:
-    from indexer.search.query import QueryPicture
-    from indexer.search.query_builder import QueryBuilder
-    from indexer.search.score.evidence import Evidence
-
-Outline = list[tuple[float, float]]
-
-POOL = 40  # the descriptors' nearest images that a rerank weighs, whatever k is
+    from indexer.search.verify.query_picture import QueryPicture
 
 
-@dataclass(frozen=True)
-class Match:
-    """The outcome of comparing two pictures' local features."""
+class OtherModel(Hashable, Protocol):
+    """Each method gives None if the model cannot describe the picture."""
 
-    verified: bool
-    inliers: int
-    outline: Outline | None = None  # the shared region, in the candidate's upright pixels
-    query_outline: Outline | None = None
-    colour_gap: float = 0.0  # 0 for the same colours on and around the matched points
-    print_gap: float = 0.0  # the same, on those points alone
-    exact_share: float = 0.0  # of the shared region's points: those that lie just as in a copy
+    def if_it_embeds(
+        self, data: bytes | Path, box: Box | None, part: str, *, bulk: bool
+    ) -> "Query | None": ...
+    def if_described(self, image: Image, *, bulk: bool) -> "Query | None": ...
 
 
 @dataclass(frozen=True)
@@ -36,12 +29,13 @@ class Query:
     """A picture that is searched for."""
 
     descriptor: Descriptors  # (D,)
+    patches: bytes | None = None  # their codes, if the model has any
     origin: tuple[float, float] = (0, 0)  # of the box that was searched for
     warning: str | None = None
     image_id: int | None = None  # of the stored image that is the query
     picture: "Callable[[], QueryPicture] | None" = None  # None for a bare descriptor
-    # The same query for another model, or None if that model cannot describe it.
-    for_model: "Callable[[QueryBuilder], Query | None] | None" = None
+    embed_crop: Callable[[Pixels], Descriptors] | None = None
+    for_model: "Callable[[OtherModel], Query | None] | None" = None  # the same query
 
 
 @dataclass(frozen=True)
@@ -50,10 +44,8 @@ class Hit:
     score: float  # the cosine
     descriptor: Descriptors = field(repr=False, compare=False)
     match: Match | None = None
-    unchecked: str | None = None  # with rerank: why there is no match
     fused_score: float | None = None  # with rerank: what the order follows
     confidence: float | None = None  # with rerank: from 0 to 1, that it shows the very thing
-    evidence: "Evidence | None" = field(default=None, repr=False, compare=False)  # for that
 
     @property
     def distance(self) -> float:
@@ -66,24 +58,3 @@ class Detection:
 
     outline: Outline  # in the photo's upright pixels
     hits: list[Hit]  # best first
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """What another model of the collection finds for the same query."""
-
-    query: Descriptors  # (D,)
-    nearest: list[int]  # ids, the best first
-    descriptors: Callable[[list[int]], dict[int, Descriptors]]  # of those ids that it has described
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What a rerank may add to a query's nearest images, under the search's options."""
-
-    k: int  # matches that are wanted
-    among: Ids | None  # the images that the filter keeps, or None for all
-    hits: Callable[[list[int]], list[Hit]]  # of those ids that exist, in their order
-    nearest: Callable[[Descriptors, int], list[Hit]]  # to any of some other descriptors
-    group: Callable[[Hit], str | int]
-    other_rankings: Callable[[], list[Ranking]] = list

@@ -9,10 +9,6 @@ from model.encoders.base import CHANNEL_AVERAGE, IMAGENET, Encoder, Published
 if TYPE_CHECKING:
     from torch import nn
 
-ATTENTION_GRID = 8  # cells a side at which the attention layer works, whatever the input size
-ATTENTION_DILATIONS = (1, 2, 3)
-WHITENING_EPSILON = 1e-6  # the square root's slope is infinite at zero
-
 
 def _resnet18() -> "nn.Module":
     from model.backbones.resnet import resnet18

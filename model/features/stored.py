@@ -6,6 +6,7 @@ cell, position, scale and angle, and eight for its signature.
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,8 @@ from model.imaging import Decoder
 # Two rows of 540 points just fit one of SQLite's 16 kB pages.
 STORED_VIEW = View(area=480 * 360, points=540)
 DECODE_SIDE = 360
+LONGEST_ASPECT = 2.5  # of one picture
+MOST_PICTURES = 6
 
 POINT_BYTES = 15
 # The first bit and the number of bits of each field.
@@ -80,11 +83,18 @@ class Codes:
         return LocalFeatures(size, np.column_stack(columns).astype(np.float32), descriptors)
 
 
-def stored_features(decoder: Decoder, data: bytes, part: str = "") -> bytes:
+def stored_features(decoder: Decoder, data: bytes | Path, part: str = "") -> bytes:
     """From a picture file. Raises what the decoder raises."""
     picture = decoder.decode(data, DECODE_SIDE, part=part)
-    pixels = pixels_of(picture, STORED_VIEW.area)
-    return Codes.of(extract(pixels, (picture.width, picture.height), STORED_VIEW)).to_bytes()
+    size = (picture.width, picture.height)
+    view = stored_view(size)
+    return Codes.of(extract(pixels_of(picture, view.area), size, view)).to_bytes()
+
+
+def stored_view(size: Size) -> View:
+    """A strip or a panorama is several pictures in a row, and each needs its points."""
+    pictures = min(max(max(size) / min(size) / LONGEST_ASPECT, 1), MOST_PICTURES)
+    return View(round(STORED_VIEW.area * pictures), round(STORED_VIEW.points * pictures))
 
 
 def points_of(row: bytes) -> bytes | None:

@@ -38,7 +38,7 @@ def require_gpu() -> None:
 def _problem() -> str | None:
     """None if a small convolution runs. PyTorch also lists cards that it has no kernels for."""
     if not find_spec("torch"):
-        return "PyTorch is not installed"
+        return "PyTorch is not installed; it comes with the `gpu` extra"
     import torch
 
     if not torch.cuda.is_available():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from model.encoders.resnet import ATTENTION_DILATIONS, ATTENTION_GRID
+from model.layers.constants import ATTENTION_DILATIONS, ATTENTION_GRID
 from model.runtime.onnx_writer import OnnxWriter
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
 from model.checkpoint import Checkpoint
-from model.encoders.resnet import ATTENTION_GRID, WHITENING_EPSILON
+from model.layers.constants import ATTENTION_GRID, WHITENING_EPSILON
 from model.runtime.onnx_attention import attention_weights, resized
 from model.runtime.onnx_writer import OnnxWriter
 from ticnn.types.errors import ModelError

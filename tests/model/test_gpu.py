@@ -24,7 +24,7 @@ from tests.support.pictures import jpeg, pixels, view, write
 pytestmark = needs_gpu
 CUDA = Compute("torch")  # naming the device here would fail on a machine without one
 CPU = Compute("torch", "cpu")
-QUICK = Recipe(steps=4, batch_size=4, view_size=64, hold_out=0)
+QUICK = Recipe(steps=4, batch_size=4, view_size=64, hold_out=0, keep_trained=True)
 
 
 @pytest.fixture

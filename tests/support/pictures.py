@@ -51,6 +51,14 @@ def view(seed, number):
     return encode(drawing(seed).rotate(2 * number).crop((20 + 3 * number, 20, 300, 220)))
 
 
+def slanted(image):
+    """As from a little to the side."""
+    width, height = image.size
+    corners = np.array([[-0.1, -0.12], [-0.04, 1.1], [1.06, 1.02], [1.1, -0.02]]) * image.size
+    quad = corners.ravel().tolist()
+    return image.transform((width, height), Image.Transform.QUAD, quad, Image.Resampling.BICUBIC)
+
+
 def difference(first, second):
     assert first.size == second.size
     return np.abs(np.asarray(first, float) - np.asarray(second, float)).mean()

@@ -141,6 +141,36 @@ def document(family: int, variant: int) -> Pixels:
     return np.asarray(page)
 
 
+def label(photos: Photos, family: int, variant: int) -> Pixels:
+    """A bottle's or a tin's label. Variants differ in a number, and some also in a word."""
+    template = default_rng([family, 5])
+    own = default_rng([family, 6, variant])
+    paper = tuple(255 - (255 - value) // 4 for value in colour(template))
+    face = Image.new("RGB", (int(template.integers(280, 380)), 400), paper)
+    draw = ImageDraw.Draw(face)
+    draw.rectangle((8, 8, face.width - 8, 392), outline=colour(template), width=3)
+    _inset(
+        face, photos.pick(template, 200), (0.2, 0.25, 0.8, 0.6), is_round=template.random() < 0.5
+    )
+    usual = word(template)
+    number = template.integers(10, 2100) + variant * template.choice([1, 1, 10])
+    lines = [
+        (word(template).upper(), 45, int(template.integers(26, 42))),
+        (sentence(template, 3), 80, 15),
+        (
+            (usual if own.random() < 0.75 else word(own)).title(),
+            270,
+            int(template.integers(16, 26)),
+        ),
+        (str(number), 310, int(template.integers(16, 34))),
+        (sentence(template, 5), 352, 12),
+        (sentence(template, 4), 370, 12),
+    ]
+    for text, y, size in lines:
+        draw.text((face.width / 2, y), text, (30, 30, 30), _font(size), anchor="mm")
+    return np.asarray(face)
+
+
 def sticker(photos: Photos, rng: Generator) -> Pixels:
     """A price tag, a banner or a small picture."""
     if rng.random() < 0.3:

@@ -1,7 +1,6 @@
 """Small made collections with queries whose right answers are known.
 
-Each family is of one kind, and is made from a seed. Some of its queries show a thing that is
-not stored, beside near twins that are.
+Each family is of one kind, and is made from a seed.
 """
 
 from collections.abc import Callable
@@ -15,17 +14,12 @@ from PIL import Image
 from indexer.evaluation.edits import EDITS
 from tools.fitting import artwork, camera, scenes
 from tools.fitting.artwork import Photos
-from tools.fitting.camera import Pixels, encoded
+from tools.fitting.camera import Pixels, encoded, log_uniform
 
 OTHER = 0
 IN_BACKGROUND = 1  # it is in the photo, but is not its subject
 SAME_THING = 2
 SAME_PHOTO = 3
-
-# How often the thing in a query is stored. These set what a confidence means: a catalogue seldom
-# lacks a product while it has its near twin.
-STORED_SHARE = 0.8
-STORED_BESIDE_TWINS = 0.97
 
 
 @dataclass(frozen=True)
@@ -45,10 +39,6 @@ class Family:
         self.stored[name] = encoded(pixels)
         return name
 
-    def maybe_store(self, pixels: Pixels, rng: Generator, *, has_twins: bool) -> list[str]:
-        is_stored = rng.random() < (STORED_BESIDE_TWINS if has_twins else STORED_SHARE)
-        return [self.store(pixels)] if is_stored else []
-
     def ask(self, pixels: Pixels, right: list[str], behind: list[str] | None = None) -> None:
         grades = dict.fromkeys(behind or (), IN_BACKGROUND) | dict.fromkeys(right, SAME_THING)
         self.queries.append(Query(grades, encoded(pixels)))
@@ -64,8 +54,8 @@ def packs(own: Photos, common: Photos, rng: Generator) -> Family:
         for variant in range(variants):
             made.append(artwork.pack(Photos(paths), brand, variant))
             shot = scenes.pack_on_white(made[-1], rng)
-            names.append(family.maybe_store(shot, rng, has_twins=variants > 1))
-    for subject in rng.integers(len(made), size=6).tolist():
+            names.append([family.store(shot)])
+    for subject in rng.integers(len(made), size=5).tolist():
         shelved = rng.integers(len(made), size=rng.integers(0, 4)).tolist()
         snapshot = scenes.pack_in_a_shop(made[subject], [made[i] for i in shelved], common, rng)
         family.ask(snapshot, names[subject], [name for i in shelved for name in names[i]])
@@ -87,10 +77,10 @@ def covers(own: Photos, common: Photos, rng: Generator) -> Family:
         table = scenes.clutter(common, rng, 720, 540)
         sold = scenes.as_sold(cover, common, rng)
         snapshot = camera.photographed(
-            scenes.lying_on(table, sold, rng, rng.uniform(0.28, 0.75)), rng
+            scenes.lying_on(table, sold, rng, rng.uniform(0.22, 0.75)), rng
         )
         query, stored = (cover, snapshot) if rng.random() < 0.25 else (snapshot, cover)
-        family.ask(query, family.maybe_store(stored, rng, has_twins=is_series))
+        family.ask(query, [family.store(stored)])
     return family
 
 
@@ -101,7 +91,7 @@ def solids(own: Photos, common: Photos, rng: Generator) -> Family:
     for number in range(3):
         picture = _perhaps_smooth(own.at(number), rng)
         mask = artwork.blob(rng, picture.shape)
-        views = [scenes.solid_on(ground, picture, mask, rng) for _ in range(rng.integers(1, 5))]
+        views = [scenes.solid_on(ground, picture, mask, rng) for _ in range(rng.integers(2, 5))]
         _ask_among(family, views, rng)
     return family
 
@@ -111,8 +101,72 @@ def places(own: Photos, common: Photos, rng: Generator) -> Family:
     for number in range(2):
         scene = _perhaps_smooth(own.at(number, 480), rng)
         _ask_among(
-            family, [scenes.view_of_scene(scene, rng) for _ in range(rng.integers(1, 5))], rng
+            family, [scenes.view_of_scene(scene, rng) for _ in range(rng.integers(2, 5))], rng
         )
+    return family
+
+
+def nights(own: Photos, common: Photos, rng: Generator) -> Family:
+    """Scenes by day, sought in the dark, when little but their layout is left."""
+    family = Family()
+    for number in range(4):
+        scene = own.at(number, 480)
+        views = [scenes.view_of_scene(scene, rng) for _ in range(rng.integers(1, 3))]
+        family.ask(
+            scenes.by_night(scenes.view_of_scene(scene, rng), rng), [*map(family.store, views)]
+        )
+    return family
+
+
+def labels(own: Photos, common: Photos, rng: Generator) -> Family:
+    """Editions of one label, which differ in a number or a word."""
+    family = Family()
+    design = int(rng.integers(1 << 30))
+    made = [artwork.label(own, design, variant) for variant in range(rng.integers(3, 7))]
+    names = [family.store(label) for label in made]
+    for label, name in zip(made[:3], names, strict=False):
+        table = scenes.surface(common, rng)[:640, :520]
+        curved = camera.bent(label, rng, log_uniform(rng, 0.0005, 0.004), cells=3)
+        family.ask(camera.photographed(scenes.held_up(table, curved, rng), rng, 0.5), [name])
+    return family
+
+
+def backdrops(own: Photos, common: Photos, rng: Generator) -> Family:
+    """A studio's products, all on one backdrop and with one watermark."""
+    family = Family()
+    backdrop = np.asarray(cv2.resize(scenes.surface(common, rng), (480, 480))[:360], np.uint8)
+    if rng.random() < 0.6:
+        backdrop = np.asarray(
+            cv2.addWeighted(backdrop, 0.5, scenes.clutter(common, rng, 480, 360), 0.5, 0), np.uint8
+        )
+    watermark = cv2.resize(artwork.sticker(common, rng), (150, 50))
+    share = rng.uniform(0.3, 0.6)
+
+    def shot(picture: Pixels, mask: Pixels) -> Pixels:
+        pixels = scenes.in_the_middle(backdrop, picture, mask, share, rng)
+        pixels[-60:-10, -160:-10] = watermark
+        return pixels
+
+    for number in range(rng.integers(4, 8)):
+        picture = _perhaps_smooth(own.at(number), rng)
+        mask = artwork.blob(rng, picture.shape)
+        name = family.store(shot(picture, mask))
+        if number < 3:
+            family.ask(shot(picture, mask), [name])
+    return family
+
+
+def reproductions(own: Photos, common: Photos, rng: Generator) -> Family:
+    """A print sought by its negative, and a long strip sought by its panels."""
+    family = Family()
+    photo = own.at(0, 400)
+    family.ask(scenes.negative_of(photo, rng), [family.store(photo)])
+    panels = [
+        cv2.resize(own.at(n), (300, 220)) for n in range(1, rng.integers(6, len(own.paths) + 1))
+    ]
+    strip = family.store(np.concatenate(panels, axis=rng.integers(2)))
+    for panel in panels[:2]:
+        family.ask(camera.resized(np.asarray(panel, np.uint8), rng.uniform(0.7, 1.3)), [strip])
     return family
 
 
@@ -133,7 +187,7 @@ def colourways(own: Photos, common: Photos, rng: Generator) -> Family:
         snapshot = scenes.lying_on(table, camera.bent(garment, rng, 0.008), rng, 0.85, mask)
         family.ask(
             camera.photographed(snapshot, rng, 0.7),
-            family.maybe_store(garment, rng, has_twins=True),
+            [family.store(garment)],
         )
     return family
 
@@ -142,9 +196,9 @@ def documents(own: Photos, common: Photos, rng: Generator) -> Family:
     """Pages of one template, sought by a scan or a snapshot."""
     family = Family()
     template = int(rng.integers(1 << 30))
-    for variant in range(4):
+    for variant in range(rng.integers(2, 4)):
         page = artwork.document(template, variant)
-        names = [family.store(page)] if variant < 2 else []
+        names = [family.store(page)]
         if rng.random() < 0.4:
             table = scenes.clutter(common, rng, 720, 900)
             family.ask(
@@ -160,12 +214,10 @@ def watermarked(own: Photos, common: Photos, rng: Generator) -> Family:
     family = Family()
     banner = np.hstack([cv2.resize(artwork.sticker(common, rng), (120, 60)) for _ in range(4)])
     height = int(rng.integers(30, 70))
-    for number in range(3):
+    for number in range(rng.integers(2, 4)):
         photo = np.asarray(cv2.resize(own.at(number, 480), (480, 360)), np.uint8)
         photo[-height:] = cv2.resize(banner, (480, height))
-        family.ask(
-            camera.resized(photo, rng.uniform(0.6, 1)), [family.store(photo)] if number else []
-        )
+        family.ask(camera.resized(photo, rng.uniform(0.6, 1)), [family.store(photo)])
     return family
 
 
@@ -192,24 +244,25 @@ KINDS: tuple[Callable[[Photos, Photos, Generator], Family], ...] = (
     solids,
     covers,
     places,
-    packs,
+    nights,
     copies,
-    solids,
+    labels,
+    packs,
     colourways,
-    places,
+    backdrops,
     documents,
     covers,
+    places,
     watermarked,
     packs,
-    copies,
-    documents,
+    reproductions,
 )
 
 
 def family_of(own: Photos, common: Photos, seed: int, number: int) -> tuple[str, Family]:
-    """A folder's name, and a family. `own` are photos that no other family shows."""
+    """The name of its kind, and a family. `own` are photos that no other family shows."""
     kind = KINDS[number % len(KINDS)]
-    return f"{kind.__name__}-{number}", kind(own, common, default_rng([seed, number]))
+    return kind.__name__, kind(own, common, default_rng([seed, number]))
 
 
 def _ask_among(family: Family, views: list[Pixels], rng: Generator) -> None:

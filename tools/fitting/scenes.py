@@ -101,6 +101,51 @@ def lying_on(
     return drawn
 
 
+def held_up(canvas: Pixels, picture: Pixels, rng: Generator) -> Pixels:
+    """`picture` nearly facing the camera, and nearly filling the frame."""
+    size = np.array(canvas.shape[1::-1])
+    drawn = canvas.copy()
+    quad = camera.tilted(picture, rng, 25, 15) * rng.uniform(0.55, 0.85) * size[1]
+    camera.paste(drawn, picture, quad + size / 2)
+    return drawn
+
+
+def in_the_middle(
+    backdrop: Pixels, picture: Pixels, mask: Pixels, share: float, rng: Generator
+) -> Pixels:
+    """A product as a studio places it: never twice quite the same."""
+    size = np.array(backdrop.shape[1::-1])
+    drawn = backdrop.copy()
+    quad = camera.tilted(picture, rng, 20, 30) * share * size[0]
+    camera.paste(drawn, picture, quad + size * rng.normal(0.5, 0.04, 2), mask)
+    return drawn
+
+
+def by_night(scene: Pixels, rng: Generator) -> Pixels:
+    """Lit by a few lamps, with a dark sky. A camera then gives noise, blur and little colour."""
+    values = scene / np.float32(255)
+    brightness = cv2.GaussianBlur(values.mean(axis=2), (0, 0), 4)
+    daylight = np.interp(brightness, (0.5, 0.8), (1, rng.uniform(0.05, 0.5)))
+    lamps = np.exp(camera.smooth_field(rng, scene.shape, 6) * rng.uniform(0.5, 1.1) - 0.9)
+    colour = rng.choice([0, 0.4]) * (values - values.mean(axis=2, keepdims=True))
+    lit = (values.mean(axis=2, keepdims=True) + colour) * (daylight * lamps)[..., None]
+    dark = np.asarray((lit * 255).clip(0, 255), np.uint8)
+    for spot in rng.integers(0, scene.shape[1::-1], (rng.integers(0, 8), 2)).tolist():
+        cv2.circle(dark, spot, int(rng.integers(2, 9)), (255, 250, 230), cv2.FILLED, cv2.LINE_AA)
+    return camera.photographed(camera.bent(dark, rng, log_uniform(rng, 0.005, 0.03), 8), rng, 1.8)
+
+
+def negative_of(photo: Pixels, rng: Generator) -> Pixels:
+    """A scan of the film, which may have an orange base."""
+    height, width = photo.shape[:2]
+    window = (
+        _window(photo, rng, width, height, rng.uniform(0.85, 1), 3) if rng.random() < 0.5 else photo
+    )
+    base = np.array([0.9, 0.55, 0.3]) if rng.random() < 0.5 else 1
+    contrast = rng.uniform(0.4, 1)
+    return np.asarray((255 - contrast * window) * base, np.uint8)
+
+
 def solid_on(ground: Pixels, picture: Pixels, mask: Pixels, rng: Generator) -> Pixels:
     """A view of a rounded object, whose surface shifts from one view to the next."""
     table = _window(ground, rng, 480, 360, rng.uniform(0.55, 0.9), 180)

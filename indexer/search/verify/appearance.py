@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from indexer.search.verify import outlines
 from indexer.search.verify.colours import COLOUR_CELL, colour_gaps
 from indexer.search.verify.geometry import Alignment, jacobian
 from indexer.search.verify.pictures import Bitmap
@@ -40,6 +41,7 @@ class Appearance:
     colour_gap: float = 0.0  # the mean difference in colour that light cannot explain
     print_gap: float = 0.0  # the same, where the patterns agree
     colour_lost: float = 0.0  # 1 if only one of the two is grey or sepia
+    pixels: int = 0  # that were compared. A small part of a thumbnail has too few to tell much
 
 
 def compare(query: Bitmap, candidate: Bitmap, alignment: Alignment, region: Floats) -> Appearance:
@@ -59,6 +61,7 @@ def compare(query: Bitmap, candidate: Bitmap, alignment: Alignment, region: Floa
         1 - float(disagreeing.max()),
         float(((correlation > 0.7) * texture).sum()),
         *colour_gaps(ours, theirs, inside, agreeing.clip(0) ** 2),
+        pixels=round(min(outlines.area(region) * candidate.resolution**2, CANVAS_AREA)),
     )
 
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from indexer.search.types import Outline
 from indexer.search.verify.geometry import Alignment, Array, project
+from indexer.search.verify.match import Outline
 from model.features.pyramid import Floats
 
 # Perspective is not followed to where it shrinks things this much more than at the matches.
@@ -21,6 +21,8 @@ def area(outline: Floats) -> float:
 
 
 def intersection(first: Floats, second: Floats) -> Floats:
+    if min(len(first), len(second)) < 3:
+        return first[:0]
     _, corners = cv2.intersectConvexConvex(first, second)
     return np.asarray([] if corners is None else corners, np.float32).reshape(-1, 2)
 
@@ -30,13 +32,28 @@ def overlap(first: Floats, second: Floats) -> float:
     return area(intersection(first, second)) / max(min(area(first), area(second)), 1e-9)
 
 
+def similarity(first: Floats, second: Floats) -> float:
+    """The intersection over the union."""
+    common = area(intersection(first, second))
+    return common / max(area(first) + area(second) - common, 1e-9)
+
+
+def distance(outline: Floats, point: tuple[float, float]) -> float:
+    """From a point to an outline, or 0 if it lies inside."""
+    return max(-cv2.pointPolygonTest(outline, point, measureDist=True), 0)
+
+
+def seen_through(homography: Array, outline: Floats, points: Floats) -> Floats:
+    """Where a homography, found at `points`, takes an outline, as far as perspective allows."""
+    depth = homography[2] / (homography[2] @ [*points.mean(axis=0), 1])
+    near_side = _cut(outline, depth - [0, 0, 1 / HORIZON])
+    return project(homography, near_side) if len(near_side) >= 3 else near_side[:0]
+
+
 def shared_region(alignment: Alignment, in_query: Floats, in_candidate: Floats) -> Floats:
     """The part of the outline `in_candidate` that the outline `in_query` also shows."""
-    homography = alignment.homography
-    depth = homography[2] / (homography[2] @ [*alignment.query_points.mean(axis=0), 1])
-    near_side = _cut(in_query, depth - [0, 0, 1 / HORIZON])
-    if len(near_side) >= 3:
-        moved = project(homography, near_side)
+    moved = seen_through(alignment.homography, in_query, alignment.query_points)
+    if len(moved):
         low = in_candidate.min(axis=0)
         high = in_candidate.max(axis=0)
         # A frame that only just crosses an edge keeps its four corners.

@@ -10,7 +10,7 @@ from indexer.search.verify.geometry import Array
 from model.features.foreground import foreground
 from model.features.local import LocalFeatures, Size, extract
 from model.features.pyramid import Floats
-from model.features.stored import STORED_VIEW, Codes, points_of
+from model.features.stored import Codes, points_of, stored_view
 from model.imaging import Pixels
 from model.lazy import lazy
 
@@ -44,6 +44,13 @@ class Bitmap:
         drawn = cv2.warpPerspective(source, matrix, canvas, borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(drawn, np.uint8)
 
+    def inverted(self) -> "Bitmap":
+        """The print of a negative. It is grey, since the film's own tint is not known."""
+        grey = cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
+        dark, light = np.percentile(grey[::4, ::4], (0.5, 99.5))
+        levels = np.interp(np.arange(256), (dark, light + 1), (255, 0)).astype(np.uint8)
+        return Bitmap(np.dstack([np.asarray(cv2.LUT(grey, levels), np.uint8)] * 3), self.size)
+
     def _reduced(self, half_octaves: int) -> Pixels:
         if half_octaves not in self._reductions:
             shape = np.array(self.pixels.shape[1::-1]) * 0.5 ** (half_octaves / 2)
@@ -59,10 +66,16 @@ class Described:
     """A picture's local features, and its pixels, which most candidates never need."""
 
     def __init__(
-        self, features: LocalFeatures, load: Callable[[], Bitmap], *, is_mirrored: bool = False
+        self,
+        features: LocalFeatures,
+        load: Callable[[], Bitmap],
+        *,
+        is_mirrored: bool = False,
+        is_inverted: bool = False,
     ) -> None:
         self.features = features
         self.is_mirrored = is_mirrored
+        self.is_inverted = is_inverted
         self._load = load
 
     @classmethod
@@ -75,7 +88,7 @@ class Described:
                 Codes.from_points(points).features(size), lambda: decoded_thumbnail(thumbnail, size)
             )
         bitmap = decoded_thumbnail(thumbnail, size)
-        return cls(extract(bitmap.pixels, size, STORED_VIEW), lambda: bitmap)
+        return cls(extract(bitmap.pixels, size, stored_view(size)), lambda: bitmap)
 
     @lazy
     def bitmap(self) -> Bitmap:
@@ -86,7 +99,9 @@ class Described:
         def flipped() -> Bitmap:
             return Bitmap(np.asarray(cv2.flip(self.bitmap.pixels, 1), np.uint8), self.bitmap.size)
 
-        return Described(self.features.mirrored(), flipped, is_mirrored=True)
+        return Described(
+            self.features.mirrored(), flipped, is_mirrored=True, is_inverted=self.is_inverted
+        )
 
 
 def decoded_thumbnail(thumbnail: bytes, size: Size) -> Bitmap:

@@ -9,7 +9,7 @@ rebuilt; they can only propose a candidate, which is then looked up in the store
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,9 +42,9 @@ class LocalIndex:
         self._is_loaded = False
         self._counted = time.monotonic()
 
-    def vote(self, query: LocalFeatures, among: Ids | None = None) -> tuple[Ids, Weights]:
+    def vote(self, query: LocalFeatures, without: Sequence[int] = ()) -> tuple[Ids, Weights]:
         """The images that share features with `query`, best first. Some may have been deleted."""
-        return vote(self.current(), query, among)
+        return vote(self.current(), query, without)
 
     def current(self) -> InvertedLists:
         """The lists, with every batch committed before this call.

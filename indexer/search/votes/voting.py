@@ -59,8 +59,11 @@ class _Neighbours:
     angles: Cells
 
 
-def vote(lists: InvertedLists, query: LocalFeatures, among: Ids | None) -> tuple[Ids, Weights]:
-    """The images that got any vote, best first, and their votes."""
+def vote(lists: InvertedLists, query: LocalFeatures, without: Sequence[int]) -> tuple[Ids, Weights]:
+    """The images that got any vote, best first, and their votes.
+
+    The images in `without` count as absent, so they take no votes from the others.
+    """
     rows, cells = _probes(lists, query)
     if not len(rows):
         return np.empty(0, np.int64), np.empty(0)
@@ -70,10 +73,10 @@ def vote(lists: InvertedLists, query: LocalFeatures, among: Ids | None) -> tuple
         for number, segment in enumerate(lists.segments)
     ]
     found = _Neighbours(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
-    weights = _weights(found)
-    if among is not None:
-        weights[~np.isin(found.ids, among)] = 0
-    return _best_bins(found, weights, query)
+    if without:
+        is_present = ~np.isin(found.ids, without)
+        found = _Neighbours(*(column[is_present] for column in vars(found).values()))
+    return _best_bins(found, _weights(found), query)
 
 
 def _probes(lists: InvertedLists, query: LocalFeatures) -> tuple[Rows, Cells]:

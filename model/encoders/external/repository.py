@@ -26,11 +26,11 @@ class Repository:
     sha256: str  # of the weights and the settings
 
     @classmethod
-    def on_hub(cls, name: str) -> Self:
-        """Download the latest revision, unless it is in Hugging Face's cache."""
+    def on_hub(cls, name: str, revision: str | None = None) -> Self:
+        """Download that revision or the latest, unless it is in Hugging Face's cache."""
         if not _REPOSITORY.fullmatch(name):
             raise InvalidInput(f"Write a repository as hf:ORG/NAME, not hf:{name}.")
-        folder = _download(name, None)
+        folder = (revision and _cached(name, revision)) or _download(name, revision)
         return cls(name, folder.name, _digest(folder))
 
     @classmethod

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 NAME = "siglip2"
 REPOSITORY = "google/siglip2-base-patch16-224"
+REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"  # the one that the score is fitted to
 # Of its files. A copy in any folder is recognised by this, and runs without transformers.
 SHA256 = "d262ab5d63363ef71326098c6f12cc237b08bf821edc148b88a8530762e7d73f"
 SIDE = 224

@@ -23,8 +23,8 @@ def query(seed):
     return extract(np.asarray(image), image.size, View(80_000, 300))
 
 
-def best(index, seed, among=None):
-    return index.vote(query(seed), among)[0][0]
+def best(index, seed):
+    return index.vote(query(seed))[0][0]
 
 
 def files(folder):
@@ -37,14 +37,14 @@ def table(either, place):
         yield store.keypoints
 
 
-def test_it_sees_what_another_connection_adds_replaces_and_filters(either, table, tmp_path):
+def test_it_sees_what_another_connection_adds_and_replaces(either, table, tmp_path):
     index = LocalIndex(table, tmp_path / "lists")
     assert len(index.vote(query(0))[0]) == 0
     ids = [either.add(jpeg(seed), str(seed)).image.id for seed in range(4)]
     assert [best(index, seed) for seed in range(4)] == ids
     either.add(jpeg(9), "1", replace=True)
     assert best(index, 9) == ids[1]
-    assert set(index.vote(query(0), np.array(ids[2:]))[0]) <= set(ids[2:])
+    assert ids[0] not in index.vote(query(0), without=ids[:1])[0]
     assert files(tmp_path / "lists") == []
 
 

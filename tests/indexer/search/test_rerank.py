@@ -75,7 +75,7 @@ def test_every_result_has_a_confidence_and_scores_stay_cosines(shelf):
     assert confidences == sorted(confidences, reverse=True)
     assert confidences[0] > 0.99
     assert confidences[1] < 0.5
-    assert all((hit.match is None) == (hit.unchecked is not None) for hit in hits)
+    assert all(hit.match is not None for hit in hits)
 
 
 def test_every_true_match_up_to_k_is_checked(collection):

@@ -107,7 +107,9 @@ def test_batches_and_groups(store):
     search = search_of(store)
     among = np.arange(2, COUNT, 7)
     for count in 3, 40:
-        found = search.searcher.nearest(VECTORS[COUNT : COUNT + count], 5, among + 1, exact=True)
+        found = search.searcher.neighbours.nearest(
+            VECTORS[COUNT : COUNT + count], 5, among + 1, exact=True
+        )
         assert [[hit.image.id - 1 for hit in hits] for hits in found] == [
             brute_force(row, among, 5) for row in range(COUNT, COUNT + count)
         ]
