@@ -15,9 +15,9 @@ from benchmarks.common import arguments, row, timed
 from benchmarks.harness.processes import serving, ticnn
 from benchmarks.scale import grow, made_descriptors, real_descriptors
 from benchmarks.snapshot_test import SETS, ask, first_places, snapshots, sources
+from indexer.backends.connecting import open_store
 from indexer.collection import Collection
 from indexer.execution.threads import chunks, in_parallel
-from indexer.store.store import Store
 from model.catalogue import load_model
 from model.features.stored import STORED_VIEW, Codes, points_of, stored_features
 from model.imaging import Decoder
@@ -32,7 +32,7 @@ def real_codes(data):
 
 def add_features(directory, real):
     rng = np.random.default_rng(0)
-    with closing(Store(directory, load_model)) as store:
+    with closing(open_store(directory, load_model)) as store:
         for ids in chunks(store.keypoints.missing().tolist(), 2000):
             shape = (len(ids), STORED_VIEW.points)
             picked = rng.integers(len(real.words), size=shape)

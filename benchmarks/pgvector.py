@@ -15,10 +15,10 @@ from benchmarks.common import arguments, latencies, photos, row, timed
 from benchmarks.harness.postgres import running_postgres
 from benchmarks.harness.processes import serving, ticnn, ticnn_json
 from benchmarks.scale import grow, made_descriptors, real_descriptors
+from indexer.backends.connecting import open_store
 from indexer.collection import Collection
 from indexer.execution.threads import chunks
 from indexer.records import Content
-from indexer.store.store import Store
 from model.catalogue import load_model
 from ticnn.types.filters import Filter
 from ticnn.types.search_options import SearchOptions
@@ -28,7 +28,7 @@ WRITES = 1000
 
 def label(directory):
     """Give filters something to keep: a tenth of the images, and one in a thousand."""
-    with closing(Store(directory, load_model)) as store, store.transaction():
+    with closing(open_store(directory, load_model)) as store, store.transaction():
         for image_id in range(10, store.state().images + 1, 10):
             store.edits.set_metadata(image_id, {"tenth": True, "thousandth": image_id % 1000 == 0})
 
@@ -64,7 +64,7 @@ def write_rate(place, descriptors):
     """Images a second that the store takes, in commits of a job's size."""
 
     def write():
-        with closing(Store(place, load_model)) as store:
+        with closing(open_store(place, load_model)) as store:
             for batch in chunks(enumerate(descriptors), 50):
                 with store.transaction():
                     for number, descriptor in batch:

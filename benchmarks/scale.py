@@ -16,9 +16,9 @@ import psutil
 
 from benchmarks.common import PlainLoop, arguments, latencies, photos, row, timed
 from benchmarks.harness.processes import COMMAND, environment, serving, ticnn, ticnn_json
+from indexer.backends.connecting import open_store
 from indexer.execution.threads import chunks, in_parallel
 from indexer.records import Content, Origin
-from indexer.store.store import Store
 from model.catalogue import load_model
 from model.descriptor import describe
 from model.imaging import Decoder
@@ -57,7 +57,7 @@ def made_descriptors(real):
 
 
 def grow(directory, blocks, size):
-    store = Store(directory, load_model)
+    store = open_store(directory, load_model)
     source = store.sources.register(b"/made", "made", "made").id
     while (have := store.state().images) < size:
         with store.transaction():
@@ -107,7 +107,10 @@ def serve(directory, files, size):
 
 
 def against_flat(directory, files, size, query, found):
-    store, flat, ids, model = Store(directory, load_model), faiss.IndexFlatL2(512), [], load_model()
+    store = open_store(directory, load_model)
+    flat = faiss.IndexFlatL2(512)
+    ids = []
+    model = load_model()
     for page, descriptors in store.descriptors(store.models.active()).pages():
         flat.add(descriptors)
         ids.append(page)

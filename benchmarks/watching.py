@@ -10,9 +10,9 @@ import psutil
 
 from benchmarks.common import arguments, latencies, row, timed
 from benchmarks.harness.processes import serving, wait_for
+from indexer.backends.connecting import open_store
 from indexer.execution.threads import chunks
 from indexer.store.lookups import index_names
-from indexer.store.store import Store
 from model.catalogue import load_model
 from ticnn.types.filters import Filter
 
@@ -56,7 +56,7 @@ def contains():
     names = {
         n: f"archive/{1990 + n % 35}/{places[n % 10]}/IMG_{n:07}.jpg" for n in range(1, NAMES + 1)
     }
-    with TemporaryDirectory() as scratch, closing(Store(scratch, load_model)) as store:
+    with TemporaryDirectory() as scratch, closing(open_store(scratch, load_model)) as store:
         with store.database.write() as db:
             db.executemany(insert, names.items())
             index_names(store.database, names)

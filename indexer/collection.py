@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -20,7 +20,6 @@ from indexer.duplicates.finder import ANY_SCORE, DuplicateFinder, Duplicates
 from indexer.duplicates.moving import Mover
 from indexer.duplicates.verdicts import Comparison
 from indexer.evaluation.cases import QuerySets
-from indexer.evaluation.result import Evaluation
 from indexer.evaluation.run import EvaluationOptions, Evaluator
 from indexer.execution.timing import Stages
 from indexer.ingest.downloads import Downloads
@@ -30,13 +29,8 @@ from indexer.ingest.restore import RestoreResult, restore
 from indexer.ingest.schedule import Schedule
 from indexer.ingest.uploads import Added, store_upload
 from indexer.ingest.watching import Watcher
-from indexer.maintenance.check import CheckResult, check_collection
-from indexer.maintenance.description import (
-    Description,
-    SourceInfo,
-    describe_collection,
-    list_sources,
-)
+from indexer.maintenance.check import check_collection
+from indexer.maintenance.description import describe_collection, list_sources
 from indexer.maintenance.models import ModelManager
 from indexer.maintenance.removal import exclude_images, forget_source
 from indexer.records import Image, ModelInfo, RemovedImage
@@ -46,7 +40,7 @@ from indexer.search.query_builder import QueryBuilder
 from indexer.search.types import Detection, Hit, Query
 from indexer.search.votes.loader import LocalIndexLoader
 from indexer.sources.originals import Originals
-from indexer.store.lookups import MOST_VALUES, FieldSummary, summarise_fields
+from indexer.store.lookups import MOST_VALUES, summarise_fields
 from indexer.store.place import Place, place_of
 from indexer.store.preferences import WITHOUT_ENDING
 from indexer.store.spelling import spelling_warnings
@@ -56,7 +50,9 @@ from model.embedder import Embedder
 from model.encoders.external.python_object import ImageEncoder
 from model.imaging import Box, Decoder
 from model.runtime import Compute
+from ticnn.types.description import CheckResult, Description, FieldSummary, SourceInfo
 from ticnn.types.errors import Conflict, InvalidInput, ModelChanged, NotFound
+from ticnn.types.evaluation import Evaluation
 from ticnn.types.filters import Filter
 from ticnn.types.job_options import JobOptions
 from ticnn.types.job_result import JobResult
@@ -176,6 +172,10 @@ class Collection:
 
     def checkpoint(self) -> Checkpoint:
         return self._loaded.run(lambda parts: self._loaded.checkpoint(parts.model))
+
+    def transaction(self) -> AbstractContextManager[object]:
+        """Every change that this thread makes inside is committed together."""
+        return self._store.transaction()
 
     # Images
 

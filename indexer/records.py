@@ -9,19 +9,18 @@ from numpy.typing import NDArray
 
 from model.descriptor import Descriptors
 from model.encoders import external
+from ticnn.types.description import ModelFacts
 from ticnn.types.metadata import Metadata, with_facts
 
 Ids = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class ModelInfo:
-    generation: int
-    name: str
-    architecture: str
-    input_size: int
-    dimensions: int
-    fingerprint: str
+class ModelInfo(ModelFacts):
+    """A stored model, and what follows from its architecture."""
+
+    def facts(self) -> ModelFacts:
+        return ModelFacts(**vars(self))
 
     @property
     def is_external(self) -> bool:

@@ -1,5 +1,6 @@
-"""Finding picture files, and writing a file so that it is whole or absent."""
+"""Finding and hashing files, and writing a file so that it is whole or absent."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Callable, Iterator
@@ -87,3 +88,11 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def digest_of(file: bytes | Path) -> bytes:
+    """The SHA-256 of these bytes, or of the file at this path."""
+    if isinstance(file, bytes):
+        return hashlib.sha256(file).digest()
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()

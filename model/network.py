@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from model.checkpoint import Checkpoint, Weights, is_batch_counter
 from model.encoders import find_encoder
 from model.layers.whitening import Whitening
-from model.runtime import DEVICES
-from model.runtime.gpu import gpu_works, require_gpu
 from ticnn.types.errors import ModelError, unknown_choice
 
 
@@ -87,11 +85,3 @@ def stages_of(backbone: nn.Module) -> list[nn.Module]:
 def map_stages(backbone: nn.Module) -> int:
     """How many stages put out maps that can be warped. A whitening layer puts out one vector."""
     return sum(not isinstance(stage, Whitening) for stage in stages_of(backbone))
-
-
-def torch_device(name: str) -> torch.device:
-    if name not in DEVICES:
-        raise unknown_choice("device", name, DEVICES)
-    if name == "cuda":
-        require_gpu()
-    return torch.device("cuda" if name != "cpu" and gpu_works() else "cpu")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+import ticnn
 from benchmarks.harness.postgres import is_installed, running_postgres
 from indexer.collection import Collection
 from model.checkpoint import Checkpoint
@@ -22,12 +23,33 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-SLOW_FILES = "test_evaluation.py", "test_scores.py", "test_cluster.py", "test_schema.py"
+FIRST_FILES = "test_accuracy.py", "test_cluster.py", "test_schema.py", "test_evaluation.py"
 
 
 def pytest_collection_modifyitems(items):
-    """The slow files start first, so that parallel processes end together."""
-    items.sort(key=lambda item: item.path.name not in SLOW_FILES)
+    """Accuracy comes first, and then the slow files, so that parallel processes end together."""
+    ranks = {name: rank for rank, name in enumerate(FIRST_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
+
+
+def failed_if_skipped_in_ci(report):
+    """Continuous integration has all that a test may need, except a GPU."""
+    if report.skipped and os.environ.get("CI") == "true":
+        reason = report.longrepr[-1]
+        if "GPU" not in reason:
+            report.outcome = "failed"
+            report.longrepr = f"With CI=true, only a test about a GPU may be skipped. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return failed_if_skipped_in_ci((yield))
 
 
 def pytest_collection_finish():
@@ -95,6 +117,13 @@ def other_model(tmp_path_factory):
 @pytest.fixture
 def collection(tmp_path, small_model):
     with Collection(tmp_path / "collection", model=small_model) as opened:
+        yield opened
+
+
+@pytest.fixture
+def public(tmp_path, small_model):
+    """A collection as a user of the library opens it."""
+    with ticnn.Collection(tmp_path / "collection", model=small_model, warn=False) as opened:
         yield opened
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
 from itertools import chain
 from pathlib import Path
@@ -15,17 +16,18 @@ from packaging.requirements import Requirement
 from service.api.app import create_app
 from service.settings import Settings
 from tests.support.paths import ROOT
+from tests.support.pictures import write
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("model/weights/*.md")]
 
 
-def test_every_setting_and_route_is_documented(collection):
+def test_every_setting_and_route_is_documented(public):
     operations, api = ((ROOT / "docs" / name).read_text() for name in ("operations.md", "api.md"))
     assert [
         name for name in Settings.model_fields if f"`TICNN_{name.upper()}`" not in operations
     ] == []
     assert [
-        path for path in create_app(collection, Settings()).openapi()["paths"] if path not in api
+        path for path in create_app(public, Settings()).openapi()["paths"] if path not in api
     ] == []
 
 
@@ -93,3 +95,20 @@ def test_compose_puts_two_replicas_of_one_database_behind_the_proxy():
     config = Path(proxy["volumes"][0]["source"]).read_text()
     assert f"listen {proxy['ports'][0]['target']};" in config
     assert "server replica:8000 " in config
+
+
+def test_in_continuous_integration_only_a_gpu_excuses_a_skip(tmp_path):
+    files = {
+        "test_module.py": b"import pytest\npytest.importorskip('absent')",
+        "test_gpu.py": b"import pytest\ndef test(): pytest.skip('needs an NVIDIA GPU')",
+        "test_browser.py": b"import pytest\ndef test(): pytest.skip('needs Chromium')",
+    }
+    options = "-p", "tests.conftest", "--continue-on-collection-errors"
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", *options, write(tmp_path, files)],
+        cwd=ROOT,
+        env=os.environ | {"CI": "true"},
+        capture_output=True,
+        text=True,
+    )
+    assert "1 failed, 1 skipped, 1 error" in done.stdout

@@ -40,16 +40,16 @@ _MODULES = {
     "ChangedNames": "ticnn.types.images",
     "Client": "ticnn.client",
     "Collection": "ticnn.collection",
-    "Description": "ticnn.indexer_types",
+    "Description": "ticnn.types.description",
     "Descriptors": "ticnn.types.descriptors",
     "Detection": "ticnn.types.results",
     "Detections": "ticnn.types.results",
     "DuplicateGroup": "ticnn.types.duplicates",
     "DuplicateMember": "ticnn.types.duplicates",
-    "Evaluation": "ticnn.indexer_types",
-    "EvaluationState": "ticnn.indexer_types",
+    "Evaluation": "ticnn.types.evaluation",
+    "EvaluationState": "ticnn.types.serving",
     "ExcludedImage": "ticnn.types.images",
-    "FieldSummary": "ticnn.indexer_types",
+    "FieldSummary": "ticnn.types.description",
     "Image": "ticnn.types.images",
     "ImageEncoder": "model.encoders.external.python_object",
     "IndexOptions": "indexer.backends.index_options",
@@ -57,12 +57,12 @@ _MODULES = {
     "JobResult": "ticnn.types.job_result",
     "JobState": "ticnn.types.serving",
     "Limits": "ticnn.types.limits",
-    "ModelState": "ticnn.indexer_types",
+    "ModelState": "ticnn.types.description",
     "Permissions": "ticnn.types.serving",
     "Progress": "ticnn.types.progress",
     "Result": "ticnn.types.results",
     "Results": "ticnn.types.results",
-    "SourceInfo": "ticnn.indexer_types",
+    "SourceInfo": "ticnn.types.description",
 }
 
 if TYPE_CHECKING:
@@ -70,23 +70,17 @@ if TYPE_CHECKING:
     from model.encoders.external.python_object import ImageEncoder
     from ticnn.client import Client
     from ticnn.collection import Collection
-    from ticnn.indexer_types import (
-        Description,
-        Evaluation,
-        EvaluationState,
-        FieldSummary,
-        ModelState,
-        SourceInfo,
-    )
     from ticnn.jobs import Job
+    from ticnn.types.description import Description, FieldSummary, ModelState, SourceInfo
     from ticnn.types.descriptors import Descriptors
     from ticnn.types.duplicates import DuplicateGroup, DuplicateMember
+    from ticnn.types.evaluation import Evaluation
     from ticnn.types.images import ChangedNames, ExcludedImage, Image
     from ticnn.types.job_result import JobResult
     from ticnn.types.limits import Limits
     from ticnn.types.progress import Progress
     from ticnn.types.results import Detection, Detections, Result, Results
-    from ticnn.types.serving import JobState, Permissions
+    from ticnn.types.serving import EvaluationState, JobState, Permissions
 else:  # hidden from type checkers, which would otherwise accept any name
 
     def __getattr__(name: str) -> object:
@@ -94,7 +88,7 @@ else:  # hidden from type checkers, which would otherwise accept any name
             return import_module("importlib.metadata").version("ticnn")
         if name not in _MODULES:
             raise AttributeError(f"module 'ticnn' has no attribute {name!r}")
-        if name == "Collection" or _MODULES[name].startswith(("indexer", "model", "ticnn.indexer")):
+        if name == "Collection" or _MODULES[name].startswith(("indexer", "model")):
             import_module("ticnn.clashes").refuse_clashes("model", "indexer")
         globals()[name] = getattr(import_module(_MODULES[name]), name)
         return globals()[name]

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from importlib import import_module
 from typing import Any, Self, SupportsFloat, SupportsIndex
 from urllib.parse import quote
 
@@ -28,19 +27,21 @@ from ticnn.arguments import (
     whole_number,
 )
 from ticnn.connection import Connection, parsed
-from ticnn.environment import chosen, evaluation_rerank
 from ticnn.jobs import Job
 from ticnn.keywords import lists_options
 from ticnn.pictures import Picture, file_bytes, upload_name
 from ticnn.searches import Searches, SearchKind, Subject
+from ticnn.types.description import Description, FieldSummary, ModelState, SourceInfo
 from ticnn.types.descriptors import Descriptors
 from ticnn.types.duplicates import DuplicateGroup
+from ticnn.types.environment import chosen, evaluation_rerank
 from ticnn.types.errors import InvalidInput, Problem
+from ticnn.types.evaluation import Evaluation
 from ticnn.types.images import ChangedNames, ExcludedImage, Image
 from ticnn.types.job_parameters import SERVER_JOB_PARAMETERS
 from ticnn.types.job_result import JobResult
 from ticnn.types.results import Detection, Detections, Result, Results
-from ticnn.types.serving import JobState, Permissions, TaskProgress
+from ticnn.types.serving import EvaluationState, JobState, Permissions, TaskProgress
 from ticnn.warning import joined, unused_names, warn_caller
 
 PAGE_SIZE = 1000  # the most that the API gives
@@ -131,9 +132,10 @@ class Client(Searches):
 
     def evaluate(
         self, protocol: PathLike = "ukbench", *, progress: Reporter | None = None, **options: Any
-    ) -> Any:
+    ) -> Evaluation:
         """Score the search, and wait for the `Evaluation`. See `Collection.evaluate`."""
-        return self.start_evaluation(protocol, **options).wait(progress=progress)
+        result: Evaluation = self.start_evaluation(protocol, **options).wait(progress=progress)
+        return result
 
     # Adding and removing
 
@@ -234,10 +236,10 @@ class Client(Searches):
             if len(images) >= page["total"]:
                 return images
 
-    def sources(self) -> list[Any]:
+    def sources(self) -> list[SourceInfo]:
         """The folders and archives that have been indexed: `name`, `location` and `images`."""
         listed = self._ask("GET", "/v1/sources")["sources"]
-        return [parsed(_public("SourceInfo"), source) for source in listed]
+        return [parsed(SourceInfo, source) for source in listed]
 
     def remove_source(self, name: str) -> int:
         """Forget a source and its images, and return their number. No file is touched."""
@@ -245,10 +247,10 @@ class Client(Searches):
 
     # Models
 
-    def models(self) -> list[Any]:
+    def models(self) -> list[ModelState]:
         """The default model and then the others: `name`, `dimensions`, `text` and `images`."""
         listed = self._ask("GET", "/v1/models")["models"]
-        return [parsed(_public("ModelState"), model) for model in listed]
+        return [parsed(ModelState, model) for model in listed]
 
     def add_model(
         self, model: PathLike, *, use_thumbnails: bool = False, progress: Reporter | None = None
@@ -348,10 +350,10 @@ class Client(Searches):
                 return
             params["after"] = page["next"]
 
-    def fields(self, values: SupportsIndex = 20) -> list[Any]:
+    def fields(self, values: SupportsIndex = 20) -> list[FieldSummary]:
         """What a filter can name: each field's `name`, `images` and `common` values."""
         listed = self._ask("GET", "/v1/fields", params=_parameters(values=values))["fields"]
-        return [parsed(_public("FieldSummary"), field) for field in listed]
+        return [parsed(FieldSummary, field) for field in listed]
 
     def thumbnail(self, image: ImageOrId) -> bytes:
         """An upright JPEG of at most 256 pixels a side."""
@@ -369,9 +371,9 @@ class Client(Searches):
         """The bytes of the image's file."""
         return self._connection.send("GET", f"{_route(image)}/file").content
 
-    def describe(self) -> Any:
+    def describe(self) -> Description:
         """The count of images, the sources, the model, the indexes and the device."""
-        return parsed(_public("Description"), self._ask("GET", "/v1/collection"))
+        return parsed(Description, self._ask("GET", "/v1/collection"))
 
     def access(self) -> Permissions:
         """The kind of `key` in use, whether it `can_write`, and the `roots` that jobs may read."""
@@ -392,7 +394,7 @@ class Client(Searches):
         """As `evaluate`, but return at once."""
         rerank = evaluation_rerank(options.get("rerank"), chosen("rerank"))
         body = _body(options | {"protocol": protocol, "rerank": rerank})
-        state = parsed(_public("EvaluationState"), self._ask("POST", EVALUATIONS, json=body))
+        state = parsed(EvaluationState, self._ask("POST", EVALUATIONS, json=body))
         return Job(self._connection, EVALUATIONS, state)
 
     def job(self, job_id: SupportsIndex) -> Job:
@@ -449,11 +451,6 @@ class Client(Searches):
 
     def _job(self, state: dict[str, Any]) -> Job:
         return Job(self._connection, JOBS, parsed(JobState, state))
-
-
-def _public(name: str) -> Any:
-    """A class that the indexer declares. It is looked up late, so that the rest works without."""
-    return getattr(import_module("ticnn"), name)
 
 
 def _changed_names(answer: dict[str, Any]) -> ChangedNames:

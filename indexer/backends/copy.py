@@ -6,12 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
-from indexer.backends.connecting import connect
 from indexer.store.backend import Backend
 from indexer.store.descriptors import Packed
 from indexer.store.images import file_facts
 from indexer.store.lookups import index_fields, index_names
-from indexer.store.place import Place
 from indexer.store.tasks import OPEN
 from ticnn.types.errors import Conflict
 from ticnn.types.metadata import with_facts
@@ -48,9 +46,9 @@ COLUMNS = {
 }
 
 
-def copy_rows(source: Backend, place: Place, report: Reporter) -> int:
-    """Write one snapshot of `source` in one commit, and return its count of images."""
-    with closing(connect(place)) as target, source.read(), target.migrating():
+def copy_rows(source: Backend, target: Backend, report: Reporter) -> int:
+    """Write one snapshot of `source` in one commit, close `target`, and count the images."""
+    with closing(target), source.read(), target.migrating():
         return _Copy(source, target).run(report)
 
 

@@ -1,21 +1,13 @@
 """What search asks of an index."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol
 
 from indexer.records import Ids
 from indexer.store.descriptors import DescriptorTable
 from model.descriptor import Descriptors
+from ticnn.types.description import IndexInfo
 from ticnn.types.filters import Filter
-
-
-@dataclass(frozen=True)
-class IndexInfo:
-    type: str  # a FAISS factory string, or pgvector's HNSW
-    device: str
-    recall_at_10: float  # against exact search, measured when the index was built
-    effort: int | None  # the search width, nprobe or efSearch; None for exact search
 
 
 class Index(Protocol):

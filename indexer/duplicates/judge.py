@@ -104,8 +104,7 @@ class Judge:
     def _open(self, keyed: "_Keyed") -> Opened:
         image = keyed.image
         try:
-            data = self._originals.read(image)
-            return Opened(self._decoder, data, image.width, image.height)
+            return Opened(self._decoder, self._originals.load(image), image.width, image.height)
         except (NotFound, BadImage, TooLarge) as error:
             raise Unreadable(Problem(image.name, str(error))) from error
 

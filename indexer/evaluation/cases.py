@@ -26,7 +26,6 @@ from ticnn.types.errors import (
     SourceError,
     TooLarge,
 )
-from ticnn.types.filters import Filter
 from ticnn.types.limits import Limits
 
 EDIT_SIDE = 512
@@ -78,7 +77,7 @@ class QuerySets:
 
     def stored(self, protocol: str) -> QuerySet:
         images = self._images
-        truth = ground_truth(protocol, images.names())
+        truth = ground_truth(protocol, images.names(with_missing=False))
         if not truth.queries:
             raise _no_truth(protocol)
         members = _members(truth)
@@ -106,7 +105,7 @@ class QuerySets:
         folder = source.path
         skipped: list[Problem] = []
         outside, names = outside_photos(source, skipped)
-        everything = chain(self._images.names(), names.items())
+        everything = chain(self._images.names(with_missing=False), names.items())
         truth = ground_truth(protocol, everything, whole_groups=False)
         groups = {key: truth.groups.pop(key, None) for key in outside}
         members = _members(truth)
@@ -142,15 +141,15 @@ class QuerySets:
     def picture_of(self, file: Entry | Image, box: Box | None = None) -> Picture:
         """An outside photo or a stored image, or a box in it, at a size for showing."""
         if isinstance(file, Image):
-            picture = self._decoder.decode(self._originals.read(file), EDIT_SIDE, part=file.part)
+            picture = self._decoder.decode(self._originals.load(file), EDIT_SIDE, part=file.part)
         else:
-            picture = self._decoder.decode(file.load(self._limits), EDIT_SIDE)
+            picture = self._decoder.decode(file.for_decoder(self._limits), EDIT_SIDE)
         return picture.crop(box.within(picture.width, picture.height)) if box else picture
 
     def edited(self, sample: int) -> QuerySet:
         """Every edit of a seeded sample of the collection. A copy's target is its own original."""
         images = self._images
-        chosen = np.random.default_rng(0).permutation(images.ids(Filter()))[:sample]
+        chosen = np.random.default_rng(0).permutation(images.present())[:sample]
         if not len(chosen):
             raise Conflict("The collection is empty. Index some photos first.")
         truth = Truth(groups={image_id: str(image_id) for image_id in chosen.tolist()})
@@ -218,7 +217,7 @@ def outside_photos(
 def identical_to(image: Image, images: Images) -> frozenset[int]:
     """The ids of the image and of those with the same bytes."""
     twins = images.with_content(image.sha256, MOST_TWINS, image.part)
-    return frozenset([image.id, *(twin.id for twin in twins)])
+    return frozenset([image.id, *(twin.id for twin in twins if not twin.missing)])
 
 
 def _members(truth: Truth) -> dict[str, frozenset[int]]:

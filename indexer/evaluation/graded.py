@@ -12,7 +12,7 @@ from indexer.evaluation import metrics
 from indexer.evaluation.cases import UNREADABLE, QuerySets, outside_photos
 from indexer.evaluation.graded_truth import GradedQuery, graded_truth
 from indexer.evaluation.query_pictures import QueryPictures
-from indexer.evaluation.result import QueryResult, SetupScore, ranked
+from indexer.evaluation.result import ranked
 from indexer.execution.threads import chunks, in_parallel
 from indexer.records import Ids
 from indexer.search.searcher import Searcher
@@ -22,6 +22,7 @@ from indexer.store.descriptors import DescriptorTable
 from indexer.store.store import Store
 from model.imaging import Picture
 from ticnn.types.errors import InvalidInput, NotFound, Problem
+from ticnn.types.evaluation import QueryResult, SetupScore
 from ticnn.types.progress import Progress, Reporter
 from ticnn.types.search_options import SearchOptions
 
@@ -73,13 +74,14 @@ class GradedRun:
         self._sets = sets
         self.skipped: list[Problem] = []
         self._outside, outside = outside_photos(folder, self.skipped) if folder else ({}, {})
-        stored = list(store.images.names())
+        stored = list(store.images.names(with_missing=False))
         self._names = dict(stored) | outside
         self.truth = graded_truth(protocol, stored, list(outside.items()))
         graded = {image_id for query in self.truth.queries for image_id in query.grades}
         # As in the protocol, a photo that is only a query is in no ranking.
         only_queries = [q.image_id for q in self.truth.queries if q.image_id not in graded]
-        self._among = np.setdiff1d(table.ids(), only_queries).astype(np.int64)
+        present = np.intersect1d(table.ids(), store.images.present())
+        self._among = np.setdiff1d(present, only_queries).astype(np.int64)
         self.distractors = len(np.setdiff1d(self._among, list(graded)))
         self.results: list[QueryResult] = []  # in the headline setup
         self.pictures = QueryPictures()

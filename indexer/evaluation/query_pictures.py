@@ -4,9 +4,9 @@ import base64
 from collections.abc import Callable
 from dataclasses import replace
 
-from indexer.evaluation.result import Evaluation, QueryResult
 from model.imaging import Picture
 from ticnn.types.errors import TicnnError
+from ticnn.types.evaluation import Evaluation, QueryResult
 
 SIDE = 192
 

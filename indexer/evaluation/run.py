@@ -17,7 +17,7 @@ from indexer.evaluation.graded import GradedRun
 from indexer.evaluation.graded_truth import is_graded
 from indexer.evaluation.near_copies import NearCopies
 from indexer.evaluation.query_pictures import QueryPictures
-from indexer.evaluation.result import LISTED, Evaluation, QueryResult, ranked, scores
+from indexer.evaluation.result import LISTED, ranked, scores
 from indexer.evaluation.stored_scenes import OpenScratch, StoredScenes
 from indexer.evaluation.thresholds import Answers, threshold_table
 from indexer.execution.threads import chunks, in_parallel
@@ -26,7 +26,7 @@ from indexer.search.types import Hit
 from indexer.sources import Folder
 from indexer.store.store import Store
 from ticnn.types.errors import Conflict, InvalidInput, NotFound, Problem
-from ticnn.types.filters import Filter
+from ticnn.types.evaluation import Evaluation, QueryResult
 from ticnn.types.job_options import Allowed, anywhere
 from ticnn.types.progress import Progress, Reporter
 from ticnn.types.search_options import SearchOptions
@@ -143,7 +143,7 @@ class Evaluator:
         index = self._index.info()
         return {
             "protocol": options.protocol,
-            "model": self._index.table.model,
+            "model": self._index.table.model.facts(),
             "search": {"rerank": options.reranks, "exact": options.exact, "index": index.type},
             "seconds": round(time.monotonic() - started, 2),
             "set_aside_count": len(distinct),
@@ -207,7 +207,7 @@ class _Search:
         self._options = _search_options(options)
         self._queries = queries
         set_aside = list(queries.truth.set_aside)
-        searched = np.setdiff1d(store.images.ids(Filter()), set_aside).astype(np.int64)
+        searched = np.setdiff1d(store.images.present(), set_aside).astype(np.int64)
         self._among = searched if set_aside else None
         self._labelled = np.array(sorted(queries.truth.groups), np.int64)
         self.distractors = len(np.setdiff1d(searched, self._labelled))

@@ -6,8 +6,8 @@ from statistics import fmean
 
 import numpy as np
 
-from indexer.evaluation.result import Threshold
 from indexer.search.types import Hit
+from ticnn.types.evaluation import Threshold
 
 CONFIDENCES = (0.0, 0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 # What a cosine means differs from model to model, so its rows are these quantiles of the

@@ -1,7 +1,6 @@
 """The large model that a new collection gets by itself, SigLIP 2, unless it is to stay light."""
 
 import logging
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -15,7 +14,8 @@ from model.catalogue import checkpoint_of
 from model.checkpoint import Checkpoint
 from model.encoders.external import siglip
 from model.runtime import Compute
-from ticnn.types.errors import InvalidInput, ModelError
+from ticnn.types.environment import chosen
+from ticnn.types.errors import ModelError
 from ticnn.types.job_options import JobOptions
 from ticnn.types.progress import Progress, Reporter
 
@@ -56,10 +56,10 @@ class Downloads:
             preferences.set(DOWNLOADS, True)
 
     def is_light(self) -> bool:
-        chosen = self._store.preferences.get(LIGHT, None)
-        if chosen is None:
+        light = self._store.preferences.get(LIGHT, None)
+        if light is None:
             return bool(self._given()) or not self._store.keypoints.wanted()
-        return bool(chosen)
+        return bool(light)
 
     def model(self) -> ModelInfo | None:
         return next((each for each in self._store.models.searchable() if each.has_patches), None)
@@ -125,7 +125,7 @@ class Downloads:
                 models.keep(models.add(checkpoint).generation)
 
     def _given(self) -> bool | None:
-        return _light_from_environment() if self._light is None else self._light
+        return chosen("light", self._light)
 
     def _is_automatic(self) -> bool:
         return bool(self._store.preferences.get(DOWNLOADS, False))
@@ -138,17 +138,6 @@ class Downloads:
         if seconds < 5400:
             return f"{round(seconds / 60)} minutes"
         return f"{round(seconds / 3600)} hours"
-
-
-def _light_from_environment() -> bool | None:
-    text = os.environ.get("TICNN_LIGHT", "")
-    if text.lower() in ("1", "true", "t", "yes", "y", "on"):
-        return True
-    if text.lower() in ("0", "false", "f", "no", "n", "off"):
-        return False
-    if text:
-        raise InvalidInput(f"TICNN_LIGHT must be true or false, not {text!r}.")
-    return None
 
 
 def _check_hub() -> None:

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,17 +10,10 @@ from indexer.records import ModelInfo
 from indexer.search.coverage import Coverage
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
+from ticnn.types.description import CheckResult
 from ticnn.types.errors import NotFound, Outage, TicnnError
 from ticnn.types.filters import Filter
 from ticnn.types.progress import Progress, Reporter
-
-
-@dataclass(frozen=True)
-class CheckResult:
-    ok: bool
-    images: int
-    problems: list[str]  # the collection itself is damaged
-    warnings: list[str]  # originals out of reach, or images that a model lacks; search still works
 
 
 def check_collection(

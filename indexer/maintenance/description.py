@@ -1,60 +1,13 @@
 """A collection's facts, for `ticnn info` and the collection route."""
 
-from dataclasses import dataclass, field
-
-from indexer.backends.index import Index, IndexInfo
+from indexer.backends.index import Index
 from indexer.records import ModelInfo
 from indexer.sources import printable
 from indexer.store.format import FORMAT
 from indexer.store.store import Store
 from model.encoders.external import siglip
 from model.runtime import Compute
-from ticnn.types.errors import Problem
-
-
-@dataclass(frozen=True)
-class SourceInfo:
-    name: str
-    location: str
-    images: int
-    excluded: int = 0  # files that scans pass over
-
-
-@dataclass(frozen=True)
-class LocalFeatureInfo:
-    wanted: bool  # whether jobs and uploads make them
-    images: int  # that have them
-
-
-@dataclass(frozen=True)
-class ModelState:
-    name: str
-    architecture: str
-    dimensions: int
-    fingerprint: str
-    default: bool
-    text: bool  # whether it searches by words
-    images: int  # that it has described
-
-
-@dataclass(frozen=True)
-class Description:
-    images: int
-    uploads: int
-    sources: list[SourceInfo]
-    model: ModelInfo
-    reindexing_to: list[str]  # models of a reindex that has not finished
-    index: IndexInfo
-    device: str
-    format: int
-    sequence: int
-    bytes_on_disk: int
-    local_features: LocalFeatureInfo = LocalFeatureInfo(wanted=False, images=0)
-    models: list[ModelState] = field(default_factory=list)  # the default one first
-    light: bool = False  # whether it leaves out the models that must be downloaded
-    offered_model: str | None = None  # one that it lacks, and that would improve its searches
-    watch_problems: list[Problem] = field(default_factory=list)  # sources that are not followed
-    missing: int = 0  # images whose files are gone
+from ticnn.types.description import Description, LocalFeatureInfo, ModelState, SourceInfo
 
 
 def list_sources(store: Store) -> list[SourceInfo]:
@@ -105,7 +58,7 @@ def describe_collection(
         images=state.images,
         uploads=state.images - sum(source.images for source in sources),
         sources=sources,
-        model=index.table.model,
+        model=index.table.model.facts(),
         reindexing_to=unfinished,
         index=index_info,
         device="cuda" if compute.uses_gpu else "cpu",

@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -18,7 +18,8 @@ from indexer.store.descriptors import PAGE
 from indexer.store.store import Store
 from model.descriptor import Descriptors
 from model.files import replacing
-from ticnn.types.errors import InvalidInput, ModelChanged, Problem
+from ticnn.types.descriptors import ImportResult
+from ticnn.types.errors import InvalidInput, ModelChanged
 from ticnn.types.progress import Progress, Reporter
 
 COMMIT_IMAGES = 1000
@@ -64,13 +65,6 @@ class NamedVectors:
         for start in range(0, len(rows), PAGE):
             unit_vectors(rows[start : start + PAGE])
         return cls(names, rows, model, fingerprint)
-
-
-@dataclass
-class ImportResult:
-    model: str
-    imported: int = 0
-    unmatched: list[Problem] = field(default_factory=list)
 
 
 def read_page(store: Store, model: ModelInfo, after: int, limit: int) -> DescriptorPage:

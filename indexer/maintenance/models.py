@@ -8,12 +8,14 @@ from indexer.ingest.ray.address import check_address
 from indexer.ingest.runners.local import Tally
 from indexer.ingest.schedule import Schedule
 from indexer.maintenance import descriptor_files
-from indexer.maintenance.description import ModelState, list_models
-from indexer.maintenance.descriptor_files import DescriptorPage, ImportResult, NamedVectors
+from indexer.maintenance.description import list_models
+from indexer.maintenance.descriptor_files import DescriptorPage, NamedVectors
 from indexer.records import ModelInfo
 from model.catalogue import DEFAULT, Model, checkpoint_of
 from model.checkpoint import Checkpoint
 from model.encoders.external import IMPORTED, siglip, vectors
+from ticnn.types.description import ModelState
+from ticnn.types.descriptors import ImportResult
 from ticnn.types.errors import Conflict, InvalidInput, ModelChanged, NotFound
 from ticnn.types.job_result import JobResult
 from ticnn.types.metadata import check_name

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from indexer.backends.connecting import driver_for, open_store, require_collection
+from indexer.backends.connecting import connect, driver_for, open_store, require_collection
 from indexer.backends.copy import copy_rows
 from indexer.backends.index_options import IndexOptions
 from indexer.search.votes.loader import LocalIndexLoader
@@ -34,7 +34,7 @@ def copy_collection(
     target = place_of(target)
     require_collection(source)
     with closing(open_store(source, load_model)) as store:
-        images = copy_rows(store.database, target, report)
+        images = copy_rows(store.database, connect(target), report)
     copied = time.monotonic()
     _build_indexes(target, index, lambda: report(Progress("building the search index", 0)))
     now = time.monotonic()

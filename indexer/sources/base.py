@@ -1,6 +1,5 @@
 """What every kind of source provides: a listing of files, and a way to read each."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from indexer.sources.locations import Location
+from model.files import digest_of
 from model.imaging import has_media_ending
 from ticnn.types.errors import SourceError, TicnnError, TooLarge
 from ticnn.types.job_options import Allowed, anywhere
@@ -92,10 +92,8 @@ class Entry:
 
 
 def sha256_of(file: FileData) -> str:
-    if isinstance(file, bytes):
-        return hashlib.sha256(file).hexdigest()
-    with read_errors(), file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    with read_errors():
+        return digest_of(file).hex()
 
 
 def size_of_file(file: FileData) -> int:

@@ -112,11 +112,12 @@ class Images:
         clause, values = name_starts_with(prefix)
         return paged(self._select, f"{clause} AND sidecar IS NOT NULL AND {FIRST_PARTS}", values)
 
-    def names(self) -> Iterator[tuple[int, str]]:
+    def names(self, *, with_missing: bool = True) -> Iterator[tuple[int, str]]:
+        clause = "id > ?" if with_missing else "id > ? AND missing = 0"
         last = 0
         while True:
             with self._database.read() as db:
-                query = "SELECT id, name FROM images WHERE id > ? ORDER BY id LIMIT ?"
+                query = f"SELECT id, name FROM images WHERE {clause} ORDER BY id LIMIT ?"
                 page = db.execute(query, [last, PAGE]).fetchall()
             if not page:
                 return
@@ -152,6 +153,10 @@ class Images:
         with self._database.read() as db:
             rows = db.execute(f"SELECT id FROM images WHERE {clause}", values)
             return np.sort(np.fromiter((row[0] for row in rows), np.int64))
+
+    def present(self) -> Ids:
+        """The images that a search can find, ascending."""
+        return ids_where(self._database, "missing = 0", [], None)
 
     def missing(self, among: Ids | None = None) -> Ids:
         """The images whose files are gone, ascending."""

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from unicodedata import is_normalized
 
 from indexer.store.backend import Backend
 from indexer.store.images import PAGE, Images, file_facts
+from ticnn.types.description import FieldSummary, ValueCount
 from ticnn.types.metadata import (
     Metadata,
     Scalar,
@@ -21,19 +21,6 @@ from ticnn.types.metadata import (
 
 MOST_FIELDS = 500
 MOST_VALUES = 1000
-
-
-@dataclass(frozen=True)
-class ValueCount:
-    value: Scalar
-    images: int
-
-
-@dataclass(frozen=True)
-class FieldSummary:
-    name: str
-    images: int  # that have it
-    common: list[ValueCount]  # its values, the most common first
 
 
 def index_fields(database: Backend, by_image: Mapping[int, Metadata]) -> None:

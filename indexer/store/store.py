@@ -17,7 +17,6 @@ from indexer.store.lookups import upgrade_lookups
 from indexer.store.models import Models
 from indexer.store.parts import Parts
 from indexer.store.patches import PatchTable
-from indexer.store.place import Place, place_of
 from indexer.store.preferences import DOWNLOADS, Preferences
 from indexer.store.removals import Removals
 from indexer.store.sources import Sources
@@ -29,14 +28,8 @@ from ticnn.types.errors import StorageError
 
 
 class Store:
-    def __init__(
-        self, database: Backend | Place | str, first_model: Callable[[], Checkpoint]
-    ) -> None:
+    def __init__(self, database: Backend, first_model: Callable[[], Checkpoint]) -> None:
         """`first_model` is called only to create a collection. Closing this closes `database`."""
-        if not isinstance(database, Backend):
-            from indexer.backends.connecting import connect
-
-            database = connect(place_of(database))
         self.place = database.place
         self.database = database
         self.images = Images(database)

@@ -10,7 +10,10 @@ from torch import Tensor
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors, describe
 from model.imaging import Pixels
-from model.network import Network, torch_device
+from model.network import Network
+from model.runtime import DEVICES
+from model.runtime.gpu import gpu_works, require_gpu
+from ticnn.types.errors import unknown_choice
 
 
 class TorchRuntime:
@@ -40,3 +43,11 @@ class TorchRuntime:
         with torch.autocast(self._device.type, torch.float16, enabled=half):
             pooled: Tensor = self._network(pictures)
         return pooled
+
+
+def torch_device(name: str) -> torch.device:
+    if name not in DEVICES:
+        raise unknown_choice("device", name, DEVICES)
+    if name == "cuda":
+        require_gpu()
+    return torch.device("cuda" if name != "cpu" and gpu_works() else "cpu")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, distributed
 
-from model.network import torch_device
+from model.runtime.torch_runtime import torch_device
 
 
 @dataclass(frozen=True)

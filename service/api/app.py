@@ -44,8 +44,6 @@ def create_app(
     job: JobOptions = JobOptions(),
 ) -> FastAPI:
     """Serve `collection`, and index `sources` in the background. The caller closes it."""
-    if not isinstance(collection, Collection):  # the indexer's own
-        collection = Collection._around(collection)
     host = Host(
         collection,
         sources,

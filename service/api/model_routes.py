@@ -8,8 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from service.api.context import Hosting, Opened
 from service.api.ignored import WarningRoute
 from ticnn import JobState, ModelState
-from ticnn.indexer_types import ImportResult
-from ticnn.types.descriptors import DescriptorPage
+from ticnn.types.descriptors import DescriptorPage, ImportResult
 
 router = APIRouter(prefix="/v1", tags=["Models"], route_class=WarningRoute)
 

@@ -86,6 +86,8 @@ def _print_result(result: "JobResult", *, with_metadata: bool) -> None:
         print(f"Of the added, {result.restored:,} got their earlier id and metadata back")
     if result.moved:
         print(f"Of the updated, {result.moved:,} moved and took their id and metadata along")
+    if result.missing:
+        print(f"{result.missing:,} images are hidden from searches, since their files are gone")
     if result.excluded:
         print(f"{result.excluded:,} excluded, until `ticnn restore` brings them back")
     if with_metadata:

@@ -94,7 +94,8 @@ class _Pace:
             text += f", {rate / self._size:.1f} {self._unit}/s"
             if total:
                 text += f", {timedelta(seconds=round(max(0, total - done) / rate))} left"
-        return f"{text}, {plain(progress.note)}" if progress.note else text
+        # A note without a total announces a stage, and the log has said the same.
+        return f"{text}, {plain(progress.note)}" if progress.note and total else text
 
 
 @contextmanager

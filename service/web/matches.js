@@ -70,9 +70,9 @@ function resultCard(result, { drawQuery, signal, kindModel }) {
 }
 
 /** Most solid and plain objects have too few points to match, and are known by their looks. */
-function verdict({ verified, inliers, unchecked }) {
+function verdict({ verified, inliers }) {
   if (verified) return `Verified: ${inliers} points agree`;
-  return unchecked ?? (verified === false ? "Judged by its looks" : "Not checked");
+  return verified === false ? "Judged by its looks" : "Not checked";
 }
 
 function compare(drawQuery, result) {

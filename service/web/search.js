@@ -1,5 +1,5 @@
 // The search view: the query and its options on one side, the answer on the other.
-import { redraw } from "./address.js";
+import { changed, redraw } from "./address.js";
 import { api } from "./api.js";
 import { corners, selectable } from "./box.js";
 import { featuresNote } from "./collection-notes.js";
@@ -14,9 +14,19 @@ import { changeSearch, hasQuery } from "./search-state.js";
 import { photoPickers, startView } from "./start.js";
 import { fetchModels, textModel, wordsBox } from "./words.js";
 
-export async function searchView(show, state, signal) {
-  if (!hasQuery(state)) return startView(show, signal);
-  if (state.has("text")) return wordsView(show, state, signal);
+let rerankByDefault; // the server's setting, asked for once
+
+/** Where the address does not say whether to rerank, and no option needs it, the server decides. */
+async function withDefaults(state, signal) {
+  if (["rerank", "verified_only", "min_confidence"].some((name) => state.has(name))) return state;
+  rerankByDefault ??= (await api("/v1/collection", { signal })).rerank_by_default;
+  return rerankByDefault ? state : changed(state, { rerank: "off" });
+}
+
+export async function searchView(show, address, signal) {
+  if (!hasQuery(address)) return startView(show, signal);
+  if (address.has("text")) return wordsView(show, address, signal);
+  const state = await withDefaults(address, signal);
   const isPhoto = state.has("file");
   const kind = isPhoto && state.get("mode") === "detect" ? "detect" : "picture";
   const query = await (isPhoto ? photoQuery : storedQuery)(state, signal);

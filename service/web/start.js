@@ -12,7 +12,10 @@ import { activeOptions } from "./search-options.js";
 import { searchFor, searchFrom } from "./search-state.js";
 import { fetchModels, wordsBox } from "./words.js";
 
-const QUERY_FILES = "image/*,.heic,.heif,.jxl,.dng,.cr2,.cr3,.nef,.arw,.orf,.raf,.rw2,.pdf";
+const QUERY_FILES = [
+  "image/*,.heic,.heif,.jxl,.psd,.psb,.dng,.cr2,.cr3,.nef,.arw,.orf,.raf,.rw2,.pdf",
+  "video/*,.3g2,.asf,.f4v,.flv,.m2t,.m2ts,.mkv,.mts,.qt,.ts,.vob",
+].join();
 
 export function photoPickers(label, kind) {
   const take = ({ files }) => searchFor(files[0].file);

@@ -160,7 +160,7 @@ def test_a_trained_model_indexes_on_the_fast_path(home, tmp_path):
     out = tmp_path / "mine.safetensors"
     flags = "--steps", 2, "--batch-size", 4, "--view-size", 64, "--hold-out", 0.2
     printed = ticnn("train", home / "photos", "--out", out, *flags).stdout
-    assert "Of 3 made snapshots of things that were held out" in printed
+    assert "Of 24 made snapshots of things that were held out" in printed
     assert load_model(out).ranges
     ticnn("index", home / "photos", "--model", out, collection=tmp_path / "c")
     query = write(tmp_path, {"q.jpg": view(2, 5)}) / "q.jpg"

@@ -40,8 +40,8 @@ def test_an_option_without_help_is_an_error(annotation):
         declared_parameters(Extended)
 
 
-def test_the_routes_and_commands_take_the_declared_options(collection):
-    paths = create_app(collection, Settings()).openapi()["paths"]
+def test_the_routes_and_commands_take_the_declared_options(public):
+    paths = create_app(public, Settings()).openapi()["paths"]
     for verb, operation in (
         ("query", paths["/v1/query"]["post"]),
         ("query", paths["/v1/query/batch"]["post"]),

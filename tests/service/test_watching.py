@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 
 from service.api.app import create_app
 from service.settings import Settings
-from tests.support.jobs import archive, names
+from tests.support.jobs import archive
 from tests.support.media import xmp
 from tests.support.pictures import drawing, encode, jpeg, write
 from ticnn.types.job_options import JobOptions
@@ -23,9 +23,20 @@ def short_waits(monkeypatch):
         monkeypatch.setattr(f"indexer.{module}.QUIET_SECONDS", QUIET)
 
 
+@pytest.fixture
+def collection(public):
+    return public
+
+
 def served(collection, *sources, prune=False, **settings):
     job = JobOptions(prune=prune, local_features=False)
-    return TestClient(create_app(collection, Settings(**settings), sources, job))
+    return TestClient(
+        create_app(collection, Settings(**settings), sources, job), "http://localhost"
+    )
+
+
+def names(collection):
+    return sorted(image.name for image in collection)
 
 
 def eventually(holds):
@@ -88,11 +99,15 @@ def test_rescans_find_what_cannot_be_watched_and_leave_no_empty_jobs(
 
     monkeypatch.setattr("indexer.ingest.folder_watch.watch", refuse)
     folder = write(tmp_path / "p", {"a.jpg": 0})
-    with served(collection, folder, rescan_seconds=0.1):
+    with served(collection, folder, rescan_seconds=0.1) as client:
+
+        def jobs():
+            return client.get("/v1/jobs").json()["jobs"]
+
         eventually(collection.count)
         write(folder, {"b.jpg": 1})
         eventually(lambda: collection.count() == 2)
-        last = collection.tasks.latest("job")[0].id
-        eventually(lambda: collection.tasks.latest("job")[0].id > last + 1)
-        assert len(collection.tasks.latest("job")) <= 3
+        last = jobs()[0]["id"]
+        eventually(lambda: jobs()[0]["id"] > last + 1)
+        assert len(jobs()) <= 3
     assert "max_user_watches" in caplog.text

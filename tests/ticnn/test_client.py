@@ -1,6 +1,8 @@
 """What only a client meets: keys, a busy or absent server, and jobs."""
 
 import socket
+import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -8,7 +10,8 @@ from contextlib import contextmanager
 import pytest
 
 import ticnn
-from benchmarks.harness.processes import serving
+from benchmarks.harness.processes import environment, serving
+from tests.support.http import KEY
 from tests.support.pictures import jpeg, write
 
 
@@ -104,3 +107,19 @@ def test_only_a_key_that_may_write_is_told_the_roots(remote, url, home):
     assert dict(remote.access()) == {"key": "write", "can_write": True, "roots": [str(home)]}
     with ticnn.Client(url, "reader") as reader:
         assert dict(reader.access()) == {"key": "read", "can_write": False, "roots": []}
+
+
+def test_no_answer_needs_the_indexer_or_the_model(url, tmp_path):
+    program = """
+import sys, ticnn
+client = ticnn.Client(*sys.argv[1:])
+job = client.index("photos", dry_run=True)
+assert job["unchanged"] == job.unchanged == 10
+assert client.evaluate()["worst_queries"] is not None
+assert client.describe()["model"]["name"] == client.models()[0]["name"]
+assert (client.sources()[0]["name"], client.fields()[0]["common"][0]["images"]) == ("photos", 1)
+assert not {"model", "indexer", "service"} & set(sys.modules)
+"""
+    command = [sys.executable, "-c", program, url, KEY]
+    done = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -6,7 +6,7 @@ from ticnn.collection.duplicates import Duplicates
 from ticnn.collection.models import Models
 from ticnn.collection.reading import Reading
 from ticnn.collection.searching import Searching
-from ticnn.indexer_types import CheckResult
+from ticnn.types.description import CheckResult
 from ticnn.types.progress import Reporter, silent
 
 

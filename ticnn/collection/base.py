@@ -16,8 +16,8 @@ from indexer.store.place import Place, PostgresUrl, place_of
 from model.encoders.external.python_object import ImageEncoder
 from model.runtime import Compute
 from ticnn.arguments import Filters, ImageOrId, PathLike, expanded, filter_texts, id_of
-from ticnn.environment import chosen
 from ticnn.pictures import Picture, file_bytes
+from ticnn.types.environment import chosen
 from ticnn.types.errors import InvalidInput
 from ticnn.types.filters import Filter
 from ticnn.types.images import Image
@@ -56,18 +56,8 @@ class Base:
             limits=limits,
             index=index,
             encoders=encoders,
+            light=self._light,
         )
-
-    @classmethod
-    def _around(cls, engine: Engine) -> Self:
-        """For a caller that has opened the indexer's collection itself."""
-        made = cls.__new__(cls)
-        made._place = engine._store.place
-        made._rerank = chosen("rerank") is not False
-        made._light = chosen("light")
-        made._warns = False
-        made._engine = engine
-        return made
 
     def __repr__(self) -> str:
         return f"ticnn.Collection({str(self._place)!r})"

@@ -87,7 +87,7 @@ class Changing(Base):
         Given the image's `version`, it raises `Outdated` if the image has changed since.
         """
         image_id = id_of(image)
-        with self._engine._store.transaction():
+        with self._engine.transaction():
             if version not in (None, self._image(self._engine.get(image_id)).version):
                 raise Outdated(f"Image {image_id} has changed meanwhile. Fetch it again.")
             return self._image(self._engine.update_metadata(image_id, native_metadata(changes)))

@@ -10,8 +10,8 @@ from indexer.maintenance.descriptor_files import NamedVectors, read_file
 from model.encoders.external.python_object import ImageEncoder
 from ticnn.arguments import Names, PathLike, expanded, vector_names
 from ticnn.collection.base import Base, model_of
-from ticnn.indexer_types import ImportResult, ModelState
-from ticnn.types.descriptors import DescriptorPage, Descriptors
+from ticnn.types.description import ModelState
+from ticnn.types.descriptors import DescriptorPage, Descriptors, ImportResult
 from ticnn.types.job_result import JobResult
 from ticnn.types.progress import Reporter, silent
 from ticnn.warning import unused_names

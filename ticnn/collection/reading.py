@@ -1,13 +1,14 @@
 """Looking at what a collection holds."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import BinaryIO, SupportsIndex
 
 from indexer.store.images import LAST_ID
 from ticnn.arguments import Filters, ImageOrId, id_of, whole_number
 from ticnn.collection.base import Base, filter_of
-from ticnn.indexer_types import Description, FieldSummary, SourceInfo
+from ticnn.types.description import Description, FieldSummary, SourceInfo
 from ticnn.types.images import ExcludedImage, Image, ImagePage
 
 PAGE_SIZE = 1000
@@ -116,7 +117,7 @@ class Reading(Base):
 
     def describe(self) -> Description:
         """The count of images, the sources, the model, the indexes and the device."""
-        return Description(**vars(self._engine.describe()), rerank_by_default=self._rerank)
+        return replace(self._engine.describe(), rerank_by_default=self._rerank)
 
     def preview(self, image: ImageOrId) -> bytes:
         """An upright JPEG of at most 1,600 pixels a side, made from the original."""

@@ -10,11 +10,11 @@ from indexer.tasks.queue import EVALUATION
 from model.imaging import Box
 from ticnn.arguments import PathLike, corners, expanded, filter_texts, whole_number
 from ticnn.collection.base import Base, fields_for, image_values
-from ticnn.environment import evaluation_rerank
-from ticnn.indexer_types import Evaluation
 from ticnn.keywords import refuse_unknown
 from ticnn.pictures import Picture
 from ticnn.searches import Searches, SearchKind, Subject
+from ticnn.types.environment import evaluation_rerank
+from ticnn.types.evaluation import Evaluation
 from ticnn.types.progress import Reporter, silent
 from ticnn.types.results import Detection, Detections, Result, Results
 from ticnn.types.search_options import SearchOptions, parameters

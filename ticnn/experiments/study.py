@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 import torch
 
-from model.network import torch_device
+from model.runtime.torch_runtime import torch_device
 from model.training.resuming import StateFile
 from ticnn.types.errors import InvalidInput
 

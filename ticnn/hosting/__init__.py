@@ -53,11 +53,9 @@ class Host:
 
     def start(self, options: JobOptions) -> None:
         self._engine.tasks.take_over(self.queue.revive)
-        if self._sources or options.local_features is not None or options.light is not None:
+        changes_choices = options.local_features is not None or options.light is not None
+        if self._sources or changes_choices or self._engine.models.unfinished():
             self.queue.submit_job(self._sources, options)
-        else:  # which a job does too
-            for name in self._engine.models.unfinished():
-                self.queue.submit_model(name, use_thumbnails=False)
         self._maintenance.start()
         if self._follower:
             self._follower.start(options)

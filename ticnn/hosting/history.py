@@ -8,8 +8,7 @@ from pydantic import TypeAdapter
 
 from indexer.records import Task
 from indexer.tasks.queue import Tasks
-from ticnn.indexer_types import EvaluationState
-from ticnn.types.serving import JobState, ProblemCounts, TaskState
+from ticnn.types.serving import EvaluationState, JobState, ProblemCounts, TaskState
 
 State = TypeVar("State", bound=TaskState)
 

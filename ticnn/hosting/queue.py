@@ -16,17 +16,16 @@ from indexer.sources.locations import absolute, locate
 from indexer.tasks.queue import EVALUATION, JOB, TaskArguments, TaskFunction
 from model.catalogue import HUB_PREFIX, NAMES
 from ticnn.collection import Collection
-from ticnn.environment import evaluation_rerank
 from ticnn.hosting.history import evaluation_state, job_state
 from ticnn.hosting.roots import Roots
-from ticnn.indexer_types import EvaluationState
 from ticnn.keywords import job_options
 from ticnn.standalone import check_job
+from ticnn.types.environment import evaluation_rerank
 from ticnn.types.errors import InvalidInput, unknown_choice
 from ticnn.types.job_options import JobOptions, anywhere
 from ticnn.types.job_result import JobResult
 from ticnn.types.progress import Reporter
-from ticnn.types.serving import JobState
+from ticnn.types.serving import EvaluationState, JobState
 
 log = logging.getLogger(__name__)
 

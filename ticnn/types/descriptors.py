@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
+from ticnn.types.errors import Problem
 from ticnn.types.keyed import Keyed
 
 if TYPE_CHECKING:
@@ -46,3 +47,10 @@ class Descriptors:
         names = [name for page in pages for name in page[1]]
         blocks = [np.empty((0, dimensions)), *(page[2] for page in pages if page[1])]
         return cls(model, fingerprint, ids, names, np.concatenate(blocks, dtype=np.float32))
+
+
+@dataclass
+class ImportResult(Keyed):
+    model: str
+    imported: int = 0
+    unmatched: list[Problem] = field(default_factory=list)

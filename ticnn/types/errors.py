@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ticnn.types.keyed import Keyed
+
 
 class TicnnError(Exception):
     """The base of all the others. It is shown as a message, never as a traceback."""
@@ -105,7 +107,7 @@ class TicnnWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Problem:
+class Problem(Keyed):
     """What went wrong with one item of many. It is listed, and the others carry on."""
 
     name: str

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass, field, replace
 
 from ticnn.types.errors import Problem
+from ticnn.types.keyed import Keyed
 from ticnn.types.progress import Progress, Reporter
 
 log = logging.getLogger(__name__)
@@ -14,13 +15,15 @@ LATEST_FAILURES = 20  # that a report of progress names
 
 
 @dataclass(frozen=True)
-class Move:
+class Move(Keyed):
     old_name: str
     new_name: str
 
 
 @dataclass
-class JobResult:
+class JobResult(Keyed):
+    """What a job did."""
+
     added: int = 0
     updated: int = 0  # a file that changed or moved
     unchanged: int = 0

@@ -35,9 +35,9 @@ class Result(Pictured):
     fused_score: float | None = field(default=None, metadata=OF_RERANK)
     """What the order follows."""
     verified: bool | None = field(default=None, metadata=OF_RERANK)
-    """Whether enough matched points agree on one geometry. None if that was not checked."""
+    """Whether enough matched points agree on one geometry."""
     unchecked: str | None = field(default=None, metadata=OF_RERANK)
-    """Why it was not checked."""
+    """Always None, since a rerank checks every result."""
     inliers: int | None = field(default=None, metadata=OF_RERANK)
     """The number of matched points that agree."""
     outline: Outline | None = field(default=None, hash=False, metadata=OF_RERANK)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from ticnn.types.evaluation import Evaluation
 from ticnn.types.job_result import JobResult
 from ticnn.types.keyed import Keyed
 from ticnn.types.progress import Progress
@@ -51,6 +52,13 @@ class JobState(TaskState):
     partial_result: JobResult | None = None
     """What a job that is running, cancelled or failed has done."""
     problem_counts: ProblemCounts = ProblemCounts()
+
+
+@dataclass(frozen=True)
+class EvaluationState(TaskState):
+    """An evaluation on a server."""
+
+    result: Evaluation | None
 
 
 @dataclass(frozen=True)

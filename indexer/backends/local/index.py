@@ -15,7 +15,7 @@ from functools import lru_cache
 import numpy as np
 from filelock import FileLock, Timeout
 
-from indexer.backends.index import IndexInfo, shortlist
+from indexer.backends.index import shortlist
 from indexer.backends.index_options import EXACT, IndexOptions
 from indexer.backends.local import index_file
 from indexer.backends.local.build import build
@@ -25,6 +25,7 @@ from indexer.records import Ids, ModelInfo
 from indexer.store.store import Store
 from model.descriptor import Descriptors
 from model.runtime import Compute
+from ticnn.types.description import IndexInfo
 from ticnn.types.errors import ModelChanged, StorageError, TicnnError
 from ticnn.types.filters import Filter
 

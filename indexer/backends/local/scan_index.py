@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from indexer.backends.index import IndexInfo
 from indexer.backends.index_options import EXACT
 from indexer.backends.scan import pages_of, scan
 from indexer.records import Ids, ModelInfo
 from indexer.store.store import Store
 from model.descriptor import Descriptors
+from ticnn.types.description import IndexInfo
 from ticnn.types.filters import Filter
 
 

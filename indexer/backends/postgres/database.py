@@ -13,6 +13,7 @@ from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from indexer.backends.copy import copy_rows
+from indexer.backends.local.database import FILE_NAME, Database
 from indexer.backends.postgres.presence import SILENT_SECONDS, SessionPresence, lock_key
 from indexer.backends.postgres.schema import IDENTITIES, MIGRATIONS, SCHEMA
 from indexer.backends.postgres.session import Session
@@ -131,7 +132,7 @@ class Postgres(Backend):
         return int(size)
 
     def back_up(self, directory: Path) -> None:
-        copy_rows(self, directory, silent)
+        copy_rows(self, Database(directory / FILE_NAME), silent)
 
     def _disconnect(self) -> None:
         while self._idle:

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from indexer.backends.index import IndexInfo, shortlist
+from indexer.backends.index import shortlist
 from indexer.backends.index_options import EXACT, IndexOptions
 from indexer.backends.postgres.database import Postgres
 from indexer.backends.postgres.graph import (
@@ -22,6 +22,7 @@ from indexer.backends.scan import TopK, pages_of, scan
 from indexer.records import Ids, ModelInfo
 from indexer.store.store import Store
 from model.descriptor import Descriptors
+from ticnn.types.description import IndexInfo
 from ticnn.types.errors import InvalidInput
 from ticnn.types.filters import Filter
 

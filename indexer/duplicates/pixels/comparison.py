@@ -16,6 +16,7 @@ from indexer.duplicates.pixels.extent import Surplus, surplus
 from indexer.duplicates.pixels.overlay import Placement, grey, inverse, overlay, region
 from indexer.duplicates.pixels.tones import LEAST_CONTRAST, is_grey, sampled
 from indexer.duplicates.verdicts import Comparison, Leads, Verdict
+from indexer.sources.base import FileData
 from model.imaging import Box, Decoder, Picture, Pixels
 from model.imaging.extras import Extra, Extras, read_extras
 from model.lazy import lazy
@@ -35,7 +36,7 @@ SAMPLE_SIDES = (48, 320)  # the least and the most that this may be in the coars
 class Opened:
     """A file, and its first picture at the resolution of the comparison."""
 
-    def __init__(self, decoder: Decoder, data: bytes, width: int, height: int) -> None:
+    def __init__(self, decoder: Decoder, data: FileData, width: int, height: int) -> None:
         scale = min(1, math.sqrt(MOST_PIXELS / (width * height)))
         self.data = data
         self.picture = decoder.decode(data, math.ceil(scale * min(width, height)))

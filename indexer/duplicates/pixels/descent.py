@@ -21,6 +21,7 @@ from PIL import Image
 
 from indexer.duplicates.pixels.margins import Mask
 from indexer.duplicates.pixels.overlay import Placement, drawn_on, eroded, grey, in_pixels
+from indexer.sources.base import FileData
 from model.imaging import Pixels
 
 FINEST_STEP = 2.0
@@ -123,8 +124,8 @@ def which_came_first(first: Sign, second: Sign) -> int:
     return 0
 
 
-def quantisation_table(data: bytes, media_type: str) -> list[int] | None:
-    if media_type != "image/jpeg":
+def quantisation_table(data: FileData, media_type: str) -> list[int] | None:
+    if media_type != "image/jpeg" or not isinstance(data, bytes):
         return None
     with Image.open(io.BytesIO(data), formats=["JPEG"]) as file:
         tables: dict[int, list[int]] = getattr(file, "quantization", {})

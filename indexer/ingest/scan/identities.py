@@ -21,6 +21,9 @@ from ticnn.types.errors import SourceError
 from ticnn.types.filters import Filter
 from ticnn.types.job_options import Allowed
 
+# A file with no ending, or with that of both TypeScript and videos, need not be a picture.
+AMBIGUOUS_ENDINGS = ("", ".ts")
+
 
 class Saver:
     def __init__(self, writes: Writes, allowed: Allowed) -> None:
@@ -47,9 +50,9 @@ class Saver:
                 if (
                     reading.error == NOT_A_PICTURE
                     and section.source.complete
-                    and not ending_of(name)
+                    and ending_of(name) in AMBIGUOUS_ENDINGS
                 ):
-                    result.skip("")
+                    result.skip(ending_of(name))
                 elif reading.content is None:
                     result.fail(name, str(reading.error))
                 else:

@@ -1,7 +1,6 @@
 """The stage that makes the keypoints with which a rerank verifies an image."""
 
 from collections.abc import Iterator
-from typing import cast
 
 from indexer.ingest.stages.stage import Stage, Subject
 from indexer.records import Ids, Image
@@ -19,8 +18,7 @@ class LocalFeatureStage(Stage[bytes]):
         return store.keypoints.missing(among)
 
     def compute(self, subject: Subject) -> Iterator[bytes]:
-        file = cast(bytes, subject.file)  # or a path, which is only passed on to the decoder
-        yield stored.stored_features(subject.decoder, file, subject.image.part)
+        yield stored.stored_features(subject.decoder, subject.file, subject.image.part)
 
     def save(self, store: Store, made: list[tuple[Image, bytes]], result: JobResult) -> None:
         store.keypoints.add(made)

@@ -9,11 +9,13 @@ import io
 import subprocess
 import threading
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageCms
 
 from model.budget import MemoryBudget
+from model.files import digest_of
 from model.imaging import kinds, stills
 from model.imaging.extras import containers, editors, iso
 from model.imaging.extras.names import Extra as Extra
@@ -49,18 +51,24 @@ class Extras:
     alpha: Pixels | None = field(default=None, compare=False)  # upright and reduced, (H, W)
 
 
-def read_extras(data: bytes, budget: MemoryBudget) -> Extras:
-    """For a file that the decoder has read."""
+def read_extras(data: bytes | Path, budget: MemoryBudget) -> Extras:
+    """For a file that the decoder has read. Only a video or a PDF may be given by its path."""
     try:
         found, alpha = _read(data, budget)
     except Exception:  # the parsers raise nearly every built-in type
-        found, alpha = [(Extra.OTHER, data)], None
+        found, alpha = [(Extra.OTHER, digest_of(data))], None
     parts = {(kind, hashlib.sha256(content).digest()) for kind, content in found}
     bits = max([8, *(content[0] for kind, content in found if kind is Extra.BITS)])
     return Extras(frozenset(part for part in parts if part[0] is not Extra.BITS), bits, alpha)
 
 
-def _read(data: bytes, budget: MemoryBudget) -> tuple[list[tuple[Extra, bytes]], Pixels | None]:
+def _read(
+    data: bytes | Path, budget: MemoryBudget
+) -> tuple[list[tuple[Extra, bytes]], Pixels | None]:
+    if isinstance(data, Path):
+        with data.open("rb") as stream:
+            is_pdf = kinds.isolated_kind(stream.read(kinds.HEAD_BYTES)) == kinds.PDF
+        return _of_pdf(data) if is_pdf else [(Extra.OTHER, digest_of(data))], None
     kind = kinds.isolated_kind(data)
     if kind == kinds.RAW:
         return [(Extra.RAW, data)], None
@@ -81,7 +89,7 @@ def _read(data: bytes, budget: MemoryBudget) -> tuple[list[tuple[Extra, bytes]],
         return found, _alpha(file, budget)
 
 
-def _of_pdf(data: bytes) -> list[tuple[Extra, bytes]]:
+def _of_pdf(data: bytes | Path) -> list[tuple[Extra, bytes]]:
     helper = HelperProcess("model.imaging.extras.pdf", subprocess.DEVNULL, OPENBLAS_NUM_THREADS="1")
     deadline = threading.Timer(PDF_SECONDS, helper.child.kill)
     deadline.start()

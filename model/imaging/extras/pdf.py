@@ -2,10 +2,12 @@
 
 import hashlib
 from contextlib import closing
+from pathlib import Path
 
 import pypdfium2
 from pypdfium2 import raw
 
+from model.files import digest_of
 from model.imaging.extras.names import Extra, Found
 from model.imaging.pdf import LONGEST_SIDE, PIXELS_A_POINT
 from model.processes import answer_calls
@@ -14,10 +16,10 @@ FINER = 1.1  # times the resolution at which a page is drawn
 DEEPEST_FORM = 15  # levels of objects within objects
 
 
-def extras_of(data: bytes) -> list[tuple[Extra, bytes]]:
+def extras_of(data: bytes | Path) -> list[tuple[Extra, bytes]]:
     """Each content is hashed, so that the answer is small."""
     with closing(pypdfium2.PdfDocument(data)) as document:
-        found = _of_document(document, hashlib.sha256(data).digest())
+        found = _of_document(document, digest_of(data))
         return [(kind, hashlib.sha256(content).digest()) for kind, content in found]
 
 

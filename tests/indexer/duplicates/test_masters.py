@@ -163,6 +163,19 @@ def test_what_a_file_holds(name):
     assert sorted(found) == expected.split()
 
 
+def test_a_pdf_that_is_read_by_its_path_holds_the_same(collection, tmp_path, monkeypatch):
+    monkeypatch.setattr("indexer.sources.originals.BY_PATH_BYTES", 0)
+    monkeypatch.setattr("indexer.sources.originals.Originals.read", None)
+    folder = write(tmp_path / "p", {"plain.pdf": pdf(), "signed.pdf": signed_form()})
+    budget = MemoryBudget(1 << 30)
+    signed = folder / "signed.pdf"
+    assert read_extras(signed, budget) == read_extras(signed.read_bytes(), budget) != Extras()
+    write(folder, {"longer.pdf": pdf() + b"\n"})
+    collection.index([folder])
+    ((copy, keeper),) = proposed(collection).items()
+    assert {copy, keeper} <= {"p/longer.pdf", "p/plain.pdf"}
+
+
 def test_a_file_that_cannot_be_parsed_is_taken_to_hold_something():
     assert read_extras(b"8BPS", MemoryBudget(1 << 30)) != Extras()
 

@@ -1,4 +1,5 @@
 import tempfile
+import zipfile
 from contextlib import closing
 from dataclasses import asdict
 
@@ -8,18 +9,19 @@ import pytest
 from PIL import Image
 from pydantic import TypeAdapter
 
+from indexer.backends.connecting import open_store
 from indexer.collection import Collection
 from indexer.evaluation import cases, metrics, stored_scenes
 from indexer.evaluation.edits import EDITS, Edit
-from indexer.evaluation.result import EditScore, Evaluation
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.scenes import in_screenshot, on_clutter, on_page
 from indexer.evaluation.truth import ground_truth
 from indexer.records import Content
-from indexer.store.store import Store
 from model.catalogue import load_model
+from tests.support.jobs import archive
 from tests.support.pictures import drawing, encode, view, write
 from ticnn.types.errors import Conflict, InvalidInput
+from ticnn.types.evaluation import EditScore, Evaluation
 from ticnn.types.job_options import JobOptions
 from ticnn.types.search_options import SearchOptions
 
@@ -43,7 +45,7 @@ def test_the_interval_draws_whole_groups():
 
 def on_a_circle(place, small_model, angles):
     """A collection whose descriptors lie at the given degrees, so rankings can be read off."""
-    store = Store(place, lambda: load_model(small_model))
+    store = open_store(place, lambda: load_model(small_model))
     for name, degrees in angles.items():
         descriptor = np.zeros(256, np.float32)
         descriptor[:2] = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
@@ -189,7 +191,7 @@ def test_edits_carry_on_when_their_original_is_deleted(collection, tmp_path):
         if collection.count() == 2:
             collection.delete(collection.named("p/a.jpg").id)
 
-    result = collection.evaluate(EvaluationOptions("transforms"), delete_the_first)
+    result = collection.evaluate(EvaluationOptions("transforms", False), delete_the_first)
     assert [problem.name for problem in result.set_aside] == ["p/a.jpg"]
     assert result.edits[-1].queries == 1
 
@@ -211,7 +213,7 @@ def test_each_photo_is_sought_among_scenes_that_never_enter_the_collection(
 
 def test_a_panorama_gets_every_edit(collection):
     collection.add(encode(drawing(0, (9000, 500))), "wide.jpg")
-    result = collection.evaluate(EvaluationOptions("transforms"))
+    result = collection.evaluate(EvaluationOptions("transforms", rerank=False))
     assert [(edit.kind, edit.queries) for edit in result.edits] == [(e.kind, 1) for e in EDITS]
 
 
@@ -236,14 +238,15 @@ def test_no_ground_truth_is_explained(collection):
         collection.evaluate(EvaluationOptions("oxford"))
 
 
-@pytest.mark.slow
-def test_the_whole_protocol_from_a_zip(collection, data, tmp_path):
-    options = JobOptions(local_features=False)
-    assert collection.index([data / "ukbench-64px.zip"], options).added == 10_200
+def test_the_protocol_from_a_zip_agrees_with_brute_force(collection, data, tmp_path):
+    with zipfile.ZipFile(data / "ukbench-64px.zip") as whole:
+        names = sorted(name for name in whole.namelist() if name.endswith(".jpg"))[:1200]
+        part = archive(tmp_path / "ukbench.zip", [(name, whole.read(name)) for name in names])
+    assert collection.index([part], JobOptions(local_features=False)).added == 1200
     result = collection.evaluate()
-    assert (result.queries, result.groups, result.distractors) == (10_200, 2550, 0)
+    assert (result.queries, result.groups, result.distractors) == (1200, 300, 0)
     # The same score by brute force, straight from the stored descriptors.
-    with closing(Store(tmp_path / "collection", load_model)) as store:
+    with closing(open_store(tmp_path / "collection", load_model)) as store:
         numbers = {image_id: int(name[-9:-4]) for image_id, name in store.images.names()}
         ids, descriptors = store.descriptors(store.models.active()).fetch(numbers)
     groups = np.array([numbers[image_id] // 4 for image_id in ids])
@@ -251,3 +254,14 @@ def test_the_whole_protocol_from_a_zip(collection, data, tmp_path):
     expected = (groups[nearest] == groups[:, None]).sum(axis=1).mean()
     assert result.ns_score == result.ns_score_without_distractors
     assert result.ns_score == pytest.approx(expected, abs=0.002)  # near ties fall either way
+
+
+def test_an_image_whose_file_is_gone_is_neither_a_query_nor_an_answer(collection, tmp_path):
+    files = {f"mug/{n}.jpg": view(0, n) for n in range(3)} | {"other.jpg": 9, "gone.jpg": 8}
+    photos = write(tmp_path / "p", files)
+    collection.index([photos])
+    for name in "mug/0.jpg", "gone.jpg":
+        (photos / name).unlink()
+    assert collection.rescan().missing == 2
+    result = collection.evaluate(EvaluationOptions("folders", rerank=False))
+    assert (result.queries, result.distractors, result.map) == (2, 1, 1)

@@ -8,7 +8,10 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 
+import ticnn
+from benchmarks.harness.processes import wait_for
 from benchmarks.harness.servers import HOST, free_ports
 from indexer.backends.connecting import open_store
 from indexer.collection import Collection
@@ -17,6 +20,8 @@ from model.checkpoint import Checkpoint
 from model.descriptor import describe
 from model.encoders.external import External, siglip
 from model.runtime import Compute
+from service.api.app import create_app
+from service.settings import Settings
 from tests.support import formats
 from tests.support.jobs import edited
 from tests.support.pictures import jpeg, write
@@ -144,11 +149,18 @@ def test_an_upload_never_downloads_but_uses_what_is_there(hub, collection, tmp_p
     with Collection(tmp_path / "second", model=small_model) as second:
         second.add(jpeg(0))
         assert state(second) == state(collection) == ({"siglip2": 1}, False, None)
-    with Collection(tmp_path / "light", model=small_model, light=True) as light:
+    with ticnn.Collection(tmp_path / "light", model=small_model, light=True) as light:
         light.add(jpeg(0))
     with Collection(tmp_path / "light") as light:
         light.add(jpeg(1))
         assert state(light) == ({}, True, None)
+
+
+def test_a_server_without_sources_fetches_it_for_its_uploads(hub, public):
+    public.add(jpeg(0))
+    with TestClient(create_app(public, Settings()), "http://localhost") as client:
+        wait_for(lambda: client.get("/v1/jobs/1").json()["finished_at"])
+    assert (state(public), hub) == (({"siglip2": 1}, False, None), ["siglip2"])
 
 
 def test_patches_are_made_for_a_default_model_and_caught_up(hub, collection, photos, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from tests.support.jobs import PRUNE, archive, counts, names
-from tests.support.media import exif, xmp
+from tests.support.media import exif, video, xmp
 from tests.support.pictures import drawing, encode, jpeg, write
 from ticnn.types.filters import Filter
 from ticnn.types.job_options import JobOptions
@@ -134,3 +134,9 @@ def test_a_sidecar_that_names_its_file_is_for_that_one_alone(collection, tmp_pat
     collection.index([write(tmp_path / "p", {"a.xmp": sidecar})])
     assert [image.file for image in collection.images()] == [{"keywords": ["word"]}, {}]
     assert collection.rescan().facts_updated == 0
+
+
+def test_typescript_is_skipped_and_a_video_with_its_ending_is_not(collection, tmp_path):
+    files = {"app.ts": b"export const answer = 42;\n", "clip.ts": video((0, 1), kind="mpegts")}
+    result = collection.index([write(tmp_path / "p", files)])
+    assert (result.added, result.skipped, result.failed) == (1, {".ts": 1}, [])

@@ -199,10 +199,12 @@ def test_originals_serve_rerank_check_and_reindex(collection, bucket, other_mode
     assert collection.reindex(other_model).embedded == 3
 
 
-def test_the_api_serves_originals_but_indexes_no_bucket(collection, bucket, relay, tmp_path):
+def test_the_api_serves_originals_but_indexes_no_bucket(
+    public, collection, bucket, relay, tmp_path
+):
     put(bucket, {"p/a.jpg": 0, "private/b.jpg": 1})
     collection.index([f"{bucket.url}/p"])
-    app = create_app(collection, Settings(roots=[write(tmp_path / "root", {"c.jpg": 2})]))
+    app = create_app(public, Settings(roots=[write(tmp_path / "root", {"c.jpg": 2})]))
     with TestClient(app, base_url=f"http://{HOST}") as client:
         assert client.get("/v1/images/1/file").content == jpeg(0)
         relay.sent = 0

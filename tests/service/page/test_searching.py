@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.harness.processes import serving
 from tests.support.page import (
     box_in_address,
     chips,
@@ -276,3 +277,13 @@ def test_the_options_of_more_of_this_kind_do_not_carry_over(page, server):
     page.goto(f"{server.base_url}/#search?id=1&of_kind=yes&rerank=off&k=3")
     page.get_by_label("Results").locator(".card .picture").first.click()
     expect(page.locator(".confidence")).to_have_count(3)
+
+
+def test_a_server_that_does_not_rerank_sets_the_default_of_the_page(page, server, home):
+    with serving(home / "collection", rerank=False) as plain:
+        page.goto(f"{plain.base_url}/#search?id=1")
+        expect(first_name(page)).to_be_visible()
+        expect(page.get_by_text("% confidence")).to_have_count(0)
+        expect(page.get_by_label("Verify the best matches")).not_to_be_checked()
+        page.get_by_label("Verify the best matches").check()
+        expect(page.get_by_text("% confidence").first).to_be_visible()

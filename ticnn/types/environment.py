@@ -2,11 +2,11 @@
 
 import os
 
-from pydantic import TypeAdapter, ValidationError
-
 from ticnn.types.errors import InvalidInput
 
-_BOOLEAN = TypeAdapter(bool)
+# The spellings that the other settings take.
+_TRUE = ("1", "true", "t", "yes", "y", "on")
+_FALSE = ("0", "false", "f", "no", "n", "off")
 
 
 def chosen(name: str, given: bool | None = None) -> bool | None:
@@ -15,10 +15,9 @@ def chosen(name: str, given: bool | None = None) -> bool | None:
     text = os.environ.get(variable)
     if given is not None or not text:
         return given
-    try:
-        return _BOOLEAN.validate_python(text)
-    except ValidationError:
-        raise InvalidInput(f"{variable} must be true or false, not {text!r}.") from None
+    if text.lower() not in _TRUE + _FALSE:
+        raise InvalidInput(f"{variable} must be true or false, not {text!r}.")
+    return text.lower() in _TRUE
 
 
 def evaluation_rerank(given: bool | None, default: bool | None) -> bool | None:
