@@ -26,6 +26,7 @@ from benchmarks.harness.servers import (
 )
 from indexer.backends.connecting import open_store
 from indexer.collection import Collection
+from indexer.ingest.options import check_options
 from indexer.ingest.ray.address import ClusterError
 from indexer.ingest.ray.shape import shape_for
 from indexer.ingest.runners.scan_units import Backlog
@@ -97,7 +98,10 @@ def assert_alike(local, spread):
     assert contents(spread) == contents(local)
     assert spread.check().problems == []
     here, there = (
-        {hit.image.name: hit for hit in collection.search(jpeg(0), SearchOptions(k=1000))}
+        {
+            hit.image.name: hit
+            for hit in collection.search(jpeg(0), SearchOptions(1000, rerank=False))
+        }
         for collection in (local, spread)
     )
     assert there.keys() == here.keys()
@@ -223,7 +227,7 @@ def test_the_cluster_runs_an_additional_model(
     assert collection.models.add(other_model, ray=cluster.address).embedded == {"other": 4}
     assert embedded == [1]  # only the upload, in this process
     for seed, name in enumerate(["p/a.jpg", "p/b.jpg", "z/a.jpg", "upload.jpg"]):
-        best = collection.search(jpeg(seed), SearchOptions(model="other"))[0]
+        best = collection.search(jpeg(seed), SearchOptions(rerank=False, model="other"))[0]
         assert (best.image.name, best.score) == (name, pytest.approx(1, abs=1e-4))
 
 
@@ -406,7 +410,7 @@ def test_no_cluster_is_needed_until_a_picture_is_new(collection, tmp_path):
 @pytest.mark.parametrize("address", ["", "auto", "head", "ray://head:10001", "head:99999"])
 def test_what_is_not_an_address(address):
     with pytest.raises(InvalidInput, match="HOST:PORT"):
-        JobOptions(ray=address).check(1)
+        check_options(JobOptions(ray=address), 1)
 
 
 def test_a_tar_is_one_unit_and_a_folder_many(tmp_path):
