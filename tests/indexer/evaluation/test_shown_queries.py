@@ -27,7 +27,7 @@ def test_a_near_copy_of_the_original_is_right(place, tmp_path, monkeypatch):
     files = {"a.jpg": 1, "a mirrored.jpg": mirrored, "b.jpg": 2}
     with Collection(place) as collection:
         collection.index([write(tmp_path / "p", files)])
-        result = collection.evaluate(EvaluationOptions("transforms"))
+        result = collection.evaluate(EvaluationOptions("transforms", rerank=False))
     assert (result.edits[0].queries, result.edits[0].recall_at_1) == (3, 1)
     assert [query for query in result.worst_queries if query.edit == MIRROR.label] == []
 
@@ -38,7 +38,7 @@ def test_another_view_is_wrong_and_the_edited_query_is_shown(collection, tmp_pat
     other_view = drawing(1).transform((260, 195), Image.Transform.QUAD, corners)
     files = {"a.jpg": 1, "other view.jpg": encode(ImageOps.mirror(other_view))}
     collection.index([write(tmp_path / "p", files)])
-    result = collection.evaluate(EvaluationOptions("transforms"))
+    result = collection.evaluate(EvaluationOptions("transforms", rerank=False))
     worst = {query.name: query for query in result.worst_queries if query.edit == MIRROR.label}
     assert [found.correct for found in worst["p/a.jpg"].results] == [False, True]
     assert shows(worst["p/a.jpg"], ImageOps.mirror(drawing(1)))

@@ -57,7 +57,7 @@ def test_an_added_model_answers_as_a_collection_of_its_own_would(
     assert either.search(jpeg(1), PLAIN) == before
     assert either.describe().reindexing_to == []
     assert (
-        either.evaluate(EvaluationOptions("transforms", sample=1, model="other")).model.name
+        either.evaluate(EvaluationOptions("transforms", False, sample=1, model="other")).model.name
         == "other"
     )
 
@@ -137,7 +137,9 @@ def test_a_copy_has_every_model(either, place, new_place, root, tmp_path):
         assert names(copied.search(jpeg(9), SearchOptions(k=1, model="cells"))) == ["new.jpg"]
 
 
-def test_an_unused_model_is_not_loaded(collection, tmp_path, other_model, monkeypatch):
+def test_only_a_rerank_and_its_warm_up_load_the_other_models(
+    collection, tmp_path, other_model, monkeypatch
+):
     collection.index([write(tmp_path / "p", {"a.jpg": 0})])
     collection.models.add(other_model)
     opened = []
@@ -147,12 +149,13 @@ def test_an_unused_model_is_not_loaded(collection, tmp_path, other_model, monkey
     )
     (tmp_path / "collection/cache/index-2.faiss").unlink()
     with Collection(tmp_path / "collection") as served:
-        served.warm_up()
         served.rescan()
         served.search(jpeg(0), PLAIN)
         served.maintain()
         assert (opened, counts(served)) == (["small"], {"small": 1, "other": 1})
-    assert not (tmp_path / "collection/cache/index-2.faiss").exists()
+        assert not (tmp_path / "collection/cache/index-2.faiss").exists()
+        served.warm_up()
+        assert opened == ["small", "other"]
 
 
 def test_rerank_takes_candidates_and_evidence_from_the_other_models(collection, tmp_path):
