@@ -127,7 +127,8 @@ collection.maintain()
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
     assert list((tmp_path / "collection/cache").glob(".*.tmp"))
     with Collection(tmp_path / "collection") as reopened:
-        assert [reopened.search(jpeg(n))[0].image.name for n in range(6)] == list("012345")
+        plain = SearchOptions(rerank=False)
+        assert [reopened.search(jpeg(n), plain)[0].image.name for n in range(6)] == list("012345")
         reopened.maintain()
     assert not list((tmp_path / "collection/cache").glob(".*.tmp"))
 
@@ -160,7 +161,8 @@ def test_queries_stay_right_while_another_process_writes(tmp_path, small_model, 
         )
         for number in count():
             assert (
-                server.query(jpeg(100 + number % 5)).json()["results"][0]["id"] == ids[number % 5]
+                server.query(jpeg(100 + number % 5), rerank=False).json()["results"][0]["id"]
+                == ids[number % 5]
             )
             if job.poll() is not None:
                 break

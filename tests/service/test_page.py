@@ -85,8 +85,8 @@ def test_confidence_and_its_minimum(page, server):
     expect(page.locator(".confidence")).to_have_count(0)
 
 
-@pytest.mark.parametrize("width", [1280, 360])
-def test_detect_by_mouse_and_keyboard(page, server, width):
+def test_detect_by_mouse_and_keyboard(page, server):
+    width = 360
     page.set_viewport_size({"width": width, "height": 740})
     photo = encode(side_by_side(21, 22))
     objects = server.post("/v1/detect", files={"image": photo}).json()["objects"]

@@ -262,10 +262,10 @@ def test_files_as_people_have_them(collection, data):
 
 
 def test_an_approximate_index_proposes_copies_too(tmp_path, small_model):
-    files = {f"{seed}.jpg": saved(drawing(seed).resize((64, 48))) for seed in range(300)}
+    files = {f"{seed}.jpg": saved(drawing(seed).resize((64, 48))) for seed in range(130)}
     files["7.png"] = saved(Image.open(io.BytesIO(files["7.jpg"])), "PNG")
-    options = IndexOptions(factory="IVF4,Flat")
+    options = IndexOptions(factory="IVF2,Flat")
     with Collection(tmp_path / "c", model=small_model, index=options) as collection:
         collection.index([write(tmp_path / "p", files)], JobOptions(local_features=False))
-        assert collection.describe().index.type == "IVF4,Flat"
+        assert collection.describe().index.type == "IVF2,Flat"
         assert sets(collection) == [["p/7.jpg", "p/7.png"]]

@@ -16,6 +16,7 @@ from tests.support.pictures import encode, jpeg, write
 from ticnn.types.errors import Cancelled, Conflict, NotFound, SourceError
 from ticnn.types.job_options import JobOptions
 from ticnn.types.limits import Limits
+from ticnn.types.search_options import SearchOptions
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux file names and links")
 
@@ -28,7 +29,9 @@ def test_a_bad_file_shifts_no_name(collection, tmp_path):
         [f"p/{n:02}.jpg" for n in range(0, 40, 5)],
     )
     for n in (1, 6, 19, 39):
-        assert collection.search(jpeg(n))[0].image.name == f"p/{n:02}.jpg"
+        assert (
+            collection.search(jpeg(n), SearchOptions(rerank=False))[0].image.name == f"p/{n:02}.jpg"
+        )
 
 
 @linux

@@ -65,7 +65,7 @@ def test_comparing_choosing_and_removing(page, server):
     press(page, "Full size")
     expect(views.first.locator("img")).to_have_js_property("width", 1400)
     views.first.hover()
-    page.mouse.wheel(-3000, 0)
+    views.first.evaluate("view => view.scrollTo(0, 0)")  # a busy browser cuts a wheel short
     expect(views.last).to_have_js_property("scrollLeft", 0)
     press(page, "Keep this one")
     expect(page.locator(".duplicates")).to_be_focused()

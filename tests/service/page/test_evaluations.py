@@ -25,7 +25,7 @@ def runs(page):
 
 
 def test_the_edited_query_is_shown_on_the_page_and_in_the_report(page, server, tmp_path):
-    run = server.run("/v1/evaluations", protocol="transforms", sample=1)
+    run = server.run("/v1/evaluations", protocol="transforms", sample=1, rerank=False)
     worst = run["result"]["worst_queries"][0]
     page.goto(f"{server.base_url}/#evaluation")
     report = downloaded(page, page.get_by_role("button", name="Download the report"))
