@@ -78,9 +78,10 @@ def absent(collection, name, snapshots):
 def scenes(collection, protocol):
     for rerank in True, False:
         result = collection.evaluate(protocol, rerank=rerank)
-        row(
-            protocol, f"rerank={rerank}", f"NS-score {result.ns_score:.3f}", f"mAP {result.map:.3f}"
+        score = (
+            f"NS-score {result.ns_score:.3f}" if protocol == "ukbench" else f"mAP {result.map:.3f}"
         )
+        row(protocol, f"rerank={rerank}", score)
 
 
 def main():

@@ -76,18 +76,21 @@ class Findings:
         """For any images. It is the same for each, whichever others are asked for with it."""
         copies = self.copies()
         closeness = self._closeness(verifications, copies)
-        matches = [found for found in self.others().values() if found.match.verified]
         looks = self.large.looks(verifications) if self.large else {}
         pool = self.large.looks(self.large.nearest(copies)) if self.large else {}
         gathered = {}
         for image_id, found in verifications.items():
-            values = evidence.of_match(found) | evidence.of_rivals(found, matches)
+            values = evidence.of_closeness(closeness[image_id]) | evidence.of_match(found)
+            values |= evidence.of_rivals(
+                found, self._rivals(image_id) if found.match.inliers else []
+            )
             values |= self._among_twins(image_id, found)
-            values["on_backdrop"] = float(self.on_backdrop and not found.match.verified)
+            if self.on_backdrop:  # which is painted out, and so differs in every match
+                values |= {"on_backdrop": float(not found.match.verified), "altered": 0.0}
             if image_id in looks:
                 others = [look for other, look in pool.items() if other != image_id]
                 values |= likeness(looks[image_id], others)
-            gathered[image_id] = Evidence(*closeness[image_id].tolist(), **values)
+            gathered[image_id] = Evidence(**values)
         return gathered
 
     @lazy
@@ -100,6 +103,15 @@ class Findings:
             return None
         scores = confidence.shipped(light=True)(as_rows(list(self.evidence(others).values())))
         return float(scores.max()) if list(others)[scores.argmax()] in lacking else None
+
+    @lazy
+    def _aligned(self) -> dict[int, Verification]:
+        return {key: found for key, found in self.others().items() if found.may_rival}
+
+    def _rivals(self, image_id: int) -> list[Verification]:
+        """The other matches, but for copies of that image."""
+        alike = self.rankings[0].copies_of(image_id, self._aligned)
+        return [found for key, found in self._aligned.items() if key not in alike]
 
     def _was_aligned(self, image_id: int) -> bool:
         return self.matching.found.get(image_id, Verification()).place is not None
@@ -116,12 +128,19 @@ class Findings:
         return {image_id: total / max(weights[image_id], 1) for image_id, total in sums.items()}
 
     @lazy
-    def _sets_of_twins(self) -> list[Twins]:
+    def _sets_of_twins(self) -> dict[bool, list[Twins]]:
+        """Those among the query's copies, under True, are kept apart from the others."""
         matching = self.matching
-        return twins_among(matching.picture.bitmap, matching.thumbnail, self.others().items())
+        copies = {image_id: matching.found[image_id] for image_id in matching.copies()}
+        return {
+            is_copy: twins_among(matching.picture.bitmap, matching.thumbnail, matches.items())
+            for is_copy, matches in ((True, copies), (False, self.others()))
+        }
 
     def _among_twins(self, image_id: int, found: Verification) -> dict[str, float]:
-        twins = next((twins for twins in self._sets_of_twins if twins.takes(found)), None)
+        twins = next(
+            (each for each in self._sets_of_twins[found.is_copy] if each.takes(found)), None
+        )
         if twins is not None and image_id not in self._twins:
             self._twins[image_id] = vars(twins.evidence(image_id, found))
         return self._twins.get(image_id, {}) if twins else {}

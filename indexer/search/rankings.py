@@ -17,6 +17,7 @@ POOL = 40  # the nearest images that a candidate's closeness is measured against
 SPARE = 8  # further ones, which take the places of the query's copies
 MOST_COPIES = 1000  # that are searched past
 CENTRAL_CANDIDATES = 10
+RESAVED = 0.995  # the cosine of a picture and its reduced or recompressed copy, at least
 
 LARGE_SEARCH = 100  # the nearest by the large model's own cosine, which whitening then reorders
 LARGE_POOL = 24
@@ -39,6 +40,12 @@ class Ranking:
     def copies(self) -> list[int]:
         """The images that have the query's own descriptor."""
         return [hit.image.id for hit in self._pool if hit.score > COPY]
+
+    def copies_of(self, image_id: int, others: Iterable[int]) -> set[int]:
+        """That image, and those of `others` that are the same picture."""
+        found, descriptors = self._neighbours.table.fetch({image_id, *others})
+        cosines = descriptors @ descriptors[found == image_id].T
+        return {image_id, *found[(cosines >= RESAVED).any(axis=1)].tolist()}
 
     def add_central(self, picture: QueryPicture) -> list[int]:
         """Take the query's central crops into account, and give their nearest images."""

@@ -16,6 +16,9 @@ from indexer.search.verify.match import Match
 from indexer.search.verify.verification import Verification
 
 CERTAIN = 100.0  # the log odds of the query's own image
+# A sure copy of the query goes ahead of other views of its subject, however sure those are.
+SURE = 3.0
+COPY_BONUS = 30.0
 
 
 def rerank(
@@ -61,7 +64,8 @@ def scored(
     hits = [hit for hit in hits if hit.image.id in verifications]
     evidence = findings.evidence({hit.image.id: verifications[hit.image.id] for hit in hits})
     scores = log_odds(evidence, findings)
-    return ordered(query, hits, verifications, scores)
+    is_copy = np.array([verifications[hit.image.id].is_copy for hit in hits], bool)
+    return ordered(query, hits, verifications, scores + COPY_BONUS * (is_copy & (scores > SURE)))
 
 
 def ordered(

@@ -14,6 +14,7 @@ from model.features.siglip_statistics import shipped
 
 BITS = 320  # of each patch. A picture takes 7,840 bytes, so two fit one of SQLite's pages
 BEST = 30  # patches: about as many as a small object covers
+SUBJECT = 80  # patches: about as many as the subject of a catalogue shot covers
 # Two views of a place have many patches that are each other's nearest. An object in other
 # surroundings has few, and below this mean of their cosines they say nothing.
 CHANCE_MUTUAL = 0.08
@@ -24,7 +25,7 @@ class PatchSimilarity:
     """Each is a mean of cosines between patches."""
 
     best: float  # of the query's patches that match best
-    shared: float  # of all the candidate's patches, and more where many are mutually nearest
+    shared: float  # the same of the candidate's, and more where many are mutually nearest
 
 
 def encode(tokens: Descriptors) -> bytes:
@@ -48,5 +49,5 @@ def compare(query: Descriptors, candidate: Descriptors) -> PatchSimilarity:
     mutual = float(nearest[nearest >= nearest_to_theirs[partners]].sum()) / len(query)
     return PatchSimilarity(
         best=float(np.sort(nearest)[-BEST:].mean()),
-        shared=float(nearest_to_theirs.mean()) + max(mutual - CHANCE_MUTUAL, 0),
+        shared=float(np.sort(nearest_to_theirs)[-SUBJECT:].mean()) + max(mutual - CHANCE_MUTUAL, 0),
     )

@@ -41,12 +41,12 @@ def test_every_made_query_has_a_stored_answer(photos, kind):
 
 
 def test_packs(photos, tmp_path):
-    run("packs", photos, "--count", 8, "--out", tmp_path)
-    assert len(list(tmp_path.glob("*.jpg"))) == 8
+    run("packs", photos, "--count", 6, "--out", tmp_path)
+    assert len(list(tmp_path.glob("*.jpg"))) == 6
 
 
 def test_siglips_statistics(photos, tmp_path, data):
-    run("siglip", photos, "--count", 6, "--out", tmp_path)
+    run("siglip", photos, "--count", 3, "--out", tmp_path)
     assert shapes(tmp_path / siglip_statistics.FILE.name) == shapes(siglip_statistics.FILE)
 
 

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from zlib import crc32
 
 import numpy as np
 
@@ -25,9 +24,10 @@ class _Answer:
 
 def cross_validate(examples: list[Example], folds: int, seed: int, *, light: bool) -> Iterator[str]:
     """A table's lines. Those of made pictures say nothing about real snapshots."""
+    families = sorted({example.family for example in examples})
     by_kind = defaultdict(list)
     for fold in range(folds):
-        is_held = [crc32(example.family.encode()) % folds == fold for example in examples]
+        is_held = [example.family in families[fold::folds] for example in examples]
         fitted_on = [example for example, held in zip(examples, is_held, strict=True) if not held]
         score = fit_score(fitted_on, seed, light=light)
         for example, held in zip(examples, is_held, strict=True):

@@ -1,7 +1,7 @@
 """The fitted score: from a candidate's evidence to the log odds that it shows the very thing.
 
-Two experts each give log odds, and their odds add up, so either one can vouch for an image. One
-goes by the verified match. The other goes by looks, for things that have no texture to match.
+Three experts each give log odds, and their odds add up, so any one can vouch for an image. Two go
+by the verified match. The third goes by looks, for things that have no texture to match.
 
 An expert is a weighted sum, less a penalty for each of its conditions that is not met. All are
 monotonic: more evidence for a match never lowers the score, and more against it never raises it.

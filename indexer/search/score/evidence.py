@@ -6,11 +6,14 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from indexer.search.score.closeness import Values
 from indexer.search.verify import outlines
 from indexer.search.verify.verification import OTHER_COLOURWAY, Verification
 
 SAME_PLACE = 0.5  # the overlap in the query from which two matches compete
 SAME_FRAMING = (0.6, 0.85)  # over these overlaps, two matches turn from views into near twins
+WHOLE_QUERY = (0.6, 0.85)  # over these shares of the query, a snapshot turns into a scan
+NEAR_VIEW = 0.3  # closeness
 CHECKED_FROM = 0.4  # agreement
 ENOUGH_PIXELS = 3000  # to judge the agreement of two pictures
 
@@ -23,6 +26,7 @@ class Evidence:
     closeness: float = 0.0
     shared_neighbours: float = 0.0  # the same, each descriptor averaged with its nearest
     central_closeness: float = 0.0  # the same, for the middle of the query
+    near_view: float = 0.0  # the part of the second that only another view of a scene reaches
 
     # From the local features.
     inliers: float = 0.0  # as a logarithm
@@ -45,6 +49,7 @@ class Evidence:
     checked: float = 0.0  # how far the pixels have settled it, so that mere looks count for less
 
     # From the other matches.
+    has_rival: float = 0.0  # 1 if a near twin matches as well, and less as it falls behind
     rival_agreement: float = 0.0  # how much better the best near twin agrees
     rival_inliers: float = 0.0
     rival_colour: float = 0.0
@@ -64,6 +69,7 @@ class Evidence:
 
 NAMES = tuple(field.name for field in fields(Evidence))
 LIGHT_NAMES = NAMES[: NAMES.index("likeness")]  # those that need no large model
+RIVAL_NAMES = ("has_rival", "rival_agreement", "rival_inliers", "rival_colour")
 AGAINST = frozenset(
     {
         "off_centre",
@@ -72,9 +78,7 @@ AGAINST = frozenset(
         "colour_lost",
         "altered",
         "checked",
-        "rival_agreement",
-        "rival_inliers",
-        "rival_colour",
+        *RIVAL_NAMES,
         "twin_fits_better",
         "twin_misfit",
         "in_background",
@@ -88,6 +92,8 @@ def of_match(found: Verification) -> dict[str, float]:
     appearance = found.appearance
     inliers = math.log1p(found.match.inliers)
     agreement = max(appearance.agreement, 0)
+    # A snapshot may happen to lie as a copy does, and then differs by its stickers and glare.
+    fills_the_query = float(np.interp(found.share_of_query, WHOLE_QUERY, (0, 1)))
     is_same_colour = appearance.colour_gap <= OTHER_COLOURWAY
     return {
         "inliers": inliers,
@@ -106,19 +112,25 @@ def of_match(found: Verification) -> dict[str, float]:
         "print_gap": math.sqrt(appearance.print_gap),
         "colour_lost": appearance.colour_lost,
         "copy": found.rigidity * agreement**2 * is_same_colour,
-        "altered": found.rigidity * found.alteration,
+        "altered": found.rigidity * found.alteration * fills_the_query,
         "checked": max(agreement - CHECKED_FROM, 0) * found.match.verified,
     }
 
 
+def of_closeness(values: Values) -> dict[str, float]:
+    """The fields that follow from one row of `closeness`."""
+    row = [*values.tolist(), max(float(values[1]) - NEAR_VIEW, 0)]
+    return dict(zip(NAMES, row, strict=False))
+
+
 def of_rivals(own: Verification, others: Iterable[Verification]) -> dict[str, float]:
-    """The fields that follow from the query's other verified matches."""
+    """The fields that follow from the query's other matches."""
     if own.place is None:
         return {}
     largest = area = outlines.area(own.place) + 1
-    leads = np.zeros(3)
+    leads = np.zeros(len(RIVAL_NAMES))
     for other in others:
-        if other is own or other.place is None:
+        if other.place is None:
             continue
         if outlines.overlap(own.place, other.place) < SAME_PLACE:
             largest = max(largest, outlines.area(other.place))
@@ -126,17 +138,14 @@ def of_rivals(own: Verification, others: Iterable[Verification]) -> dict[str, fl
         has_colour = other.appearance.colour_lost < 0.5
         colour = math.sqrt(own.appearance.colour_gap) - math.sqrt(other.appearance.colour_gap)
         theirs = [
+            min(other.strength / max(own.strength, 1e-3), 1),
             other.appearance.agreement - own.appearance.agreement,
             math.log(other.match.inliers / own.match.inliers),
             colour * has_colour,
         ]
         leads = np.maximum(leads, _rivalry(own, other) * np.array(theirs))
-    return {
-        **dict(
-            zip(("rival_agreement", "rival_inliers", "rival_colour"), leads.tolist(), strict=True)
-        ),
-        "in_background": min(math.log(largest / area), 3),
-    }
+    in_background = min(math.log(largest / area), 3)
+    return dict(zip(RIVAL_NAMES, leads.tolist(), strict=True), in_background=in_background)
 
 
 def _rivalry(own: Verification, other: Verification) -> float:

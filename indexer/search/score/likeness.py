@@ -9,7 +9,7 @@ from model.features.patches import PatchSimilarity
 
 MARGINS = ("likeness_margin", "best_patches_margin", "shared_patches_margin")
 # Their values for an unrelated image, which stands in for the rivals that a small collection lacks.
-UNRELATED = (0.1, 0.4, 0.25)
+UNRELATED = (0.1, 0.4, 0.35)
 
 FIELD = 6  # the rank of the image that stands for the field of candidates
 SAME_PICTURE = 0.98  # the cosine from which an image is a copy of the query

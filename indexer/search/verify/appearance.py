@@ -27,6 +27,7 @@ WINDOW = (7, 7)  # over which patterns are correlated
 FULL_TEXTURE = 0.3  # local contrast, relative to the region's, at which a spot counts fully
 NOISE = 0.06  # the same, below which a pattern is noise
 PARTS = (25, 25)  # pixels of a part that may disagree by itself, such as a word
+EDGE = (13, 13)
 OTHER_GROUND = 40  # grey levels, between the means of a part. Other print changes them less
 LARGEST_COVER = 0.5  # the share of a picture that a caption may hide
 
@@ -75,6 +76,8 @@ def worst_difference(
     not: the picture beneath it is still the same one.
     """
     ours, theirs, inside = _aligned(query, candidate, alignment, region, FINE_AREA)
+    # An object's edge differs with the ground that it stands on.
+    inside = np.asarray(cv2.erode(inside, np.ones(EDGE, np.uint8), borderValue=0), np.uint8)
     if cv2.countNonZero(inside) < FEWEST_PIXELS:
         return 0.0
     uncovered = inside * ~_covered(ours, theirs, inside)

@@ -86,13 +86,20 @@ class Matching:
             attempt = tried.attempt
             if attempt.voted:
                 tried.voted = self._voted(attempt, without)
-            queues = [(iter(ids), attempt.nearest) for ids in lists]
-            queues.append((iter(tried.voted), attempt.voted))
-            if tried is not self._latest[0]:  # a symmetric object matches its mirror image too
-                queues = [(filter(self._is_weak, ids), count) for ids, count in queues]
+            is_upright = tried is self._latest[0]
+            if is_upright:
+                queues: list[Queue] = [(iter(ids), attempt.nearest) for ids in lists]
+                queues.append((iter(tried.voted), attempt.voted))
+            else:  # a symmetric object matches its mirror image too, so only weak matches go on
+                queues = [
+                    (filter(self._is_weak, ids[: attempt.nearest]), attempt.nearest)
+                    for ids in lists
+                ]
+                queues.append((filter(self._is_weak, tried.voted), attempt.voted))
             for image_id, found in self._follow(attempt, queues, wanted).items():
-                earlier = self.found.setdefault(image_id, found)
-                if found.strength > earlier.strength:
+                earlier = self.found.get(image_id)
+                is_first = earlier is None and (is_upright or found.match.verified)
+                if is_first or (earlier is not None and found.strength > earlier.strength):
                     self.found[image_id] = found
 
     def check_more(self, kept: Callable[[list[int]], list[int]], wanted: int, group: Group) -> None:

@@ -22,7 +22,7 @@ CLOSE = 0.5  # the agreement with the query from which a match may be a near twi
 SAME_OUTLINE = 0.8  # the overlap of two twins in the query, at least
 SHARED = 0.7  # the share of their marks that two near twins have in common, at least
 DIFFERENT = 0.06  # the squared difference of two spots, over their energy, from which they differ
-DISTINCT = 0.06  # the share of a spot that a shift or a blur must leave unexplained
+ABOVE_USUAL = 12.0  # times the usual difference between the two, which a spot must also exceed
 FEWEST_PIXELS = 12  # of a spot
 MOST_SPOTS = 12
 NOISE_SPOTS = 40
@@ -85,11 +85,13 @@ class Twins:
         if not both.any() or np.mean(gaps[either] < DIFFERENT) < SHARED:
             return 0.0, 0.0
 
+        # Two files of one picture differ a little everywhere, and twins far more in a few spots.
+        least = max(DIFFERENT, ABOVE_USUAL * float(np.median(gaps[both])))
         totals = np.zeros(4)
-        for spot in _spots(both & (gaps > DIFFERENT)):
+        for spot in _spots(both & (gaps > least)):
             theirs = other.marks[spot]
             apart = own.unexplained(theirs, spot)
-            if apart >= DISTINCT * np.vdot(theirs, theirs):
+            if apart >= least * np.vdot(theirs, theirs):
                 ours = self._query[spot]
                 from_own = own.unexplained(ours, spot)
                 from_other = other.unexplained(ours, spot)

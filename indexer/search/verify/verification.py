@@ -15,6 +15,7 @@ from model.features.pyramid import Floats
 # A match is verified by this many inliers, if its pixels also agree this well.
 VERIFIED_INLIERS = 10
 VERIFIED_AGREEMENT = 0.35
+RIVAL_AGREEMENT = 0.2
 
 RIGID = 0.35  # from this `rigidity` on, a pair may be a copy
 
@@ -56,6 +57,13 @@ class Verification:
     @property
     def is_upright_match(self) -> bool:
         return self.is_upright and self.match.verified
+
+    @property
+    def may_rival(self) -> bool:
+        """A near twin may agree too little to be verified, and still shows that there are twins."""
+        return (
+            self.match.inliers >= VERIFIED_INLIERS and self.appearance.agreement >= RIVAL_AGREEMENT
+        )
 
     @property
     def is_clear(self) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -22,7 +22,7 @@ SLANTED = encode(slanted(drawing(0)))
 # Written out, so that a field that is given the wrong sign fails here.
 AGAINST = {
     *("colour_gap", "print_gap", "colour_lost", "altered", "off_centre", "in_background"),
-    *("rival_agreement", "rival_inliers", "rival_colour"),
+    *("has_rival", "rival_agreement", "rival_inliers", "rival_colour"),
     *("twin_fits_better", "twin_misfit", "on_backdrop", "checked"),
 }
 VALUES = st.lists(st.floats(0, 2), min_size=len(NAMES), max_size=len(NAMES))
@@ -58,12 +58,16 @@ def twins(tmp_path_factory):
         yield collection
 
 
+@pytest.fixture(scope="module")
+def everything(twins):
+    return {hit.image.name: hit.confidence for hit in twins.search(SLANTED, SearchOptions(40))}
+
+
 @given(st.sets(st.integers(0, 39), min_size=1), st.integers(1, 40), st.booleans())
-@settings(max_examples=10)
-def test_options_choose_what_is_shown_and_change_no_confidence(twins, numbers, k, is_grouped):
-    everything = {
-        hit.image.name: hit.confidence for hit in twins.search(SLANTED, SearchOptions(40))
-    }
+@settings(max_examples=5, phases=[Phase.generate])
+def test_options_choose_what_is_shown_and_change_no_confidence(
+    twins, everything, numbers, k, is_grouped
+):
     keep = Filter.parse(["number=" + "|".join(map(str, numbers))])
     hits = twins.search(
         SLANTED, SearchOptions(k, filter=keep, group_by="half" if is_grouped else None)

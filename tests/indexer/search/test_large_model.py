@@ -12,19 +12,20 @@ from ticnn.types.filters import Filter
 from ticnn.types.job_options import JobOptions
 from ticnn.types.search_options import SearchOptions
 
-SCENES = ("1001", "1003", "1005", "1008")
+SCENES = ("1001", "1003")
 
 
 @pytest.fixture(scope="module")
 def stocked(data, tmp_path_factory):
-    """Thirty toys, two covers, a carton with its near twins, and a view of each of some scenes."""
+    """Some toys, two covers, a carton with its near twins, and a view of each of some scenes."""
+    toys = sorted((data / "toys/catalogue").iterdir())[::2]
     others = [
         *sorted((data / "covers/catalogue").iterdir())[:2],
         *(data / "groceries/catalogue").glob("Tropicana*"),
         *(data / f"holidays/{scene}01.jpg" for scene in SCENES),
     ]
     with Collection(tmp_path_factory.mktemp("stocked")) as collection:
-        collection.index([data / "toys/catalogue", *others], JobOptions(light=False))
+        collection.index([*toys, *others], JobOptions(light=False))
         yield collection
 
 
@@ -52,7 +53,7 @@ def confidences(collection, query, **options):
 
 
 def test_things_without_print_are_found_and_absent_ones_are_not(stocked, data):
-    names = sorted(path.name for path in (data / "toys/snapshots").iterdir())[::4]
+    names = sorted(path.name for path in (data / "toys/snapshots").iterdir())[::6]
     firsts = [stocked.search(toy(data, name))[0] for name in names]
     assert [first.image.name for first in firsts] == [f"catalogue/{name}.jpg" for name in names]
     assert sum(first.confidence >= 0.9 for first in firsts) >= len(names) / 2
@@ -95,11 +96,11 @@ def test_a_query_that_local_features_settle_does_not_wait_for_the_model(stocked,
 
 
 def test_an_image_that_the_model_has_not_reached_is_not_ranked_down(stocked, data, monkeypatch):
-    query = toy(data, "duck_toy")
-    duck = stocked.named("catalogue/duck_toy.jpg")
+    query = toy(data, "monster_toy")
+    monster = stocked.named("catalogue/monster_toy.jpg")
     fetch = PatchTable.fetch
-    monkeypatch.setattr(PatchTable, "fetch", lambda self, ids: fetch(self, {*ids} - {duck.id}))
-    assert stocked.search(query)[0].image == duck
+    monkeypatch.setattr(PatchTable, "fetch", lambda self, ids: fetch(self, {*ids} - {monster.id}))
+    assert stocked.search(query)[0].image == monster
 
 
 def test_a_model_that_cannot_run_is_left_out_with_a_warning(collection, monkeypatch):

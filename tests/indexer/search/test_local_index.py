@@ -8,11 +8,11 @@ from functools import cache
 import numpy as np
 import pytest
 
+from indexer.backends.connecting import open_store
 from indexer.collection import Collection
 from indexer.search.votes import index as local_index
 from indexer.search.votes import voting as votes
 from indexer.search.votes.index import LocalIndex
-from indexer.store.store import Store
 from model.features.local import View, extract
 from tests.support.pictures import drawing, jpeg
 
@@ -33,7 +33,7 @@ def files(folder):
 
 @pytest.fixture
 def table(either, place):
-    with closing(Store(place, None)) as store:
+    with closing(open_store(place, None)) as store:
         yield store.keypoints
 
 
@@ -92,7 +92,7 @@ def test_the_files_of_another_history_are_not_used(tmp_path, small_model):
                 collection.add(jpeg(seed))
             collection.maintain()
     shutil.copytree(tmp_path / "one/cache/local", tmp_path / "lists")
-    with closing(Store(tmp_path / "other", None)) as store:
+    with closing(open_store(tmp_path / "other", None)) as store:
         assert best(LocalIndex(store.keypoints, tmp_path / "lists"), 0) == 2
 
 
@@ -141,7 +141,7 @@ def test_crowded_cells_cannot_exceed_the_budget(collection, monkeypatch):
     monkeypatch.setattr(votes, "BUDGET", 3)
     for number in range(12):
         collection.add(jpeg(0) + bytes(number))
-    with closing(Store(collection._store.place, None)) as store:
+    with closing(open_store(collection._store.place, None)) as store:
         lists = LocalIndex(store.keypoints, store.database.cache_directory()).current()
     _, cells = votes._probes(lists, query(0))
     assert 0 < lists.lengths[cells].sum() <= 3 * len(query(0))

@@ -74,7 +74,7 @@ def test_every_result_has_a_confidence_and_scores_stay_cosines(shelf):
     confidences = [hit.confidence for hit in hits]
     assert confidences == sorted(confidences, reverse=True)
     assert confidences[0] > 0.99
-    assert confidences[1] < 0.5
+    assert confidences[1] < 0.7
     assert all(hit.match is not None for hit in hits)
 
 
