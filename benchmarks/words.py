@@ -11,7 +11,7 @@ from benchmarks.common import arguments, latencies, photos, row, timed
 from benchmarks.harness.processes import serving
 from indexer.collection import Collection
 from indexer.execution.threads import chunks
-from model.encoders.external import siglip
+from model.external import siglip
 from ticnn.types.job_options import JobOptions
 
 RATE_PHOTOS = 64

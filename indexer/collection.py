@@ -47,7 +47,7 @@ from indexer.store.spelling import spelling_warnings
 from model.catalogue import DEFAULT, Model, checkpoint_of, stands_for
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
-from model.encoders.external.python_object import ImageEncoder
+from model.external.python_object import ImageEncoder
 from model.imaging import Box, Decoder
 from model.runtime import Compute
 from ticnn.types.description import CheckResult, Description, FieldSummary, SourceInfo

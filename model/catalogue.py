@@ -4,9 +4,9 @@ from pathlib import Path
 
 from model.checkpoint import Checkpoint, read_header
 from model.encoders import ENCODERS
-from model.encoders.external import python_object, siglip
-from model.encoders.external.python_object import ImageEncoder
-from model.encoders.external.repository import Repository
+from model.external import python_object, siglip
+from model.external.python_object import ImageEncoder
+from model.external.repository import Repository
 from model.runtime.separate import call_with_torch
 from ticnn.types.errors import ModelError
 
@@ -54,7 +54,7 @@ def load_model(model: str | Path = DEFAULT) -> Checkpoint:
     if not path.is_file():
         raise _no_such_model(str(model))
     if path.suffix.lower() == ".onnx":
-        from model.encoders.external import onnx_file
+        from model.external import onnx_file
 
         return onnx_file.checkpoint_of(path)
     data = path.read_bytes()
@@ -77,7 +77,7 @@ def stands_for(wanted: Checkpoint, fingerprint: str) -> bool:
 def _from_repository(name: str, files: Repository) -> Checkpoint:
     if files.sha256 == siglip.SHA256:
         return siglip.checkpoint_of(files)
-    return _made_with_torch("model.encoders.external.hugging_face:checkpoint_of", name, files)
+    return _made_with_torch("model.external.hugging_face:checkpoint_of", name, files)
 
 
 def _made_with_torch(function: str, *arguments: object) -> Checkpoint:

@@ -51,7 +51,7 @@ _MODULES = {
     "ExcludedImage": "ticnn.types.images",
     "FieldSummary": "ticnn.types.description",
     "Image": "ticnn.types.images",
-    "ImageEncoder": "model.encoders.external.python_object",
+    "ImageEncoder": "model.external.python_object",
     "IndexOptions": "indexer.backends.index_options",
     "Job": "ticnn.jobs",
     "JobResult": "ticnn.types.job_result",
@@ -67,7 +67,7 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from indexer.backends.index_options import IndexOptions
-    from model.encoders.external.python_object import ImageEncoder
+    from model.external.python_object import ImageEncoder
     from ticnn.client import Client
     from ticnn.collection import Collection
     from ticnn.jobs import Job

@@ -12,7 +12,7 @@ from indexer.store.preferences import DOWNLOADS, LIGHT
 from indexer.store.store import Store
 from model.catalogue import checkpoint_of
 from model.checkpoint import Checkpoint
-from model.encoders.external import siglip
+from model.external import siglip
 from model.runtime import Compute
 from ticnn.types.environment import chosen
 from ticnn.types.errors import ModelError

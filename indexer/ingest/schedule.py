@@ -18,7 +18,7 @@ from indexer.records import Ids, ModelInfo
 from indexer.search.loaded_models import LoadedModels
 from indexer.sources.originals import Originals
 from indexer.store.store import Store
-from model.encoders.external import siglip
+from model.external import siglip
 from model.runtime import Compute
 from ticnn.types.errors import ModelChanged, ModelError
 from ticnn.types.job_result import JobResult

@@ -5,7 +5,7 @@ from indexer.records import ModelInfo
 from indexer.sources import printable
 from indexer.store.format import FORMAT
 from indexer.store.store import Store
-from model.encoders.external import siglip
+from model.external import siglip
 from model.runtime import Compute
 from ticnn.types.description import Description, LocalFeatureInfo, ModelState, SourceInfo
 

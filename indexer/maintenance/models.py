@@ -13,7 +13,8 @@ from indexer.maintenance.descriptor_files import DescriptorPage, NamedVectors
 from indexer.records import ModelInfo
 from model.catalogue import DEFAULT, Model, checkpoint_of
 from model.checkpoint import Checkpoint
-from model.encoders.external import IMPORTED, siglip, vectors
+from model.encoders.external import IMPORTED
+from model.external import siglip, vectors
 from ticnn.types.description import ModelState
 from ticnn.types.descriptors import ImportResult
 from ticnn.types.errors import Conflict, InvalidInput, ModelChanged, NotFound

@@ -30,6 +30,7 @@ from model.lazy import lazy
 FIRST_WEIGHT = 2.0  # of the first model's closeness against another's: only it sees central crops
 DOUBTFUL_INLIERS = 8  # a match that is not clear, with this many, asks for a closer look
 NEAREST_BESIDE_LARGE = 12  # candidates of another model, where the large one has run
+CHECKED_COPIES = 4  # by their descriptors. One that is verified may settle the query
 MOST_OBJECTS = 200  # matches that a detection follows up
 
 
@@ -194,7 +195,9 @@ class Examiner:
         ] or [Ranking(self._models[0].neighbours, query, self._shown)]
         findings = Findings(self._matching(picture), rankings, query.image_id)
         matching = findings.matching
-        matching.check(FIRST_PASS, findings.nearest(), findings.copies())
+        copies = findings.copies()
+        matching.check(FIRST_PASS, findings.nearest(), copies)
+        matching.found.update(matching.of(copies[:CHECKED_COPIES]))
 
         subject = without_backdrop(picture.bitmap, matching.thumbnail, findings.others().items())
         if subject is None:

@@ -21,7 +21,8 @@ from indexer.sources.originals import Originals
 from indexer.store.store import Store
 from model.catalogue import DEFAULT, OWN_NAMES
 from model.checkpoint import Checkpoint
-from model.encoders.external import IMPORTED, python_object, runs_anywhere
+from model.encoders.external import IMPORTED, runs_anywhere
+from model.external import python_object
 from ticnn.types.errors import InvalidInput, ModelChanged
 
 Result = TypeVar("Result")

@@ -32,8 +32,8 @@ def rerank(
     first_guess = scored(query, hits, {i: found.get(i, unverified) for i in ids}, findings)
 
     best = shown.first_of_groups(first_guess, shown.wanted)
-    voted = findings.matching.more
-    to_verify = [hit.image.id for hit in best] + [i for i in ids if i in found or i in voted]
+    likely = {*found, *findings.matching.more, *shown.kept(findings.copies())[: shown.wanted]}
+    to_verify = [hit.image.id for hit in best] + [i for i in ids if i in likely]
     return scored(query, hits, findings.matching.of(to_verify), findings)
 
 

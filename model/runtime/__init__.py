@@ -86,7 +86,7 @@ class Compute:
         """`auto` is ONNX Runtime on a CPU if the model can be exported, and torch otherwise."""
         if checkpoint.external:
             kind = KINDS[checkpoint.architecture]
-            factory = f"model.encoders.external.{kind.module}:open_runtime"
+            factory = f"model.external.{kind.module}:open_runtime"
             if kind.needs_torch:
                 return open_with_torch(factory, checkpoint, self)
             runtime: Runtime = resolve_name(factory)(checkpoint, self)

@@ -13,7 +13,7 @@ from PIL import Image
 from model.catalogue import checkpoint_of, load_model
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
-from model.encoders.external import siglip
+from model.external import siglip
 from model.imaging import Decoder
 from model.runtime import Compute
 from tests.support.encoders import MeanColour, write_onnx

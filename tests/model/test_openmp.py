@@ -73,7 +73,7 @@ def test_a_proxy_has_its_runtimes_methods_and_outlives_a_crash(tmp_path):
     checkpoint = load_model(write_onnx(tmp_path / "cells.onnx"))
     direct = Compute().open(checkpoint)
     others = set(psutil.Process().children())
-    proxy = RuntimeProxy("model.encoders.external.onnx_file:open_runtime", (checkpoint, Compute()))
+    proxy = RuntimeProxy("model.external.onnx_file:open_runtime", (checkpoint, Compute()))
     assert (isinstance(proxy, Preprocesses), isinstance(proxy, ReadsText)) == (True, False)
     picture = Decoder().decode(jpeg(0), checkpoint.decode_side)
     pixels = [proxy.prepare(picture)]

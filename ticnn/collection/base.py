@@ -13,7 +13,7 @@ from indexer import records
 from indexer.backends.index_options import IndexOptions
 from indexer.collection import Collection as Engine
 from indexer.store.place import Place, PostgresUrl, place_of
-from model.encoders.external.python_object import ImageEncoder
+from model.external.python_object import ImageEncoder
 from model.runtime import Compute
 from ticnn.arguments import Filters, ImageOrId, PathLike, expanded, filter_texts, id_of
 from ticnn.pictures import Picture, file_bytes

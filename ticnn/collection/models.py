@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from indexer.ingest.reindex import ReindexResult
 from indexer.maintenance.descriptor_files import NamedVectors, read_file
-from model.encoders.external.python_object import ImageEncoder
+from model.external.python_object import ImageEncoder
 from ticnn.arguments import Names, PathLike, expanded, vector_names
 from ticnn.collection.base import Base, model_of
 from ticnn.types.description import ModelState

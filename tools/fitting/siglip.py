@@ -8,7 +8,7 @@ from numpy.random import default_rng
 from indexer.execution.threads import in_parallel
 from model.catalogue import load_model
 from model.descriptor import Descriptors
-from model.encoders.external import siglip
+from model.external import siglip
 from model.features.patches import BITS
 from model.features.siglip_statistics import SiglipStatistics
 from model.imaging import Decoder

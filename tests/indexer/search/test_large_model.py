@@ -91,6 +91,10 @@ def test_a_query_that_local_features_settle_does_not_wait_for_the_model(stocked,
     snapshot = min((data / "covers/snapshots" / cover.stem).iterdir())
     first = stocked.search(snapshot.read_bytes())[0]
     assert (first.image.name.endswith(cover.name), first.confidence > 0.9, runs) == (True, True, [])
+    assert (stocked.search(cover.read_bytes(), SearchOptions(1))[0].image, runs) == (
+        first.image,
+        [],
+    )
     stocked.search(toy(data, "backpack"))
     assert runs == [1]
 

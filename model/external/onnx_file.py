@@ -14,7 +14,7 @@ from PIL import Image
 from model.checkpoint import LARGEST_INPUT, Checkpoint
 from model.descriptor import Descriptors
 from model.encoders.external import External, fingerprint_of
-from model.encoders.external.pictures import checked, probe_pictures
+from model.external.pictures import checked, probe_pictures
 from model.imaging import Box, Picture, Pixels
 from model.runtime import Compute, Runtime
 from model.runtime.onnx_session import Sessions

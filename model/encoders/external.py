@@ -1,7 +1,7 @@
-"""Models that are none of ticnn's own networks, one file for each kind.
+"""Models that are none of ticnn's own networks: their kinds, and what is recorded of them.
 
-A kind's file makes a checkpoint that records the model, and has a function
-`open_runtime(checkpoint, compute)`. Each model does its own preprocessing.
+A kind's file in `model/external/` makes a checkpoint that records the model, and has a
+function `open_runtime(checkpoint, compute)`. Each model does its own preprocessing.
 """
 
 import hashlib

@@ -10,7 +10,7 @@ from PIL import Image
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors, describe
 from model.encoders.external import External
-from model.encoders.external.repository import Repository
+from model.external.repository import Repository
 from model.imaging import Picture, Pixels
 from model.once import Once
 from model.runtime import Compute, Runtime
@@ -39,7 +39,7 @@ def open_runtime(checkpoint: Checkpoint, compute: Compute) -> Runtime:
     assert checkpoint.external is not None
     files = Repository(**checkpoint.external.settings)
     if compute.runtime == "torch" or compute.uses_gpu:
-        factory = "model.encoders.external.hugging_face:TransformersRuntime"
+        factory = "model.external.hugging_face:TransformersRuntime"
         return open_with_torch(factory, files, compute, 2 * SIDE)
     return SiglipRuntime(files)
 

@@ -15,8 +15,8 @@ from torch import Tensor
 from model.checkpoint import LARGEST_INPUT, Checkpoint
 from model.descriptor import Descriptors
 from model.encoders.external import External
-from model.encoders.external.pictures import checked, in_own_shape, probe_pictures
-from model.encoders.external.repository import Repository
+from model.external.pictures import checked, in_own_shape, probe_pictures
+from model.external.repository import Repository
 from model.imaging import Picture, Pixels
 from model.once import Once
 from model.optional import ensure_installed, remedy

@@ -10,7 +10,7 @@ from PIL import Image
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors
 from model.encoders.external import External, fingerprint_of
-from model.encoders.external.pictures import checked, in_own_shape, probe_pictures
+from model.external.pictures import checked, in_own_shape, probe_pictures
 from model.imaging import Picture, Pixels
 from model.runtime import Compute, Runtime
 from ticnn.types.errors import ModelError
