@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from indexer.search.neighbours import Neighbours
-from indexer.search.score.closeness import COPY, Values, closeness
+from indexer.search.score.closeness import COPY, POOL, Values, closeness
 from indexer.search.score.likeness import SAME_PICTURE, Look
 from indexer.search.selection import Shown
 from indexer.search.types import Hit, Query
@@ -13,8 +13,7 @@ from indexer.search.verify.query_picture import QueryPicture
 from model.descriptor import Descriptors
 from model.features import patches
 
-POOL = 40  # the nearest images that a candidate's closeness is measured against
-SPARE = 8  # further ones, which take the places of the query's copies
+SPARE = 8  # images beyond the pool, which take the places of the query's copies
 MOST_COPIES = 1000  # that are searched past
 CENTRAL_CANDIDATES = 10
 RESAVED = 0.995  # the cosine of a picture and its reduced or recompressed copy, at least

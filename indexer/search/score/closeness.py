@@ -7,6 +7,8 @@ from model.descriptor import Descriptors
 
 Values = NDArray[np.float64]
 
+POOL = 40  # the nearest images that a candidate's closeness is measured against
+
 # Cosines bunch differently in each model, so distances count in units of the pool's spread.
 LEAST_SPREAD = 0.05
 NEAREST = 0.03  # closer than this share of the spread is no further evidence
@@ -33,7 +35,8 @@ def closeness(
         _log_ratio(column[1 + len(pool) :], _spread(column[in_pool]))
         for column in (cosines, blended @ blended[0], cropped)
     ]
-    return np.column_stack(columns)
+    # The spread of a few images says little, so a small collection gives weaker evidence.
+    return np.asarray(np.column_stack(columns) * min(len(pool) / POOL, 1) ** 0.5)
 
 
 def _spread(cosines: Values) -> float:

@@ -23,6 +23,7 @@ SAME_OUTLINE = 0.8  # the overlap of two twins in the query, at least
 SHARED = 0.7  # the share of their marks that two near twins have in common, at least
 DIFFERENT = 0.06  # the squared difference of two spots, over their energy, from which they differ
 ABOVE_USUAL = 12.0  # times the usual difference between the two, which a spot must also exceed
+NOISY = 0.02  # the usual difference beyond which their own noise would pass for another mark
 FEWEST_PIXELS = 12  # of a spot
 MOST_SPOTS = 12
 NOISE_SPOTS = 40
@@ -86,7 +87,10 @@ class Twins:
             return 0.0, 0.0
 
         # Two files of one picture differ a little everywhere, and twins far more in a few spots.
-        least = max(DIFFERENT, ABOVE_USUAL * float(np.median(gaps[both])))
+        usual = float(np.median(gaps[both]))
+        if usual > NOISY:
+            return 0.0, 0.0
+        least = max(DIFFERENT, ABOVE_USUAL * usual)
         totals = np.zeros(4)
         for spot in _spots(both & (gaps > least)):
             theirs = other.marks[spot]
