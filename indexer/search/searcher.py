@@ -21,7 +21,7 @@ from ticnn.types.filters import Filter
 from ticnn.types.search_options import SearchOptions
 
 if TYPE_CHECKING:
-    from indexer.search.findings import Examiner
+    from indexer.search.examiner import Examiner
 
 Warn = Callable[[str], None]
 
@@ -95,7 +95,7 @@ class Searcher:
         return Shown(options, among, self._matching)
 
     def examiner(self, query: Query, shown: Shown, warn: Warn = lambda _: None) -> "Examiner":
-        from indexer.search.findings import Examiner, Model
+        from indexer.search.examiner import Examiner, Model
 
         models = [Model(self.neighbours, lambda: query)]
         for builder, neighbours in self._other_models():
