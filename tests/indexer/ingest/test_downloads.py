@@ -18,7 +18,8 @@ from indexer.collection import Collection
 from indexer.ingest import downloads
 from model.checkpoint import Checkpoint
 from model.descriptor import describe
-from model.encoders.external import External, siglip
+from model.encoders.external import External
+from model.external import siglip
 from model.runtime import Compute
 from service.api.app import create_app
 from service.settings import Settings

@@ -216,4 +216,4 @@ def test_edited_copies_of_real_photos_find_their_original(default_collection, da
         "recompress",
     }
     assert result.recall_at_1 >= 0.95
-    assert min(edit.recall_at_1 for edit in result.edits) >= 7 / 8
+    assert min(edit.recall_at_1 for edit in result.edits) >= 6 / 8

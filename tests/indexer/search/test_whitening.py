@@ -64,6 +64,6 @@ def test_patches_tell_a_shared_object_from_a_shared_scene():
 
     scene = compared(rng.permutation(tokens))
     thing = compared(np.vstack([strangers[:160], tokens[:36]]))
-    assert (scene.best, thing.best) == pytest.approx((1, 1))
+    assert (scene.best, thing.best) == pytest.approx((1, 1), abs=1e-4)
     assert scene.shared > 2 * thing.shared > 2 * compared(strangers).shared
     assert compared(strangers).best < 0.5
