@@ -53,7 +53,6 @@ class Example:
     family: str
     is_absent: bool  # whether the right answers were left out of the collection
     is_light: bool  # whether the large model was left out
-    is_settled: bool  # whether the search could have spared the large model
     is_small: bool  # whether the collection was
     evidence: Values  # (N, len(NAMES))
     grades: NDArray[np.int64]  # (N,)
@@ -177,8 +176,7 @@ class _Asker:
         examiner = searcher.examiner(query, shown)
         light = examiner.without_large_model().examine(query)
         full = examiner.examine(query)
-        is_settled = full.large is None
-        if is_settled:
+        if full.large is None:  # the local features settled it
             examiner.look_closer(full, with_large_model=True)
         for findings in light, full:
             ids = candidates(query, [], findings, searcher.neighbours, shown)
@@ -188,7 +186,6 @@ class _Asker:
                 question.family,
                 is_absent=among is not None and not np.isin(self._answers(question), among).any(),
                 is_light=findings is light,
-                is_settled=is_settled,
                 is_small=is_small,
                 evidence=_rows(findings, ids),
                 grades=np.array([grades.get(image_id, OTHER) for image_id in ids], np.int64),
