@@ -35,9 +35,10 @@ from indexer.maintenance.models import ModelManager
 from indexer.maintenance.removal import exclude_images, forget_source
 from indexer.records import Image, ModelInfo, RemovedImage
 from indexer.search.descriptors import DescriptorExtractor
+from indexer.search.detect.types import Detection
 from indexer.search.loaded_models import LoadedModels, ModelParts
 from indexer.search.query_builder import QueryBuilder
-from indexer.search.types import Detection, Hit, Query
+from indexer.search.types import Hit, Query
 from indexer.search.votes.loader import LocalIndexLoader
 from indexer.sources.originals import Originals
 from indexer.store.lookups import MOST_VALUES, summarise_fields
@@ -90,31 +91,31 @@ class Collection:
     ) -> None:
         wanted = cache(partial(checkpoint_of, DEFAULT if model is None else model))
         store = open_store(directory, wanted)
-        self._store = store
+        self.store = store
         self._driver = driver_for(store.place)
         self._compute = compute
         self._index_options = index
-        self._decoder = Decoder(limits.max_pixels, limits.decode_memory)
-        self._originals = Originals(store)
-        self._local_index = LocalIndexLoader(store)
+        self.decoder = Decoder(limits.max_pixels, limits.decode_memory)
+        self.originals = Originals(store)
+        self.local_index = LocalIndexLoader(store)
         self.limits = limits
         self.stages = Stages()
         self.tasks = self._driver.queue(store)
-        self._loaded = LoadedModels(
-            store, self._originals, self._local_index, self._new_extractor, self._new_index
+        self.loaded = LoadedModels(
+            store, self.originals, self.local_index, self._new_extractor, self._new_index
         )
         self._downloads = Downloads(store, compute, light)
-        self._schedule = Schedule(store, self._originals, compute, self._loaded, self._downloads)
+        self.schedule = Schedule(store, self.originals, compute, self.loaded, self._downloads)
         self._finder = lru_cache(maxsize=1)(self._new_finder)  # it remembers what it has compared
-        self.models = ModelManager(self._schedule)
-        self.copies = Decisions(store, self._originals, self._compare, limits.max_metadata_bytes)
+        self.models = ModelManager(self.schedule)
+        self.copies = Decisions(store, self.originals, self._compare, limits.max_metadata_bytes)
         self.mover = Mover(store, self.copies)
         try:
             index.check(self.model.dimensions)
             if model is not None:
                 self._require(model, wanted)
             for encoder in encoders:
-                self._loaded.admit(checkpoint_of(encoder))
+                self.loaded.admit(checkpoint_of(encoder))
             self._extractor()  # wrong options of the index are refused here
         except BaseException:
             self.close()
@@ -130,22 +131,22 @@ class Collection:
                 "another. To change over, run `ticnn reindex --model ...`, or keep both with "
                 "`ticnn models add`."
             )
-        self._loaded.admit(wanted())
+        self.loaded.admit(wanted())
 
     def _new_extractor(
         self, model: ModelInfo, load: Callable[[], Checkpoint]
     ) -> DescriptorExtractor:
         embedder = Embedder(load, self._compute)
-        return DescriptorExtractor(model, embedder, self._decoder, self.limits, self.stages)
+        return DescriptorExtractor(model, embedder, self.decoder, self.limits, self.stages)
 
     def _new_index(self, model: ModelInfo) -> Index:
         self._index_options.check(model.dimensions)
-        return self._driver.index(self._store, model, self._index_options, self._compute)
+        return self._driver.index(self.store, model, self._index_options, self._compute)
 
     def _new_finder(self, model: ModelInfo) -> DuplicateFinder:
-        index = self._loaded.parts(model).index
+        index = self.loaded.parts(model).index
         return DuplicateFinder(
-            self._store, index, self._decoder, originals=self._originals, reranker=self._local_index
+            self.store, index, self.decoder, originals=self.originals, reranker=self.local_index
         )
 
     def _compare(self, first: Image, second: Image) -> Comparison:
@@ -159,23 +160,23 @@ class Collection:
 
     def close(self) -> None:
         self.tasks.close()
-        self._originals.close()
-        self._store.close()
+        self.originals.close()
+        self.store.close()
 
     @property
     def model(self) -> ModelInfo:
-        return self._store.models.active()
+        return self.store.models.active()
 
     def parts(self) -> ModelParts:
         """The default model's, for the tools that fit the score."""
-        return self._loaded.parts(self.model)
+        return self.loaded.parts(self.model)
 
     def checkpoint(self) -> Checkpoint:
-        return self._loaded.run(lambda parts: self._loaded.checkpoint(parts.model))
+        return self.loaded.run(lambda parts: self.loaded.checkpoint(parts.model))
 
     def transaction(self) -> AbstractContextManager[object]:
         """Every change that this thread makes inside is committed together."""
-        return self._store.transaction()
+        return self.store.transaction()
 
     # Images
 
@@ -188,27 +189,27 @@ class Collection:
         replace: bool = False,
     ) -> Added:
         """Store a picture and its bytes. It is on disk and searchable when this returns."""
-        added = self._loaded.run(
+        added = self.loaded.run(
             lambda parts: store_upload(
-                self._store, parts.extractor, data, name, metadata, replace=replace
+                self.store, parts.extractor, data, name, metadata, replace=replace
             )
         )
-        warnings = [added.warning, *self._schedule.finish(np.array([added.image.id]))]
+        warnings = [added.warning, *self.schedule.finish(np.array([added.image.id]))]
         return Added(added.image, added.outcome, " ".join(filter(None, warnings)) or None)
 
     def get(self, image_id: int) -> Image:
-        return self._store.images.get(image_id)
+        return self.store.images.get(image_id)
 
     def named(self, name: str) -> Image | None:
-        return self._store.images.named_in_any_form(name)
+        return self.store.images.named_in_any_form(name)
 
     def count(self, keep: Filter = Filter()) -> int:
-        return self._store.images.count(keep)
+        return self.store.images.count(keep)
 
     def count_split(self, keep: Filter, image_id: int) -> tuple[int, int]:
         """How many images a filter keeps, and at that same moment how many have a higher id."""
-        with self._store.snapshot():
-            return self.count(keep), self._store.images.count_after(keep, image_id)
+        with self.store.snapshot():
+            return self.count(keep), self.store.images.count_after(keep, image_id)
 
     def images(
         self,
@@ -220,29 +221,29 @@ class Collection:
         newest_first: bool = False,
     ) -> list[Image]:
         """A page of images in the order of their ids. `after` is the previous page's last id."""
-        return self._store.images.page(keep, after, offset, limit, newest_first=newest_first)
+        return self.store.images.page(keep, after, offset, limit, newest_first=newest_first)
 
     def update_metadata(self, image_id: int, changes: Metadata) -> Image:
         """Merge `changes` into the metadata. A None removes its field."""
         limit = self.limits.max_metadata_bytes
         changes = check_metadata(changes, 2 * limit)  # it may name every field that it removes
-        with self._store.transaction():
+        with self.store.transaction():
             merged = {**self.get(image_id).metadata, **changes}
             kept = {key: value for key, value in merged.items() if changes.get(key, "") is not None}
-            self._store.edits.set_metadata(image_id, check_metadata(kept, limit))
+            self.store.edits.set_metadata(image_id, check_metadata(kept, limit))
             return self.get(image_id)
 
     def fields(self, values: int = 20) -> list[FieldSummary]:
         """Every field that a filter can name, each with up to so many of its common values."""
         if not 0 <= values <= MOST_VALUES:
             raise InvalidInput(f"values must be from 0 to {MOST_VALUES}, not {values}.")
-        return summarise_fields(self._store.database, values)
+        return summarise_fields(self.store.database, values)
 
     def filter_warnings(
         self, keep: Filter, group_by: str | None = None, *, found: bool = True
     ) -> list[str]:
         """Of fields that no image has, and unless something was `found`, of misspelt values."""
-        return spelling_warnings(self._store.database, keep, group_by, found=found)
+        return spelling_warnings(self.store.database, keep, group_by, found=found)
 
     def delete(self, image_id: int, *, exclude: bool = False) -> None:
         """Remove an image. An upload is erased. A file in a source is not touched, so the next
@@ -250,34 +251,34 @@ class Collection:
 
         With `exclude`, scans pass over the file, and `restore` can undo the removal.
         """
-        with self._store.transaction():
+        with self.store.transaction():
             image = self.get(image_id)
             if exclude:
-                self._store.removals.forget_expired()
-                self._store.removals.exclude(image)
+                self.store.removals.forget_expired()
+                self.store.removals.exclude(image)
             elif image.origin:
-                self._store.removals.set_aside(image)
+                self.store.removals.set_aside(image)
             else:
-                self._store.edits.delete([image.id])
+                self.store.edits.delete([image.id])
 
     def remove(self, keep: Filter, *, dry_run: bool = False) -> list[str]:
         """Exclude the images that a filter selects, and return their names."""
-        return exclude_images(self._store, keep, dry_run=dry_run)
+        return exclude_images(self.store, keep, dry_run=dry_run)
 
     def excluded(self, keep: Filter = Filter()) -> list[RemovedImage]:
         """The images that `restore` would bring back, in the order of their ids."""
-        removals = self._store.removals
+        removals = self.store.removals
         # Only a name that is given in another of Unicode's forms needs the whole list.
         images = (keep.name and list(removals.excluded(keep.name))) or removals.excluded()
         return [image for image in images if keep.matches(image.name, image.fields)]
 
     def restore(self, keep: Filter = Filter(), report: Reporter = silent) -> RestoreResult:
         """Bring excluded images back, with their ids and metadata."""
-        return restore(self._schedule, self.excluded(keep), report)
+        return restore(self.schedule, self.excluded(keep), report)
 
     def thumbnail(self, image_id: int) -> bytes:
-        with self._store.snapshot():
-            data = self._store.images.blob("thumbnails", self.get(image_id).id)
+        with self.store.snapshot():
+            data = self.store.images.blob("thumbnails", self.get(image_id).id)
         if data is None:
             raise NotFound(f"Image {image_id} has lost its thumbnail. Run `ticnn check`.")
         return data
@@ -293,24 +294,24 @@ class Collection:
         """The same without loss, as a PNG."""
         image = self.get(image_id)
         side = RENDERING_SIDE * min(image.width, image.height) // max(image.width, image.height)
-        picture = self._decoder.decode(self._originals.load(image), max(1, side), part=image.part)
+        picture = self.decoder.decode(self.originals.load(image), max(1, side), part=image.part)
         return picture.png(RENDERING_SIDE)
 
     def preview_file(self, data: bytes, part: str = "") -> tuple[bytes, tuple[int, int]]:
         """Any file as a search sees it: an upright JPEG, and the picture's full size."""
-        picture = self._decoder.decode(data, PREVIEW_SIDE // 2, part=part)
+        picture = self.decoder.decode(data, PREVIEW_SIDE // 2, part=part)
         return picture.thumbnail(PREVIEW_SIDE), (picture.width, picture.height)
 
     def takes_files_without_ending(self) -> bool:
-        return bool(self._store.preferences.get(WITHOUT_ENDING, False))
+        return bool(self.store.preferences.get(WITHOUT_ENDING, False))
 
     def original(self, image_id: int) -> bytes:
-        with self._store.snapshot():
-            return self._originals.read(self.get(image_id))
+        with self.store.snapshot():
+            return self.originals.read(self.get(image_id))
 
     def open_original(self, image_id: int) -> BinaryIO:
         """The same bytes as a seekable file, which the caller closes."""
-        return self._originals.open(self.get(image_id))
+        return self.originals.open(self.get(image_id))
 
     # Search
 
@@ -342,7 +343,7 @@ class Collection:
         self, text: str, options: SearchOptions = SearchOptions(), *, warn: Warn = lambda _: None
     ) -> list[Hit]:
         """The images that some words describe best, by a model that reads text."""
-        options = replace(options, model=self._loaded.for_text(options.model).name)
+        options = replace(options, model=self.loaded.for_text(options.model).name)
         return self._search(lambda queries: queries.of_text(text), options, warn)
 
     def search_vector(
@@ -364,18 +365,20 @@ class Collection:
     ) -> list[Detection]:
         """Every object of the collection that a picture shows, once each, the surest first."""
 
-        def detect(parts: ModelParts) -> list[Detection]:
-            query = _warned(parts.queries.of_file(data), warn)
-            return parts.searcher.detect(query, options)
+        from indexer.search.detect.objects import detect_objects
 
         self.limits.check_k(options.k)
-        return self._loaded.run(detect)
+        return self.loaded.run(
+            lambda parts: detect_objects(
+                self.store, self.local_index, self.decoder, parts, data, options, warn
+            )
+        )
 
     def duplicates(
         self, min_score: float = ANY_SCORE, report: Reporter = silent, *, seconds: float = math.inf
     ) -> Duplicates:
         """With `seconds`, the answer may be partial; the next call carries on from there."""
-        return self._loaded.run(
+        return self.loaded.run(
             lambda parts: self._finder(parts.model).find(min_score, report, seconds)
         )
 
@@ -383,10 +386,8 @@ class Collection:
         self, options: EvaluationOptions = EvaluationOptions(), report: Reporter = silent
     ) -> Evaluation:
         def evaluate(parts: ModelParts) -> Evaluation:
-            store = self._store
-            sets = QuerySets(
-                store.images, self._originals, self._decoder, self.limits, parts.queries
-            )
+            store = self.store
+            sets = QuerySets(store.images, self.originals, self.decoder, self.limits, parts.queries)
             scratch = partial(self._scratch, parts.model)
             result = Evaluator(store, parts.index, parts.searcher, sets, scratch).run(
                 options, report
@@ -394,7 +395,7 @@ class Collection:
             result.warnings.extend(filter(None, [parts.coverage.warning()]))
             return result
 
-        return self._loaded.run(evaluate, options.model)
+        return self.loaded.run(evaluate, options.model)
 
     # Batch work and upkeep
 
@@ -405,50 +406,50 @@ class Collection:
         report: Reporter = silent,
     ) -> JobResult:
         """Bring the collection up to date with folders, archives and single pictures."""
-        return run_job(self._schedule, sources, options, report, self.maintain)
+        return run_job(self.schedule, sources, options, report, self.maintain)
 
     def rescan(self, options: JobOptions = JobOptions(), report: Reporter = silent) -> JobResult:
         """The same for every source of the collection."""
-        return run_job(self._schedule, None, options, report, self.maintain)
+        return run_job(self.schedule, None, options, report, self.maintain)
 
     def watcher(self, sources: Sequence[Path]) -> Watcher:
         """Notices changes in folders and archives. `describe` tells of those that it cannot."""
-        return Watcher(sources, self.takes_files_without_ending, self._store.watch_problems.publish)
+        return Watcher(sources, self.takes_files_without_ending, self.store.watch_problems.publish)
 
     def sources(self) -> list[SourceInfo]:
-        return list_sources(self._store)
+        return list_sources(self.store)
 
     def remove_source(self, name: str) -> int:
         """Forget a source, prune its images, and return their number. No file is touched."""
-        return forget_source(self._store, name)
+        return forget_source(self.store, name)
 
     def reindex(
         self, model: Model, report: Reporter = silent, *, use_thumbnails: bool = False
     ) -> ReindexResult:
         """Replace the default model. `use_thumbnails` stands in for originals that are gone."""
         checkpoint = checkpoint_of(model)
-        self._loaded.admit(checkpoint)
-        new = self._store.models.add(checkpoint)
-        return reindex(self._schedule, new, report, use_thumbnails=use_thumbnails)
+        self.loaded.admit(checkpoint)
+        new = self.store.models.add(checkpoint)
+        return reindex(self.schedule, new, report, use_thumbnails=use_thumbnails)
 
     def describe(self) -> Description:
         light = self._downloads.is_light()
-        return self._loaded.run(
-            lambda parts: describe_collection(self._store, parts.index, self._compute, light=light)
+        return self.loaded.run(
+            lambda parts: describe_collection(self.store, parts.index, self._compute, light=light)
         )
 
     def check(self, report: Reporter = silent, *, originals: bool = False) -> CheckResult:
-        files = self._originals if originals else None
-        return check_collection(self._store, self.model, self.maintain, report, files)
+        files = self.originals if originals else None
+        return check_collection(self.store, self.model, self.maintain, report, files)
 
     def backup(self, directory: Path | str) -> int:
         """Write a consistent copy, itself a collection, and return its count of images."""
         target = place_of(directory)
         if not isinstance(target, Path):
             raise InvalidInput("A backup goes into a directory. For a database, use `ticnn copy`.")
-        with self._store.snapshot():
+        with self.store.snapshot():
             images = self.count()
-            self._store.backup(target)
+            self.store.backup(target)
         return images
 
     def warm_up(self, check: Callable[[], None] = lambda: None) -> None:
@@ -457,18 +458,18 @@ class Collection:
         def rehearse(parts: ModelParts) -> None:
             query = parts.queries.of_noise()
             parts.index.info(check)
-            self._local_index.load(check)
+            self.local_index.load(check)
             parts.searcher.rehearse(query)
 
-        self._loaded.run(rehearse)
+        self.loaded.run(rehearse)
 
     def maintain(self, check: Callable[[], None] = lambda: None, *, unsaved: int = 0) -> None:
         """Retrain the index if it is outgrown, and save both. `check` may raise to stop that."""
-        self._loaded.run(lambda parts: parts.index.maintain(check, unsaved=unsaved))
-        for parts in self._loaded.additional_in_use():
+        self.loaded.run(lambda parts: parts.index.maintain(check, unsaved=unsaved))
+        for parts in self.loaded.additional_in_use():
             with suppress(ModelChanged):  # it has just been removed
                 parts.index.maintain(check, unsaved=unsaved)
-        self._local_index.maintain(check, unsaved=unsaved)
+        self.local_index.maintain(check, unsaved=unsaved)
 
     @contextmanager
     def _scratch(self, model: ModelInfo) -> Iterator["Collection"]:
@@ -477,14 +478,14 @@ class Collection:
             # Windows cannot delete an index's file while it is still mapped into memory.
             TemporaryDirectory(prefix="ticnn-", ignore_cleanup_errors=True) as folder,
             Collection(
-                folder, model=self._loaded.checkpoint(model), compute=self._compute
+                folder, model=self.loaded.checkpoint(model), compute=self._compute
             ) as scratch,
         ):
             scratch._downloads.hand_over()
             yield scratch
 
     def _extractor(self) -> DescriptorExtractor:
-        return self._loaded.run(lambda parts: parts.extractor)
+        return self.loaded.run(lambda parts: parts.extractor)
 
     def _search(
         self, build: Callable[[QueryBuilder], Query], options: SearchOptions, warn: Warn
@@ -497,7 +498,7 @@ class Collection:
             return parts.searcher.search([query], options, warn=warn)[0]
 
         self.limits.check_k(options.k)
-        return self._loaded.run(search, options.model)
+        return self.loaded.run(search, options.model)
 
 
 def _warned(query: Query, warn: Warn) -> Query:

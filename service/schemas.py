@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
+from ticnn.types.detections import Detection, Detections
 from ticnn.types.errors import BadImage, Problem, SourceError, TooLarge
 from ticnn.types.images import IF_GIVEN, ChangedNames
 from ticnn.types.keyed import Keyed
-from ticnn.types.results import Detection, Detections, Result, Results
+from ticnn.types.results import Result, Results
 
 
 @dataclass(frozen=True)

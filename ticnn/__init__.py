@@ -42,8 +42,8 @@ _MODULES = {
     "Collection": "ticnn.collection",
     "Description": "ticnn.types.description",
     "Descriptors": "ticnn.types.descriptors",
-    "Detection": "ticnn.types.results",
-    "Detections": "ticnn.types.results",
+    "Detection": "ticnn.types.detections",
+    "Detections": "ticnn.types.detections",
     "DuplicateGroup": "ticnn.types.duplicates",
     "DuplicateMember": "ticnn.types.duplicates",
     "Evaluation": "ticnn.types.evaluation",
@@ -73,13 +73,14 @@ if TYPE_CHECKING:
     from ticnn.jobs import Job
     from ticnn.types.description import Description, FieldSummary, ModelState, SourceInfo
     from ticnn.types.descriptors import Descriptors
+    from ticnn.types.detections import Detection, Detections
     from ticnn.types.duplicates import DuplicateGroup, DuplicateMember
     from ticnn.types.evaluation import Evaluation
     from ticnn.types.images import ChangedNames, ExcludedImage, Image
     from ticnn.types.job_result import JobResult
     from ticnn.types.limits import Limits
     from ticnn.types.progress import Progress
-    from ticnn.types.results import Detection, Detections, Result, Results
+    from ticnn.types.results import Result, Results
     from ticnn.types.serving import EvaluationState, JobState, Permissions
 else:  # hidden from type checkers, which would otherwise accept any name
 

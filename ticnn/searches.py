@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from ticnn.arguments import ImageOrId, id_of, vector_rows, words
 from ticnn.keywords import lists_options
 from ticnn.pictures import Picture
+from ticnn.types.detections import Detections
 from ticnn.types.errors import InvalidInput
-from ticnn.types.results import Detections, Results
+from ticnn.types.results import Results
 from ticnn.types.search_options import Verb, parameters
 
 Subject = bytes | int | str | list[float]  # a picture's file, an image's id, words or a vector

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,7 @@ from indexer.records import Ids
 from indexer.search.neighbours import Neighbours
 from indexer.search.query_builder import QueryBuilder
 from indexer.search.selection import Shown
-from indexer.search.types import Detection, Hit, Query
+from indexer.search.types import Hit, Query
 from indexer.search.votes.loader import LocalIndexLoader
 from indexer.store.store import Store
 from model.runtime.blas import single_threaded
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 
 Warn = Callable[[str], None]
 
-DETECTED = 0.5  # the confidence that `detect` asks for unless told otherwise
 RETRY_SECONDS = 60  # before a model that could not be loaded is tried again
 
 
@@ -42,8 +40,8 @@ class Searcher:
     ) -> None:
         self._store = store
         self._local = local
-        self._stages = stages
-        self._other_models = other_models
+        self.stages = stages
+        self.other_models = other_models
         self._failures: dict[QueryBuilder, tuple[float, str]] = {}  # until when, and the warning
         # The sequence number is part of the key, so that any change empties the cache.
         self._matching_at = lru_cache(maxsize=4)(lambda keep, _sequence: store.images.ids(keep))
@@ -58,30 +56,18 @@ class Searcher:
     ) -> list[list[Hit]]:
         """The best hits for each query. With `among`, only those ids count as the collection."""
         shown = self.shown(options, among)
-        with self._stages("search"):
+        with self.stages("search"):
             pools = self.neighbours.pools(list(queries), shown)
         answers = []
         for query, pool in zip(queries, pools, strict=True):
             if pool and options.verifies and query.picture is not None:
                 from indexer.search.rerank import rerank
 
-                with self._stages("rerank"), single_threaded():
+                with self.stages("rerank"), single_threaded():
                     findings = self.examiner(query, shown, warn).examine(query)
                     pool = rerank(query, pool, findings, self.neighbours, shown)
             answers.append(shown.select(pool, query.image_id))
         return answers
-
-    def detect(self, query: Query, options: SearchOptions) -> list[Detection]:
-        """Each object that the picture shows, once, with its best hits."""
-        from indexer.search.detect.places import detect
-
-        if options.min_confidence is None:
-            options = replace(options, min_confidence=DETECTED)
-        shown = self.shown(options)
-        with self._stages("rerank"), single_threaded():
-            alone = replace(query, for_model=None)
-            findings = self.examiner(alone, shown).examine_for_objects(alone)
-            return detect(query, findings, self.neighbours, shown)
 
     def rehearse(self, query: Query) -> None:
         """Search once, outside the timings, so that all that a search needs is loaded."""
@@ -98,7 +84,7 @@ class Searcher:
         from indexer.search.examiner import Examiner, Model
 
         models = [Model(self.neighbours, lambda: query)]
-        for builder, neighbours in self._other_models():
+        for builder, neighbours in self.other_models():
             if len(neighbours.table.page(0, 1)[0]):  # else it has described nothing yet
                 models.append(Model(neighbours, partial(self._for_model, query, builder, warn)))
         return Examiner(self._store, self._local.local_index(), models, shown)

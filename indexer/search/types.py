@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from indexer.records import Image
-from indexer.search.verify.match import Match, Outline
+from indexer.search.verify.match import Match
 from model.descriptor import Descriptors
 from model.imaging import Box, Pixels
 
@@ -50,11 +50,3 @@ class Hit:
     @property
     def distance(self) -> float:
         return math.sqrt(max(0.0, 2 - 2 * self.score))
-
-
-@dataclass(frozen=True)
-class Detection:
-    """One object of the collection that a photo shows."""
-
-    outline: Outline  # in the photo's upright pixels
-    hits: list[Hit]  # best first

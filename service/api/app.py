@@ -10,8 +10,14 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from service.api import (
+    detect_routes,
     duplicate_routes,
+    feed_routes,
+    feedback_routes,
+    group_routes,
     image_routes,
+    item_routes,
+    match_routes,
     model_routes,
     pages,
     problems,
@@ -81,7 +87,13 @@ def create_app(
     problems.install(app)
     for router in (
         search_routes.router,
+        detect_routes.router,
         image_routes.router,
+        item_routes.router,
+        feed_routes.router,
+        feedback_routes.router,
+        group_routes.router,
+        match_routes.router,
         duplicate_routes.router,
         source_routes.router,
         model_routes.router,

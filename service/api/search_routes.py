@@ -8,9 +8,9 @@ from fastapi import APIRouter, File, Query, Response, UploadFile
 
 from service.api.context import Context, Opened, RequireClient, Shared
 from service.api.ignored import WarningRoute
-from service.api.search_parameters import Asked, AskedDetect, AskedSimilar, AskedText, AskedVector
-from service.schemas import Answer, DetectionAnswer, NamedAnswer
-from ticnn import Detections, FieldSummary, Results
+from service.api.search_parameters import Asked, AskedSimilar, AskedText, AskedVector
+from service.schemas import Answer, NamedAnswer
+from ticnn import FieldSummary, Results
 from ticnn.hosting import MOST_VALUES
 from ticnn.hosting.turns import MOST_RESULTS_AT_ONCE
 from ticnn.types.errors import TooLarge
@@ -73,20 +73,6 @@ def query_vector(collection: Opened, given: AskedVector) -> Answer:
 def search_text(collection: Opened, given: AskedText) -> Answer:
     """Find images by words. It needs a model that reads text, such as `siglip2`."""
     return Answer.timed(partial(collection.search_text, **given))
-
-
-@router.post("/detect")
-def detect(
-    context: Shared, options: AskedDetect, image: Picture, check: RequireClient
-) -> DetectionAnswer:
-    """Name every object of the collection that a photo shows, once each, with its outline."""
-
-    def find() -> Detections:
-        with context.bytes_of(image) as data:
-            return context.collection.detect(data, **options)
-
-    is_bulk = options.get("k", 0) > MOST_RESULTS_AT_ONCE
-    return context.host.turns.one(partial(DetectionAnswer.timed, find), check, is_bulk=is_bulk)
 
 
 @router.post("/preview", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})

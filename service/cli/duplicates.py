@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from service.cli import moving, options
+from service.cli.command import Commands
 from service.cli.output import destination, megabytes, print_json, print_table, progress, write_csv
 from ticnn.types.errors import InvalidInput, NotFound
 
@@ -130,3 +131,6 @@ def _print(found: DuplicateGroups, *, as_json: bool) -> None:
         print(f"{megabytes(found.bytes_to_gain)} to gain")
     else:
         print("No duplicates.")
+
+
+COMMANDS: Commands = {"duplicates": duplicates}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from service.cli import options
+from service.cli.command import Commands
 from service.cli.output import destination, print_json, print_table, progress
 
 if TYPE_CHECKING:
@@ -115,3 +116,6 @@ def _thresholds(result: "Evaluation") -> list[tuple[str, ...]]:
         cells = ["-" if share is None else f"{share:.1%}" for share in shares]
         rows.append((f"{row.value:g}", *cells))
     return rows
+
+
+COMMANDS: Commands = {"evaluate": evaluate}

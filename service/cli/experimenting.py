@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from service.cli import options
+from service.cli.command import Commands
 from service.cli.output import print_json, print_table, progress
 from ticnn.training import require_torch
 from ticnn.types.errors import InvalidInput
@@ -99,3 +100,6 @@ def _shown(value: object) -> str:
     if isinstance(value, tuple):  # an interval
         return "{:.3f} to {:.3f}".format(*value)
     return str(value)
+
+
+COMMANDS: Commands = {"experiment": experiment}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from service.cli import options
+from service.cli.command import Commands
 from service.cli.flags import with_flags
 from service.cli.output import print_json, progress
 from service.logs import plain
@@ -156,3 +157,6 @@ def fetch(
         print_json({"files": files})
     else:
         print(*files, sep="\n")
+
+
+COMMANDS: Commands = {"index": index, "embed": embed, "fetch": fetch}

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from service.cli import options
+from service.cli.command import Commands
 from service.cli.output import print_json, print_table
 from ticnn.types.images import Image
 from ticnn.types.metadata import as_text
@@ -55,3 +56,6 @@ def fields(
         common = [f"{as_text(each.value)[:40]} ({each.images:,})" for each in field.common]
         rows.append((field.name, field.images, ", ".join(common)))
     print_table(rows)
+
+
+COMMANDS: Commands = {"images": images, "fields": fields}

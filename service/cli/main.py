@@ -1,22 +1,27 @@
-"""The table of commands, and the one place where errors become messages."""
+"""The commands, put together, and the one place where errors become messages."""
 
 import atexit
 import gc
 import logging
 import os
 import sys
-from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
 from service.cli import (
+    detecting,
     duplicates,
     evaluating,
     experimenting,
+    feedback,
+    groups,
     indexing,
+    items,
+    keys,
     listing,
+    matching,
     models,
     removing,
     searching,
@@ -30,32 +35,27 @@ from ticnn.types.errors import InvalidInput, TicnnError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-COMMANDS: dict[str, Callable[..., None]] = {
-    "serve": serving.serve,
-    "index": indexing.index,
-    "query": searching.query_pictures,
-    "search": searching.search_text,
-    "detect": searching.detect,
-    "duplicates": duplicates.duplicates,
-    "images": listing.images,
-    "fields": listing.fields,
-    "remove": removing.remove,
-    "restore": removing.restore,
-    "sources": removing.sources,
-    "models": models.models,
-    "evaluate": evaluating.evaluate,
-    "embed": indexing.embed,
-    "export": models.export,
-    "import": models.import_descriptors,
-    "train": training.train,
-    "experiment": experimenting.experiment,
-    "fetch": indexing.fetch,
-    "info": upkeep.info,
-    "check": upkeep.check,
-    "backup": upkeep.backup,
-    "copy": upkeep.copy,
-    "reindex": upkeep.reindex,
-}
+# In the order of the help.
+MODULES = (
+    serving,
+    indexing,
+    searching,
+    detecting,
+    matching,
+    groups,
+    duplicates,
+    listing,
+    items,
+    feedback,
+    keys,
+    removing,
+    models,
+    evaluating,
+    training,
+    experimenting,
+    upkeep,
+)
+COMMANDS = {name: command for module in MODULES for name, command in module.COMMANDS.items()}
 for name, command in COMMANDS.items():
     app.command(name)(command)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from service.cli import options
+from service.cli.command import Commands
 from service.cli.output import print_json, print_table, progress
 from service.logs import plain
 from ticnn.types.errors import InvalidInput
@@ -112,3 +113,6 @@ def import_descriptors(
         log.warning("%s: %s", problem.name, problem.reason)
     unmatched = f"{len(result.unmatched):,} names not used"
     print(f"{plain(result.model)}: {result.imported:,} descriptors imported, {unmatched}")
+
+
+COMMANDS: Commands = {"models": models, "export": export, "import": import_descriptors}

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from service.cli import options
+from service.cli.command import Commands
 from service.cli.output import print_json, print_table, progress
 from service.logs import plain
 from ticnn.types.errors import InvalidInput, NotFound
@@ -139,3 +140,6 @@ def _print_names(names: list[str], what_happened: str) -> None:
 
 def _listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names))
+
+
+COMMANDS: Commands = {"remove": remove, "restore": restore, "sources": sources}

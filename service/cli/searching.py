@@ -1,4 +1,4 @@
-"""`ticnn query`, `search` and `detect`."""
+"""`ticnn query` and `search`."""
 
 import io
 import logging
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Argument, Option
 
 from service.cli import answers, options
+from service.cli.command import Commands
 from service.cli.flags import with_flags
 from service.cli.output import print_json, progress
 from ticnn.types.errors import BadImage, InvalidInput, TooLarge, unknown_choice
@@ -51,11 +52,11 @@ def query_pictures(
     with options.to_read(settings) as opened:
         by_vector = image.suffix.lower() == ".npy"
         ask = partial(_search_vector, opened) if by_vector else opened.search
-        ask = partial(ask, **_given(search))
+        ask = partial(ask, **given_flags(search))
         if image.is_dir() or output_format or out:
             write(out, _ask_for_each(image, ask, settings.limits))
             return
-        found = _ask_for_file(image, Answer, ask, settings.limits)
+        found = ask_for_file(image, Answer, ask, settings.limits)
     if as_json:
         print_json(found)
     else:
@@ -76,37 +77,13 @@ def search_text(
 
     settings = options.settings(collection=collection, runtime=runtime, device=device)
     with options.to_read(settings) as opened:
-        found = Answer.timed(partial(opened.search_text, " ".join(text), **_given(search)))
+        found = Answer.timed(partial(opened.search_text, " ".join(text), **given_flags(search)))
     if found.warning:
         log.warning("%s", found.warning)
     if as_json:
         print_json(found)
     else:
         answers.print_results(found)
-
-
-@with_flags(parameters("detect"))
-def detect(
-    image: Annotated[Path, Argument(help="A photo, such as of a shelf or a wall of paintings.")],
-    runtime: options.Runtime = None,
-    device: options.Device = None,
-    collection: options.CollectionDir = None,
-    as_json: options.Json = False,
-    **search: Any,
-) -> None:
-    """Name every object of the collection that a photo shows, with its outline."""
-    from service.schemas import DetectionAnswer
-
-    if not image.exists() or image.is_dir():
-        raise InvalidInput(f"There is no file {image}. Give one photo.")
-    settings = options.settings(collection=collection, runtime=runtime, device=device)
-    with options.to_read(settings) as opened:
-        ask = partial(opened.detect, **_given(search))
-        found = _ask_for_file(image, DetectionAnswer, ask, settings.limits)
-    if as_json:
-        print_json(found)
-    else:
-        answers.print_objects(found)
 
 
 def _format_of(given: str | None, out: Path | None, *, as_json: bool) -> str:
@@ -118,7 +95,7 @@ def _format_of(given: str | None, out: Path | None, *, as_json: bool) -> str:
     return "jsonl" if as_json or named_as_json else "csv"
 
 
-def _given(flags: dict[str, Any]) -> dict[str, Any]:
+def given_flags(flags: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
@@ -133,7 +110,7 @@ def _search_vector(collection: "Collection", data: bytes, **search: Any) -> "Res
     return collection.search_vector(vector, **search)
 
 
-def _ask_for_file(
+def ask_for_file(
     path: Path, answer: type[Found], ask: Callable[[bytes], Any], limits: "Limits"
 ) -> Found:
     """`path` may be a pipe."""
@@ -161,3 +138,6 @@ def _ask_for_each(
             if found.error or found.warning:
                 log.warning("%s: %s", found.query, found.error or found.warning)
             yield found
+
+
+COMMANDS: Commands = {"query": query_pictures, "search": search_text}

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from service.cli import options
+from service.cli.command import Commands
 from service.cli.flags import with_flags
 from ticnn.types.job_parameters import JOB_PARAMETERS
 
@@ -57,3 +58,6 @@ def serve(
         light=job["light"],
     )
     server.serve(settings, sources or [], job_options(job))
+
+
+COMMANDS: Commands = {"serve": serve}

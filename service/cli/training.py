@@ -8,6 +8,7 @@ from typing import Annotated, Any, get_args
 from typer import Argument, Option
 
 from service.cli import options
+from service.cli.command import Commands
 from service.cli.output import print_json, progress
 from ticnn.training import Recipe
 from ticnn.training import train as train_model
@@ -107,3 +108,6 @@ def _signature() -> Signature:
 SIGNATURE = _signature()
 train.__signature__ = SIGNATURE  # type: ignore[attr-defined]
 train.__annotations__ = {name: each.annotation for name, each in SIGNATURE.parameters.items()}
+
+
+COMMANDS: Commands = {"train": train}

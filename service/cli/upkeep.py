@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from service.cli import options
+from service.cli.command import Commands
 from service.cli.output import print_json, print_table, progress
 from service.logs import plain
 
@@ -138,3 +139,12 @@ def reindex(
             f"The collection uses {plain(result.model)}: {result.embedded:,} images embedded, "
             f"{len(result.from_thumbnails):,} of them from thumbnails, in {result.seconds:.1f} s"
         )
+
+
+COMMANDS: Commands = {
+    "info": info,
+    "check": check,
+    "backup": backup,
+    "copy": copy,
+    "reindex": reindex,
+}

@@ -1,6 +1,7 @@
 // Draws the view that the address names, and takes the files that are dropped or pasted.
 import { canWrite, loadAccess } from "./access.js";
 import { currentAddress, redraw } from "./address.js";
+import { cameraBoxView } from "./camera-box.js";
 import { ignoreRepeatedGestures } from "./clicks.js";
 import { collectionView } from "./collection.js";
 import { count, fill, requestClose } from "./dom.js";
@@ -8,11 +9,17 @@ import { duplicatesView } from "./duplicates.js";
 import { evaluationView } from "./evaluation.js";
 import { excludedView } from "./excluded.js";
 import { droppedFiles, pastedFiles } from "./files.js";
+import { groupsView } from "./groups.js";
+import { itemsView } from "./items.js";
 import { jobHistoryView } from "./jobs.js";
+import { keysView } from "./keys.js";
+import { matchingView } from "./matching.js";
 import { failure, notify, showUncaughtErrors } from "./notices.js";
 import { enterPlace, recalled, remembered } from "./place.js";
 import { searchView } from "./search.js";
 import { searchFor } from "./search-state.js";
+import { searchLogView } from "./searches.js";
+import { showSwitcher } from "./switcher.js";
 import { addFiles } from "./uploads.js";
 
 // A view takes `show`, which puts its elements on the page, its state as URLSearchParams,
@@ -24,6 +31,12 @@ const VIEWS = new Map([
   ["jobs", jobHistoryView],
   ["duplicates", duplicatesView],
   ["evaluation", evaluationView],
+  ["items", itemsView],
+  ["searches", searchLogView],
+  ["groups", groupsView],
+  ["matching", matchingView],
+  ["keys", keysView],
+  ["camera-box", cameraBoxView],
 ]);
 const UNDER_COLLECTION = ["deleted", "jobs"];
 const main = document.querySelector("main");
@@ -64,6 +77,7 @@ async function route() {
   };
   try {
     await loadAccess(signal);
+    await showSwitcher(document.querySelector("#switcher"), signal);
     await VIEWS.get(name)(show, address.state, signal);
     signal.throwIfAborted();
   } catch (error) {

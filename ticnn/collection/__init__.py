@@ -2,15 +2,23 @@
 
 from ticnn.arguments import PathLike, expanded
 from ticnn.collection.changing import Changing
+from ticnn.collection.detecting import Detecting
 from ticnn.collection.duplicates import Duplicates
+from ticnn.collection.feedback import Feedback
+from ticnn.collection.feeds import Feeds
+from ticnn.collection.groups import Groups
+from ticnn.collection.items import Items
+from ticnn.collection.keys import Keys
+from ticnn.collection.matches import Matches
 from ticnn.collection.models import Models
 from ticnn.collection.reading import Reading
-from ticnn.collection.searching import Searching
 from ticnn.types.description import CheckResult
 from ticnn.types.progress import Reporter, silent
 
 
-class Collection(Searching, Reading, Changing, Models, Duplicates):
+class Collection(
+    Feedback, Groups, Matches, Feeds, Items, Keys, Detecting, Reading, Changing, Models, Duplicates
+):
     """Images to search among, kept in a directory or in a PostgreSQL database.
 
     A missing or empty place becomes a new collection, with `model` or the default one. Several

@@ -16,7 +16,7 @@ from ticnn.searches import Searches, SearchKind, Subject
 from ticnn.types.environment import evaluation_rerank
 from ticnn.types.evaluation import Evaluation
 from ticnn.types.progress import Reporter, silent
-from ticnn.types.results import Detection, Detections, Result, Results
+from ticnn.types.results import Result, Results
 from ticnn.types.search_options import SearchOptions, parameters
 
 
@@ -61,11 +61,6 @@ class Searching(Base, Searches):
     def _find(self, kind: SearchKind, subject: Subject, /, **options: Any) -> Results:
         hits, warning = self._search(kind, subject, options)
         return self._results(hits, warning)
-
-    def _find_objects(self, kind: SearchKind, subject: Subject, /, **options: Any) -> Detections:
-        found, warning = self._search(kind, subject, options)
-        objects = [Detection(each.outline, self._results(each.hits)) for each in found]
-        return Detections(objects, warning)
 
     def _search(
         self, kind: SearchKind, subject: Subject, given: dict[str, Any]

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, SupportsIndex, overload
+from typing import Any, SupportsIndex, overload
 
-from pydantic import AfterValidator, GetPydanticSchema, model_serializer
+from pydantic import model_serializer
 
 from ticnn.types import notebook
 from ticnn.types.images import Pictured
@@ -75,6 +75,8 @@ class Results(list[Result]):
         super().__init__(results)
         self.warning = warning
         """The text of the `TicnnWarning` that the search gave, if it gave one."""
+        self.search_id: str | None = None
+        """What `feedback` refers to. None unless the search was logged."""
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> Result: ...
@@ -87,34 +89,3 @@ class Results(list[Result]):
 
     def _repr_html_(self) -> str:
         return notebook.gallery(self, "No results")
-
-
-_AS_A_LIST = GetPydanticSchema(lambda _, schema_of: schema_of(list[Result]))
-
-
-@dataclass(frozen=True)
-class Detection:
-    """One object of the collection that a photo shows."""
-
-    __pydantic_config__ = Pictured.__pydantic_config__
-
-    outline: Outline
-    """Its corners, in the photo's upright pixels."""
-    results: Annotated[Results, _AS_A_LIST, AfterValidator(lambda listed: Results(listed))]
-    """The images that show it, best first."""
-
-    def _repr_html_(self) -> str:
-        corners = ", ".join(f"({x:.0f}, {y:.0f})" for x, y in self.outline)
-        return notebook.titled(f"Outline {corners}", self.results._repr_html_())
-
-
-class Detections(list[Detection]):
-    """A list of detected objects, the surest first, which shows as thumbnails in a notebook."""
-
-    def __init__(self, objects: Iterable[Detection] = (), warning: str | None = None) -> None:
-        super().__init__(objects)
-        self.warning = warning
-        """The text of the `TicnnWarning` that the search gave, if it gave one."""
-
-    def _repr_html_(self) -> str:
-        return notebook.gallery(self, "No objects")

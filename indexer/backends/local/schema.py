@@ -1,5 +1,7 @@
 """The tables in SQLite. `MIGRATIONS[n]` takes a database from format n to format n + 1."""
 
+from indexer.backends import drafts
+
 APPLICATION_ID = 0x54434E4E  # "TCNN"
 
 FORMAT_1 = """
@@ -201,4 +203,4 @@ CREATE TABLE table_fields (
 ) WITHOUT ROWID
 """
 
-MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3)
+MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3 + drafts.SQLITE)

@@ -4,6 +4,8 @@ A B-tree entry holds about 2,700 bytes, and a name may have more, so names are k
 SP-GiST index. Their collation orders them by code point, as SQLite does.
 """
 
+from indexer.backends import drafts
+
 SCHEMA = "ticnn"
 
 # The column that numbers each table's rows.
@@ -213,4 +215,4 @@ CREATE TABLE table_fields (
 )
 """
 
-MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3)
+MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3 + drafts.POSTGRES)

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+from indexer.search.detect.types import Detection
 from indexer.search.findings import Findings
 from indexer.search.neighbours import Neighbours
 from indexer.search.rerank import ordered
 from indexer.search.score import confidence
 from indexer.search.score.evidence import SAME_PLACE, Evidence
 from indexer.search.selection import Shown
-from indexer.search.types import Detection, Hit, Query
+from indexer.search.types import Hit, Query
 from indexer.search.verify import outlines
 from model.features.pyramid import Floats
 

@@ -221,7 +221,7 @@ def test_an_earlier_release_s_verdicts_cost_no_master(place, small_model, tmp_pa
     with Collection(place, model=small_model) as old:
         old.index([write(tmp_path / "p", files)])
         old.duplicates()
-        with old._store.database.write() as db:
+        with old.store.database.write() as db:
             db.execute("UPDATE comparisons SET leads = ?", [json.dumps({"detail": 1})])
     with Collection(place) as collection:
         hurried = collection.duplicates(seconds=0)

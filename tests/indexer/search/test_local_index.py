@@ -141,7 +141,7 @@ def test_crowded_cells_cannot_exceed_the_budget(collection, monkeypatch):
     monkeypatch.setattr(votes, "BUDGET", 3)
     for number in range(12):
         collection.add(jpeg(0) + bytes(number))
-    with closing(open_store(collection._store.place, None)) as store:
+    with closing(open_store(collection.store.place, None)) as store:
         lists = LocalIndex(store.keypoints, store.database.cache_directory()).current()
     _, cells = votes._probes(lists, query(0))
     assert 0 < lists.lengths[cells].sum() <= 3 * len(query(0))

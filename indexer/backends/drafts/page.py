@@ -1,0 +1,7 @@
+"""Statements are parted by semicolons, with none after the last."""
+
+SQLITE = """
+"""
+
+POSTGRES = """
+"""

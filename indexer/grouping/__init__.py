@@ -1,0 +1,1 @@
+"""Sorting a collection by object, and matching it with another."""

@@ -1,0 +1,7 @@
+"""Groups."""
+
+from fastapi import APIRouter
+
+from service.api.ignored import WarningRoute
+
+router = APIRouter(prefix="/v1", tags=["Groups"], route_class=WarningRoute)

@@ -1,0 +1,5 @@
+"""`ticnn searches`."""
+
+from service.cli.command import Commands
+
+COMMANDS: Commands = {}

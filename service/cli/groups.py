@@ -1,0 +1,5 @@
+"""`ticnn groups`."""
+
+from service.cli.command import Commands
+
+COMMANDS: Commands = {}

@@ -1,0 +1,5 @@
+"""`ticnn items`."""
+
+from service.cli.command import Commands
+
+COMMANDS: Commands = {}

@@ -1,0 +1,5 @@
+"""`ticnn keys` and `collections`."""
+
+from service.cli.command import Commands
+
+COMMANDS: Commands = {}

@@ -1,0 +1,5 @@
+"""`ticnn match`."""
+
+from service.cli.command import Commands
+
+COMMANDS: Commands = {}

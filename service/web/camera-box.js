@@ -1,0 +1,3 @@
+export async function cameraBoxView(show) {
+  show();
+}

@@ -1,0 +1,3 @@
+export async function keysView(show) {
+  show();
+}

@@ -1,0 +1,3 @@
+export async function searchLogView(show) {
+  show();
+}

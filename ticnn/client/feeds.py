@@ -1,0 +1,7 @@
+"""Feeds of products as sources."""
+
+from ticnn.client.base import Base
+
+
+class Feeds(Base):
+    pass

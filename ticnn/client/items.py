@@ -1,0 +1,7 @@
+"""Items: products with their fields and pictures."""
+
+from ticnn.client.base import Base
+
+
+class Items(Base):
+    pass

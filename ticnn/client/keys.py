@@ -1,0 +1,7 @@
+"""Named collections, and keys with a scope."""
+
+from ticnn.client.base import Base
+
+
+class Keys(Base):
+    pass

@@ -1,0 +1,14 @@
+"""Finding the objects of the collection in a photo."""
+
+from typing import Any
+
+from ticnn.collection.searching import Searching
+from ticnn.searches import SearchKind, Subject
+from ticnn.types.detections import Detection, Detections
+
+
+class Detecting(Searching):
+    def _find_objects(self, kind: SearchKind, subject: Subject, /, **options: Any) -> Detections:
+        found, warning = self._search(kind, subject, options)
+        objects = [Detection(each.outline, self._results(each.hits)) for each in found]
+        return Detections(objects, warning)
