@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import Page, expect
 
 from benchmarks.harness.processes import serving, ticnn
-from tests.support.page import choose, chromium, press
+from tests.support.page import choose, chromium, follow, press
 
 DOCS = Path(__file__).parent
 SAMPLES = DOCS / "samples"
@@ -34,7 +34,7 @@ def main() -> None:
                 if name == "detection.jpg":
                     press(page, "Detect objects")
                 save(page, name, ".objects" if name == "detection.jpg" else ".confidence")
-            page.get_by_role("link", name="Duplicates").click()
+            follow(page, "Organise")
             save(page, "duplicates.jpg", "text=cat-small.jpg")
 
 

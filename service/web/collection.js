@@ -100,9 +100,7 @@ function heading(title, selection) {
   return h(
     ".row",
     title,
-    h("a", { href: "#jobs" }, "All jobs"),
     ifWritable(
-      h("a", { href: "#deleted" }, "Deleted images"),
       h(
         ".row.tools",
         picker("Add photos", { multiple: true }, addFiles, ".primary"),

@@ -60,11 +60,10 @@ export async function excludedView(show, state, signal) {
   await list.refresh();
   const find = (values) => goTo("deleted", changed(state, { name_has: values.name_has.trim() }));
   const input = h("input", { type: "search", name: "name_has", value: contains });
-  const back = h("a", { href: "#collection" }, "Back to the collection");
   show(
     h(
       ".stack",
-      h(".row", title, back, ifWritable(restoreAll)),
+      h(".row", title, ifWritable(restoreAll)),
       h("p.soft", "Scans leave these out. A restored image has its old id and metadata."),
       form(find, ".row.end", h("label.grow", "Name contains", input), h("button", "Find")),
       list,

@@ -91,8 +91,7 @@ export async function jobHistoryView(show, _, signal) {
 
   const list = pagedList(HISTORY_PAGE, load, "jobs");
   await list.refresh();
-  const back = h("a", { href: "#collection" }, "Back to the collection");
-  show(h(".stack", h(".row", title, back), list));
+  show(h(".stack", title, list));
   keepRefreshing(list, signal);
 }
 

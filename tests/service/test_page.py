@@ -12,7 +12,7 @@ from indexer.records import Content
 from indexer.store.removals import KEEP_DAYS
 from model.catalogue import load_model
 from tests.support.media import pdf, video
-from tests.support.page import choose, expect_drawn, first_name, hand_over, press
+from tests.support.page import choose, expect_drawn, first_name, follow, hand_over, press
 from tests.support.pictures import drawing, encode, jpeg, view, write
 from tests.support.scenes import side_by_side
 
@@ -156,7 +156,7 @@ def test_delete_restore_and_a_job_that_moves(page, tmp_path):
         write(album, {"e.jpg": 3})
         (album / "d.jpg").rename(album / "renamed.jpg")
         server.run("/v1/jobs", prune=True)
-        page.get_by_role("link", name="Back to the collection").click()
+        follow(page, "Images")
         expect(page.get_by_text(re.compile("1 moved or renamed.* 1 restored"))).to_be_visible()
 
 
@@ -236,7 +236,7 @@ def test_from_an_empty_collection_behind_a_key(page, tmp_path):
         expect(page.get_by_text("The file is empty")).to_be_visible()
         expect(page.get_by_role("heading", name="4 images")).to_be_visible()
 
-        page.get_by_role("link", name="Duplicates").click()
+        follow(page, "Organise")
         expect(page.get_by_text("2 identical files")).to_be_visible()
         press(page, "Remove 1 other")
         press(page, "Remove them")

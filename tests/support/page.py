@@ -39,6 +39,12 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).first.click()
 
 
+def follow(page, *links):
+    """Such as a section's link, and then that of one of its views."""
+    for name in links:
+        page.get_by_role("link", name=name, exact=True).first.click()
+
+
 def choose(page, label, **files):
     with page.expect_file_chooser() as chooser:
         press(page, label)

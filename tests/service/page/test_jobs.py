@@ -10,7 +10,7 @@ from benchmarks.harness.processes import serving, ticnn, wait_for
 from indexer.backends.connecting import open_store
 from indexer.records import Content
 from model.catalogue import load_model
-from tests.support.page import downloaded, heading, press, unreachable
+from tests.support.page import downloaded, follow, heading, press, unreachable
 from tests.support.pictures import jpeg, write
 
 STORED = 600
@@ -135,7 +135,7 @@ def test_a_running_job_among_queued_ones_and_after_cancel(page, server, root):
     running.get_by_role("button", name="Cancel").click()
     expect(running).to_contain_text("It was cancelled on request.Until then: ")
 
-    page.get_by_role("link", name="All jobs").click()
+    follow(page, "Jobs")
     expect(heading(page, f"{queued[-1]['id']} jobs")).to_be_visible()
     running.get_by_text("390 files failed").click()
     expect(running).to_contain_text("1 to 100 of 390")

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from benchmarks.harness.processes import serving
-from tests.support.page import chips, choose, drop_from_disk, first_name, heading, press
+from tests.support.page import chips, choose, drop_from_disk, first_name, follow, heading, press
 from tests.support.pictures import view, write
 
 
@@ -47,7 +47,7 @@ def test_from_a_dropped_folder_to_an_evaluation(page, postgres, tmp_path, small_
         expect(chips(page)).to_have_text(["colour is Grün; hell"])
         expect(page.locator(".card")).to_have_count(2)
 
-        page.get_by_role("link", name="Evaluation").click()
+        follow(page, "Quality")
         page.get_by_label("Protocol").select_option("ukbench")
         press(page, "Start")
         expect(page.locator(".runs tbody tr")).to_contain_text("Report")
