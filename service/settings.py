@@ -63,6 +63,10 @@ class Settings(BaseSettings):
     allow_no_key: bool = Field(False, description="Listen beyond loopback without a key")
     allowed_hosts: Texts = Field([], description="Host names accepted when there is no key")
     cors_origins: Texts = Field([], description="Web origins that may call the API")
+    trusted_proxies: Texts = Field(
+        ["127.0.0.1", "::1"], description="Addresses whose X-Forwarded-For is believed"
+    )
+    search_log: bool | None = Field(None, description="Whether searches are kept, with photos")
     log_format: Literal["auto", "text", "json"] = Field("auto", description="The server's log")
 
     max_body_bytes: int = _limit(256 << 20, "An upload request", le=Limits.max_file_bytes)

@@ -9,9 +9,11 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from service.api.caller import Caller
 from service.api.problems import problem
 from service.disclosure import shows_locations
 from service.settings import Settings
+from ticnn.types.keys import Grant
 from ticnn.types.serving import KeyKind
 
 PROBES = ("/healthz", "/readyz")
@@ -29,6 +31,10 @@ class Access:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
         if scope["type"] == "http" and self._settings.has_keys:
             shows_locations.set(_is_among(_key_in(Headers(scope=scope)), self._settings.api_key))
+        if scope["type"] == "http":
+            kind = key_kind(Headers(scope=scope), self._settings)
+            grant = Grant("read" if kind == "read" else "write")
+            scope.setdefault("state", {})["caller"] = Caller(grant, has_key=kind != "none")
         await (refusal or self._app)(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> Response | None:
