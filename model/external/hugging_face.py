@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
+from model.batcher import Batcher
 from model.checkpoint import LARGEST_INPUT, Checkpoint
 from model.descriptor import Descriptors
 from model.encoders.external import External
@@ -48,6 +49,14 @@ def open_runtime(checkpoint: Checkpoint, compute: Compute) -> Runtime:
     return TransformersRuntime(Repository(**checkpoint.external.settings), compute, side)
 
 
+class _Output(NamedTuple):
+    """What the network gave for one picture."""
+
+    pooled: Descriptors
+    of_batch: Any
+    number: int  # in that batch
+
+
 class TransformersRuntime:
     label = "transformers float32"
 
@@ -73,6 +82,7 @@ class TransformersRuntime:
         self._has_pooler = not missing
         self._has_class_token = any("cls_token" in key for key in network.state_dict())
         self._network = network.eval().to(self._device)
+        self._batcher = Batcher(self._run)
         self._tokenizer = Once(self._load_tokenizer)
 
     @property
@@ -86,28 +96,33 @@ class TransformersRuntime:
         return dict(self._processor(images=Image.fromarray(pixels), return_tensors="pt"))
 
     def embed(self, pixels: Pixels | Sequence[Pixels], *, bulk: bool = False) -> Descriptors:
-        return self._descriptors(self._outputs(pixels), len(pixels))
+        return self._descriptors(self._outputs(pixels))
 
     def embed_patches(
         self, pixels: Sequence[Pixels], *, bulk: bool = False
     ) -> tuple[Descriptors, Descriptors]:
         outputs = self._outputs(pixels)
-        tokens = torch.cat([output.last_hidden_state for output in outputs])
-        return self._descriptors(outputs, len(pixels)), tokens.cpu().numpy()
+        tokens = [each.of_batch.last_hidden_state[each.number].cpu() for each in outputs]
+        return self._descriptors(outputs), np.stack(tokens)
+
+    def _outputs(self, pixels: Pixels | Sequence[Pixels]) -> list[_Output]:
+        """A job's workers bring one picture each, and a GPU is busy only with many at once."""
+        with self._explained():
+            return self._batcher([self.inputs(each) for each in pixels])
 
     @torch.inference_mode()
-    def _outputs(self, pixels: Pixels | Sequence[Pixels]) -> list[Any]:
-        """One for each batch."""
+    def _run(self, inputs: list[dict[str, Tensor]]) -> list[_Output]:
         run = getattr(self._network, "get_image_features", self._network)
-        with self._explained():
-            batches = _batches([self.inputs(each) for each in pixels])
+        outputs = []
+        for batch in _batches(inputs):
             with self._lock:
-                return [run(**self._on_device(batch)) for batch in batches]
+                output = run(**self._on_device(batch))
+            pooled = self._pooled(output).cpu().numpy()
+            outputs += [_Output(row, output, number) for number, row in enumerate(pooled)]
+        return outputs
 
-    def _descriptors(self, outputs: list[Any], count: int) -> Descriptors:
-        with self._explained():
-            pooled = torch.cat([self._pooled(output) for output in outputs])
-        return checked(pooled.cpu().numpy(), count, None, self._name)
+    def _descriptors(self, outputs: list[_Output]) -> Descriptors:
+        return checked(np.stack([each.pooled for each in outputs]), len(outputs), None, self._name)
 
     @torch.inference_mode()
     def embed_text(self, text: str) -> Descriptors:
