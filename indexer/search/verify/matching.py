@@ -59,6 +59,10 @@ class Matching:
     def copies(self) -> list[int]:
         return [image_id for image_id, found in self.found.items() if found.is_copy]
 
+    def voted(self) -> set[int]:
+        """The images that the last pass's votes proposed."""
+        return {image_id for tried in self._latest for image_id in tried.voted}
+
     def keep(self, other: "Matching", ids: list[int]) -> None:
         """Take over some verifications that were made with another form of the query."""
         self._stored.update(other._stored)

@@ -4,7 +4,7 @@ Over the whole picture the query agrees with all of them. So the twins are first
 one another, and the query is then compared with each of them just where they differ.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -66,9 +66,16 @@ class Twins:
     def takes(self, found: Verification) -> bool:
         return _are_twins(self._first, found)
 
-    def evidence(self, image_id: int, found: Verification) -> TwinEvidence:
+    def evidence(
+        self, image_id: int, found: Verification, without: Container[int] = ()
+    ) -> TwinEvidence:
+        """The images in `without` are no rivals of this one, being pictures of its item."""
         own = self._layers.get(image_id) or self._layer(image_id, found)
-        others = [layer for other, layer in self._layers.items() if other != image_id]
+        others = [
+            layer
+            for other, layer in self._layers.items()
+            if other != image_id and other not in without
+        ]
         pairs = [(0.0, 0.0), *(self._compare(own, other) for other in others)]
         return TwinEvidence(*np.max(pairs, axis=0).tolist())
 
