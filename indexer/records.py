@@ -1,6 +1,7 @@
 """What a collection stores."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 
 from model.descriptor import Descriptors
 from model.encoders import external
+from model.lazy import lazy
 from ticnn.types.description import ModelFacts
-from ticnn.types.metadata import Metadata, with_facts
+from ticnn.types.items import ID_FIELD, PUBLISHED_FIELD, STANDARD_FIELDS, Item
+from ticnn.types.metadata import Metadata, Scalar, as_text, members, with_facts
 
 Ids = NDArray[np.int64]
 
@@ -113,6 +116,73 @@ class RemovedImage(Image):
 
     excluded: bool
     pruned_at: float | None  # since when it has had no file; None while it holds its name
+
+
+@dataclass(frozen=True)
+class ItemDraft:
+    """An item as a feed, a table or a user gives it."""
+
+    id: str
+    title: str = ""  # by default its id
+    url: str | None = None
+    price: float | None = None  # by default the lowest `price` of its variants
+    currency: str | None = None
+    in_stock: bool | None = None  # by default, whether any variant is `in_stock`
+    published: bool = True
+    fields: Metadata = field(default_factory=dict)
+    variants: Sequence[Metadata] = ()
+    pictures: Sequence[int | str] = ()  # images' ids, or names, which may come into use later
+
+
+@dataclass(frozen=True)
+class StoredItem:
+    number: int  # what the tables know it by
+    id: str
+    source_id: int | None  # of its feed
+    given_id: str  # differs from `id` if another item had that first
+    title: str
+    url: str | None
+    price: float | None
+    currency: str | None
+    in_stock: bool | None
+    published: bool
+    fields: Metadata
+    variants: list[Metadata]
+
+    def as_item(self) -> Item:
+        standard = {name: getattr(self, name) for name in STANDARD_FIELDS}
+        return Item(id=self.id, **standard, fields=self._further_fields())
+
+    def as_draft(self, pictures: Sequence[int | str]) -> ItemDraft:
+        standard = {name: getattr(self, name) for name in (*STANDARD_FIELDS, "published")}
+        return ItemDraft(
+            self.given_id, **standard, fields=self.fields, variants=self.variants, pictures=pictures
+        )
+
+    @lazy
+    def filterable(self) -> Metadata:
+        """All that a filter can name. Of the standard fields, only the price is each variant's."""
+        standard = {name: getattr(self, name) for name in STANDARD_FIELDS}
+        prices = [self.price, *(variant.get("price") for variant in self.variants)]
+        standard["price"] = _distinct([price for price in prices if price is not None])
+        known = {name: value for name, value in standard.items() if value is not None}
+        return self._further_fields() | known | {ID_FIELD: self.id, PUBLISHED_FIELD: self.published}
+
+    def _further_fields(self) -> Metadata:
+        """Its own fields, with its variants' values."""
+        of_variants: dict[str, list[Scalar]] = {}
+        for variant in self.variants:
+            for name, value in variant.items():
+                if name not in STANDARD_FIELDS and value is not None:
+                    own = members(self.fields.get(name, []))
+                    of_variants.setdefault(name, list(own)).extend(members(value))
+        return self.fields | {name: _distinct(values) for name, values in of_variants.items()}
+
+
+def _distinct(values: list[Scalar]) -> Scalar | list[Scalar]:
+    """A single value stands by itself."""
+    distinct = list({as_text(value): value for value in values}.values())
+    return distinct[0] if len(distinct) == 1 else distinct
 
 
 class Embedding(NamedTuple):

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from indexer.backends.index import Index
 from indexer.execution.timing import Stages
 from indexer.records import Ids
+from indexer.search.item_lookup import ItemLookup
 from indexer.search.neighbours import Neighbours
+from indexer.search.pools import pools
 from indexer.search.query_builder import QueryBuilder
 from indexer.search.selection import Shown
 from indexer.search.types import Hit, Query
@@ -57,9 +59,9 @@ class Searcher:
         """The best hits for each query. With `among`, only those ids count as the collection."""
         shown = self.shown(options, among)
         with self.stages("search"):
-            pools = self.neighbours.pools(list(queries), shown)
+            nearest = pools(self._store, self.neighbours, queries, shown)
         answers = []
-        for query, pool in zip(queries, pools, strict=True):
+        for query, pool in zip(queries, nearest, strict=True):
             if pool and options.verifies and query.picture is not None:
                 from indexer.search.rerank import rerank
 
@@ -78,7 +80,8 @@ class Searcher:
             rerank(query, [], self.examiner(query, shown).examine(query), self.neighbours, shown)
 
     def shown(self, options: SearchOptions, among: Ids | None = None) -> Shown:
-        return Shown(options, among, self._matching)
+        items = ItemLookup(self._store) if self._store.items.any() else None
+        return Shown(options, among, self._matching, self.neighbours.hits, items)
 
     def examiner(self, query: Query, shown: Shown, warn: Warn = lambda _: None) -> "Examiner":
         from indexer.search.examiner import Examiner, Model

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from indexer.records import Image
+from indexer.records import Image, StoredItem
 from indexer.search.verify.match import Match
 from model.descriptor import Descriptors
 from model.imaging import Box, Pixels
@@ -46,6 +46,8 @@ class Hit:
     match: Match | None = None
     fused_score: float | None = None  # with rerank: what the order follows
     confidence: float | None = None  # with rerank: from 0 to 1, that it shows the very thing
+    item: StoredItem | None = field(default=None, compare=False)  # that the image stands for
+    is_view: bool = False  # whether the image is a shopper's photo of it, which is never shown
 
     @property
     def distance(self) -> float:

@@ -67,7 +67,7 @@ class Edits:
                     [*values, name, time.time()],
                 )
                 (image_id,) = db.execute(_ID_BY_NAME, [name]).fetchone()
-                index_names(self._database, {image_id: name})
+                self._take_name(image_id, name)
             if replaced or content.facts:
                 reindex_fields(self._database, image_id)
             _attach(db, image_id, content, origin, generation)
@@ -89,7 +89,7 @@ class Edits:
             )
             _attach(db, image.id, content, origin, generation)
             _log(db, image.id, "added")
-            index_names(self._database, {image.id: image.name})
+            self._take_name(image.id, image.name)
             self._share_with_parts(image.id)
             if image.metadata or content.facts:
                 self.set_metadata(image.id, image.metadata)
@@ -184,7 +184,13 @@ class Edits:
         with self._database.write() as db:
             db.execute("UPDATE images SET name = ? WHERE id = ?", [name, image_id])
             db.execute("DELETE FROM name_keys WHERE image_id = ?", [image_id])
-            index_names(self._database, {image_id: name})
+            self._take_name(image_id, name)
+
+    def _take_name(self, image_id: int, name: str) -> None:
+        """Filters find the image by its new name, and so do the items that list that name."""
+        index_names(self._database, {image_id: name})
+        with self._database.write() as db:
+            db.execute("UPDATE item_images SET image_id = ? WHERE image_name = ?", [image_id, name])
 
     def _share_with_parts(self, parent_id: int) -> None:
         """Give a file's later parts its name, its place and its facts."""

@@ -26,6 +26,9 @@ _PLAIN = (
 COLUMNS = f"{', '.join(_PLAIN)}, metadata, source_id, path, mtime_ns, facts, sidecar"
 SELECTED = f"{COLUMNS}, (SELECT location FROM sources WHERE sources.id = source_id)"
 FIRST_PARTS = "parent_id IS NULL"  # the images that stand for their files
+ANY_FIELDS = (
+    "(SELECT field, text FROM fields UNION ALL SELECT field, text FROM item_fields) AS held"
+)
 
 
 class Pending(StrEnum):
@@ -124,6 +127,15 @@ class Images:
             yield from page
             last = page[-1][0]
 
+    def holding_names(self, source_id: int) -> list[tuple[int, str]]:
+        """The ids and names of a source's images, and of removed ones that keep their names."""
+        with self._database.read() as db:
+            return db.execute(
+                "SELECT id, name FROM images WHERE source_id = ? UNION ALL SELECT id, name "
+                "FROM removed WHERE source_id = ? AND pruned_at IS NULL ORDER BY name",
+                [source_id, source_id],
+            ).fetchall()
+
     def count(self, keep: Filter) -> int:
         clause, values = where(self._database, keep)
         query = (
@@ -143,8 +155,9 @@ class Images:
             return int(db.execute("SELECT count(*) FROM keypoints").fetchone()[0])
 
     def has_field(self, field: str) -> bool:
+        """Whether any image or item has it."""
         with self._database.read() as db:
-            query = "SELECT 1 FROM fields WHERE field = ? LIMIT 1"
+            query = f"SELECT 1 FROM {ANY_FIELDS} WHERE field = ? LIMIT 1"
             return db.execute(query, [self._database.key(composed(field))]).fetchone() is not None
 
     def ids(self, keep: Filter) -> Ids:

@@ -8,6 +8,8 @@ from indexer.store.backend import Backend
 WITHOUT_ENDING = "without_ending"
 LIGHT = "light"  # whether the models that must be downloaded are left out
 DOWNLOADS = "downloads"  # whether jobs add those models by themselves
+PUBLIC_FIELDS = "public_fields"  # of items, beyond the standard ones
+BY_FOLDER = "items_by_folder"  # the ids of the sources whose folders are items
 
 
 class Preferences:

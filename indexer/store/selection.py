@@ -1,4 +1,7 @@
-"""A filter as a clause on the table of images. `Filter.matches` gives the same verdicts."""
+"""A filter as a clause on the table of images or of items.
+
+`Filter.matches` gives the same verdicts.
+"""
 
 import re
 from collections.abc import Iterable
@@ -12,14 +15,48 @@ from ticnn.types.metadata import as_number, composed, folded
 Clause = tuple[str, list[Any]]  # SQL, and the values of its marks
 
 
+# The rows of `fields` and `item_fields`, for each pair of an image and one of its items.
+# An image that has no item is paired with the item 0.
+_OF_ITEMS = """SELECT image_id, item, field, text, number, member FROM item_fields
+    JOIN item_images USING (item) JOIN images ON images.id = image_id"""
+_OF_IMAGES = """SELECT image_id, coalesce(item, 0), field, text, number, member FROM fields
+    LEFT JOIN item_images USING (image_id)"""
+ALL_FIELDS = f"({_OF_ITEMS} UNION ALL {_OF_IMAGES}) AS all_fields"
+_ALL_PAIRS = """SELECT images.id AS image_id, coalesce(item, 0) FROM images
+    LEFT JOIN item_images ON images.id = image_id"""
+_PUBLISHED_PAIRS = (
+    "SELECT image_id, item FROM item_images JOIN items USING (item) WHERE published = 1"
+)
+
+
+def has_items(database: Backend) -> bool:
+    with database.read() as db:
+        return db.execute("SELECT 1 FROM items LIMIT 1").fetchone() is not None
+
+
 def where(database: Backend, keep: Filter) -> Clause:
-    clauses = [_meets(database, condition) for condition in keep.conditions]
+    if keep.public or (keep.conditions and has_items(database)):
+        clauses = [_meets_with_an_item(database, keep)]
+    else:
+        select = "SELECT image_id FROM fields"
+        clauses = [_meets(database, each, "id", "images", select) for each in keep.conditions]
     if keep.prefix:
         clauses.append(_starts_with(keep.prefix))
     if keep.name:
         clauses.append(is_named(keep.name))
     if keep.contains:
         clauses.append(_contains(database, keep.contains))
+    return _joined(" AND ", clauses) if clauses else ("TRUE", [])
+
+
+def where_items(database: Backend, keep: Filter) -> Clause:
+    """The conditions see the items' own fields, and `contains` their titles and ids."""
+    select = "SELECT item FROM item_fields"
+    clauses = [_meets(database, each, "item", "items", select) for each in keep.conditions]
+    if keep.name:
+        clauses.append(("id = ?", [keep.name]))
+    for word in keep.contains.replace("\0", " ").split():
+        clauses.append(("folded LIKE ? ESCAPE '!'", [_holding(word)]))
     return _joined(" AND ", clauses) if clauses else ("TRUE", [])
 
 
@@ -50,7 +87,7 @@ def _contains(database: Backend, part: str) -> Clause:
     """An ASCII name is compared as it is, and any other by its key."""
     if "\0" in part:  # no name has one, and SQLite would end the pattern there
         return "FALSE", []
-    pattern = "%" + re.sub(r"[%_!]", r"!\g<0>", folded(part)) + "%"
+    pattern = _holding(part)
     keyed = "SELECT image_id FROM name_keys WHERE folded LIKE ? ESCAPE '!'"
     if not pattern.isascii():
         return f"id IN ({keyed})", [pattern]
@@ -61,16 +98,36 @@ def _contains(database: Backend, part: str) -> Clause:
     return f"id IN ({plain} UNION ALL {keyed})", [pattern, pattern]
 
 
-def _meets(database: Backend, condition: Condition) -> Clause:
+def _holding(part: str) -> str:
+    """A pattern for LIKE."""
+    return "%" + re.sub(r"[%_!]", r"!\g<0>", folded(part)) + "%"
+
+
+def _meets(database: Backend, condition: Condition, key: str, table: str, select: str) -> Clause:
+    query, values = _matching(database, condition, select)
     if condition.operator == "!=":
-        query, values = _matching(database, replace(condition, operator="="))
-        return f"id IN (SELECT id FROM images EXCEPT SELECT * FROM ({query}) AS equal)", values
-    query, values = _matching(database, condition)
-    return f"id IN ({query})", values
+        query = f"SELECT {key} FROM {table} EXCEPT SELECT * FROM ({query}) AS equal"
+    return f"{key} IN ({query})", values
 
 
-def _matching(database: Backend, condition: Condition) -> Clause:
-    """A query for the ids, in which each alternative can use an index."""
+def _meets_with_an_item(database: Backend, keep: Filter) -> Clause:
+    """An image that serves several items must meet all the conditions with one of them."""
+    rows = f"({_OF_ITEMS}) AS of_items" if keep.public else ALL_FIELDS
+    required: list[Clause] = [(_PUBLISHED_PAIRS, [])] if keep.public else []
+    refused: list[Clause] = []
+    for condition in keep.conditions:
+        query, values = _matching(database, condition, f"SELECT image_id, item FROM {rows}")
+        pairs = f"SELECT * FROM ({query}) AS pairs", values
+        (refused if condition.operator == "!=" else required).append(pairs)
+    meeting = _joined(" INTERSECT ", required or [(_ALL_PAIRS, [])])
+    query, values = _joined(" EXCEPT ", [meeting, *refused])
+    return f"id IN (SELECT image_id FROM ({query}) AS kept)", values
+
+
+def _matching(database: Backend, condition: Condition, select: str) -> Clause:
+    """A query for what meets it, or fails a `!=`. Each alternative can use an index."""
+    if condition.operator == "!=":
+        condition = replace(condition, operator="=")
     tests = [_date_test(condition, date) for date in condition.dates]
     numbers = list(map(as_number, condition.values))
     if condition.operator in COMPARISONS:
@@ -82,7 +139,7 @@ def _matching(database: Backend, condition: Condition) -> Clause:
         texts = [database.key(composed(value)) for value in condition.values]
         tests.append((f"text IN ({marks})", texts))
         tests.append((f"number IN ({marks}) AND (text || '') IS NULL", numbers))
-    select = "SELECT image_id FROM fields WHERE field = ?"
+    select += " WHERE field = ?"
     if condition.operator == FIRST_IS:
         select += " AND member = 0"
     field = database.key(composed(condition.field))

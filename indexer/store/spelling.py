@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 
 from indexer.store.backend import Backend
-from indexer.store.images import Images
+from indexer.store.images import ANY_FIELDS, Images
 from indexer.store.lookups import MOST_FIELDS
 from ticnn.types.filters import Condition, Filter
 from ticnn.types.metadata import composed, folded
@@ -27,7 +27,8 @@ def spelling_warnings(
 
 def _unknown_field(database: Backend, field: str) -> str:
     with database.read() as db:
-        rows = db.execute("SELECT DISTINCT field FROM fields LIMIT ?", [MOST_FIELDS])
+        query = "SELECT DISTINCT field FROM fields UNION SELECT DISTINCT field FROM item_fields"
+        rows = db.execute(f"{query} LIMIT ?", [MOST_FIELDS])
         known = {folded(name): name for (name,) in rows}
     close = get_close_matches(folded(field), known, n=1, cutoff=0.75)
     remedy = f"Did you mean {known[close[0]]!r}?" if close else "Check its spelling."
@@ -36,9 +37,9 @@ def _unknown_field(database: Backend, field: str) -> str:
 
 def _misspelt_values(database: Backend, condition: Condition) -> list[str]:
     """Of the values that no image has, but for their case or the spaces around them."""
-    exactly = "SELECT 1 FROM fields WHERE field = ? AND text = ? LIMIT 1"
+    exactly = f"SELECT 1 FROM {ANY_FIELDS} WHERE field = ? AND text = ? LIMIT 1"
     loosely = (
-        "SELECT min(text) FROM fields "
+        f"SELECT min(text) FROM {ANY_FIELDS} "
         "WHERE field = ? AND lower(trim(text)) = lower(trim(CAST(? AS TEXT)))"
     )
     field = database.key(composed(condition.field))

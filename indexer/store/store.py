@@ -12,6 +12,8 @@ from indexer.store.duplicates import DuplicateTables
 from indexer.store.edits import Edits
 from indexer.store.format import FORMAT
 from indexer.store.images import Images, ids_where
+from indexer.store.item_edits import ItemEdits
+from indexer.store.items import VIEW, Items
 from indexer.store.keypoints import Keypoints
 from indexer.store.lookups import upgrade_lookups
 from indexer.store.models import Models
@@ -25,6 +27,7 @@ from indexer.store.tasks import TaskTable
 from indexer.store.watch_problems import WatchProblems
 from model.checkpoint import Checkpoint
 from ticnn.types.errors import StorageError
+from ticnn.types.items import ID_FIELD
 
 
 class Store:
@@ -34,6 +37,8 @@ class Store:
         self.database = database
         self.images = Images(database)
         self.edits = Edits(database)
+        self.items = Items(database)
+        self.item_edits = ItemEdits(database)
         self.removals = Removals(database)
         self.parts = Parts(database)
         self.preferences = Preferences(database)
@@ -140,6 +145,15 @@ class Store:
                 WHERE descriptors.image_id IS NULL""",
             "images have local features of an unknown batch": """SELECT count(*) FROM keypoints
                 WHERE batch NOT IN (SELECT batch FROM keypoint_batches)""",
+            "items cannot be filtered": f"""SELECT count(*) FROM items WHERE NOT EXISTS
+                (SELECT 1 FROM item_fields WHERE item_fields.item = items.item
+                AND field = '{ID_FIELD}')""",
+            "pictures are not linked to the item that names them": """SELECT count(*)
+                FROM item_images JOIN images ON images.name = image_name
+                WHERE coalesce(image_id, 0) != images.id""",
+            "views of items are no uploads": f"""SELECT count(*) FROM item_images
+                JOIN images ON images.id = image_id
+                WHERE made_by = '{VIEW}' AND source_id IS NOT NULL""",
         }
         with self.database.read() as db:
             found = self.database.faults()

@@ -15,6 +15,7 @@ from ticnn.pictures import Picture
 from ticnn.searches import Searches, SearchKind, Subject
 from ticnn.types.environment import evaluation_rerank
 from ticnn.types.evaluation import Evaluation
+from ticnn.types.filters import Filter
 from ticnn.types.progress import Reporter, silent
 from ticnn.types.results import Result, Results
 from ticnn.types.search_options import SearchOptions, parameters
@@ -69,7 +70,8 @@ class Searching(Base, Searches):
         refuse_unknown(given, parameters(kind.verb))
         box = given.pop("box", None)
         region = {} if box is None else {"box": Box(*corners(box))}
-        given["filter"] = filter_texts(given.get("filter"))
+        if not isinstance(given.get("filter"), Filter):
+            given["filter"] = filter_texts(given.get("filter"))
         if kind.verb in ("text", "vector"):  # there is no picture to verify
             given["rerank"] = False
         elif "rerank" in given and given["rerank"] is None:
@@ -78,6 +80,8 @@ class Searching(Base, Searches):
 
         notes: list[str] = []
         found = getattr(self._engine, kind.method)(subject, options, warn=notes.append, **region)
+        if options.filter.public:  # a warning might quote a private field
+            return found, None
         if found or self._engine.count():
             keep = options.filter
             notes += self._engine.filter_warnings(keep, options.group_by, found=bool(found))
@@ -95,4 +99,6 @@ class Searching(Base, Searches):
 def _result(hit: Hit) -> Result:
     match = vars(hit.match) if hit.match else {}
     rounded = {"score": round(hit.score, 6), "distance": round(hit.distance, 6)}
-    return Result(**fields_for(Result, vars(hit) | match | image_values(hit.image) | rounded))
+    item = {"item": hit.item and hit.item.as_item()}
+    values = vars(hit) | match | image_values(hit.image) | rounded | item
+    return Result(**fields_for(Result, values))

@@ -36,12 +36,13 @@ class Condition:
     operator: str  # "=", "!=", one of COMPARISONS, or FIRST_IS
     values: tuple[str, ...]
 
-    def holds(self, metadata: Metadata) -> bool:
+    def holds(self, *fields: Metadata) -> bool:
         """A list meets it by any member, and `!=` holds wherever `=` does not."""
         if self.operator == "!=":
-            return not replace(self, operator="=").holds(metadata)
+            return not replace(self, operator="=").holds(*fields)
         field = composed(self.field)
-        held = [members(value) for name, value in metadata.items() if composed(name) == field]
+        pairs = (pair for metadata in fields for pair in metadata.items())
+        held = [members(value) for name, value in pairs if composed(name) == field]
         count = 1 if self.operator == FIRST_IS else None
         return any(self._holds_for(member) for each in held for member in each[:count])
 
@@ -76,26 +77,27 @@ class Filter:
     prefix: str = ""
     name: str | None = None  # only the image of this name
     contains: str = ""  # any part of the name, in any case
+    public: bool = False  # only pictures of published items, and conditions see only items' fields
 
     def __post_init__(self) -> None:
         if len(self.contains) > MAX_NAME_LENGTH:
             raise InvalidInput(f"`contains` takes at most {MAX_NAME_LENGTH:,} characters.")
 
     def __bool__(self) -> bool:
-        return bool(self.conditions or self.prefix or self.name or self.contains)
+        return bool(self.conditions or self.prefix or self.name or self.contains or self.public)
 
     def named(self, name: str | None) -> "Filter":
         return replace(self, name=name)
 
-    def matches(self, name: str, metadata: Metadata) -> bool:
-        """The verdict of the store's query, for an image that is at hand."""
+    def matches(self, name: str, *fields: Metadata) -> bool:
+        """The verdict of the store's query, for an image's name, its fields and its item's."""
         if self.name and composed(name) != composed(self.name):
             return False
         if not (name.startswith(self.prefix) or composed(name).startswith(composed(self.prefix))):
             return False
         if folded(self.contains) not in folded(name):
             return False
-        return all(condition.holds(metadata) for condition in self.conditions)
+        return all(condition.holds(*fields) for condition in self.conditions)
 
     @classmethod
     def parse(cls, texts: Iterable[str] = (), prefix: str = "", contains: str = "") -> "Filter":

@@ -49,7 +49,7 @@ def free_name(name: str, taken: Container[str]) -> str:
     return next(free for free in chain([name], numbered) if free not in taken)
 
 
-def check_metadata(metadata: object, max_bytes: int = MAX_METADATA_BYTES) -> Metadata:
+def check_metadata(metadata: object, max_bytes: float = MAX_METADATA_BYTES) -> Metadata:
     if not isinstance(metadata, Mapping):
         raise InvalidInput('Metadata must be a JSON object, such as {"sku": "00123"}.')
     for field, value in metadata.items():

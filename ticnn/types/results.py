@@ -8,6 +8,7 @@ from pydantic import model_serializer
 
 from ticnn.types import notebook
 from ticnn.types.images import Pictured
+from ticnn.types.items import Item
 from ticnn.types.metadata import Metadata
 
 Outline = list[tuple[float, float]]
@@ -51,6 +52,8 @@ class Result(Pictured):
     """What the file itself says: any of taken, camera, latitude, longitude, keywords, caption."""
     location: str | None = None
     """The original's path or URL. None for an upload, and for a read-only key."""
+    item: Item | None = None
+    """The item that the image is a picture of. `confidence` is then about the item."""
 
     # A return type would replace the fields in the API's schema.
     @model_serializer(mode="wrap")
@@ -84,7 +87,9 @@ class Results(list[Result]):
     def __getitem__(self, index: slice) -> "Results": ...
     def __getitem__(self, index: SupportsIndex | slice) -> "Result | Results":
         if isinstance(index, slice):
-            return Results(super().__getitem__(index), self.warning)
+            part = Results(super().__getitem__(index), self.warning)
+            part.search_id = self.search_id
+            return part
         return super().__getitem__(index)
 
     def _repr_html_(self) -> str:

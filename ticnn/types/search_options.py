@@ -76,7 +76,7 @@ class SearchOptions:
     ] = None
     filter: Filter = field(default_factory=Filter)
     group_by: Annotated[
-        str | None, Option("One result for each value of this metadata field", verbs=EVERY_VERB)
+        str | None, Option("One result for each value of this field", verbs=EVERY_VERB)
     ] = None
     rerank: Annotated[
         bool,
@@ -100,6 +100,20 @@ class SearchOptions:
     ] = False
     model: Annotated[
         str | None, Option("Which of the collection's models to search with", verbs=BY_COSINE)
+    ] = None
+    by_item: Annotated[
+        bool,
+        Option("Give each item once. Without it, each picture is a result", verbs=BY_COSINE),
+    ] = True
+    log: Annotated[bool, Option("Record it in the search log, if that is on", verbs=("query",))] = (
+        True
+    )
+    visit: Annotated[
+        str | None,
+        Option(
+            "Any random text. The log counts searches with the same one as one person",
+            verbs=("query",),
+        ),
     ] = None
 
     def __post_init__(self) -> None:
