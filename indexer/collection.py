@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -31,6 +31,7 @@ from indexer.ingest.uploads import Added, store_upload
 from indexer.ingest.watching import Watcher
 from indexer.maintenance.check import check_collection
 from indexer.maintenance.description import describe_collection, list_sources
+from indexer.maintenance.home import Home, back_up
 from indexer.maintenance.models import ModelManager
 from indexer.maintenance.removal import exclude_images, forget_source
 from indexer.records import Image, ModelInfo, RemovedImage
@@ -45,9 +46,11 @@ from indexer.store.lookups import MOST_VALUES, summarise_fields
 from indexer.store.place import Place, place_of
 from indexer.store.preferences import WITHOUT_ENDING
 from indexer.store.spelling import spelling_warnings
+from indexer.store.store import Store
 from model.catalogue import DEFAULT, Model, checkpoint_of, stands_for
 from model.checkpoint import Checkpoint
-from model.embedder import Embedder
+from model.embedder import Embedder, Runtimes
+from model.encoders.external import runs_anywhere
 from model.external.python_object import ImageEncoder
 from model.imaging import Box, Decoder
 from model.runtime import Compute
@@ -59,6 +62,7 @@ from ticnn.types.job_options import JobOptions
 from ticnn.types.job_result import JobResult
 from ticnn.types.limits import Limits
 from ticnn.types.metadata import Metadata, check_metadata
+from ticnn.types.names import DEFAULT_NAME, checked_name
 from ticnn.types.progress import Reporter, silent
 from ticnn.types.search_options import SearchOptions
 
@@ -76,12 +80,17 @@ class Collection:
     a collection, becomes a new one with `model`, or the default one. `encoders` are the Python
     objects that its additional models were made with. `light` is the choice of uploads, and of
     jobs that make none.
+
+    With `name`, it is that named collection in the place. With `beside`, another collection there,
+    it must exist already, and the two share their loaded models, memory budget and connections.
     """
 
     def __init__(
         self,
         directory: Place | str,
         *,
+        name: str = DEFAULT_NAME,
+        beside: "Collection | None" = None,
         model: Model | None = None,
         compute: Compute = Compute(),
         limits: Limits = Limits(),
@@ -90,16 +99,24 @@ class Collection:
         light: bool | None = None,
     ) -> None:
         wanted = cache(partial(checkpoint_of, DEFAULT if model is None else model))
-        store = open_store(directory, wanted)
+        self.name = checked_name(name)
+        self._stores = ExitStack()
+        self.home: Home = beside.home if beside else Home(open_store(directory, wanted))
+        store = self.home.open(name) if beside else self._own_store(wanted)
+        self._stores.callback(store.close)
         self.store = store
+        self._first_model: Model | None = beside._first_model if beside else model
+        self._runtimes: Runtimes = beside._runtimes if beside else Runtimes()
         self._driver = driver_for(store.place)
         self._compute = compute
         self._index_options = index
-        self.decoder = Decoder(limits.max_pixels, limits.decode_memory)
+        self.decoder: Decoder = (
+            beside.decoder if beside else Decoder(limits.max_pixels, limits.decode_memory)
+        )
         self.originals = Originals(store)
         self.local_index = LocalIndexLoader(store)
         self.limits = limits
-        self.stages = Stages()
+        self.stages: Stages = beside.stages if beside else Stages()
         self.tasks = self._driver.queue(store)
         self.loaded = LoadedModels(
             store, self.originals, self.local_index, self._new_extractor, self._new_index
@@ -121,6 +138,33 @@ class Collection:
             self.close()
             raise
 
+    def _own_store(self, first_model: Callable[[], Checkpoint]) -> Store:
+        if self.name == DEFAULT_NAME:
+            return self.home.default
+        with ExitStack() as stack:
+            stack.callback(self.home.default.close)
+            with suppress(Conflict):
+                self.home.add(self.name, first_model)
+            store = self.home.open(self.name)
+            self._stores.push(stack.pop_all())
+        return store
+
+    def sibling(self, name: str, light: bool | None) -> "Collection":
+        """Another collection in the same place, which the caller closes."""
+        return Collection(
+            self.home.default.place,
+            name=name,
+            beside=self,
+            compute=self._compute,
+            limits=self.limits,
+            index=self._index_options,
+            light=light,
+        )
+
+    def add_sibling(self, name: str, model: Model | None) -> None:
+        """By default it gets the model that this one was opened with."""
+        self.home.add(name, partial(checkpoint_of, model or self._first_model or DEFAULT))
+
     def _require(self, model: Model, wanted: Callable[[], Checkpoint]) -> None:
         current = self.model
         if current.is_external and model == current.name:
@@ -136,7 +180,9 @@ class Collection:
     def _new_extractor(
         self, model: ModelInfo, load: Callable[[], Checkpoint]
     ) -> DescriptorExtractor:
-        embedder = Embedder(load, self._compute)
+        # A Python object is its program's to share, and imported descriptors only claim a model.
+        runtimes = self._runtimes if runs_anywhere(model.architecture) else Runtimes()
+        embedder = Embedder(load, self._compute, partial(runtimes.get, model.fingerprint))
         return DescriptorExtractor(model, embedder, self.decoder, self.limits, self.stages)
 
     def _new_index(self, model: ModelInfo) -> Index:
@@ -161,7 +207,7 @@ class Collection:
     def close(self) -> None:
         self.tasks.close()
         self.originals.close()
-        self.store.close()
+        self._stores.close()
 
     @property
     def model(self) -> ModelInfo:
@@ -270,7 +316,7 @@ class Collection:
         removals = self.store.removals
         # Only a name that is given in another of Unicode's forms needs the whole list.
         images = (keep.name and list(removals.excluded(keep.name))) or removals.excluded()
-        return [image for image in images if keep.matches(image.name, image.fields)]
+        return self.store.items.kept(keep, images)
 
     def restore(self, keep: Filter = Filter(), report: Reporter = silent) -> RestoreResult:
         """Bring excluded images back, with their ids and metadata."""
@@ -440,17 +486,18 @@ class Collection:
 
     def check(self, report: Reporter = silent, *, originals: bool = False) -> CheckResult:
         files = self.originals if originals else None
-        return check_collection(self.store, self.model, self.maintain, report, files)
+        result = check_collection(self.store, self.model, self.maintain, report, files)
+        lost = self.home.faults() if result.ok and self.name == DEFAULT_NAME else []
+        return replace(result, ok=False, problems=lost) if lost else result
 
     def backup(self, directory: Path | str) -> int:
-        """Write a consistent copy, itself a collection, and return its count of images."""
+        """Write a consistent copy, and count its images. The default one takes the others along."""
         target = place_of(directory)
         if not isinstance(target, Path):
             raise InvalidInput("A backup goes into a directory. For a database, use `ticnn copy`.")
-        with self.store.snapshot():
-            images = self.count()
-            self.store.backup(target)
-        return images
+        if self.name == DEFAULT_NAME:
+            return self.home.back_up(target)
+        return back_up(self.store, target)
 
     def warm_up(self, check: Callable[[], None] = lambda: None) -> None:
         """Load the model and both indexes, and rerank once, so that no first query is slow."""

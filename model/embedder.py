@@ -2,8 +2,10 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
+from operator import call
+from weakref import WeakValueDictionary
 
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors
@@ -16,9 +18,31 @@ from ticnn.types.errors import ModelError
 LARGEST_BATCH = 32
 
 
+class Runtimes:
+    """Loaded models that several embedders share. One is freed with its last embedder."""
+
+    def __init__(self) -> None:
+        self._loaded: WeakValueDictionary[Hashable, Runtime] = WeakValueDictionary()
+        self._loading: dict[Hashable, threading.Lock] = {}
+
+    def get(self, key: Hashable, open_runtime: Callable[[], Runtime]) -> Runtime:
+        with self._loading.setdefault(key, threading.Lock()):
+            runtime = self._loaded.get(key)
+            if runtime is None:
+                runtime = open_runtime()
+                self._loaded[key] = runtime
+            return runtime
+
+
 class Embedder:
-    def __init__(self, load: Callable[[], Checkpoint], compute: Compute) -> None:
-        self._runtime = Once(lambda: compute.open(load()))
+    def __init__(
+        self,
+        load: Callable[[], Checkpoint],
+        compute: Compute,
+        share: Callable[[Callable[[], Runtime]], Runtime] = call,
+    ) -> None:
+        """`share` is given the function that loads the model, and may spare the call."""
+        self._runtime = Once(lambda: share(lambda: compute.open(load())))
         self._run_lock = threading.Lock()
         self._waiting: deque[tuple[Pixels, Future[Descriptors]]] = deque()
 

@@ -19,6 +19,7 @@ WITHHELD = "The details are shown only to a read-write key."
 
 # These hold the user's own text or plain numbers, and pass as they are.
 _AS_THEY_ARE = ("metadata", "names", "links", "common", "query", "descriptors")
+_OF_AN_ITEM = ("id", "title", "url", "fields", "variants")
 # The start of an absolute path or a URL, other than one of the API's own routes.
 _PATH = re.compile(r"""(?<![^\s'"`(=:])(/(?!v1/|docs\b(?!/))\S|[A-Za-z]:[\\/]|\\\\)|\w://""")
 
@@ -68,14 +69,20 @@ def _for_reader(value: Any) -> Any:
 
 def _member(key: str, holder: dict[str, Any]) -> Any:
     value = holder[key]
+    if key in _OF_AN_ITEM and "in_stock" in holder:
+        return value
     if key == "location":
         return None if "id" in holder else ""  # a source's is always a text
     if key == "file" and isinstance(value, dict):
         return {name: fact for name, fact in value.items() if name not in POSITION}
     if key == "fields" and isinstance(value, list):
-        return [field for field in value if field["name"] not in POSITION_FIELDS]
+        return [field for field in value if not _is_position(field)]
     is_name_of_an_image = key == "name" and "id" in holder
     return value if key in _AS_THEY_ARE or is_name_of_an_image else _for_reader(value)
+
+
+def _is_position(field: Any) -> bool:
+    return isinstance(field, dict) and field.get("name") in POSITION_FIELDS
 
 
 def _blank(name: str, value: Any) -> Any:

@@ -7,9 +7,10 @@ from pydantic import BeforeValidator, Field, PlainValidator, ValidationError
 from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from ticnn.standalone import IndexOptions, Place, place_of
+from ticnn.standalone import IndexOptions, Place, place_of, require_named
 from ticnn.types.errors import InvalidInput
 from ticnn.types.limits import Limits
+from ticnn.types.names import DEFAULT_NAME
 
 if TYPE_CHECKING:
     from ticnn import Collection
@@ -45,6 +46,7 @@ class Settings(BaseSettings):
     collection: Annotated[Place, NoDecode, PlainValidator(place_of)] = Field(
         Path("collection"), description="The collection's directory, or a PostgreSQL URL"
     )
+    collection_name: str = Field(DEFAULT_NAME, description="Which collection in it is meant")
     model: str | None = Field(None, description="The model of a new collection")
     runtime: Literal["auto", "torch", "onnx"] = Field("auto", description="What runs the model")
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where it runs")
@@ -113,9 +115,11 @@ class Settings(BaseSettings):
         """For a job on a Ray cluster, `cuda` is asked of the actors and not of this process."""
         from ticnn import Collection
 
+        require_named(self.collection, self.collection_name)
         on_actors = with_ray and self.device == "cuda"
         return Collection(
             self.collection,
+            name=self.collection_name,
             model=self.model,
             runtime=self.runtime,
             device="auto" if on_actors else self.device,
@@ -124,5 +128,6 @@ class Settings(BaseSettings):
             index=IndexOptions(self.index, self.index_memory),
             rerank=self.rerank,
             light=self.light,
+            search_log=self.search_log,
             warn=False,
         )

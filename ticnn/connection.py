@@ -10,6 +10,7 @@ import httpx
 from pydantic import TypeAdapter
 
 from ticnn.types import errors
+from ticnn.types.names import checked_name, route_in
 from ticnn.warning import warn_caller
 
 FIRST_PAUSE = 0.25  # seconds; it doubles with each retry, unless the server names a time
@@ -21,6 +22,7 @@ BY_STATUS: dict[int, type[errors.TicnnError]] = {
     409: errors.Conflict,
     413: errors.TooLarge,
     422: errors.InvalidInput,
+    429: errors.Busy,
     503: errors.Busy,
     507: errors.DiskFull,
 }
@@ -36,7 +38,12 @@ def parsed(kind: type[Kind], answer: Any) -> Kind:
 
 
 class Connection:
-    def __init__(self, url: str, key: str | None, timeout: float | None, retries: int) -> None:
+    """It takes routes as the default collection has them, and sends them to its own."""
+
+    def __init__(
+        self, url: str, key: str | None, timeout: float | None, retries: int, collection: str
+    ) -> None:
+        self.collection = checked_name(collection)
         self._url = _checked_url(url)
         self._headers = {"X-API-Key": _checked_key(key)} if key else {}
         self._timeout = timeout
@@ -45,6 +52,10 @@ class Connection:
 
     def __str__(self) -> str:
         return str(self._url.copy_with(userinfo=b""))
+
+    def to(self, collection: str) -> "Connection":
+        key = self._headers.get("X-API-Key")
+        return Connection(str(self._url), key, self._timeout, self._retries, collection)
 
     def close(self) -> None:
         """A later request opens a new connection: a result's thumbnail may still be asked for."""
@@ -61,10 +72,11 @@ class Connection:
         return answer
 
     def send(self, method: str, path: str, **request: Any) -> httpx.Response:
-        """Only a 503 is retried. After any other failure, a write may have happened."""
+        """Only a 429 or a 503 is retried. After any other failure, a write may have happened."""
+        path = route_in(self.collection, path)
         response = self._send_once(method, path, request)
         for attempt in range(self._retries):
-            if response.status_code != 503:
+            if response.status_code not in (429, 503):
                 break
             time.sleep(_pause(response, attempt))
             response = self._send_once(method, path, request)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -11,6 +12,7 @@ from model.files import replacing
 from ticnn.types.errors import InvalidInput
 from ticnn.types.job_options import JobOptions
 from ticnn.types.limits import Limits
+from ticnn.types.names import DEFAULT_NAME, checked_name, no_such_collection
 from ticnn.types.progress import Progress, Reporter
 
 if TYPE_CHECKING:
@@ -31,6 +33,20 @@ def holds_collection(place: Place) -> bool:
     return connecting.holds_collection(place)
 
 
+def require_named(place: Place, name: str) -> None:
+    """Raise for a named collection that the place lacks. A mistyped name must not make one."""
+    from indexer.backends.connecting import open_store
+    from indexer.maintenance.home import Home
+    from model.catalogue import load_model
+
+    if checked_name(name) == DEFAULT_NAME:
+        return
+    if not holds_collection(place):
+        raise no_such_collection(name)
+    with closing(open_store(place, load_model)) as default:
+        Home(default).require(name)
+
+
 def check_job(sources: Sequence[Path | str], options: JobOptions) -> None:
     """Raise before a collection is opened, so that a mistyped path leaves no new one behind."""
     from indexer.ingest.options import check_options
@@ -41,11 +57,14 @@ def check_job(sources: Sequence[Path | str], options: JobOptions) -> None:
         open_source(source)
 
 
-def copy(source: str, target: str, index_memory: int, progress: Reporter) -> "CopyResult":
-    """Copy a collection into or out of PostgreSQL."""
+def copy(
+    source: str, target: str, index_memory: int, progress: Reporter, *, name: str, into: str
+) -> "CopyResult":
+    """Copy a collection into or out of PostgreSQL, or into a named one."""
     from indexer.maintenance.transfer import copy_collection
 
-    return copy_collection(source, target, progress, IndexOptions(memory=index_memory))
+    index = IndexOptions(memory=index_memory)
+    return copy_collection(source, target, progress, index, name=name, into=into)
 
 
 def fetch(name: str, out: Path, mirror: str | None, progress: Reporter) -> Sequence[Path]:

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from indexer.store.format import FORMAT
 from indexer.store.place import Place
 from indexer.store.presence import Presence
-from ticnn.types.errors import Busy, StorageError
+from ticnn.types.errors import Busy, NotFound, StorageError
 
 BUSY_SECONDS = 30  # the longest wait for a turn to write, or for a connection
 
@@ -42,8 +42,10 @@ class Backend(ABC):
     like_in_any_case = "LIKE"  # the operator that ignores the case of ASCII letters
     is_read_only = False
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Place, name: str) -> None:
         self.place = place
+        self.name = name
+        self._identity: int | None = None  # of a named collection's file or schema
         self._open = _OpenTransaction()
         # This process's writers queue here. Waiting in the database would hold a connection
         # each, and SQLite's wait polls, so that a busy writer could starve the others.
@@ -95,6 +97,14 @@ class Backend(ABC):
         while self._background:
             self._background.pop().join()
         self._disconnect()
+
+    @abstractmethod
+    def sibling(self, name: str) -> "Backend":
+        """Asked of the default collection: any one in its place. Nothing is read or created yet."""
+
+    @abstractmethod
+    def erase(self, name: str) -> None:
+        """Asked of the default collection, inside a write: delete a named one with its caches."""
 
     @abstractmethod
     def migrating(self) -> AbstractContextManager[bool]:
@@ -152,6 +162,13 @@ class Backend(ABC):
     @abstractmethod
     def _explaining(self) -> AbstractContextManager[None]:
         """Turns the database library's errors into ours."""
+
+    def _require_same(self, identity: int | None) -> None:
+        """Work that began on a removed collection must not go on, least of all in a namesake."""
+        if self._identity is None:
+            self._identity = identity
+        elif identity != self._identity:
+            raise NotFound(f"The collection {self.name!r} has been removed.")
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:

@@ -12,6 +12,7 @@ _URL = re.compile(
     r"(?P<scheme>postgres(?:ql)?://)(?:(?P<user>[^:/?@]*)(?::[^/?@]*)?@)?"
     rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^?@]*)?)(?:\?[^@]*)?"
 )
+NAMED_FOLDER = "collections"
 URL_FORM = (
     "Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode "
     "any @, /, ?, & or % in the password."
@@ -34,6 +35,11 @@ class PostgresUrl:
 
 
 Place = Path | PostgresUrl
+
+
+def named_directory(home: Path, name: str) -> Path:
+    """The folder of a named collection, inside that of the default one."""
+    return home / NAMED_FOLDER / name
 
 
 def place_of(given: Place | str) -> Place:

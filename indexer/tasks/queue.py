@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,9 @@ from typing import TYPE_CHECKING, Any
 from indexer.execution.threads import give_way
 from indexer.records import Task
 from indexer.store.tasks import TaskTable
+from indexer.tasks.plans import INTERRUPTED as INTERRUPTED
+from indexer.tasks.plans import Plans
+from indexer.tasks.plans import TaskArguments as TaskArguments
 from ticnn.types.errors import Busy, Cancelled, TicnnError
 from ticnn.types.progress import Progress, Reporter
 
@@ -27,10 +30,8 @@ EVALUATION = "evaluation"
 REPORT_SECONDS = 0.4
 # A long partial result is written less often, so that it costs at most this.
 PARTIAL_BYTES_A_SECOND = 200_000
-INTERRUPTED = "The process that ran this stopped. Start it again; a job keeps its finished work."
 
 TaskFunction = Callable[[Reporter], Any]  # does the task, and returns a dataclass
-TaskArguments = dict[str, Any]  # as JSON, all that another replica needs to run the task
 TaskFactory = Callable[[str, TaskArguments], TaskFunction]  # from a task's kind and arguments
 
 
@@ -43,6 +44,11 @@ def refuse_past(limit: float, waiting: int) -> None:
         raise Busy(f"{waiting} jobs and evaluations are waiting. Try again later.")
 
 
+def revived(revive: TaskFactory, kind: str, plan: TaskArguments) -> TaskFunction:
+    """It is put together when it runs, so that a fault in that fails the task."""
+    return lambda report: revive(kind, plan)(report)
+
+
 class Tasks:
     """One process's queue.
 
@@ -51,18 +57,46 @@ class Tasks:
     """
 
     def __init__(self, store: "Store") -> None:
+        self._database = store.database
         self._table = store.tasks
+        self._plans = Plans(store.database)
+        self._revive: TaskFactory | None = None
         self._owner = uuid.uuid4().hex
         self._presence = store.database.presence(self._owner)
         self._pool = ThreadPoolExecutor(1, "ticnn-task", initializer=give_way)
         self._closing = threading.Event()
         self._submitting = threading.Lock()
         self._waiting: set[int] = set()
+        self._last: Future[None] | None = None
         # By id, the status, result and error of tasks whose end is not yet in the store.
         self._unrecorded: dict[int, tuple[str, dict[str, Any] | None, str | None]] = {}
 
     def take_over(self, revive: TaskFactory) -> None:
         """From now on, finish the tasks of replicas that are gone. SQLite has no replicas."""
+
+    def attend(self, revive: TaskFactory) -> None:
+        """For a named collection: keep its tasks' arguments, so that `resume` can finish them.
+
+        Unlike `take_over`, this holds no thread and no connection while there is no task.
+        """
+        self._revive = revive
+
+    def resume(self) -> None:
+        """After `attend`: start the tasks again that were interrupted."""
+        revive = self._revive
+        if revive is None or self._database.is_read_only or not self._plans:
+            return
+        self._record_ended()
+        with self._submitting:
+            self._presence.hold()
+            for kind, task_id, plan in self._plans.reopen(self._owner):
+                log.info("Resuming the %s %d of %s", kind, task_id, self._database.name)
+                self._enqueue(self._table.get(kind, task_id), revived(revive, kind, plan))
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether closing the queue would interrupt a task."""
+        return self._last is not None and not self._last.done()
 
     def submit(
         self,
@@ -76,9 +110,11 @@ class Tasks:
         with self._submitting:
             refuse_past(limit, len(self._waiting))
             self._presence.hold()
-            task = self._table.add(kind, request, self._owner)
-            self._waiting.add(task.id)
-        self._pool.submit(self._run, task, work)
+            with self._database.write():
+                task = self._table.add(kind, request, self._owner)
+                if self._revive and plan is not None:
+                    self._plans.keep(task.id, plan)
+            self._enqueue(task, work)
         return task
 
     def record(self, kind: str, request: dict[str, Any], result: Any) -> None:
@@ -112,6 +148,10 @@ class Tasks:
         self._closing.set()
         self._pool.shutdown()
         self._presence.release()
+
+    def _enqueue(self, task: Task, work: TaskFunction) -> None:
+        self._waiting.add(task.id)
+        self._last = self._pool.submit(self._run, task, work)
 
     def _run(self, task: Task, work: TaskFunction) -> None:
         self._waiting.discard(task.id)

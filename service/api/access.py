@@ -1,102 +1,126 @@
 """Who may ask what. Decided from the headers alone, before any of the body is read."""
 
-import ipaddress
-import secrets
 from contextlib import suppress
-from urllib.parse import urlsplit
+from dataclasses import dataclass
 
+import anyio.to_thread
 from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from service.api import origins, rules
+from service.api.addressing import addressed
 from service.api.caller import Caller
-from service.api.problems import problem
+from service.api.keyring import Keyring
+from service.api.problems import problem, problem_of
+from service.api.rates import Rates
+from service.api.rules import is_among
 from service.disclosure import shows_locations
 from service.settings import Settings
-from ticnn.types.keys import Grant
-from ticnn.types.serving import KeyKind
+from ticnn.types.errors import Forbidden, Outage, TicnnError, Unauthorized
+from ticnn.types.keys import ANY_ORIGIN, EVERYTHING, Grant
+from ticnn.types.names import DEFAULT_NAME
 
-PROBES = ("/healthz", "/readyz")
-PAGES = ("/", "/docs", "/openapi.json", "/favicon.ico")  # they hold nothing of the collection
-SEARCHES = ("/v1/query", "/v1/query/batch", "/v1/detect", "/v1/preview")
-VECTOR_SEARCH = "/v1/query/vector"
+
+@dataclass
+class _Visit:
+    """One request, and what has been found out about it so far."""
+
+    route: str  # as in `rules`
+    headers: Headers
+    address: str
+    caller: Caller
+    readers: list[str]  # the origins whose pages may read the answer
+
+    @property
+    def is_preflight(self) -> bool:
+        asks = "origin" in self.headers and "access-control-request-method" in self.headers
+        return asks and self.route.startswith("OPTIONS ")
+
+    @property
+    def collection(self) -> str | None:
+        """The one that its key must cover."""
+        name = self.caller.collection
+        is_general = name == DEFAULT_NAME and is_among(self.route, rules.ABOUT_ALL_COLLECTIONS)
+        return None if is_general else name
 
 
 class Access:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, keyring: Keyring) -> None:
         self._app = app
         self._settings = settings
+        self._keyring = keyring
+        self._rates = Rates()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(scope) if scope["type"] == "http" else None
-        if scope["type"] == "http" and self._settings.has_keys:
-            shows_locations.set(_is_among(_key_in(Headers(scope=scope)), self._settings.api_key))
-        if scope["type"] == "http":
-            kind = key_kind(Headers(scope=scope), self._settings)
-            grant = Grant("read" if kind == "read" else "write")
-            scope.setdefault("state", {})["caller"] = Caller(grant, has_key=kind != "none")
-        await (refusal or self._app)(scope, receive, send)
-
-    def _refusal(self, scope: Scope) -> Response | None:
-        path = scope["path"]
-        headers = Headers(scope=scope)
-        public = path in PAGES or path.startswith("/static/")
-        if path in PROBES or (public and self._settings.has_keys):
-            return None
-        if self._settings.has_keys:
-            only_reads = scope["method"] in ("GET", "HEAD") or path in (*SEARCHES, VECTOR_SEARCH)
-            return self._check_key(headers, only_reads)
-        return self._check_host(headers) or (None if public else self._check_origin(headers))
-
-    def _check_key(self, headers: Headers, only_reads: bool) -> Response | None:
-        key = _key_in(headers)
-        if _is_among(key, self._settings.api_key):
-            return None
-        if _is_among(key, self._settings.read_key):
-            if only_reads:
-                return None
-            return problem(403, "This key is read-only. Use a read-write key.")
-        detail = "The API key is wrong." if key else "This server needs an API key."
-        remedy = "Send it as 'Authorization: Bearer KEY' or 'X-API-Key: KEY'."
-        return problem(401, f"{detail} {remedy}", {"WWW-Authenticate": "Bearer"})
-
-    def _check_host(self, headers: Headers) -> Response | None:
-        """DNS rebinding needs a name that its owner controls; an address is no such name."""
-        host = ""
-        with suppress(ValueError):
-            host = urlsplit(f"//{headers.get('host', 'localhost')}").hostname or ""
-            ipaddress.ip_address(host)
-            return None
-        if host == "localhost" or host in map(str.lower, self._settings.allowed_hosts):
-            return None
-        return problem(
-            403, f"Without a key, the host name {host!r} must be listed in TICNN_ALLOWED_HOSTS."
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        method = "GET" if scope["method"] == "HEAD" else scope["method"]
+        visit = _Visit(
+            route=f"{method} {scope['path']}",
+            headers=Headers(scope=scope),
+            address=(scope.get("client") or [""])[0],
+            caller=Caller(Grant("search"), addressed.get()),
+            readers=self._settings.cors_origins,
         )
+        refusal = None
+        if is_among(visit.route, rules.EMBEDDED):
+            visit.readers = [ANY_ORIGIN]
+        elif not is_among(visit.route, rules.PROBES):
+            refusal = await anyio.to_thread.run_sync(self._refusal, visit)
+        scope.setdefault("state", {})["caller"] = visit.caller
+        shows_locations.set(visit.caller.role == "write" or not self._keyring.was_needed)
+        await origins.readable_from(visit.readers, refusal or self._app)(scope, receive, send)
 
-    def _check_origin(self, headers: Headers) -> Response | None:
-        origin = headers.get("origin")
-        if origin is None:  # pictures and links come without one, but browsers mark them too
-            if headers.get("sec-fetch-site") not in ("cross-site", "same-site"):
-                return None
-            origin = "/".join(headers.get("referer", "").split("/")[:3])
-        elif origin.partition("://")[2] == headers.get("host"):
-            return None
-        if {origin, "*"} & set(self._settings.cors_origins):
-            return None
-        return problem(403, "A page from another origin must be listed in TICNN_CORS_ORIGINS.")
+    def _refusal(self, visit: _Visit) -> Response | None:
+        try:
+            if is_among(visit.route, rules.PAGES):
+                self._check_page(visit)
+            elif visit.is_preflight:
+                self._let_all_keys_read(visit)  # it carries no key, and reaches no route
+            elif self._needs_key(visit):
+                self._check_key(visit)
+            else:
+                origins.check_host(visit.headers, self._settings)
+                origins.check_origin_without_key(visit.headers, self._settings)
+                visit.caller = Caller(EVERYTHING, visit.caller.collection)
+        except HTTPException as refusal:
+            return problem(refusal.status_code, refusal.detail, refusal.headers)
+        except TicnnError as error:
+            is_refusal = isinstance(error, Forbidden | Unauthorized)  # any other may name a path
+            shows_locations.set(is_refusal or not self._keyring.was_needed)
+            return problem_of(error)
+        return None
 
+    def _check_page(self, visit: _Visit) -> None:
+        try:
+            origins.check_host(visit.headers, self._settings)
+        except Forbidden:
+            if not self._keyring.is_needed():
+                raise
 
-def key_kind(headers: Headers, settings: Settings) -> KeyKind:
-    """Of a request that has been let in."""
-    if not settings.has_keys:
-        return "none"
-    return "write" if _is_among(_key_in(headers), settings.api_key) else "read"
+    def _needs_key(self, visit: _Visit) -> bool:
+        if visit.route == "GET /metrics":
+            with suppress(Outage):  # during which they matter most
+                self._keyring.is_needed()
+            return self._keyring.was_needed
+        return self._keyring.is_needed()
 
+    def _check_key(self, visit: _Visit) -> None:
+        try:
+            visit.caller = self._keyring.identify(visit.headers, visit.caller.collection)
+        except Unauthorized:
+            self._let_all_keys_read(visit)  # so that a shop's page can tell why
+            raise
+        grant = visit.caller.grant
+        visit.readers = grant.origins or visit.readers
+        origins.check_origin_of_key(visit.headers, grant)
+        self._rates.count(visit.caller, visit.address)
+        if visit.collection is not None:
+            grant.require(visit.collection)
+        rules.check_route(grant, visit.route)
 
-def _key_in(headers: Headers) -> str:
-    scheme, _, token = headers.get("authorization", "").partition(" ")
-    return headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else "")
-
-
-def _is_among(key: str, keys: list[str]) -> bool:
-    return any(secrets.compare_digest(key.encode("latin-1"), known.encode()) for known in keys)
+    def _let_all_keys_read(self, visit: _Visit) -> None:
+        if "origin" in visit.headers:
+            visit.readers = [*visit.readers, *self._keyring.origins(visit.collection)]

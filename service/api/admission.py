@@ -7,15 +7,19 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.api.access import SEARCHES
 from service.api.problems import problem
+from service.api.rules import is_among
 from service.settings import Settings
 
-UPLOADS = (*SEARCHES, "/v1/images")
+UPLOADS = (
+    *("POST /v1/query", "POST /v1/query/batch", "POST /v1/detect*"),
+    *("POST /v1/preview", "POST /v1/images"),
+)
+SEARCH_KEY_BYTES = 25 << 20  # such a key is public, and any phone's photo is smaller
 HEAVY = (
     *("/similar", "/search", "/vector", "/duplicates", "/descriptors"),
     *("/remove", "/restore", "/preview", "/fields"),
-    *("/duplicates/list", "/remove-identical", "/rendering"),
+    *("/duplicates/list", "/remove-identical", "/rendering", "/searches"),
 )
 TOLERATED_LAG = 5  # seconds: an upload that is further behind loses its place in a full queue
 
@@ -28,10 +32,13 @@ class Body:
     longer than that, nor take longer in all than that plus its size over the rate.
     """
 
-    def __init__(self, receive: Receive, settings: Settings, *, is_upload: bool) -> None:
+    def __init__(
+        self, receive: Receive, settings: Settings, *, is_upload: bool, is_public: bool = False
+    ) -> None:
         self._receive = receive
         self._settings = settings
         self._is_upload = is_upload
+        self._is_public = is_public
         self._received = 0
         self._complete = False
         self._deadline = math.inf  # until the route asks for the body
@@ -47,6 +54,10 @@ class Body:
         self._waiting.cancel()
 
     def check_size(self, size: int) -> None:
+        if self._is_public and size > SEARCH_KEY_BYTES:
+            raise HTTPException(
+                413, f"A search key may send {SEARCH_KEY_BYTES:,} bytes. Send a smaller picture."
+            )
         limit = self._settings.max_body_bytes
         setting = "TICNN_MAX_BODY_BYTES"
         # JSON is parsed in memory, and its escapes take up to six bytes a character.
@@ -121,8 +132,9 @@ class Admission:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        is_upload = scope["method"] == "POST" and scope["path"] in UPLOADS
-        body = Body(receive, self._settings, is_upload=is_upload)
+        is_upload = is_among(f"{scope['method']} {scope['path']}", UPLOADS)
+        is_public = scope["state"]["caller"].role == "search"
+        body = Body(receive, self._settings, is_upload=is_upload, is_public=is_public)
         places = self._queue if is_upload else self._places_for(scope["path"])
         try:
             body.check_size(int(Headers(scope=scope).get("content-length", 0)))

@@ -1,5 +1,6 @@
 """The application, put together."""
 
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -7,7 +8,6 @@ from pathlib import Path
 
 import anyio.to_thread
 from fastapi import FastAPI
-from fastapi.middleware.cors import CORSMiddleware
 
 from service.api import (
     detect_routes,
@@ -17,6 +17,7 @@ from service.api import (
     group_routes,
     image_routes,
     item_routes,
+    key_routes,
     match_routes,
     model_routes,
     pages,
@@ -27,20 +28,20 @@ from service.api import (
     task_routes,
 )
 from service.api.access import Access
+from service.api.addressing import Addressing
 from service.api.admission import Admission
-from service.api.context import Context
 from service.api.ignored import JsonAnswer, accepted_by_route
+from service.api.keyring import Keyring
 from service.api.observation import Metrics, Observation
 from service.settings import Settings
 from ticnn import Collection
-from ticnn.hosting import Host
+from ticnn.hosting import Commons, Hosts, MemoryBudget
 from ticnn.types.job_options import JobOptions
+from ticnn.types.keys import WAY_IN
+
+log = logging.getLogger(__name__)
 
 SPARE_THREADS = 16  # for the light routes, while searches and downloads are at their limits
-EXPOSED_HEADERS = (
-    *("Content-Range", "ETag", "Location", "Retry-After", "X-Request-ID"),
-    *("X-Image-Width", "X-Image-Height"),
-)
 
 
 def create_app(
@@ -49,31 +50,37 @@ def create_app(
     sources: Sequence[Path | str] = (),
     job: JobOptions = JobOptions(),
 ) -> FastAPI:
-    """Serve `collection`, and index `sources` in the background. The caller closes it."""
-    host = Host(
-        collection,
-        sources,
+    """Serve `collection` and the others in its place, and index `sources` into it meanwhile.
+
+    The caller closes it.
+    """
+    commons = Commons(
         roots=settings.roots,
         watch=settings.watch,
         rescan_seconds=settings.rescan_seconds,
         max_queue=settings.max_queue,
-        upload_memory=2 * settings.max_body_bytes,
+        upload_memory=MemoryBudget(2 * settings.max_body_bytes),
     )
-    metrics = Metrics(collection, host)
+    hosts = Hosts(collection, commons, sources)
+    metrics = Metrics(hosts)
+    keyring = Keyring(hosts.default.collection, settings)
+    if keyring.is_needed() and not keyring.has_owner():
+        log.warning("This server asks everyone for a key, and none is an owner's. %s", WAY_IN)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         limiter = anyio.to_thread.current_default_thread_limiter()
         limiter.total_tokens = settings.max_queue + settings.max_downloads + SPARE_THREADS
-        host.start(job)
+        hosts.start(job)
         try:
             yield
         finally:
-            await anyio.to_thread.run_sync(host.stop)
+            await anyio.to_thread.run_sync(hosts.stop)
 
     app = FastAPI(
         title="ticnn",
         summary="Finds the same object or scene among your photos.",
+        description="Every /v1 route also answers under `/v1/collections/{name}`.",
         version=version("ticnn"),
         lifespan=lifespan,
         responses=problems.RESPONSES,
@@ -82,7 +89,8 @@ def create_app(
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.context = Context(collection, host, settings)
+    app.state.hosts = hosts
+    app.state.settings = settings
     app.state.metrics = metrics
     problems.install(app)
     for router in (
@@ -99,6 +107,8 @@ def create_app(
         model_routes.router,
         task_routes.jobs,
         task_routes.evaluations,
+        key_routes.collections,
+        key_routes.keys,
         status_routes.router,
     ):
         app.include_router(router)
@@ -108,15 +118,8 @@ def create_app(
 
     # The last one added is the first that a request meets.
     app.add_middleware(Admission, settings=settings)
-    app.add_middleware(Access, settings=settings)
-    if settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=settings.cors_origins,
-            allow_methods=["*"],
-            allow_headers=["*"],
-            expose_headers=EXPOSED_HEADERS,
-        )
+    app.add_middleware(Access, settings=settings, keyring=keyring)
+    app.add_middleware(Addressing)
     app.add_middleware(Observation, metrics=metrics)
     return app
 

@@ -1,16 +1,20 @@
 """What the routes are given: the collection, its host, the settings, and the client's presence."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Annotated
 
+import anyio.to_thread
 from fastapi import Depends, HTTPException, Request, UploadFile
 
+from service.api.caller import NO_PICTURE, Caller, Calling
 from service.settings import Settings
 from ticnn import Collection
-from ticnn.hosting import Host
+from ticnn.hosting import Host, Hosts
+from ticnn.types.errors import NotFound
+from ticnn.types.names import DEFAULT_NAME
 
 CLIENT_CLOSED = 499  # nginx's status. Only the log and the metrics see it
 
@@ -20,6 +24,15 @@ class Context:
     collection: Collection
     host: Host
     settings: Settings
+    caller: Caller
+    hosts: Hosts
+
+    @contextmanager
+    def sibling(self, name: str) -> Iterator[Collection]:
+        """Another collection of the server, if the caller's key covers it."""
+        self.caller.require(name)
+        with self.hosts.lend(name) as host:
+            yield host.collection
 
     @contextmanager
     def bytes_of(self, upload: UploadFile) -> Iterator[bytes]:
@@ -28,9 +41,24 @@ class Context:
             yield upload.file.read()
 
 
-async def _context(request: Request) -> Context:
-    context: Context = request.app.state.context
-    return context
+async def _context(request: Request, caller: Calling) -> AsyncIterator[Context]:
+    """That of the collection which the request is for. It stays open until the answer is sent."""
+    hosts: Hosts = request.app.state.hosts
+    with ExitStack() as lent:
+        host = hosts.default
+        if caller.is_scoped or caller.collection != DEFAULT_NAME:
+            host = await anyio.to_thread.run_sync(_host_for, caller, hosts, lent)
+        yield Context(host.collection, host, request.app.state.settings, caller, hosts)
+
+
+def _host_for(caller: Caller, hosts: Hosts, lent: ExitStack) -> Host:
+    try:
+        host = lent.enter_context(hosts.lend(caller.collection))
+    except NotFound:
+        if caller.role == "search" and not caller.has_key:
+            raise NotFound(NO_PICTURE) from None
+        raise
+    return host.scoped() if caller.is_scoped else host
 
 
 Shared = Annotated[Context, Depends(_context)]

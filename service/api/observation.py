@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from service.api.problems import problem
 from service.logs import request_id
 from ticnn import Collection
-from ticnn.hosting import Host
+from ticnn.hosting import Hosts
 from ticnn.types.errors import StorageError
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ SAFETY_HEADERS = {
 
 
 class Metrics:
-    def __init__(self, collection: Collection, host: Host) -> None:
+    def __init__(self, hosts: Hosts) -> None:
         registry = CollectorRegistry()
         self.registry = registry
         ProcessCollector(registry=registry)
@@ -42,11 +42,11 @@ class Metrics:
         )
         self.under_way = Gauge("ticnn_requests_under_way", "Requests now open", registry=registry)
         images = Gauge("ticnn_images", "Images stored", registry=registry)
-        images.set_function(lambda: _count(collection))
+        images.set_function(lambda: _count(hosts.default.collection))
         stages = Histogram(
             "ticnn_stage_seconds", "Time by stage", ["stage"], buckets=BUCKETS, registry=registry
         )
-        host.time_stages(lambda stage, took: stages.labels(stage).observe(took))
+        hosts.time_stages(lambda stage, took: stages.labels(stage).observe(took))
 
 
 def _count(collection: Collection) -> float:
@@ -68,6 +68,7 @@ class Observation:
         current = given if re.fullmatch(r"[\w.-]{1,64}", given, re.ASCII) else uuid.uuid4().hex[:16]
         token = request_id.set(current)
         started = time.perf_counter()
+        path = scope["path"]  # with a collection's name, which is taken out further in
         status = 0
 
         async def marked(message: Message) -> None:
@@ -86,10 +87,10 @@ class Observation:
                 detail = f"An unexpected error. The server's log has it under {current}."
                 await problem(500, detail)(scope, receive, marked)
         finally:
-            self._record(scope, status, time.perf_counter() - started)
+            self._record(scope, path, status, time.perf_counter() - started)
             request_id.reset(token)
 
-    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+    def _record(self, scope: Scope, path: str, status: int, seconds: float) -> None:
         # Labels come from fixed sets, so that clients cannot make up new series.
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
@@ -97,10 +98,10 @@ class Observation:
         self._metrics.latency.labels(route).observe(seconds)
         fields = {
             "method": method,
-            "path": scope["path"],
+            "path": path,
             "status": status,
             "ms": round(1000 * seconds, 1),
         }
         routine = status < 400 and route in ("/healthz", "/readyz", "/metrics")
         level = logging.DEBUG if routine else logging.INFO
-        log.log(level, "%s %s %d", method, scope["path"], status, extra={"fields": fields})
+        log.log(level, "%s %s %d", method, path, status, extra={"fields": fields})

@@ -23,10 +23,12 @@ from ticnn.types.errors import (
     StorageError,
     TicnnError,
     TooLarge,
+    Unauthorized,
 )
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type, int] = {
+    Unauthorized: 401,
     Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
@@ -39,6 +41,7 @@ STATUSES: dict[type, int] = {
     DiskFull: 507,
     TicnnError: 422,
 }
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 
 
 class ProblemDetails(BaseModel):
@@ -62,16 +65,21 @@ def problem(
     detail = detail.encode(errors="backslashreplace").decode()  # JSON input may hold half a pair
     title = responses.get(status, "Client Closed Request")
     body = ProblemDetails(title=title, status=status, detail=disclosed(detail), error=error)
-    retry = {"Retry-After": "2"} if status == 503 else {}
     content = body.model_dump(exclude_none=True)
-    return JSONResponse(content, status, {**retry, **(headers or {})}, MEDIA_TYPE)
+    return JSONResponse(
+        content, status, {**_HEADERS.get(status, {}), **(headers or {})}, MEDIA_TYPE
+    )
+
+
+def problem_of(error: TicnnError) -> JSONResponse:
+    status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
+    return problem(status, str(error), error=type(error).__name__)
 
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(TicnnError)
     async def named(_: Request, error: TicnnError) -> JSONResponse:
-        status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
-        return problem(status, str(error), error=type(error).__name__)
+        return problem_of(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -15,7 +15,7 @@ from service import logs
 from service.api.app import create_app
 from service.api.connections import dropping_stalled_readers
 from service.settings import Settings
-from ticnn.standalone import check_job
+from ticnn.standalone import check_job, holds_collection
 from ticnn.types.errors import InvalidInput
 from ticnn.types.job_options import JobOptions
 
@@ -34,6 +34,7 @@ def serve(settings: Settings, sources: Sequence[Path | str], job: JobOptions) ->
             log_config=None,
             access_log=False,
             server_header=False,
+            forwarded_allow_ips=settings.trusted_proxies,
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
@@ -45,20 +46,25 @@ def serve(settings: Settings, sources: Sequence[Path | str], job: JobOptions) ->
         uvicorn.Server(config).run([listener])
 
 
+def _is_guarded(settings: Settings) -> bool:
+    if settings.has_keys or settings.allow_no_key:
+        return True
+    if not holds_collection(settings.collection):
+        return False
+    with settings.open_collection() as collection:
+        return collection.needs_keys()
+
+
 def _listen(settings: Settings) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(
             settings.host or None, settings.port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
         )[0]
-        if not (
-            ipaddress.ip_address(address[0]).is_loopback
-            or settings.has_keys
-            or settings.allow_no_key
-        ):
+        if not (ipaddress.ip_address(address[0]).is_loopback or _is_guarded(settings)):
             raise InvalidInput(
                 f"Listening on {settings.host} would open the collection to the network. "
-                "Set an API key in TICNN_API_KEY, or pass --allow-no-key if something"
-                " else guards the port."
+                "Set a key in TICNN_API_KEY, make one with `ticnn keys add`, or pass "
+                "--allow-no-key if something else guards the port."
             )
         listener = socket.create_server(address, family=family, backlog=2048)
         # Accepted sockets inherit this. Without it, small answers wait 40 ms for an ACK.

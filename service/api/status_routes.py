@@ -4,7 +4,6 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from service.api.access import key_kind
 from service.api.context import Hosting, Opened, Shared
 from service.api.ignored import WarningRoute
 from ticnn import Description, Permissions
@@ -23,11 +22,13 @@ def describe(collection: Opened) -> Description:
 
 
 @router.get("/v1/access")
-async def access(context: Shared, request: Request) -> Permissions:
+async def access(context: Shared) -> Permissions:
     """What this request's key may do."""
-    key = key_kind(request.headers, context.settings)
-    can_write = key != "read"
-    return Permissions(key, can_write, context.host.roots.shown() if can_write else [])
+    caller = context.caller
+    can_write = caller.role == "write"
+    roots = context.host.roots.shown() if can_write else []
+    kind = caller.role if caller.has_key else "none"
+    return Permissions(kind, can_write, roots, caller.grant.collections)
 
 
 @router.get("/healthz")

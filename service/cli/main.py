@@ -29,6 +29,7 @@ from service.cli import (
     training,
     upkeep,
 )
+from service.cli.options import with_in
 from service.cli.output import Warnings
 from service.logs import plain
 from ticnn.types.errors import InvalidInput, TicnnError
@@ -57,7 +58,7 @@ MODULES = (
 )
 COMMANDS = {name: command for module in MODULES for name, command in module.COMMANDS.items()}
 for name, command in COMMANDS.items():
-    app.command(name)(command)
+    app.command(name)(with_in(command))
 
 
 def _print_version(asked: bool) -> None:

@@ -1,8 +1,11 @@
 """Flags that several commands take, and opening the collection that they name."""
 
+import inspect
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from ticnn.types.errors import NotFound
+from ticnn.types.names import DEFAULT_NAME
 from ticnn.types.search_options import CONTAINS, FILTER, PREFIX
 
 if TYPE_CHECKING:
@@ -51,10 +55,39 @@ Conditions = Annotated[list[str] | None, Option("--filter", help=f"{FILTER.help}
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would change, and change nothing.")]
 
 
+_IN = Option(
+    "--in", metavar="NAME", help="A named collection there. Default: TICNN_COLLECTION_NAME."
+)
+_chosen_name: ContextVar[str | None] = ContextVar("chosen_name", default=None)
+
+
+def with_in(command: Callable[..., None]) -> Callable[..., None]:
+    """Give `--in NAME` to a command that takes --collection. `settings` then follows it."""
+    signature = inspect.signature(command)
+    parameters = list(signature.parameters.values())
+    flag = signature.parameters.get("collection")
+    if flag is None or "within" in signature.parameters:  # it has an --in of its own
+        return command
+    option = Option("--in", hidden=True) if flag.annotation is Unused else _IN
+    added = flag.replace(name="collection_name", annotation=Annotated[str | None, option])
+    parameters.insert(parameters.index(flag) + 1, added)
+
+    @wraps(command)
+    def run(*, collection_name: str | None, **given: Any) -> None:
+        token = _chosen_name.set(collection_name)
+        try:
+            command(**given)
+        finally:
+            _chosen_name.reset(token)
+
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return run
+
+
 def settings(**flags: Any) -> "Settings":
     from service.settings import Settings
 
-    return Settings.load(**flags)
+    return Settings.load(**{"collection_name": _chosen_name.get()} | flags)
 
 
 def to_change(**flags: Any) -> "Collection":
@@ -70,19 +103,22 @@ def to_change(**flags: Any) -> "Collection":
 def where(given: "Settings") -> str:
     """The collection's place in full, since the working directory may be the mistake."""
     place = given.collection
-    return str(place.absolute() if isinstance(place, Path) else place)
+    named = "" if given.collection_name == DEFAULT_NAME else f" (--in {given.collection_name})"
+    return f"{place.absolute() if isinstance(place, Path) else place}{named}"
 
 
 @contextmanager
-def to_read(given: "Settings") -> Iterator["Collection"]:
+def to_read(given: "Settings", *, warns_if_empty: bool = True) -> Iterator["Collection"]:
     """For a command that only reads. Where there is no collection, a temporary one stands in."""
     from ticnn.standalone import holds_collection
 
     shown = where(given)
     remedy = "Name another with --collection or TICNN_COLLECTION."
-    if holds_collection(given.collection):
+    if given.collection_name != DEFAULT_NAME or holds_collection(given.collection):
         with given.open_collection() as opened:
-            if not opened.count():
+            if warns_if_empty and not opened.count():
+                if len(opened.collections()) > 1:
+                    remedy = "Name another with --in; `ticnn collections` lists them."
                 log.warning("The collection in %s is empty. %s", shown, remedy)
             yield opened
         return

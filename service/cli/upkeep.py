@@ -1,5 +1,6 @@
 """`ticnn info`, `check`, `backup`, `copy` and `reindex`."""
 
+import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,9 +10,12 @@ from service.cli import options
 from service.cli.command import Commands
 from service.cli.output import print_json, print_table, progress
 from service.logs import plain
+from ticnn.types.names import DEFAULT_NAME
 
 if TYPE_CHECKING:
     from ticnn import Description
+
+log = logging.getLogger(__name__)
 
 
 def info(
@@ -91,31 +95,49 @@ def backup(
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
 ) -> None:
-    """Copy the collection consistently, also while it is being served."""
+    """Copy all collections and keys, also while they are being served. With --in, only that one."""
     with options.to_change(collection=collection) as opened:
         images = opened.backup(directory)
+        is_whole = opened.name == DEFAULT_NAME
+        named = [each.name for each in opened.collections()[1:]] if is_whole else []
     if as_json:
-        print_json({"directory": directory, "images": images})
+        print_json({"directory": directory, "images": images, "collections": named})
     else:
         print(f"{images:,} images copied to {directory}")
+    _say_what_went_along(named, is_whole=is_whole)
 
 
 def copy(
     source: Annotated[str, Argument(metavar="FROM", help="A directory or postgresql://...")],
     target: Annotated[str, Argument(metavar="TO", help="The same, new or empty.")],
+    within: Annotated[
+        str, Option("--in", metavar="NAME", help="Copy only this collection of FROM.")
+    ] = DEFAULT_NAME,
+    into: Annotated[
+        str, Option(metavar="NAME", help="Make it this named collection in TO.")
+    ] = DEFAULT_NAME,
     collection: options.Unused = None,
     as_json: options.Json = False,
 ) -> None:
-    """Copy a collection into or out of PostgreSQL. It keeps its ids; nothing is embedded."""
+    """Copy all collections and keys, or one collection, into or out of PostgreSQL. Ids stay."""
     from ticnn import standalone
 
+    memory = options.settings().index_memory
     with progress() as report:
-        result = standalone.copy(source, target, options.settings().index_memory, report)
+        result = standalone.copy(source, target, memory, report, name=within, into=into)
     shown = standalone.place_of(target)  # without a password
     if as_json:
         print_json(result)
     else:
         print(f"{result.images:,} images copied to {shown} in {result.seconds:.1f} s")
+    _say_what_went_along(result.collections, is_whole=within == into == DEFAULT_NAME)
+
+
+def _say_what_went_along(named: list[str], *, is_whole: bool) -> None:
+    if named:
+        log.warning("That includes the named collections: %s.", ", ".join(named))
+    if not is_whole:
+        log.warning("That is one collection alone, without the others and without keys.")
 
 
 def reindex(

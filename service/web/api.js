@@ -1,6 +1,18 @@
 // Requests to the public API, with the key when the server wants one.
 import { askForKey, forgetKey, storedKey } from "./key.js";
 
+export const DEFAULT_NAME = "default";
+
+/** The name of the collection that the page shows. Every request goes to that one. */
+export const collectionName = new URLSearchParams(location.search).get("in") || DEFAULT_NAME;
+
+/** A route such as /v1/images, as the page's collection has it. Any other stays as it is. */
+export function inCollection(path) {
+  if (collectionName === DEFAULT_NAME) return path;
+  const prefix = `/v1/collections/${encodeURIComponent(collectionName)}/`;
+  return path.replace(/^\/v1\/(?!collections(\/|$))/, prefix);
+}
+
 /** A request that failed. Its `status` is 0 if there was no answer. */
 export class RequestError extends Error {
   constructor(message, status) {
@@ -24,7 +36,8 @@ async function connected(step) {
   }
 }
 
-function fetchOnce(path, key, { params = [], json, version, ...options }) {
+function fetchOnce(path, key, { params = [], json, version, isForServer, ...options }) {
+  const route = isForServer ? path : inCollection(path);
   const query = new URLSearchParams(params).toString();
   const headers = key ? { "X-API-Key": key } : {};
   if (version) headers["If-Match"] = `"${version}"`;
@@ -32,7 +45,7 @@ function fetchOnce(path, key, { params = [], json, version, ...options }) {
     headers["Content-Type"] = "application/json";
     options.body = JSON.stringify(json);
   }
-  return connected(fetch(query ? `.${path}?${query}` : `.${path}`, { headers, ...options }));
+  return connected(fetch(query ? `.${route}?${query}` : `.${route}`, { headers, ...options }));
 }
 
 /** Gives any response but a 401, for which it asks for the key and tries again. */
@@ -44,7 +57,9 @@ export async function send(path, options = {}) {
     if (key !== storedKey()) continue; // another request has dealt with this key meanwhile
     forgetKey();
     await askForKey(
-      key ? "That key is wrong." : "This server needs one. It is kept until you close this tab.",
+      key
+        ? "That key is wrong, or has been revoked."
+        : "This server needs one. It is kept until you close this tab.",
     );
   }
 }

@@ -2,9 +2,14 @@
 import { dialog, form, h } from "./dom.js";
 
 const STORED_AS = "ticnn-key";
+const REFUSALS = {
+  401: "That key is wrong.",
+  403: "That key may only search. This page needs a read key or a write key.",
+};
 let asking = null; // requests that are refused together share one dialog
 
 export const storedKey = () => sessionStorage.getItem(STORED_AS);
+export const keepKey = (key) => sessionStorage.setItem(STORED_AS, key);
 export const forgetKey = () => sessionStorage.removeItem(STORED_AS);
 
 /** Resolves when the dialog has closed. The window gets the event "keychange" for a new key. */
@@ -20,13 +25,13 @@ export function askForKey(reason) {
     };
     const save = async ({ key }) => {
       // It is tried first, so that a mistyped key does not take the place of one that works.
-      const answer = await fetch("./v1/access", { headers: { "X-API-Key": key.trim() } });
-      if (answer.status === 401) {
-        prompt.textContent = "That key is wrong.";
+      const answer = await fetch("./v1/collections", { headers: { "X-API-Key": key.trim() } });
+      if (!answer.ok) {
+        prompt.textContent = REFUSALS[answer.status] ?? "The key could not be checked. Try again.";
         input.value = "";
         return;
       }
-      sessionStorage.setItem(STORED_AS, key.trim());
+      keepKey(key.trim());
       box.removeEventListener("close", cancel);
       box.close();
       finish();
@@ -49,6 +54,11 @@ export function askForKey(reason) {
         save,
         ".stack",
         h("label", "API key", input),
+        h(
+          "p.soft",
+          "Is this your server? On its machine, this makes a key: ",
+          h("code", "ticnn keys add --role write"),
+        ),
         h(".actions", h("button.primary", "Continue")),
       ),
     );

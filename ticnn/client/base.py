@@ -1,5 +1,6 @@
 """The connection to a server, and what all the verbs of a `Client` share."""
 
+from copy import copy
 from typing import Any, Self
 
 from ticnn.arguments import (
@@ -13,19 +14,39 @@ from ticnn.arguments import (
 from ticnn.connection import Connection, parsed
 from ticnn.pictures import Picture, file_bytes
 from ticnn.types.images import Image
+from ticnn.types.names import DEFAULT_NAME
 
 PAGE_SIZE = 1000  # the most that the API gives
 
 
 class Base:
     def __init__(
-        self, url: str, key: str | None = None, *, timeout: float | None = 120, retries: int = 5
+        self,
+        url: str,
+        key: str | None = None,
+        *,
+        collection: str | None = None,
+        timeout: float | None = 120,
+        retries: int = 5,
     ) -> None:
         seconds = None if timeout is None else float(timeout)
-        self._connection = Connection(url, key, seconds, whole_number(retries, "retries"))
+        name = DEFAULT_NAME if collection is None else collection
+        self._connection = Connection(url, key, seconds, whole_number(retries, "retries"), name)
 
     def __repr__(self) -> str:
-        return f"ticnn.Client({str(self._connection)!r})"
+        named = "" if self.name == DEFAULT_NAME else f", collection={self.name!r}"
+        return f"ticnn.Client({str(self._connection)!r}{named})"
+
+    @property
+    def name(self) -> str:
+        """The name of its collection on the server, or `default`."""
+        return self._connection.collection
+
+    def sibling(self, name: str) -> Self:
+        """A client for another collection of the same server, with the same key."""
+        other = copy(self)
+        other._connection = self._connection.to(name)
+        return other
 
     def __enter__(self) -> Self:
         return self

@@ -22,7 +22,10 @@ from ticnn.types.errors import InvalidInput
 from ticnn.types.filters import Filter
 from ticnn.types.images import Image
 from ticnn.types.limits import Limits
+from ticnn.types.names import DEFAULT_NAME, route_prefix
 from ticnn.warning import joined, warn_caller
+
+_OPTIONS = ("_place", "_rerank", "_light", "_search_log", "_warns")  # which a sibling takes over
 
 
 class Base:
@@ -30,6 +33,7 @@ class Base:
         self,
         path: PathLike | Place,
         *,
+        name: str | None = None,
         model: PathLike | ImageEncoder | None = None,
         encoders: Iterable[ImageEncoder] = (),
         device: Literal["auto", "cpu", "cuda"] = "auto",
@@ -39,6 +43,7 @@ class Base:
         ray_device: Literal["auto", "cpu", "cuda"] | None = None,
         rerank: bool | None = None,
         light: bool | None = None,
+        search_log: bool | None = None,
         warn: bool = True,
     ) -> None:
         if str(path).startswith(("http://", "https://")):
@@ -48,9 +53,11 @@ class Base:
         self._place = place.absolute() if isinstance(place, Path) else place
         self._rerank = chosen("rerank", rerank) is not False
         self._light = chosen("light", light)
+        self._search_log = chosen("search_log", search_log)
         self._warns = warn
         self._engine = Engine(
             self._place,
+            name=DEFAULT_NAME if name is None else name,
             model=None if model is None else model_of(model),
             compute=Compute(runtime, device, ray_device),
             limits=limits,
@@ -60,7 +67,20 @@ class Base:
         )
 
     def __repr__(self) -> str:
-        return f"ticnn.Collection({str(self._place)!r})"
+        named = "" if self.name == DEFAULT_NAME else f", name={self.name!r}"
+        return f"ticnn.Collection({str(self._place)!r}{named})"
+
+    @property
+    def name(self) -> str:
+        """Its name among the collections of its directory or database, or `default`."""
+        return self._engine.name
+
+    def sibling(self, name: str) -> Self:
+        """Open another collection of the same place. The two share their loaded models."""
+        other = object.__new__(type(self))
+        vars(other).update({option: getattr(self, option) for option in _OPTIONS})
+        other._engine = self._engine.sibling(name, self._light)
+        return other
 
     def __enter__(self) -> Self:
         return self
@@ -82,7 +102,7 @@ class Base:
     def _image(self, image: records.Image) -> Image:
         state = json.dumps([image.sha256, image.metadata], sort_keys=True)
         version = hashlib.sha256(state.encode()).hexdigest()[:16]
-        made = Image(**fields_for(Image, image_values(image)), version=version)
+        made = Image(**fields_for(Image, image_values(image, self.name)), version=version)
         return made._shown_by(self.thumbnail)
 
     def _warn(self, notes: Iterable[str | None]) -> str | None:
@@ -92,13 +112,14 @@ class Base:
         return text
 
 
-def image_values(image: records.Image) -> dict[str, Any]:
+def image_values(image: records.Image, collection: str = DEFAULT_NAME) -> dict[str, Any]:
     """All that `Image` and `Result` say of a stored image, by the names of their fields."""
+    route = f"{route_prefix(collection)}/images/{image.id}"
     return vars(image) | {
         "uploaded": image.origin is None,
         "added_at": datetime.fromtimestamp(image.added_at, UTC),
-        "thumbnail_url": f"/v1/images/{image.id}/thumbnail",
-        "file_url": f"/v1/images/{image.id}/file" + (f"#{image.part}" if image.part else ""),
+        "thumbnail_url": f"{route}/thumbnail",
+        "file_url": f"{route}/file" + (f"#{image.part}" if image.part else ""),
         "location": image.location,
     }
 

@@ -14,7 +14,9 @@ Role = Literal["search", "read", "write"]
 ROLES: tuple[Role, ...] = get_args(Role)
 SEARCH_RATE_LIMIT = 600  # requests a minute, for a search key that is given no other
 HIGHEST_RATE_LIMIT = 1_000_000
+LONGEST_LABEL = 200
 ANY_ORIGIN = "*"
+WAY_IN = "On the server's machine, `ticnn keys add --role write` makes one that may do everything."
 
 _ORIGIN = re.compile(r"(https?)://([\w.-]+|\[[0-9a-f:.]+\])(?::([0-9]{1,5}))?/?")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -66,6 +68,9 @@ class Grant(Keyed):
         return None
 
 
+EVERYTHING = Grant("write")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Key(Grant):
     """A stored key. Only a hash of its secret is kept."""
@@ -102,6 +107,10 @@ def checked_origin(text: str) -> str:
         raise refusal from None
     is_default = port is None or int(port) == _DEFAULT_PORTS[scheme]
     return f"{scheme}://{host}" if is_default else f"{scheme}://{host}:{int(port)}"
+
+
+def listed(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def _is_part(some: list[str] | None, whole: Iterable[str]) -> bool:

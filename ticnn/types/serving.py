@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ticnn.types.evaluation import Evaluation
+from ticnn.types.images import IF_GIVEN
 from ticnn.types.job_result import JobResult
 from ticnn.types.keyed import Keyed
 from ticnn.types.progress import Progress
 
-KeyKind = Literal["none", "read", "write"]
+KeyKind = Literal["none", "search", "read", "write"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,3 +71,5 @@ class Permissions(Keyed):
     can_write: bool
     roots: list[str]
     """What jobs may read. Empty for a read-only key."""
+    collections: list[str] | None = field(default=None, metadata=IF_GIVEN)
+    """Those that the key covers, unless it covers all."""

@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import shutil
 import sqlite3
+import uuid
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -18,9 +20,11 @@ from indexer.backends.local import backup, storage
 from indexer.backends.local.schema import APPLICATION_ID, MIGRATIONS
 from indexer.store.backend import BUSY_SECONDS, Backend, milliseconds_until
 from indexer.store.format import FORMAT
+from indexer.store.place import NAMED_FOLDER, named_directory
 from indexer.store.presence import FilePresence
 from model.files import is_litter
 from ticnn.types.errors import Busy, DiskFull, StorageError
+from ticnn.types.names import DEFAULT_NAME
 
 FILE_NAME = "collection.sqlite3"
 IDLE_CONNECTIONS = 8
@@ -30,15 +34,34 @@ OLDEST_SQLITE = (3, 26)  # as in RHEL 8. So the SQL has no RETURNING and no NULL
 class Database(Backend):
     """One SQLite file."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: str = DEFAULT_NAME) -> None:
         _check_sqlite()
-        super().__init__(path.parent)
+        super().__init__(path.parent, name)
         self.path = path
         self._idle: deque[sqlite3.Connection] = deque()
         self.is_read_only = storage.is_read_only(path)
         self._upgraded: TemporaryDirectory[str] | None = None
         self._copy_is_writable = False
         self._must_leave_wal = not self.is_read_only and storage.is_on_network(path.parent)
+
+    def sibling(self, name: str) -> "Database":
+        if name == DEFAULT_NAME:
+            return Database(self.path)
+        return Database(named_directory(self.path.parent, name) / FILE_NAME, name)
+
+    def erase(self, name: str) -> None:
+        """The folder is renamed first, so that the collection is whole or gone."""
+        folder = named_directory(self.path.parent, name)
+        try:
+            removed = folder.rename(folder.with_name(f".removed-{uuid.uuid4().hex}"))
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            raise StorageError(
+                f"Cannot remove {folder} ({error.strerror}). Check its permissions. On Windows, "
+                "a collection that a server has open is removed on its page or by its API."
+            ) from error
+        shutil.rmtree(removed, ignore_errors=True)
 
     @contextmanager
     def migrating(self) -> Iterator[bool]:
@@ -92,11 +115,12 @@ class Database(Backend):
         return found
 
     def bytes_on_disk(self) -> int:
-        return sum(
-            _size(os.path.join(folder, name))
-            for folder, _, names in os.walk(self.path.parent)
-            for name in names
-        )
+        """Without the named collections."""
+        total = 0
+        for folder, folders, names in os.walk(self.path.parent):
+            folders[:] = [each for each in folders if each != NAMED_FOLDER]
+            total += sum(_size(os.path.join(folder, name)) for name in names)
+        return total
 
     def holds_collection(self) -> bool:
         return self.path.exists() and super().holds_collection()
@@ -131,7 +155,9 @@ class Database(Backend):
     def _stored_version(self) -> int:
         if not self.path.exists():
             self._must_leave_wal = False
-            require_empty(self.path.parent, "a collection", but=FILE_NAME)
+            # A process that had a removed namesake open may have made these folders again.
+            leftovers = () if self.name == DEFAULT_NAME else ("cache", "locks")
+            require_empty(self.path.parent, "a collection", but=(FILE_NAME, *leftovers))
             return 0
         with self.read() as db:
             (application,) = db.execute("PRAGMA application_id").fetchone()
@@ -159,6 +185,8 @@ class Database(Backend):
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
+        if self.name != DEFAULT_NAME:
+            self._require_same(_inode(self.path))
         try:
             db = self._idle.pop()
         except IndexError:
@@ -246,8 +274,8 @@ def _check_sqlite() -> None:
             raise StorageError(f"{found}, without its JSON functions. {remedy}") from error
 
 
-def require_empty(directory: Path, purpose: str, but: str = "\0") -> None:
-    """Hidden files do not count, nor do those whose names start with `but`."""
+def require_empty(directory: Path, purpose: str, but: tuple[str, ...] = ()) -> None:
+    """Hidden files do not count, nor do those whose names start with one of `but`."""
     if not directory.exists():
         return
     if not directory.is_dir() or any(
@@ -257,6 +285,13 @@ def require_empty(directory: Path, purpose: str, but: str = "\0") -> None:
             f"{directory} holds other things, so it cannot become {purpose}. "
             "Choose a new or empty folder."
         )
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None
 
 
 def _size(path: str) -> int:

@@ -1,41 +1,33 @@
 """Connections, transactions, and PostgreSQL's errors in the user's terms."""
 
 import hashlib
-import threading
-from collections import deque
+import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psycopg
 from platformdirs import user_cache_path
 from psycopg import errors
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.conninfo import conninfo_to_dict
 
 from indexer.backends.copy import copy_rows
 from indexer.backends.local.database import FILE_NAME, Database
+from indexer.backends.postgres.pool import Pool
 from indexer.backends.postgres.presence import SILENT_SECONDS, SessionPresence, lock_key
 from indexer.backends.postgres.schema import IDENTITIES, MIGRATIONS, SCHEMA
 from indexer.backends.postgres.session import Session
-from indexer.store.backend import BUSY_SECONDS, Backend, Connection, milliseconds_until
+from indexer.store.backend import BUSY_SECONDS, Backend, Connection
 from indexer.store.format import FORMAT
-from indexer.store.place import URL_FORM, PostgresUrl
-from ticnn.types.errors import Busy, DiskFull, InvalidInput, Outage, StorageError
+from indexer.store.place import PostgresUrl
+from ticnn.types.errors import Busy, DiskFull, Outage, StorageError
+from ticnn.types.names import DEFAULT_NAME
 from ticnn.types.progress import silent
 
-CONNECTIONS = 16
 LONGEST_KEY = 200  # characters; two such keys fit a B-tree entry
 OLDEST_SERVER = 14
 OLDEST_PGVECTOR = (0, 8)
 
-# A URL's own parameters override these. They bound the wait for a host that has vanished.
-_DEFAULTS = {
-    "fallback_application_name": "ticnn",
-    "connect_timeout": "5",
-    "keepalives_idle": "10",
-    "keepalives_interval": "5",
-    "tcp_user_timeout": "30000",
-}
 # The parts of a URL that say which database it is. Without `dbname`, the user's name stands in.
 _ADDRESS = ("service", "host", "hostaddr", "port", "dbname", "user")
 _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
@@ -45,7 +37,7 @@ _WRITE = f"""BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '{SILENT_SECONDS}s';
     SET LOCAL enable_seqscan = off;
     SET LOCAL lock_timeout = '{{wait}}ms';
-    SELECT pg_advisory_xact_lock({lock_key("writing")});
+    SELECT pg_advisory_xact_lock({{lock}});
     SET LOCAL lock_timeout = '{BUSY_SECONDS}s'"""
 
 
@@ -54,22 +46,36 @@ class Postgres(Backend):
 
     like_in_any_case = "ILIKE"
 
-    def __init__(self, url: PostgresUrl) -> None:
-        super().__init__(url)
-        try:
-            given = conninfo_to_dict(url.with_secrets)
-        except (psycopg.ProgrammingError, UnicodeError):  # whose message may quote the password
-            raise InvalidInput(
-                f"The URL of {url} has a wrong parameter or percent sign. {URL_FORM}"
-            ) from None
-        self._conninfo = make_conninfo("", **{**_DEFAULTS, **given, "client_encoding": "UTF8"})
-        self._idle: deque[Session] = deque()
-        self._free_connections = threading.Semaphore(CONNECTIONS)
+    def __init__(
+        self, url: PostgresUrl, name: str = DEFAULT_NAME, pool: Pool | None = None
+    ) -> None:
+        """A `pool` that is given stays its owner's to close."""
+        super().__init__(url, name)
+        self._pool = pool or Pool(url)
+        self._owns_pool = pool is None
+        self._suffix = "" if name == DEFAULT_NAME else f"_{name}"
+        self._schema_name = SCHEMA + self._suffix
+        self._schema = f'"{self._schema_name}"'  # a name may hold a hyphen
+        self._begin_writing = _WRITE.replace("{lock}", str(self.lock_key("writing")))
+
+    def lock_key(self, purpose: str) -> int:
+        """Advisory locks belong to the whole database, so each collection has keys of its own."""
+        return lock_key(purpose + self._suffix)
+
+    def sibling(self, name: str) -> "Postgres":
+        return Postgres(self._pool.url, name, self._pool)
+
+    def erase(self, name: str) -> None:
+        named = self.sibling(name)
+        with self.write() as db:
+            db.execute("SELECT pg_advisory_xact_lock(?)", [named.lock_key("writing")])
+            db.execute(f"DROP SCHEMA IF EXISTS {named._schema} CASCADE")
+        shutil.rmtree(named.cache_directory(), ignore_errors=True)
 
     @contextmanager
     def session(self) -> Iterator[Session]:
         """A connection of the caller's own, outside the pool and any transaction."""
-        with self._explaining(), closing(Session(self._conninfo)) as session:
+        with self._explaining(), closing(Session(self._pool.conninfo, self._schema)) as session:
             yield session
 
     @contextmanager
@@ -112,9 +118,9 @@ class Postgres(Backend):
 
     def cache_directory(self) -> Path:
         """In the user's cache folder, named after the server and the database."""
-        given = conninfo_to_dict(self._conninfo)
+        given = conninfo_to_dict(self._pool.conninfo)
         address = repr([given.get(part) for part in _ADDRESS])
-        name = hashlib.sha256(address.encode()).hexdigest()[:16]
+        name = hashlib.sha256(address.encode()).hexdigest()[:16] + self._suffix
         return user_cache_path("ticnn", appauthor=False) / "collections" / name
 
     def presence(self, owner: str) -> SessionPresence:
@@ -127,7 +133,7 @@ class Postgres(Backend):
         with self.read() as db:
             (size,) = db.execute(
                 "SELECT sum(pg_total_relation_size(oid)) FROM pg_class "
-                f"WHERE relnamespace = '{SCHEMA}'::regnamespace AND relkind = 'r'"
+                f"WHERE relnamespace = '{self._schema}'::regnamespace AND relkind = 'r'"
             ).fetchone()
         return int(size)
 
@@ -135,21 +141,21 @@ class Postgres(Backend):
         copy_rows(self, Database(directory / FILE_NAME), silent)
 
     def _disconnect(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        if self._owns_pool:
+            self._pool.close()
 
     def _stored_version(self) -> int:
         with self.read() as db:
-            query = f"SELECT tablename FROM pg_tables WHERE schemaname = '{SCHEMA}'"
+            query = f"SELECT tablename FROM pg_tables WHERE schemaname = '{self._schema_name}'"
             tables = {name for (name,) in db.execute(query)}
             if not tables:
                 return 0
             if "format" not in tables:
                 raise StorageError(
-                    f"The schema {SCHEMA} in {self.place} is not a ticnn collection. "
+                    f"The schema {self._schema_name} in {self.place} is not a ticnn collection. "
                     "Choose another database."
                 )
-            return int(db.execute(f"SELECT version FROM {SCHEMA}.format").fetchone()[0])
+            return int(db.execute(f"SELECT version FROM {self._schema}.format").fetchone()[0])
 
     def _prepare(self, db: Connection) -> None:
         server, encoding = db.execute(
@@ -179,46 +185,16 @@ class Postgres(Backend):
                 f"{self.place} has pgvector {version}. Install 0.8 or newer, "
                 "and run `ALTER EXTENSION vector UPDATE`."
             )
+        db.execute(f"CREATE SCHEMA IF NOT EXISTS {self._schema}")
 
     @contextmanager
     def _transaction(self, write: bool, deadline: float) -> Iterator[Session]:
-        if not self._free_connections.acquire(timeout=milliseconds_until(deadline) / 1000):
-            raise Busy(f"All {CONNECTIONS} connections to {self.place} are in use. Try again.")
-        try:
-            wait = milliseconds_until(deadline)
-            session = self._begin(_WRITE.format(wait=wait) if write else _READ)
-            try:
-                yield session
-                session.raw.commit()
-            finally:
-                self._put_back(session)
-        finally:
-            self._free_connections.release()
-
-    def _begin(self, statements: str) -> Session:
-        while True:
-            try:
-                session = self._idle.pop()
-                was_idle = True
-            except IndexError:
-                session = Session(self._conninfo)
-                was_idle = False
-            try:
-                session.run(statements)
-            except BaseException as error:
-                stale = was_idle and session.raw.broken and isinstance(error, psycopg.Error)
-                session.close()
-                if not stale:  # a connection from before the server's restart: take the next
-                    raise
-            else:
-                return session
-
-    def _put_back(self, session: Session) -> None:
-        with suppress(psycopg.Error):
-            session.raw.rollback()
-            self._idle.append(session)
-            return
-        session.close()
+        begin = self._begin_writing if write else _READ
+        with self._pool.transaction(self._schema, begin, deadline) as session:
+            if self.name != DEFAULT_NAME:
+                query = f"SELECT to_regnamespace('{self._schema}')::oid::bigint"
+                self._require_same(session.execute(query).fetchone()[0])
+            yield session
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

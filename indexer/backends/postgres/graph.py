@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from indexer.backends.postgres.database import Postgres
-from indexer.backends.postgres.presence import lock_key
 from indexer.backends.postgres.session import Session
 from indexer.records import Ids, ModelInfo
 from indexer.store.descriptors import NONE_MISSING, pack
@@ -119,7 +118,7 @@ class HnswGraph:
         with self._database.session() as session:
             session.run("SET lock_timeout = 0; SET statement_timeout = 0")
             # It polls: a concurrent build waits for every older statement, a waiting one too.
-            query = f"SELECT pg_try_advisory_lock({lock_key('building')})"
+            query = f"SELECT pg_try_advisory_lock({self._database.lock_key('building')})"
             (taken,) = session.execute(query).fetchone()
             while not taken and wait():
                 check()

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import uuid
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,7 @@ from indexer.tasks.queue import (
     TaskFunction,
     Tasks,
     refuse_past,
+    revived,
 )
 from ticnn.types.errors import Outage, TicnnError
 
@@ -34,14 +36,24 @@ class SharedTasks(Tasks):
         super().__init__(store)
         self._queue = SharedTaskTable(store.database)
         self._table = self._queue
-        self._transaction = store.transaction
         self._accepted: dict[int, TaskFunction] = {}
         self._wake = threading.Event()
         self._poller: threading.Thread | None = None
+        self._always_polls = False
 
     def take_over(self, revive: TaskFactory) -> None:
-        self._poller = threading.Thread(target=self._poll, args=[revive], name="ticnn-queue")
-        self._poller.start()
+        self._always_polls = True
+        self.attend(revive)
+        self._start_polling(revive)
+
+    def resume(self) -> None:
+        with self._submitting:
+            if self._revive and self._queue.any_open():
+                self._start_polling(self._revive)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._poller is not None or super().is_busy
 
     def submit(
         self,
@@ -51,23 +63,42 @@ class SharedTasks(Tasks):
         limit: float = float("inf"),
         plan: TaskArguments | None = None,
     ) -> Task:
-        if plan is None or self._poller is None:
+        if plan is None or self._revive is None:
             return super().submit(kind, request, work, limit)
-        self._presence.hold()
-        with self._transaction():
-            refuse_past(limit, self._queue.waiting())
-            task = self._queue.add(kind, request, self._owner)
-            self._queue.share(task.id, plan)
-            self._accepted[task.id] = work
+        with self._submitting:
+            self._presence.hold()
+            with self._database.write():
+                refuse_past(limit, self._queue.waiting())
+                task = self._queue.add(kind, request, self._owner)
+                self._queue.share(task.id, plan)
+                self._accepted[task.id] = work
+            self._start_polling(self._revive)
         self._wake.set()
         return task
 
     def close(self) -> None:
         self._closing.set()
         self._wake.set()
-        if self._poller is not None:
-            self._poller.join()
+        poller = self._poller
+        if poller is not None:
+            poller.join()
         super().close()
+
+    def _start_polling(self, revive: TaskFactory) -> None:
+        if self._poller is None:
+            self._poller = threading.Thread(target=self._poll, args=[revive], name="ticnn-queue")
+            self._poller.start()
+
+    def _stop_polling(self) -> bool:
+        """Give up the thread and the presence's connection, unless there is a task."""
+        with self._submitting, suppress(TicnnError):
+            if not (self._unrecorded or super().is_busy or self._queue.any_open()):
+                self._presence.release()
+                self._owner = uuid.uuid4().hex
+                self._presence = self._database.presence(self._owner)
+                self._poller = None
+                return True
+        return False
 
     def _poll(self, revive: TaskFactory) -> None:
         while not self._closing.is_set():
@@ -75,8 +106,10 @@ class SharedTasks(Tasks):
             claimed = self._claim()
             if claimed:
                 self._pool.submit(self._run_shared, *claimed, revive).result()
-            else:
+            elif self._always_polls or not self._stop_polling():
                 self._wake.wait(POLL_SECONDS)
+            else:
+                return
 
     def _claim(self) -> tuple[Task, TaskArguments] | None:
         try:
@@ -95,7 +128,7 @@ class SharedTasks(Tasks):
         if work is None:
             log.info("Taking over the %s %d", task.kind, task.id)
         try:
-            result = self._perform(task, work or (lambda report: revive(task.kind, plan)(report)))
+            result = self._perform(task, work or revived(revive, task.kind, plan))
         except Outage as reason:
             log.warning("The %s %d waits for the database: %s", task.kind, task.id, reason)
         except Interrupted:

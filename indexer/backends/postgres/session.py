@@ -13,15 +13,14 @@ from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Dumper, Loader
 from psycopg.pq import Format
 
-from indexer.backends.postgres.schema import SCHEMA
 from indexer.store.backend import BUSY_SECONDS, Rows
 from indexer.store.descriptors import Packed
 
+_SEARCH_PATH = """SELECT set_config('search_path', concat_ws(', ', '{schema}', coalesce(
+    (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'),
+    'public')), false)"""
 # JIT compiling takes longer than our queries. A commit that is not waited for could be lost.
 _SETTINGS = f"""SELECT
-    set_config('search_path', concat_ws(', ', '{SCHEMA}', coalesce(
-        (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'),
-        'public')), false),
     set_config('lock_timeout', '{BUSY_SECONDS}s', false),
     set_config('jit', 'off', false),
     set_config('synchronous_commit',
@@ -29,7 +28,7 @@ _SETTINGS = f"""SELECT
 
 
 class Session:
-    def __init__(self, conninfo: str) -> None:
+    def __init__(self, conninfo: str, schema: str) -> None:
         # Nothing is prepared: a plan made for a new, empty table would be kept as it grows.
         self.raw = psycopg.connect(
             conninfo,
@@ -38,7 +37,15 @@ class Session:
             context=_adapters(),
             cursor_factory=psycopg.RawCursor,
         )
+        self._schema = ""
         self.run(_SETTINGS)
+        self.use(schema)
+
+    def use(self, schema: str) -> None:
+        """Outside a transaction: from now on, find the tables in this quoted schema."""
+        if schema != self._schema:
+            self.run(_SEARCH_PATH.format(schema=schema))
+            self._schema = schema
 
     def run(self, statements: str) -> None:
         """Several statements without values, in one round trip."""

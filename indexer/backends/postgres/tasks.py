@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 from indexer.records import Task
 from indexer.store.tasks import OPEN, TaskTable
-from indexer.tasks.queue import TaskArguments
+from indexer.tasks.plans import RESTARTS, TaskArguments
 
-RESTARTS = 3
 GIVEN_UP = (
     f"It was interrupted {RESTARTS + 1} times, and may itself be the cause. "
     "See the servers' logs, then start it again; a job keeps its finished work."
@@ -27,6 +26,10 @@ class SharedTaskTable(TaskTable):
         with self._database.read() as db:
             query = "SELECT count(*) FROM tasks WHERE status = 'queued'"
             return int(db.execute(query).fetchone()[0])
+
+    def any_open(self) -> bool:
+        with self._database.read() as db:
+            return db.execute(f"SELECT 1 FROM tasks WHERE {_SHARED} LIMIT 1").fetchone() is not None
 
     def claim(
         self, owner: str, is_gone: Callable[[str], bool]
