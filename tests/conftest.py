@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -97,6 +98,16 @@ def repeated_work():
             from tests.support import caches
 
             caches.install(patch)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def forked_commands():
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.platform == "linux":  # elsewhere there is no fork, or libraries do not survive it
+            from tests.support import forks
+
+            patch.setattr("benchmarks.harness.processes.start", forks.Command)
         yield
 
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
@@ -22,15 +22,35 @@ def environment(**settings):
     return inherited | {f"TICNN_{key.upper()}": str(value) for key, value in settings.items()}
 
 
-def ticnn(*arguments, status=0, typed=None, **settings):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        input=typed,
-        capture_output=True,
-        text=True,
-        env=environment(**settings),
-        timeout=600,
-    )
+def start(arguments, variables, streams):
+    """`streams` are the paths of stdin, stdout and stderr. The tests put a quicker start here."""
+    with ExitStack() as stack:
+        stdin, stdout, stderr = (stack.enter_context(path.open("r+b")) for path in streams)
+        command = [*COMMAND, *arguments]
+        return subprocess.Popen(command, env=variables, stdin=stdin, stdout=stdout, stderr=stderr)
+
+
+@contextmanager
+def started(*arguments, typed="", **settings):
+    """A command that runs until the block ends. `out` and `log` are the paths of its output."""
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("stdin", "stdout", "stderr")]
+        for path, text in zip(streams, (typed, "", ""), strict=True):
+            path.write_text(text, "utf-8")
+        process = start(list(map(str, arguments)), environment(**settings), streams)
+        process.out, process.log = streams[1:]
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait(60)
+
+
+def ticnn(*arguments, status=0, **settings):
+    with started(*arguments, **settings) as process:
+        process.wait(600)
+        printed = (path.read_text("utf-8") for path in (process.out, process.log))
+        done = subprocess.CompletedProcess(arguments, process.returncode, *printed)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
@@ -65,30 +85,24 @@ class Server(httpx.Client):
         return wait_for(state, 600)
 
     def run(self, route, **body):
-        started = self.post(route, json=body)
-        assert started.status_code == 202, started.text
-        return self.finished(started.headers["location"])
+        accepted = self.post(route, json=body)
+        assert accepted.status_code == 202, accepted.text
+        return self.finished(accepted.headers["location"])
 
 
 @contextmanager
 def serving(collection, *arguments, **settings):
-    logs = tempfile.TemporaryDirectory()
-    log = Path(logs.name, "server.log")
-    command = [*COMMAND, "serve", *map(str, arguments), "--port", "0", "--collection", collection]
-    with log.open("w") as file:
-        process = subprocess.Popen(command, stderr=file, env=environment(**settings))
+    command = "serve", *arguments, "--port", 0, "--collection", collection
 
     def address():
-        assert process.poll() is None, log.read_text()
-        return re.search(r"http://127\.0\.0\.1:\d+", log.read_text())
+        assert process.poll() is None, process.log.read_text()
+        return re.search(r"http://127\.0\.0\.1:\d+", process.log.read_text())
 
-    try:
-        with Server(base_url=wait_for(address)[0], timeout=120, trust_env=False) as client:
-            client.process = process
-            client.log = log
-            wait_for(lambda: client.get("/readyz").status_code == 200)
-            yield client
-    finally:
-        process.terminate()
-        process.wait(60)
-        logs.cleanup()
+    with (
+        started(*command, **settings) as process,
+        Server(base_url=wait_for(address)[0], timeout=120, trust_env=False) as client,
+    ):
+        client.process = process
+        client.log = process.log
+        wait_for(lambda: client.get("/readyz").status_code == 200)
+        yield client
