@@ -64,7 +64,7 @@ class Searches(ABC):
 
     @lists_options(parameters(DETECTION.verb))
     def detect(self, query: Picture, k: SupportsIndex = 10, **options: Any) -> Detections:
-        """Find every object of the collection that `query` shows, once each, with its outline."""
+        """Find every object of the collection that `query` shows, and outline each of its units."""
         return self._find_objects(DETECTION, self._bytes(query), k=k, **options)
 
     @abstractmethod

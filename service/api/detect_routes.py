@@ -21,7 +21,7 @@ Picture = Annotated[UploadFile, File(description="The picture")]
 def detect(
     context: Shared, options: AskedDetect, image: Picture, check: RequireClient
 ) -> DetectionAnswer:
-    """Name every object of the collection that a photo shows, once each, with its outline."""
+    """Name every object of the collection that a photo shows, and outline each of its units."""
 
     def find() -> Detections:
         with context.bytes_of(image) as data:

@@ -10,5 +10,5 @@ from ticnn.types.detections import Detection, Detections
 class Detecting(Searching):
     def _find_objects(self, kind: SearchKind, subject: Subject, /, **options: Any) -> Detections:
         found, warning = self._search(kind, subject, options)
-        objects = [Detection(each.outline, self._results(each.hits)) for each in found]
+        objects = [Detection(each.outline, self._results(each.hits), each.units) for each in found]
         return Detections(objects, warning)

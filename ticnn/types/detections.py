@@ -14,19 +14,34 @@ _AS_A_LIST = GetPydanticSchema(lambda _, schema_of: schema_of(list[Result]))
 
 
 @dataclass(frozen=True)
-class Detection:
-    """One object of the collection that a photo shows."""
+class Unit:
+    """One pack, print or copy of an object in the photo."""
 
     __pydantic_config__ = Pictured.__pydantic_config__
 
     outline: Outline
     """Its corners, in the photo's upright pixels."""
+    confidence: float
+    """From 0 to 1, that it is that object."""
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One object of the collection that a photo shows, once or several times."""
+
+    __pydantic_config__ = Pictured.__pydantic_config__
+
+    outline: Outline
+    """That of its surest unit."""
     results: Annotated[Results, _AS_A_LIST, AfterValidator(lambda listed: Results(listed))]
     """The images that show it, best first."""
+    units: list[Unit]
+    """Each time that the photo shows it, the surest first."""
 
     def _repr_html_(self) -> str:
         corners = ", ".join(f"({x:.0f}, {y:.0f})" for x, y in self.outline)
-        return notebook.titled(f"Outline {corners}", self.results._repr_html_())
+        title = f"Units: {len(self.units)}. Outline {corners}"
+        return notebook.titled(title, self.results._repr_html_())
 
 
 class Detections(list[Detection]):

@@ -1,18 +1,34 @@
-"""Finding every object of the collection that one picture shows."""
+"""Finding every object of the collection that one photo shows, and each of its units."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
-from indexer.search.detect.places import detect
+from indexer.execution.threads import in_parallel
+from indexer.search.detect.candidates import Candidates
+from indexer.search.detect.judge import Judge
+from indexer.search.detect.photo import Photo, bitmap_of, decoded
+from indexer.search.detect.places import Place, visible
+from indexer.search.detect.survey import matched_places, settled
 from indexer.search.detect.types import Detection
 from indexer.search.loaded_models import ModelParts
+from indexer.search.score.confidence import probability
+from indexer.search.selection import Group, Shown
+from indexer.search.types import Hit
+from indexer.search.verify import outlines
+from indexer.search.verify.backdrop import without_backdrop
+from indexer.search.verify.match import Match
+from indexer.search.verify.pictures import Bitmap
 from indexer.search.votes.loader import LocalIndexLoader
 from indexer.store.store import Store
 from model.imaging import Decoder
 from model.runtime.blas import single_threaded
+from ticnn.types.detections import Unit
 from ticnn.types.search_options import SearchOptions
 
 DETECTED = 0.5  # the confidence that `detect` asks for unless told otherwise
+NEAREST = 5  # images by the whole photo's descriptor, which need no local features
+SUBJECT = 0.4  # the share of the photo from which a place may be a studio's backdrop
+LEAST_SHOWN = 0.4  # the share of a unit that lies in the photo, unless it fills that
 
 
 def detect_objects(
@@ -24,15 +40,73 @@ def detect_objects(
     options: SearchOptions,
     warn: Callable[[str], None],
 ) -> list[Detection]:
-    """Each object that the picture shows, once, with its best hits."""
-    query = parts.queries.of_file(data)
-    if query.warning:
-        warn(query.warning)
+    """Each object that the photo shows, once, with its units. The surest comes first."""
     if options.min_confidence is None:
         options = replace(options, min_confidence=DETECTED)
     searcher = parts.searcher
     shown = searcher.shown(options)
+    parts.extractor.limits.check_file_size(len(data))
+    with searcher.stages("decode"):
+        picture = decoded(decoder, data)
+    if picture.warning:
+        warn(picture.warning)
+
     with searcher.stages("rerank"), single_threaded():
-        alone = replace(query, for_model=None)
-        findings = searcher.examiner(alone, shown).examine_for_objects(alone)
-        return detect(query, findings, searcher.neighbours, shown)
+        descriptor = parts.extractor.embed_crop(picture)
+        nearest = [
+            hit.image.id for hit in searcher.neighbours.nearest(descriptor[None], NEAREST)[0]
+        ]
+        candidates = Candidates(store, local_index.local_index())
+
+        def matched(bitmap: Bitmap, *, on_backdrop: bool) -> tuple[Judge, list[Place]]:
+            photo = Photo(bitmap)
+            judge = Judge(photo, candidates, parts, shown, warn, on_backdrop)
+            places = matched_places(photo, candidates, nearest)
+            return judge, list(in_parallel(judge.by_match, places))
+
+        bitmap = bitmap_of(picture)
+        judge, places = matched(bitmap, on_backdrop=False)
+        if subject := _without_backdrop(bitmap, places, candidates):
+            judge, places = matched(subject, on_backdrop=True)
+        places = settled(judge, places)
+
+    ids = shown.kept({image_id for place in places for image_id in place.scores})
+    hits = {hit.image.id: hit for hit in searcher.neighbours.hits(descriptor, ids)}
+    return _objects(places, hits, shown, judge.photo.bitmap)
+
+
+def _without_backdrop(photo: Bitmap, places: list[Place], candidates: Candidates) -> Bitmap | None:
+    matches = [match for place in places for match in place.found.items()]
+    large = [(key, found) for key, found in matches if found.share_of_query >= SUBJECT]
+    return without_backdrop(photo, candidates.thumbnail, [m for m in large if not m[1].is_copy])
+
+
+def _objects(
+    places: list[Place], hits: dict[int, Hit], shown: Shown, photo: Bitmap
+) -> list[Detection]:
+    """A unit belongs to the group of its best hit, or to a surer unit's that is among its hits."""
+    objects: dict[Group, Detection] = {}
+    for place, selected in sorted(
+        ((place, best) for place in places if (best := shown.select(_hits_at(place, hits)))),
+        key=lambda pair: -(pair[1][0].fused_score or 0),
+    ):
+        whole = place.outline(selected[0].image.id)
+        outline = visible(whole, photo)
+        room = min(outlines.area(whole), outlines.area(photo.foreground))
+        if outlines.area(outline) < LEAST_SHOWN * room:
+            continue
+        hit = selected[0]
+        detection = objects.setdefault(shown.group_of(hit), Detection(selected, []))
+        detection.units.append(Unit(outlines.rounded(outline), hit.confidence or 0))
+    return list(objects.values())
+
+
+def _hits_at(place: Place, hits: dict[int, Hit]) -> list[Hit]:
+    """The best first. One that is not verified must be more likely than not."""
+    scored = []
+    for image_id, score in sorted(place.scores.items(), key=lambda item: -item[1]):
+        match = place.found[image_id].match if image_id in place.found else Match(False, 0)
+        if image_id in hits and (match.verified or score > 0):
+            scores = {"fused_score": round(score, 6), "confidence": probability(score)}
+            scored.append(replace(hits[image_id], match=match, **scores))
+    return scored

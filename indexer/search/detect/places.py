@@ -1,51 +1,147 @@
-"""Every object that one picture shows: its matches, grouped by where in it they lie."""
+"""The places of a photo, each with the stored pictures that compete for it."""
 
-from dataclasses import replace
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from indexer.search.detect.types import Detection
-from indexer.search.findings import Findings
-from indexer.search.neighbours import Neighbours
-from indexer.search.rerank import ordered
-from indexer.search.score import confidence
-from indexer.search.score.evidence import SAME_PLACE, Evidence
-from indexer.search.selection import Shown
-from indexer.search.types import Hit, Query
+import cv2
+import numpy as np
+
+from indexer.search.detect.photo import Photo
+from indexer.search.detect.poses import Pose
+from indexer.search.score.evidence import SAME_PLACE, WHOLE_QUERY
 from indexer.search.verify import outlines
+from indexer.search.verify.appearance import compare, worst_difference
+from indexer.search.verify.geometry import Array, exact_matches, project
+from indexer.search.verify.match import Match
+from indexer.search.verify.pictures import Bitmap, Described
+from indexer.search.verify.verification import (
+    RIGID,
+    VERIFIED_AGREEMENT,
+    VERIFIED_INLIERS,
+    Verification,
+)
 from model.features.pyramid import Floats
 
-SUBJECT_SHARE = 0.3  # of a snapshot, that its subject usually takes
+MOST_CONTENDERS = 12
+CONTENDING = 0.3  # the share of the best pose's inliers that another at its place needs
+SAME_OUTLINE = 0.4  # intersection over union
 
 
-def detect(
-    query: Query, findings: Findings, neighbours: Neighbours, shown: Shown
-) -> list[Detection]:
-    """Each object once, the surest first, with the outline of its best match."""
-    matches = {key: found for key, found in findings.matching.found.items() if found.match.verified}
-    hits = neighbours.hits(query.descriptor, shown.kept(matches))
-    evidence = findings.evidence({hit.image.id: matches[hit.image.id] for hit in hits})
-    rows = confidence.as_rows(list(map(_as_subject, evidence.values())))
+@dataclass
+class Place:
+    """Where one unit may be. The dicts are by image id."""
 
-    places: list[tuple[Floats, list[Hit]]] = []
-    for hit in ordered(query, hits, matches, confidence.shipped(light=True)(rows)):
-        place = matches[hit.image.id].place
-        assert place is not None
-        for outline, members in places:
-            if outlines.overlap(outline, place) >= SAME_PLACE:
-                members.append(hit)
+    frame: Floats  # (4, 2): of its best pose, or where a unit is expected
+    poses: dict[int, Pose] = field(default_factory=dict)  # the best first
+    found: dict[int, Verification] = field(default_factory=dict)
+    scores: dict[int, float] = field(default_factory=dict)  # log odds that the unit is that image
+
+    @property
+    def best(self) -> int:
+        return max(self.scores, key=self.scores.__getitem__)
+
+    @property
+    def score(self) -> float:
+        return max(self.scores.values(), default=-math.inf)
+
+    def outline(self, image_id: int) -> Floats:
+        """Of the unit, if it is that image. It may reach past the photo's edges."""
+        found = self.found.get(image_id) or next(iter(self.found.values()), None)
+        return self.frame if found is None else found.footprint
+
+    @property
+    def inliers(self) -> int:
+        return max((pose.alignment.inliers for pose in self.poses.values()), default=0)
+
+
+def places_of(poses: Iterable[Pose]) -> list[Place]:
+    """Poses with about one outline share a place. Places may still overlap."""
+    places: list[Place] = []
+    taken = Outlines()
+    for pose in sorted(poses, key=lambda pose: -pose.alignment.inliers):
+        covering = [places[number] for number in taken.covering(pose.frame)]
+        if covering and pose.alignment.inliers < CONTENDING * covering[0].inliers:
+            continue
+        for place in covering:
+            if outlines.similarity(pose.frame, place.frame) >= SAME_OUTLINE:
+                if len(place.poses) < MOST_CONTENDERS:
+                    place.poses.setdefault(pose.image_id, pose)
                 break
         else:
-            places.append((place, [hit]))
-
-    objects: dict[str | int, Detection] = {}
-    for outline, members in places:
-        if best := shown.select(members):
-            objects.setdefault(
-                shown.group(best[0].image), Detection(outlines.rounded(outline), best)
-            )
-    return list(objects.values())
+            taken.add(pose.frame)
+            places.append(Place(pose.frame, {pose.image_id: pose}))
+    return places
 
 
-def _as_subject(evidence: Evidence) -> Evidence:
-    """An object counts as much at the edge of the picture as in its middle."""
-    share = max(evidence.share_of_query, SUBJECT_SHARE**0.5)
-    return replace(evidence, in_background=0, off_centre=0, share_of_query=share)
+class Outlines:
+    """Parts of the photo that are taken."""
+
+    def __init__(self) -> None:
+        self._outlines: list[Floats] = []
+        self._boxes = np.empty((0, 4), np.float32)
+
+    def add(self, outline: Floats) -> None:
+        self._outlines.append(outline)
+        self._boxes = np.vstack([self._boxes, [*outline.min(axis=0), *-outline.max(axis=0)]])
+
+    def covering(self, outline: Floats, share: float = SAME_PLACE) -> list[int]:
+        """The numbers of those that have `share` of the smaller of the two in common with it."""
+        touching = (self._boxes < [*outline.max(axis=0), *-outline.min(axis=0)]).all(axis=1)
+        numbers = np.flatnonzero(touching).tolist()
+        return [n for n in numbers if outlines.overlap(outline, self._outlines[n]) >= share]
+
+
+def visible(outline: Floats, photo: Bitmap) -> Floats:
+    """The part of an outline that lies in the photo. A slight overhang adds no corners."""
+    inside = outlines.intersection(outline, outlines.frame(photo.size))
+    kept = outline if outlines.area(inside) > 0.95 * outlines.area(outline) else inside
+    return np.asarray(kept.clip(0, photo.size), np.float32)
+
+
+def upright(photo: Bitmap, frame: Floats, size: tuple[int, int]) -> Array:
+    """The pixels within four corners, as a picture of `size`."""
+    to_canvas = cv2.getPerspectiveTransform(frame, outlines.frame(size))
+    return photo.warped(to_canvas, size, math.sqrt(math.prod(size) / outlines.area(frame)))
+
+
+def verified(photo: Photo, picture: Described, pose: Pose) -> Verification:
+    """Compare the pixels at a pose. Nothing outside it has any bearing."""
+    alignment = pose.alignment
+    ours = photo.bitmap
+    theirs = picture.bitmap
+    region = outlines.shared_region(alignment, ours.foreground, theirs.foreground)
+    appearance = compare(ours, theirs, alignment, region)
+    shared = project(pose.to_photo, region)
+    findable = min(
+        outlines.count_within(region, picture.features.frames[:, :2]),
+        outlines.count_within(shared, photo.features.frames[photo.rows_around(shared), :2]),
+    )
+    match = Match(verified=False, inliers=alignment.inliers)
+    if alignment.inliers >= VERIFIED_INLIERS and appearance.agreement >= VERIFIED_AGREEMENT:
+        in_photo = visible(pose.frame, ours)
+        in_picture = project(np.linalg.inv(pose.to_photo), in_photo).clip(0, theirs.size)
+        match = Match(True, match.inliers, outlines.rounded(in_picture), outlines.rounded(in_photo))
+
+    their_area = max(outlines.area(theirs.foreground), 1)
+    share_of_photo = min(outlines.area(shared) / max(outlines.area(ours.foreground), 1), 1)
+    # A scan of one form differs from another's only where it is filled in.
+    exact = exact_matches(alignment, theirs.size) if share_of_photo > WHOLE_QUERY[0] else 0
+    rigidity = exact / (alignment.inliers + VERIFIED_INLIERS)
+    return Verification(
+        match,
+        appearance,
+        support=alignment.support,
+        matched_share=alignment.inliers / (max(findable, alignment.inliers) + VERIFIED_INLIERS),
+        coverage=min(max(outlines.area(region) / their_area, share_of_photo), 1),
+        rigidity=rigidity,
+        alteration=worst_difference(ours, theirs, alignment, region) if rigidity >= RIGID else 0,
+        share_of_query=share_of_photo,
+        has_plain_ground=their_area < 0.95 * math.prod(theirs.size),
+        is_upright=True,
+        size=theirs.size,
+        homography=alignment.homography,
+        place=shared,
+        footprint=project(pose.to_photo, theirs.foreground),
+        middle=alignment.query_points.mean(axis=0),
+    )

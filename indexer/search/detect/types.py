@@ -3,12 +3,17 @@
 from dataclasses import dataclass
 
 from indexer.search.types import Hit
-from indexer.search.verify.match import Outline
+from ticnn.types.detections import Unit
+from ticnn.types.results import Outline
 
 
 @dataclass(frozen=True)
 class Detection:
     """One object of the collection that a photo shows."""
 
-    outline: Outline  # in the photo's upright pixels
-    hits: list[Hit]  # best first
+    hits: list[Hit]  # at its surest unit, best first
+    units: list[Unit]  # the surest first
+
+    @property
+    def outline(self) -> Outline:
+        return self.units[0].outline

@@ -1,0 +1,61 @@
+"""The stored images that a photo may show, and the parts of it that vote for each."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from indexer.execution.threads import in_parallel
+from indexer.search.detect.photo import Photo, Rows
+from indexer.search.verify.matching import VOTE_BOUNDS, VOTE_SHARE
+from indexer.search.verify.pictures import Bitmap, Described
+from indexer.search.votes.index import LocalIndex
+from indexer.store.store import Store
+from model.features.local import LocalFeatures
+
+MOST_VOTED = 16  # images for one window
+MOST_FAINT = 4  # of them with so few votes that it may be chance
+
+
+class Candidates:
+    """Each is read from the store once."""
+
+    def __init__(self, store: Store, index: LocalIndex) -> None:
+        self._store = store
+        self._index = index
+        self.described: dict[int, Described] = {}
+
+    def thumbnail(self, image_id: int) -> Bitmap:
+        return self.described[image_id].bitmap
+
+    def load(self, ids: Iterable[int]) -> list[int]:
+        """Gives those that are there, since an index may name one that is deleted or missing."""
+        ids = list(dict.fromkeys(ids))
+        with self._store.snapshot():
+            images = self._store.images.many({*ids} - {*self.described})
+            rows = self._store.keypoints.with_thumbnails(images)
+        for image_id, image in images.items():
+            if not image.missing:
+                self.described[image_id] = Described.stored(image, *rows[image_id])
+        return [image_id for image_id in ids if image_id in self.described]
+
+    def voted(self, points: LocalFeatures) -> list[int]:
+        """The best first."""
+        ids, votes = self._index.vote(points)
+        faint, sure = VOTE_BOUNDS
+        least = np.clip(VOTE_SHARE * votes.max(initial=0), faint, sure)
+        count = min(np.count_nonzero(votes >= least), np.count_nonzero(votes >= sure) + MOST_FAINT)
+        return list(ids[: min(count, MOST_VOTED)].tolist())
+
+    def in_photo(self, photo: Photo, nearest: Iterable[int]) -> dict[int, Rows]:
+        """Each image with the points among which to look for it. `nearest` need no votes."""
+        windows = [*photo.windows, photo.whole]
+        voters = defaultdict(list)
+        for rows, ids in zip(
+            windows, in_parallel(self.voted, map(photo.points, windows)), strict=True
+        ):
+            for image_id in ids:
+                voters[image_id].append(rows)
+        for image_id in nearest:
+            voters[image_id].append(photo.whole)
+        return {key: np.unique(np.concatenate(voters[key])) for key in self.load(voters)}

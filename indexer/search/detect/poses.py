@@ -1,0 +1,239 @@
+"""Where a stored picture lies in a photo, as often as it does.
+
+Each match of two points implies a position, a size and a rotation of the whole picture. Matches
+that imply about the same are one unit (a Hough transform, as in Lowe, 2004), and a homography is
+then fitted to the points of that part of the photo alone.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import cv2
+import numpy as np
+
+from indexer.search.detect.photo import Photo, Rows
+from indexer.search.verify import outlines
+from indexer.search.verify.geometry import (
+    FEWEST,
+    LEAST_SIMILARITY,
+    SURE_SIMILARITY,
+    TURN,
+    ZOOM,
+    Alignment,
+    Array,
+    jacobian,
+    project,
+)
+from model.features.local import LocalFeatures
+from model.features.nearest import Bytes, nearest
+from model.features.pyramid import Floats
+
+# Lengths are in units of the picture's size, which is the square root of its area.
+POSITION_BIN = 0.2
+SIZE_BINS = 2  # in an octave
+TURN_BINS = 12
+LEAST_PEAK = 2.5  # the weight of a bin that is worth a fit
+SMALLEST = 20  # pixels of the photo
+
+TOLERANCES = (0.12, 0.08, 0.05, 0.04)  # of the rounds of a fit
+INLIER = 0.015
+PIXEL_ERROR = 1.0  # of the photo, which counts for much in a small unit
+POINT_ERROR = 0.03
+# How much a unit is expected to be stretched, sheared, and foreshortened along each side. A few
+# points in one corner therefore give the picture's own shape, and many give any perspective.
+USUAL_DISTORTION = (0.12, 0.05, 0.08, 0.08)
+# The outline is the picture's rectangle, only turned and stretched, if that explains
+# this share of the inliers. Perspective that the points do not demand would run off at the corners.
+PLAIN_OUTLINE = 0.8
+MOST_FORESHORTENING = 3.0  # the depth of the far corner over that of the near one
+
+_NEARBY_BINS = np.array(list(product((0, 1), repeat=4))).T[:, :, None]
+_PRIOR = np.diag([1e-6] * 4 + [(POINT_ERROR / usual) ** 2 for usual in USUAL_DISTORTION])
+_RECTANGLE = _PRIOR * [1, 1, 1, 1, 1, 100, 100, 100]
+
+
+@dataclass(frozen=True)
+class Pose:
+    """One stored picture at one place of the photo."""
+
+    image_id: int
+    alignment: Alignment
+    to_photo: Array  # (3, 3): the inverse of its homography, or a plainer transform near that
+    frame: Floats  # (4, 2): where that takes the picture's corners
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Points of the photo, each with its nearest in the picture. Many may share one."""
+
+    ours: Floats  # (N, 4): frames of the photo
+    theirs: Floats  # (N, 4)
+    weights: Floats  # (N,)
+    size: tuple[int, int]  # of the picture
+
+    @classmethod
+    def of(cls, frames: Floats, codes: Bytes, picture: LocalFeatures) -> Self:
+        partners, cosines = nearest(codes, picture.quantised)
+        weights = (cosines - LEAST_SIMILARITY) / (SURE_SIMILARITY - LEAST_SIMILARITY)
+        rows = np.flatnonzero(weights > 0)
+        theirs = picture.frames[partners[rows]]
+        return cls(frames[rows], theirs, np.minimum(weights[rows], 1), picture.size)
+
+    def peaks(self) -> Iterator[Rows]:
+        """The sets of matches that agree on a pose, the heaviest first. They overlap."""
+        if len(self.weights) < FEWEST:
+            return
+        zooms = self.ours[:, 2] / self.theirs[:, 2]
+        turns = self.ours[:, 3] - self.theirs[:, 3]
+        to_middle = complex(*self.size) / 2 - (self.theirs[:, 0] + 1j * self.theirs[:, 1])
+        middles = self.ours[:, 0] + 1j * self.ours[:, 1] + zooms * np.exp(1j * turns) * to_middle
+        sizes = zooms * math.sqrt(math.prod(self.size))
+
+        # Each match counts in the two nearest bins of each of the four dimensions.
+        level = np.floor(SIZE_BINS * np.log2(sizes)).astype(np.int64) + _NEARBY_BINS[0]
+        turn = np.floor(turns / (2 * np.pi) * TURN_BINS).astype(np.int64) + _NEARBY_BINS[1]
+        steps = POSITION_BIN * np.exp2(level / SIZE_BINS, dtype=np.float32)
+        x = np.floor(middles.real / steps).astype(np.int64) + _NEARBY_BINS[2]
+        y = np.floor(middles.imag / steps).astype(np.int64) + _NEARBY_BINS[3]
+        keys = ((((x << 20) + y << 8) + level << 4) + turn % TURN_BINS).ravel()
+
+        order = np.argsort(keys)
+        starts = np.flatnonzero(np.diff(keys[order], prepend=np.iinfo(np.int64).min // 2))
+        members = order % len(sizes)
+        sums = np.add.reduceat((self.weights * (sizes >= SMALLEST))[members], starts)
+        ends = np.append(starts[1:], len(keys))
+        heavy = np.flatnonzero(sums >= LEAST_PEAK)
+        for peak in heavy[np.argsort(-sums[heavy], kind="stable")]:
+            yield members[starts[peak] : ends[peak]]
+
+    def similarity(self, rows: Rows) -> Array | None:
+        """The turn, scale and shift from the picture to the photo that most of `rows` follow."""
+        ours = self.ours[rows]
+        theirs = self.theirs[rows]
+        size = math.sqrt(math.prod(self.size)) * float(np.mean(ours[:, 2] / theirs[:, 2]))
+        matrix, kept = cv2.estimateAffinePartial2D(
+            theirs[:, :2].copy(),
+            ours[:, :2].copy(),
+            ransacReprojThreshold=TOLERANCES[2] * size,
+            maxIters=50,
+            refineIters=0,
+        )
+        if matrix is None or len(_distinct(theirs[kept.ravel() > 0], self.size)) < FEWEST - 1:
+            return None
+        return np.vstack([matrix, [0, 0, 1]])
+
+
+def poses(photo: Photo, rows: Rows, image_id: int, picture: LocalFeatures) -> list[Pose]:
+    """Every pose of a picture that the points `rows` of the photo point to."""
+    if min(len(rows), len(picture)) < FEWEST:
+        return []
+    matches = Matches.of(photo.features.frames[rows], photo.features.quantised[rows], picture)
+    is_free = np.ones(len(matches.weights), bool)
+    found = []
+    for peak in matches.peaks():
+        free = peak[is_free[peak]]
+        if 2 * len(free) < len(peak) or matches.weights[free].sum() < LEAST_PEAK:
+            continue
+        is_free[peak] = False
+        guess = matches.similarity(free)
+        pose = None if guess is None else fitted(photo, image_id, picture, guess)
+        if pose and all(outlines.overlap(pose.frame, other.frame) < 0.5 for other in found):
+            found.append(pose)
+    return found
+
+
+def fitted(photo: Photo, image_id: int, picture: LocalFeatures, guess: Array) -> Pose | None:
+    """The pose near `guess`, a homography from the picture to the photo."""
+    frame = outlines.frame(picture.size)
+    rows = photo.rows_around(project(guess, 1.1 * frame - 0.05 * frame[2]))
+    if min(len(rows), len(picture)) < FEWEST:
+        return None
+    matches = Matches.of(photo.features.frames[rows], photo.features.quantised[rows], picture)
+    return _refined(matches, image_id, guess)
+
+
+def _refined(matches: Matches, image_id: int, guess: Array) -> Pose | None:
+    frame = outlines.frame(matches.size)
+    a, b, c, d = jacobian(guess, frame)
+    side = math.sqrt(math.prod(matches.size))
+    zoom = math.sqrt(max(a * d - b * c, 0))
+    if zoom * side < SMALLEST:
+        return None
+    fits = np.cos(matches.ours[:, 3] - matches.theirs[:, 3] - math.atan2(c - b, a + d))
+    zooms = matches.ours[:, 2] / matches.theirs[:, 2] / zoom
+    rows = np.flatnonzero((fits > math.cos(TURN)) & (zooms > 1 / ZOOM) & (zooms < ZOOM))
+    if len(rows) < FEWEST:
+        return None
+    ours = matches.ours[rows]
+    theirs = matches.theirs[rows]
+    weights = matches.weights[rows]
+
+    # Both sets of points are taken to the picture's frame, with its middle at 0 and a size of 1.
+    to_unit = np.array([[1, 0, -frame[2, 0] / 2], [0, 1, -frame[2, 1] / 2], [0, 0, side]]) / side
+    sources = project(to_unit, theirs[:, :2])
+    targets = project(to_unit @ np.linalg.inv(guess), ours[:, :2])
+    fit = _Fit(sources, targets)
+    correction, errors = fit.solved(weights, np.hypot(*(targets - sources).T), _PRIOR, TOLERANCES)
+
+    tolerance = max(INLIER, PIXEL_ERROR / (zoom * side)) + theirs[:, 2] / (3 * side)
+    close = np.flatnonzero(errors < tolerance)
+    inliers = close[_distinct(theirs[close], matches.size)]
+    from_unit = guess @ np.linalg.inv(to_unit)
+    to_photo = from_unit @ correction @ to_unit
+    if len(inliers) < FEWEST or not _is_plausible(to_photo, frame):
+        return None
+    rough = np.flatnonzero(errors < TOLERANCES[1])
+    support = float(weights[rough[_distinct(theirs[rough], matches.size)]].sum())
+    alignment = Alignment(np.linalg.inv(to_photo), ours[inliers, :2], theirs[inliers, :2], support)
+
+    plain, errors = fit.solved(weights, errors, _RECTANGLE, TOLERANCES[-1:])
+    if np.count_nonzero(errors < tolerance) >= PLAIN_OUTLINE * len(close):
+        to_photo = from_unit @ plain @ to_unit
+    return Pose(image_id, alignment, to_photo, project(to_photo, frame))
+
+
+class _Fit:
+    """The homography near the identity that takes most sources (N, 2) to their targets."""
+
+    def __init__(self, sources: Floats, targets: Floats) -> None:
+        x, y = sources.T
+        u, v = targets.T
+        one = np.ones_like(x)
+        across = [one, 0 * one, x, -y, x, y, -x * u, -y * u]
+        down = [0 * one, one, y, x, -y, x, -x * v, -y * v]
+        self._terms = np.hstack([across, down], dtype=np.float64)
+        self._shifts = np.concatenate([u - x, v - y])
+
+    def solved(
+        self, weights: Floats, errors: Floats, prior: Array, tolerances: tuple[float, ...]
+    ) -> tuple[Array, Floats]:
+        """It and its errors, by least squares with a penalty on distortion.
+
+        Each round leaves out the points whose last `errors` were beyond its tolerance.
+        """
+        for tolerance in tolerances:
+            trust = weights * np.maximum(1 - (errors / tolerance) ** 2, 0) ** 2
+            trusted = self._terms * np.concatenate([trust, trust])
+            values = np.linalg.solve(trusted @ self._terms.T + prior, trusted @ self._shifts)
+            errors = np.hypot(*(values @ self._terms - self._shifts).reshape(2, -1))
+        right, lower, zoom, turn, stretch, shear, *depth = values.tolist()
+        across = [1 + zoom + stretch, shear - turn, right]
+        down = [shear + turn, 1 + zoom - stretch, lower]
+        return np.array([across, down, [*depth, 1]]), errors
+
+
+def _distinct(frames: Floats, size: tuple[int, int]) -> Rows:
+    """One row for each spot: a spot can carry several features, but is one piece of evidence."""
+    spots = (frames[:, :2] / (INLIER / 2 * math.sqrt(math.prod(size)))).astype(int)
+    return np.unique(spots @ [1 << 24, 1], return_index=True)[1]
+
+
+def _is_plausible(to_photo: Array, frame: Floats) -> bool:
+    """A camera neither folds a surface over nor squashes it to a line."""
+    depths = (frame @ to_photo[2, :2] + to_photo[2, 2]) / to_photo[2, 2]
+    a, b, c, d = jacobian(to_photo, frame)
+    is_flat = a * a + b * b + c * c + d * d >= 4.5 * (a * d - b * c)
+    return bool(depths.max() < MOST_FORESHORTENING * depths.min()) and not is_flat
