@@ -163,7 +163,10 @@ class StoredItem:
     def filterable(self) -> Metadata:
         """All that a filter can name. Of the standard fields, only the price is each variant's."""
         standard = {name: getattr(self, name) for name in STANDARD_FIELDS}
-        prices = [self.price, *(variant.get("price") for variant in self.variants)]
+        prices = [
+            self.price,
+            *(each for row in self.variants for each in members(row.get("price"))),
+        ]
         standard["price"] = _distinct([price for price in prices if price is not None])
         known = {name: value for name, value in standard.items() if value is not None}
         return self._further_fields() | known | {ID_FIELD: self.id, PUBLISHED_FIELD: self.published}

@@ -1,7 +1,7 @@
 """All that bears on one query, and the evidence about any image that follows from it.
 
 The search's filter, `k` and grouping play no part in this, and the query's own copies are set
-aside. So none of them can change a confidence.
+aside. So none of them can change a confidence. Pictures of one item are not each other's rivals.
 """
 
 from collections.abc import Iterable
@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from indexer.search.item_lookup import ItemLookup
 from indexer.search.rankings import LargeRanking, Ranking
 from indexer.search.score import confidence, evidence
 from indexer.search.score.confidence import as_rows
 from indexer.search.score.evidence import Evidence
-from indexer.search.score.likeness import likeness
+from indexer.search.score.likeness import Look, likeness
 from indexer.search.verify.matching import Matching
 from indexer.search.verify.twins import Twins, twins_among
 from indexer.search.verify.verification import Verification
@@ -21,6 +22,7 @@ from model.lazy import lazy
 
 FIRST_WEIGHT = 2.0  # of the first model's closeness against another's: only it sees central crops
 NEAREST_BESIDE_LARGE = 12  # candidates of another model, where the large one has run
+UNVERIFIED = Verification()
 
 
 @dataclass
@@ -30,7 +32,11 @@ class Findings:
     itself: int | None  # the stored image that is the query
     large: LargeRanking | None = None
     on_backdrop: bool = False
-    _twins: dict[int, dict[str, float]] = field(default_factory=dict)
+    items: ItemLookup | None = None
+    # By image, so that each is computed once.
+    _siblings: dict[int, set[int]] = field(default_factory=dict, init=False)
+    _by_looks: dict[int, dict[str, float]] = field(default_factory=dict, init=False)
+    _gathered: dict[int, tuple[Verification, Evidence]] = field(default_factory=dict, init=False)
 
     def copies(self) -> list[int]:
         """The images that are the query's own picture."""
@@ -51,31 +57,48 @@ class Findings:
         return lists if self.large is None else [*lists, self.large.nearest(self.copies())]
 
     def evidence(self, verifications: dict[int, Verification]) -> dict[int, Evidence]:
-        """For any images. It is the same for each, whichever others are asked for with it."""
-        copies = self.copies()
-        closeness = self._closeness(verifications, copies)
-        looks = self.large.looks(verifications) if self.large else {}
-        pool = self.large.looks(self.large.nearest(copies)) if self.large else {}
-        gathered = {}
+        """For any images. It is the same for each, whichever others are asked for with it.
+
+        It is remembered, so the findings must be complete by the first call.
+        """
+        self._look_at([image_id for image_id in verifications if image_id not in self._by_looks])
         for image_id, found in verifications.items():
-            values = evidence.of_closeness(closeness[image_id]) | evidence.of_match(found)
-            values |= evidence.of_rivals(
-                found, self._rivals(image_id) if found.match.inliers else []
-            )
-            values |= self._among_twins(image_id, found)
-            if self.on_backdrop:  # which is painted out, and so differs in every match
-                values |= {"on_backdrop": float(not found.match.verified), "altered": 0.0}
+            if image_id not in self._gathered or self._gathered[image_id][0] is not found:
+                values = self._by_looks[image_id] | self._by_match(image_id, found)
+                self._gathered[image_id] = found, Evidence(**values)
+        return {image_id: self._gathered[image_id][1] for image_id in verifications}
+
+    def _look_at(self, ids: list[int]) -> None:
+        """Gather the evidence that needs no verification."""
+        if not ids:
+            return
+        if self.items:
+            self._siblings |= self.items.siblings(ids)
+        closeness = self._closeness(ids)
+        looks = self.large.looks(ids) if self.large else {}
+        for image_id in ids:
+            values = evidence.of_closeness(closeness[image_id])
             if image_id in looks:
-                others = [look for other, look in pool.items() if other != image_id]
-                values |= likeness(looks[image_id], others)
-            gathered[image_id] = Evidence(**values)
-        return gathered
+                values |= likeness(looks[image_id], self._runners_up(image_id))
+            self._by_looks[image_id] = values
+
+    def _by_match(self, image_id: int, found: Verification) -> dict[str, float]:
+        values = evidence.of_match(found)
+        if found.place is not None:
+            values |= evidence.of_rivals(found, self._rivals(image_id))
+        for twins in self._sets_of_twins[found.is_copy]:
+            if twins.takes(found):
+                values |= vars(twins.evidence(image_id, found, self._siblings.get(image_id, ())))
+                break
+        if self.on_backdrop:  # which is painted out, and so differs in every match
+            values |= {"on_backdrop": float(not found.match.verified), "altered": 0.0}
+        return values
 
     @lazy
     def best_without_look(self) -> float | None:
         """The light score of the best candidate by that score, if the large model lacks it."""
         nearest = self.rankings[0].nearest()[:NEAREST_BESIDE_LARGE]
-        others = dict.fromkeys({*nearest} - {*self.copies()}, Verification()) | self.others()
+        others = dict.fromkeys({*nearest} - {*self._copies}, UNVERIFIED) | self.others()
         lacking = {*others} - {*self.large.looks(others)} if self.large else None
         if not lacking:
             return None
@@ -83,24 +106,42 @@ class Findings:
         return float(scores.max()) if list(others)[scores.argmax()] in lacking else None
 
     @lazy
+    def _copies(self) -> list[int]:
+        return self.copies()
+
+    @lazy
+    def _large_pool(self) -> dict[int, Look]:
+        return self.large.looks(self.large.nearest(self._copies)) if self.large else {}
+
+    def _runners_up(self, image_id: int) -> list[Look]:
+        """The large model's nearest images, but for this one and the others of its item."""
+        pool = self._large_pool
+        siblings = self._siblings.get(image_id, set())
+        if self.large and not siblings.isdisjoint(pool):
+            pool = self.large.looks(self.large.nearest(siblings.union(self._copies)))
+        return [look for other, look in pool.items() if other != image_id]
+
+    @lazy
     def _aligned(self) -> dict[int, Verification]:
         return {key: found for key, found in self.others().items() if found.may_rival}
 
     def _rivals(self, image_id: int) -> list[Verification]:
-        """The other matches, but for copies of that image."""
-        alike = self.rankings[0].copies_of(image_id, self._aligned)
-        return [found for key, found in self._aligned.items() if key not in alike]
+        """The other matches, but for copies of that image and the other pictures of its item."""
+        others = self._aligned.keys() - {image_id} - self._siblings.get(image_id, set())
+        if others:
+            others -= self.rankings[0].copies_of(image_id, others)
+        return [self._aligned[other] for other in others]
 
     def _was_aligned(self, image_id: int) -> bool:
-        return self.matching.found.get(image_id, Verification()).place is not None
+        return self.matching.found.get(image_id, UNVERIFIED).place is not None
 
-    def _closeness(self, ids: Iterable[int], copies: list[int]) -> dict[int, np.ndarray]:
+    def _closeness(self, ids: Iterable[int]) -> dict[int, np.ndarray]:
         """The mean over the models. One that lacks an image says nothing of it."""
         sums = {image_id: np.zeros(3) for image_id in ids}
         weights = dict.fromkeys(sums, 0.0)
         for ranking in self.rankings:
             weight = FIRST_WEIGHT if ranking is self.rankings[0] else 1
-            for image_id, row in ranking.closeness(sums, copies).items():
+            for image_id, row in ranking.closeness(sums, self._copies).items():
                 sums[image_id] += weight * row
                 weights[image_id] += weight
         return {image_id: total / max(weights[image_id], 1) for image_id, total in sums.items()}
@@ -114,11 +155,3 @@ class Findings:
             is_copy: twins_among(matching.picture.bitmap, matching.thumbnail, matches.items())
             for is_copy, matches in ((True, copies), (False, self.others()))
         }
-
-    def _among_twins(self, image_id: int, found: Verification) -> dict[str, float]:
-        twins = next(
-            (each for each in self._sets_of_twins[found.is_copy] if each.takes(found)), None
-        )
-        if twins is not None and image_id not in self._twins:
-            self._twins[image_id] = vars(twins.evidence(image_id, found))
-        return self._twins.get(image_id, {}) if twins else {}

@@ -1,6 +1,7 @@
 """The items of the images that one search comes upon. Each is read once."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from indexer.records import StoredItem
 from indexer.store.items import Link, Pictures
@@ -43,14 +44,15 @@ class ItemLookup:
             self._pictures |= self._store.items.pictures(new)
         return {number: self._pictures[number] for number in numbers}
 
-    def siblings(self, image_ids: Iterable[int], among: Iterable[int]) -> dict[int, set[int]]:
-        """For each image, the others of `among` that are pictures of one of its items."""
-        others = self.numbers(among)
-        return {
-            image_id: {
-                other
-                for other, theirs in others.items()
-                if other != image_id and not own.keys().isdisjoint(theirs)
-            }
-            for image_id, own in self.numbers(image_ids).items()
-        }
+    def siblings(self, image_ids: Iterable[int]) -> dict[int, set[int]]:
+        """For those that have an item: the other images that serve all of its items too."""
+        numbers = {image_id: own for image_id, own in self.numbers(image_ids).items() if own}
+        pictures = self.pictures({min(own) for own in numbers.values()})
+        siblings = {}
+        for image_id, own in numbers.items():
+            others = {*chain(*pictures[min(own)])} - {image_id}
+            if len(own) > 1:
+                theirs = self.numbers(others)
+                others = {other for other in others if own.keys() <= theirs[other].keys()}
+            siblings[image_id] = others
+        return siblings

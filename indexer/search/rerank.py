@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from indexer.search.findings import NEAREST_BESIDE_LARGE, Findings
+from indexer.search.findings import NEAREST_BESIDE_LARGE, UNVERIFIED, Findings
 from indexer.search.neighbours import Neighbours
 from indexer.search.score import confidence
 from indexer.search.score.closeness import Values
@@ -28,13 +28,22 @@ def rerank(
     ids = candidates(query, pool, findings, neighbours, shown)
     hits = neighbours.hits(query.descriptor, ids)
     found = findings.matching.found
-    unverified = Verification()
-    first_guess = scored(query, hits, {i: found.get(i, unverified) for i in ids}, findings)
+    first_guess = scored(query, hits, dict.fromkeys(ids, UNVERIFIED) | found, findings)
 
-    best = shown.first_of_groups(first_guess, shown.wanted)
-    likely = {*found, *findings.matching.more, *shown.kept(findings.copies())[: shown.wanted]}
-    to_verify = [hit.image.id for hit in best] + [i for i in ids if i in likely]
-    return scored(query, hits, findings.matching.of(to_verify), findings)
+    # Of those that the findings have not verified, the best are verified and scored again.
+    pictures = (hit for hit in shown.with_items(first_guess) if not hit.is_view)
+    best = [hit.image.id for hit in shown.first_of_groups(pictures, shown.wanted)]
+    further = findings.matching.of({*best, *likely(ids, findings, shown)} - {*found})
+    results = [hit for hit in first_guess if hit.image.id in found]
+    results += scored(query, hits, further, findings)
+    return sorted(results, key=lambda hit: (-(hit.fused_score or 0), -hit.score, hit.image.id))
+
+
+def likely(ids: list[int], findings: Findings, shown: Shown) -> list[int]:
+    """The candidates that are verified whatever they look like."""
+    copies = shown.kept(findings.copies())[: shown.wanted]
+    worth_it = {*findings.matching.found, *findings.matching.more, *copies}
+    return [image_id for image_id in ids if image_id in worth_it]
 
 
 def candidates(
@@ -44,8 +53,12 @@ def candidates(
 
     @cache
     def group(image_id: int) -> object:
-        hits = neighbours.hits(query.descriptor, [image_id]) if shown.options.group_by else []
-        return shown.group(hits[0].image) if hits else image_id
+        if shown.options.group_by:
+            hits = shown.with_items(neighbours.hits(query.descriptor, [image_id]))
+            return shown.group_of(hits[0]) if hits else image_id
+        items = shown.answering_items
+        numbers = items.numbers([image_id])[image_id] if items else {}
+        return tuple(numbers) or image_id
 
     findings.matching.check_more(shown.kept, shown.wanted, group)
     ids = {hit.image.id for hit in pool}
@@ -62,6 +75,8 @@ def scored(
 ) -> list[Hit]:
     """Those of `hits` that are in `verifications`, with their confidences, the surest first."""
     hits = [hit for hit in hits if hit.image.id in verifications]
+    if not hits:
+        return []
     evidence = findings.evidence({hit.image.id: verifications[hit.image.id] for hit in hits})
     scores = log_odds(evidence, findings)
     is_copy = np.array([verifications[hit.image.id].is_copy for hit in hits], bool)

@@ -63,21 +63,15 @@ class Searcher:
         answers = []
         for query, pool in zip(queries, nearest, strict=True):
             if pool and options.verifies and query.picture is not None:
-                from indexer.search.rerank import rerank
-
                 with self.stages("rerank"), single_threaded():
-                    findings = self.examiner(query, shown, warn).examine(query)
-                    pool = rerank(query, pool, findings, self.neighbours, shown)
+                    pool = self._reranked(query, pool, shown, warn)
             answers.append(shown.select(pool, query.image_id))
         return answers
 
     def rehearse(self, query: Query) -> None:
         """Search once, outside the timings, so that all that a search needs is loaded."""
-        from indexer.search.rerank import rerank
-
-        shown = self.shown(SearchOptions(k=1))
         with single_threaded():
-            rerank(query, [], self.examiner(query, shown).examine(query), self.neighbours, shown)
+            self._reranked(query, [], self.shown(SearchOptions(k=1)), lambda _: None)
 
     def shown(self, options: SearchOptions, among: Ids | None = None) -> Shown:
         items = ItemLookup(self._store) if self._store.items.any() else None
@@ -89,10 +83,20 @@ class Searcher:
         models = [Model(self.neighbours, lambda: query)]
         for builder, neighbours in self.other_models():
             if len(neighbours.table.page(0, 1)[0]):  # else it has described nothing yet
-                models.append(Model(neighbours, partial(self._for_model, query, builder, warn)))
+                models.append(Model(neighbours, partial(self.for_model, query, builder, warn)))
         return Examiner(self._store, self._local.local_index(), models, shown)
 
-    def _for_model(self, query: Query, builder: QueryBuilder, warn: Warn) -> Query | None:
+    def _reranked(self, query: Query, pool: list[Hit], shown: Shown, warn: Warn) -> list[Hit]:
+        from indexer.search.item_rerank import rerank_items
+        from indexer.search.rerank import rerank
+
+        findings = self.examiner(query, shown, warn).examine(query)
+        findings.items = shown.answering_items
+        if findings.items:
+            return rerank_items(query, pool, findings, self.neighbours, shown, findings.items)
+        return rerank(query, pool, findings, self.neighbours, shown)
+
+    def for_model(self, query: Query, builder: QueryBuilder, warn: Warn) -> Query | None:
         """The same query by another model. If that cannot be run, the search goes without it."""
         if query.for_model is None:
             return None

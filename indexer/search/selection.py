@@ -56,13 +56,13 @@ class Shown:
 
     def select(self, hits: Iterable[Hit], itself: int | None = None) -> list[Hit]:
         """From hits that the filter keeps, the best first."""
-        answers = self._answers(hits, itself)
+        answers = self.answers(hits, itself)
         passing = self._without_views(answers, filter(self._passes, answers))
         return self.first_of_groups(passing, self.options.k)
 
     def are_enough(self, hits: Iterable[Hit], itself: int | None) -> bool:
         """Whether they give k results, if all pass the thresholds."""
-        answers = self._answers(hits, itself)
+        answers = self.answers(hits, itself)
         groups = set(map(self.group_of, self._without_views(answers, answers)))
         return len(groups) >= self.options.k
 
@@ -83,8 +83,8 @@ class Shown:
                     answers.append(replace(hit, item=item, is_view=is_view))
         return answers
 
-    def _answers(self, hits: Iterable[Hit], itself: int | None) -> list[Hit]:
-        """With `exclude_self`, the query's own image goes, and so do its items."""
+    def answers(self, hits: Iterable[Hit], itself: int | None) -> list[Hit]:
+        """As `with_items`. With `exclude_self`, the query's own image goes, and its items too."""
         answers = self.with_items(hits)
         if not self.options.exclude_self or itself is None:
             return answers

@@ -16,7 +16,7 @@ from indexer.store.items import COLUMNS, LISTED, VIEW, Items
 from indexer.store.lookups import index_item_fields
 from ticnn.types.errors import Conflict, InvalidInput, Problem, TicnnError, TooLarge
 from ticnn.types.items import STANDARD_FIELDS
-from ticnn.types.metadata import MAX_NAME_LENGTH, as_number, check_metadata, folded
+from ticnn.types.metadata import MAX_NAME_LENGTH, as_number, check_metadata, folded, members
 
 MAX_ITEM_BYTES = 4 << 20  # of an item's fields and variants as JSON
 OWN = "own"  # stands for the source of an item that belongs to no feed
@@ -166,8 +166,8 @@ class ItemEdits:
             old = earlier.get(draft.id)
             number = old.number if old else next(new_numbers)
             facts = {name: value for name, value in vars(draft).items() if name != "pictures"}
-            identity = {"id": ids[draft.id], "given_id": draft.id, "source_id": source_id}
-            item = StoredItem(number=number, **facts | identity)
+            facts |= {"id": ids[draft.id], "given_id": draft.id, "source_id": source_id}
+            item = StoredItem(number=number, **facts)
             is_same = old is not None and _row(old) == _row(item)
             if not is_same:
                 changed.append(item)
@@ -311,7 +311,7 @@ def checked(draft: ItemDraft) -> ItemDraft:
     if size > MAX_ITEM_BYTES:
         raise TooLarge(f"The item has {size:,} bytes of fields; the limit is {MAX_ITEM_BYTES:,}.")
 
-    prices = [as_number(variant.get("price")) for variant in variants]
+    prices = [as_number(each) for variant in variants for each in members(variant.get("price"))]
     price = min((each for each in prices if each is not None), default=None)
     if draft.price is not None:
         price = as_number(draft.price)

@@ -146,14 +146,13 @@ class Items:
         """The verdict of the store's query, for images that are at hand. They may be removed."""
         images = list(images)
         links = self.of_images(image.id for image in images)
-        return [
-            image
-            for image in images
-            if any(
-                keeps(keep, image, item)
-                for item in [link.item for link in links.get(image.id, [])] or [None]
-            )
-        ]
+
+        def is_kept(image: Image) -> bool:
+            if image.id not in links:
+                return keeps(keep, image, None)
+            return any(keeps(keep, image, link.item) for link in links[image.id])
+
+        return list(filter(is_kept, images))
 
     def select(self, clause: str, values: list[Any]) -> list[StoredItem]:
         with self._database.read() as db:
