@@ -7,7 +7,7 @@ from indexer.catalogue.items_from_cells import draft_of
 from indexer.catalogue.tables import Row
 from indexer.records import ItemDraft, SourceRecord
 from indexer.store.item_edits import ItemChanges
-from indexer.store.items import FOLDER, TABLE
+from indexer.store.items import FOLDER, TABLE, Wanted
 from indexer.store.preferences import BY_FOLDER
 from indexer.store.store import Store
 from ticnn.types.job_result import JobResult
@@ -28,7 +28,8 @@ def update_folder_items(
             store.preferences.set(BY_FOLDER, sorted(chosen))
         folders: dict[str, list[int]] = defaultdict(list)
         for source in store.sources.all().values():
-            if source.id in chosen and not store.items.count(source_id=source.id):  # else a feed
+            # A feed's pictures have items already.
+            if source.id in chosen and not store.items.count(Wanted(source_id=source.id)):
                 by_folder, loose = _folders(store, source)
                 for folder, ids in by_folder.items():
                     folders[folder] += ids

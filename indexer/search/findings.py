@@ -36,7 +36,9 @@ class Findings:
     # By image, so that each is computed once.
     _siblings: dict[int, set[int]] = field(default_factory=dict, init=False)
     _by_looks: dict[int, dict[str, float]] = field(default_factory=dict, init=False)
-    _gathered: dict[int, tuple[Verification, Evidence]] = field(default_factory=dict, init=False)
+    _gathered: dict[tuple[int, bool], tuple[Verification, Evidence]] = field(
+        default_factory=dict, init=False
+    )
 
     def copies(self) -> list[int]:
         """The images that are the query's own picture."""
@@ -56,17 +58,24 @@ class Findings:
         lists = [ranking.nearest() for ranking in self.rankings]
         return lists if self.large is None else [*lists, self.large.nearest(self.copies())]
 
-    def evidence(self, verifications: dict[int, Verification]) -> dict[int, Evidence]:
+    def evidence(
+        self, verifications: dict[int, Verification], *, apart: bool = False
+    ) -> dict[int, Evidence]:
         """For any images. It is the same for each, whichever others are asked for with it.
 
-        It is remembered, so the findings must be complete by the first call.
+        It is remembered, so the findings must be complete by the first call. With `apart`, the
+        matches of one item do compete, which tells the picture of the very variant.
         """
         self._look_at([image_id for image_id in verifications if image_id not in self._by_looks])
+        gathered = {}
         for image_id, found in verifications.items():
-            if image_id not in self._gathered or self._gathered[image_id][0] is not found:
-                values = self._by_looks[image_id] | self._by_match(image_id, found)
-                self._gathered[image_id] = found, Evidence(**values)
-        return {image_id: self._gathered[image_id][1] for image_id in verifications}
+            allies = self._siblings.get(image_id, set()) & self.matching.found.keys()
+            key = image_id, bool(allies) and not apart
+            if key not in self._gathered or self._gathered[key][0] is not found:
+                by_match = self._by_match(image_id, found, set() if apart else allies)
+                self._gathered[key] = found, Evidence(**self._by_looks[image_id], **by_match)
+            gathered[image_id] = self._gathered[key][1]
+        return gathered
 
     def _look_at(self, ids: list[int]) -> None:
         """Gather the evidence that needs no verification."""
@@ -82,13 +91,13 @@ class Findings:
                 values |= likeness(looks[image_id], self._runners_up(image_id))
             self._by_looks[image_id] = values
 
-    def _by_match(self, image_id: int, found: Verification) -> dict[str, float]:
+    def _by_match(self, image_id: int, found: Verification, allies: set[int]) -> dict[str, float]:
         values = evidence.of_match(found)
         if found.place is not None:
-            values |= evidence.of_rivals(found, self._rivals(image_id))
+            values |= evidence.of_rivals(found, self._rivals(image_id, allies))
         for twins in self._sets_of_twins[found.is_copy]:
             if twins.takes(found):
-                values |= vars(twins.evidence(image_id, found, self._siblings.get(image_id, ())))
+                values |= vars(twins.evidence(image_id, found, allies))
                 break
         if self.on_backdrop:  # which is painted out, and so differs in every match
             values |= {"on_backdrop": float(not found.match.verified), "altered": 0.0}
@@ -125,9 +134,9 @@ class Findings:
     def _aligned(self) -> dict[int, Verification]:
         return {key: found for key, found in self.others().items() if found.may_rival}
 
-    def _rivals(self, image_id: int) -> list[Verification]:
+    def _rivals(self, image_id: int, allies: set[int]) -> list[Verification]:
         """The other matches, but for copies of that image and the other pictures of its item."""
-        others = self._aligned.keys() - {image_id} - self._siblings.get(image_id, set())
+        others = self._aligned.keys() - {image_id} - allies
         if others:
             others -= self.rankings[0].copies_of(image_id, others)
         return [self._aligned[other] for other in others]

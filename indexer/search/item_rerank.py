@@ -56,8 +56,9 @@ def rerank_items(
 
     to_show = {hit.image.id for hit in chosen + matches}.union(shown.kept(verified))
     hits += neighbours.hits(query.descriptor, to_show.difference(ids))
+    best_first = scored(query, hits, findings.matching.of(to_show), findings, apart=True)
     results = []
-    for hit in shown.with_items(scored(query, hits, findings.matching.of(to_show), findings)):
+    for hit in shown.with_items(best_first):
         if hit.item is None:
             results.append(hit)
         elif (score := item_scores.get(hit.item.number)) is not None:

@@ -71,13 +71,20 @@ def candidates(
 
 
 def scored(
-    query: Query, hits: list[Hit], verifications: dict[int, Verification], findings: Findings
+    query: Query,
+    hits: list[Hit],
+    verifications: dict[int, Verification],
+    findings: Findings,
+    *,
+    apart: bool = False,
 ) -> list[Hit]:
     """Those of `hits` that are in `verifications`, with their confidences, the surest first."""
     hits = [hit for hit in hits if hit.image.id in verifications]
     if not hits:
         return []
-    evidence = findings.evidence({hit.image.id: verifications[hit.image.id] for hit in hits})
+    evidence = findings.evidence(
+        {hit.image.id: verifications[hit.image.id] for hit in hits}, apart=apart
+    )
     scores = log_odds(evidence, findings)
     is_copy = np.array([verifications[hit.image.id].is_copy for hit in hits], bool)
     return ordered(query, hits, verifications, scores + COPY_BONUS * (is_copy & (scores > SURE)))

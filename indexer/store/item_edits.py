@@ -76,7 +76,7 @@ class ItemEdits:
         """Make or replace an item that belongs to no feed."""
         draft = checked(draft)
         with self._database.write():
-            self._require_images(draft.pictures)
+            self._require_images(draft.pictures, but=self.listed(draft.id))
             stored = [self._editable(draft.id)] if self._items.find(draft.id) else []
             stored = [replace(item, given_id=draft.id) for item in stored]
             self._save(None, stored, [draft], LISTED)
@@ -84,7 +84,7 @@ class ItemEdits:
 
     def set_pictures(self, item_id: str, pictures: Sequence[Picture]) -> None:
         with self._database.write():
-            self._require_images(pictures)
+            self._require_images(pictures, but=self.listed(item_id))
             self._relink({self._editable(item_id).number: pictures}, LISTED)
 
     def rename(self, item_id: str, new_id: str) -> None:
@@ -131,6 +131,11 @@ class ItemEdits:
             if image_id in views:
                 self._relink({number: [each for each in views if each != image_id]}, VIEW)
                 self._erase_unless_linked([image_id])
+
+    def listed(self, item_id: str) -> list[Picture]:
+        """The pictures that an item was given, removed ones included. A new item has none."""
+        item = self._items.find(item_id)
+        return self.linked([item.number], LISTED)[item.number] if item else []
 
     def linked(self, numbers: Iterable[int] | None, made_by: str) -> dict[int, list[Picture]]:
         """By item, one maker's pictures as they were given. Any other item gives an empty list."""
@@ -283,9 +288,10 @@ class ItemEdits:
             )
         return item
 
-    def _require_images(self, pictures: Sequence[Picture]) -> None:
+    def _require_images(self, pictures: Sequence[Picture], but: Sequence[Picture]) -> None:
+        """Those in `but` are linked already, and may have been removed since."""
         for picture in pictures:
-            if not isinstance(picture, str):
+            if not isinstance(picture, str) and picture not in but:
                 self._images.get(picture)
 
     def _log(self) -> None:

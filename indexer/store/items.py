@@ -45,6 +45,14 @@ class Pictures(NamedTuple):
     views: list[int]
 
 
+class Wanted(NamedTuple):
+    """The items that meet all that is given."""
+
+    keep: Filter = Filter()
+    source_id: int | None = None
+    image_id: int | None = None
+
+
 class Items:
     def __init__(self, database: Backend) -> None:
         self._database = database
@@ -71,16 +79,14 @@ class Items:
             return self.select("source_id IS NULL", [])
         return self.select("source_id = ?", [source_id])
 
-    def page(
-        self, keep: Filter, source_id: int | None, after: int, offset: int, limit: int
-    ) -> list[StoredItem]:
+    def page(self, wanted: Wanted, after: int, offset: int, limit: int) -> list[StoredItem]:
         """In the order in which they were made. `after` is the last number of the previous page."""
-        clause, values = self._where(keep, source_id)
+        clause, values = self._where(wanted)
         order = "item > ? ORDER BY item LIMIT ? OFFSET ?"
         return self.select(f"{clause} AND {order}", [*values, after, limit, offset])
 
-    def count(self, keep: Filter = Filter(), source_id: int | None = None) -> int:
-        clause, values = self._where(keep, source_id)
+    def count(self, wanted: Wanted) -> int:
+        clause, values = self._where(wanted)
         with self._database.read() as db:
             query = f"SELECT count(*) FROM items WHERE {clause}"
             return int(db.execute(query, values).fetchone()[0])
@@ -159,11 +165,15 @@ class Items:
             rows = db.execute(f"SELECT {COLUMNS} FROM items WHERE {clause}", values).fetchall()
         return list(map(_item, rows))
 
-    def _where(self, keep: Filter, source_id: int | None) -> Clause:
-        clause, values = where_items(self._database, keep)
-        if source_id is None:
-            return clause, values
-        return f"{clause} AND source_id = ?", [*values, source_id]
+    def _where(self, wanted: Wanted) -> Clause:
+        clause, values = where_items(self._database, wanted.keep)
+        if wanted.source_id is not None:
+            clause += " AND source_id = ?"
+            values.append(wanted.source_id)
+        if wanted.image_id is not None:
+            clause += " AND item IN (SELECT item FROM item_images WHERE image_id = ?)"
+            values.append(wanted.image_id)
+        return clause, values
 
 
 def keeps(keep: Filter, image: Image, item: StoredItem | None) -> bool:

@@ -53,6 +53,8 @@ def where_items(database: Backend, keep: Filter) -> Clause:
     """The conditions see the items' own fields, and `contains` their titles and ids."""
     select = "SELECT item FROM item_fields"
     clauses = [_meets(database, each, "item", "items", select) for each in keep.conditions]
+    if keep.prefix:
+        clauses.append(name_starts_with(keep.prefix, "id"))
     if keep.name:
         clauses.append(("id = ?", [keep.name]))
     for word in keep.contains.replace("\0", " ").split():

@@ -10,11 +10,13 @@ from service.cli.output import destination, json_text, print_table, write_csv
 if TYPE_CHECKING:
     from service.schemas import Answer, DetectionAnswer, NamedAnswer
     from ticnn import Result
+    from ticnn.types.items import Item
 
 # Scripts read these by position, so a new one goes last.
 CSV_COLUMNS = (
     *("query", "rank", "id", "name", "score", "distance", "verified", "inliers"),
     *("metadata", "error", "confidence", "location"),
+    *("item", "title", "url", "price", "currency", "in_stock"),
 )
 
 
@@ -23,10 +25,15 @@ def print_results(found: "Answer") -> None:
         print("No match.")
         return
     reranked = found.results[0].confidence is not None
-    rows: list[list[object]] = [["score", "id", "name", *["confidence"] * reranked, ""]]
+    has_items = any(result.item for result in found.results)
+    headings = [*["confidence"] * reranked, *["item", "title", "price"] * has_items]
+    rows: list[list[object]] = [["score", "id", "name", *headings, ""]]
     for result in found.results:
-        confidence = [_confidence(result)] if reranked else []
-        rows.append([f"{result.score:.4f}", result.id, result.name, *confidence, _notes(result)])
+        item = result.item
+        cells = [_confidence(result)] if reranked else []
+        if has_items:
+            cells += [item.id, item.title, price_text(item)] if item else ["", "", ""]
+        rows.append([f"{result.score:.4f}", result.id, result.name, *cells, _notes(result)])
     print_table(rows)
 
 
@@ -41,6 +48,10 @@ def print_objects(found: "DetectionAnswer") -> None:
             rows.append([*heading, _confidence(result), result.id, result.name, _notes(result)])
             heading = ["", ""]
     print_table(rows)
+
+
+def price_text(item: "Item") -> str:
+    return "" if item.price is None else f"{item.price:.2f} {item.currency or ''}".strip()
 
 
 def _confidence(result: "Result") -> str:
@@ -73,7 +84,8 @@ def write_rows(out: Path | None, answers: Iterable["NamedAnswer"]) -> None:
 
 def _row(result: "Result", rank: int) -> dict[str, object]:
     metadata = json.dumps(result.metadata, ensure_ascii=False)
-    return {**vars(result), "rank": rank, "metadata": metadata}
+    item = {**result.item, "item": result.item.id} if result.item else {}
+    return {**vars(result), **item, "id": result.id, "rank": rank, "metadata": metadata}
 
 
 WRITERS = {"csv": write_rows, "jsonl": write_lines}

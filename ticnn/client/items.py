@@ -1,10 +1,11 @@
 """Items: products with their fields and pictures."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from ticnn.arguments import Filters, ImageOrId, Names
+from ticnn.arguments import Filters, ImageOrId, Names, id_of
 from ticnn.client.base import PAGE_SIZE, Base, query_parameters
 from ticnn.connection import parsed
 from ticnn.item_arguments import field_names, item_id, item_values, picture_list
@@ -17,14 +18,20 @@ class Items(Base):
         return parsed(ItemDetails, self._ask("GET", _route(id)))
 
     def items(
-        self, *, contains: str = "", filter: Filters | None = None, source: str | None = None
+        self,
+        *,
+        prefix: str = "",
+        contains: str = "",
+        filter: Filters | None = None,
+        source: str | None = None,
     ) -> Iterator[ItemDetails]:
         """Iterate over the items that pass `filter`, and whose title or id holds each word."""
+        fetch = partial(
+            self.item_page, prefix=prefix, contains=contains, filter=filter, source=source
+        )
         after: int | None = 0
         while after is not None:
-            page = self.item_page(
-                contains=contains, filter=filter, source=source, limit=PAGE_SIZE, after=after
-            )
+            page = fetch(limit=PAGE_SIZE, after=after)
             yield from page.items
             after = page.next
 
@@ -32,6 +39,8 @@ class Items(Base):
         self,
         *,
         id: str | None = None,
+        image: ImageOrId | None = None,
+        prefix: str = "",
         contains: str = "",
         filter: Filters | None = None,
         source: str | None = None,
@@ -40,14 +49,15 @@ class Items(Base):
         offset: int = 0,
     ) -> ItemPage:
         """One page of those items, with their `total`. `after` is the previous page's `next`."""
-        params = query_parameters(id=id, contains=contains, filter=filter, source=source)
+        params = query_parameters(id=id, prefix=prefix, contains=contains, filter=filter)
+        params |= query_parameters(source=source, image=None if image is None else id_of(image))
         params |= query_parameters(limit=limit, after=after, offset=offset)
         return parsed(ItemPage, self._ask("GET", "/v1/items", params=params))
 
     def put_item(
         self,
         id: str,
-        images: Iterable[ImageOrId | str],
+        images: Iterable[ImageOrId | str] | None = None,
         *,
         title: str = "",
         url: str | None = None,
@@ -60,7 +70,7 @@ class Items(Base):
     ) -> ItemDetails:
         """Make an item of some images, given by id or by name, or replace the one with this id.
 
-        An item that comes from a feed can be changed only there.
+        Without `images`, its pictures stay. An item of a feed can be changed only there.
         """
         values = item_values(
             fields,
@@ -72,7 +82,7 @@ class Items(Base):
             in_stock=in_stock,
             published=published,
         )
-        body = values | {"images": picture_list(images)}
+        body = values | {"images": None if images is None else picture_list(images)}
         return parsed(ItemDetails, self._ask("PUT", _route(id), json=body))
 
     def remove_item(self, id: str | Item) -> None:

@@ -1,12 +1,14 @@
 """Items: products with their fields and pictures."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from indexer.records import ItemDraft, StoredItem
+from indexer.store.items import Wanted
 from indexer.store.lookups import MOST_FIELDS
 from indexer.store.preferences import PUBLIC_FIELDS
-from ticnn.arguments import Filters, ImageOrId, Names
+from ticnn.arguments import Filters, ImageOrId, Names, id_of
 from ticnn.collection.base import filter_of
 from ticnn.collection.public import PublicView
 from ticnn.collection.searching import Searching
@@ -34,14 +36,20 @@ class Items(Searching):
             return self._details([store.items.get(item_id(id))])[0]
 
     def items(
-        self, *, contains: str = "", filter: Filters | None = None, source: str | None = None
+        self,
+        *,
+        prefix: str = "",
+        contains: str = "",
+        filter: Filters | None = None,
+        source: str | None = None,
     ) -> Iterator[ItemDetails]:
         """Iterate over the items that pass `filter`, and whose title or id holds each word."""
+        fetch = partial(
+            self.item_page, prefix=prefix, contains=contains, filter=filter, source=source
+        )
         after: int | None = 0
         while after is not None:
-            page = self.item_page(
-                contains=contains, filter=filter, source=source, limit=PAGE_SIZE, after=after
-            )
+            page = fetch(limit=PAGE_SIZE, after=after)
             yield from page.items
             after = page.next
 
@@ -49,6 +57,8 @@ class Items(Searching):
         self,
         *,
         id: str | None = None,
+        image: ImageOrId | None = None,
+        prefix: str = "",
         contains: str = "",
         filter: Filters | None = None,
         source: str | None = None,
@@ -58,14 +68,17 @@ class Items(Searching):
     ) -> ItemPage:
         """One page of those items, with their `total`. `after` is the previous page's `next`."""
         store = self._engine.store
-        keep = filter_of("", contains, filter).named(id)
+        keep = filter_of(prefix, contains, filter).named(id)
+        if limit < 1 or offset < 0:
+            raise InvalidInput("limit must be at least 1, and offset at least 0.")
         with store.snapshot():
             sources = {each.name: each.id for each in store.sources.all().values()}
             if source is not None and source not in sources:
                 raise unknown_choice("source", source, sources)
             source_id = None if source is None else sources[source]
-            found = store.items.page(keep, source_id, after or 0, offset, limit + 1)
-            total = store.items.count(keep, source_id)
+            wanted = Wanted(keep, source_id, None if image is None else id_of(image))
+            found = store.items.page(wanted, after or 0, offset, limit + 1)
+            total = store.items.count(wanted)
             details = self._details(found[:limit])
         warnings = [] if after else self._engine.filter_warnings(keep, found=total > 0)
         following = found[limit - 1].number if len(found) > limit else None
@@ -74,7 +87,7 @@ class Items(Searching):
     def put_item(
         self,
         id: str,
-        images: Iterable[ImageOrId | str],
+        images: Iterable[ImageOrId | str] | None = None,
         *,
         title: str = "",
         url: str | None = None,
@@ -87,7 +100,7 @@ class Items(Searching):
     ) -> ItemDetails:
         """Make an item of some images, given by id or by name, or replace the one with this id.
 
-        An item that comes from a feed can be changed only there.
+        Without `images`, its pictures stay. An item of a feed can be changed only there.
         """
         values = item_values(
             fields,
@@ -101,7 +114,10 @@ class Items(Searching):
         )
         store = self._engine.store
         with store.transaction():
-            pictures = list(map(self._picture_id, picture_list(images)))
+            if images is not None:
+                pictures: list[int | str] = list(map(self._picture_id, picture_list(images)))
+            else:
+                pictures = store.item_edits.listed(item_id(id))
             item = store.item_edits.put(ItemDraft(item_id(id), **values, pictures=pictures))
             return self._details([item])[0]
 

@@ -93,12 +93,13 @@ class Searching(Base, Searches):
         return found, self._warn(notes)
 
     def _results(self, hits: Iterable[Hit], warning: str | None = None) -> Results:
-        return Results((_result(hit)._shown_by(self.thumbnail) for hit in hits), warning)
+        results = (_result(hit, self.name)._shown_by(self.thumbnail) for hit in hits)
+        return Results(results, warning)
 
 
-def _result(hit: Hit) -> Result:
+def _result(hit: Hit, collection: str) -> Result:
     match = vars(hit.match) if hit.match else {}
     rounded = {"score": round(hit.score, 6), "distance": round(hit.distance, 6)}
     item = {"item": hit.item and hit.item.as_item()}
-    values = vars(hit) | match | image_values(hit.image) | rounded | item
+    values = vars(hit) | match | image_values(hit.image, collection) | rounded | item
     return Result(**fields_for(Result, values))

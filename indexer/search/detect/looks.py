@@ -54,7 +54,7 @@ class Crop:
         for builder, neighbours in self._searcher.other_models():
             if not builder.model.has_patches or not len(neighbours.table.page(0, 1)[0]):
                 continue
-            query = self._searcher._for_model(self._query, builder, self._warn)
+            query = self._searcher.for_model(self._query, builder, self._warn)
             if query is not None and query.patches is not None:
                 return LargeRanking(neighbours, query, query.patches, self._shown)
         return None

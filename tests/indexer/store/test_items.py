@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from indexer.records import ItemDraft
+from indexer.store.items import Wanted
 from tests.support.pictures import jpeg, write
 from ticnn.types.errors import Conflict, NotFound
 from ticnn.types.filters import Filter
@@ -63,7 +64,7 @@ def test_two_feeds_with_the_same_ids_stay_apart(either):
 
     store.item_edits.forget_source(first)
     store.item_edits.sync(second, [ItemDraft("1", "Hat")])
-    assert (store.items.get("1").title, store.items.count()) == ("Hat", 1)
+    assert (store.items.get("1").title, store.items.count(Wanted())) == ("Hat", 1)
 
 
 def test_links_wait_for_their_pictures_and_outlast_changes(either, tmp_path, other_model):
@@ -138,7 +139,7 @@ def test_filters_in_sql_agree_with_those_at_hand(either):
         assert store.images.ids(keep).tolist() == expected, keep
         items = store.items.of_source(feed(store))
         matching = {item.id for item in items if keep.matches("", item.filterable)}
-        assert {item.id for item in store.items.page(keep, None, 0, 0, 99)} == matching, keep
+        assert {item.id for item in store.items.page(Wanted(keep), 0, 0, 99)} == matching, keep
         sizes.add(len(expected))
     assert len(sizes) > 8
     summary = next(field for field in either.fields() if field.name == "colour")
