@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
@@ -56,6 +56,13 @@ def in_parallel(
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def wait_for(future: Future[Result], check: Callable[[], None]) -> Result:
+    """Call `check` twice a second meanwhile. It may raise, to stop the waiting."""
+    while not wait([future], timeout=0.5).done:
+        check()
+    return future.result()
 
 
 def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

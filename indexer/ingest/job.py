@@ -1,12 +1,14 @@
-"""A job: a scan of some sources, then a metadata table, then every stage that is due."""
+"""A job: a scan of some sources, then metadata and items, then every stage that is due."""
 
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from indexer.catalogue.items import update_folder_items
+from indexer.ingest import item_tables
 from indexer.ingest.metadata_table import MetadataTable
-from indexer.ingest.options import check_options, join_of
+from indexer.ingest.options import check_options, join_of, names_a_feed
 from indexer.ingest.runners.cluster_scan import ClusterScan
 from indexer.ingest.scan.scan import Scan
 from indexer.ingest.schedule import Schedule
@@ -34,7 +36,7 @@ def run_job(
     started = time.monotonic()
     store = schedule.store
     indexed = store.position()
-    check_options(options, len(sources or ()))
+    check_options(options, len(sources or ()), has_feed=names_a_feed(sources or ()))
     table = MetadataTable(store, options.metadata, join_of(options)) if options.metadata else None
     if not options.dry_run:
         _remember(schedule, options)
@@ -56,6 +58,9 @@ def run_job(
         limit = runner.limits.max_metadata_bytes
         table.apply(limit, result, scan.forecast, replace=options.replace_metadata)
     if not options.dry_run:
+        item_tables.follow(store, result, but=options.metadata)
+        changes = update_folder_items(store, scan.source_ids, options.item_by, result)
+        result.count_items(changes.added, changes.updated, changes.removed)
         run_and_index(schedule.early_stages())
         with_download = schedule.prepare_download(result, report)
         run_and_index(schedule.late_stages(with_download=with_download))

@@ -7,9 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from indexer.catalogue.columns import read_columns
+from indexer.catalogue.items import items_from_rows
 from indexer.catalogue.joins import Join, suggestion
 from indexer.catalogue.tables import NoHeader, Row
 from indexer.execution.threads import chunks
+from indexer.ingest import item_tables
 from indexer.ingest.scan.forecast import Forecast
 from indexer.sources import printable
 from indexer.store.store import Store
@@ -59,10 +61,22 @@ class MetadataTable:
                     result.metadata_updated += merged != metadata
                     if not result.dry_run:
                         self._save(image_id, metadata, merged, owners[image_id], editions, own)
+        if not result.dry_run:
+            self._make_items(matched, result, replace)
         self._report(problems, result)
         if not matched and (self._rows or replace):
             reason = f"No row matches an image, so no metadata was changed. {self._suggestion()}"
             result.warn(self._path.name, reason.strip())
+
+    def _make_items(self, matched: list[tuple[int, Row]], result: JobResult, replace: bool) -> None:
+        key_column = self._join.key_column
+        if key_column:
+            changes = items_from_rows(
+                self._store, self._path.name, matched, result, replace=replace
+            )
+            result.count_items(changes.added, changes.updated, changes.removed)
+        if matched:
+            item_tables.remember(self._store, self._path, key_column, replace=replace)
 
     def _is_edition(self, name: str, images: set[int], rows: Mapping[int, Row]) -> bool:
         """Whether a table of the same file name is an earlier edition of this one.

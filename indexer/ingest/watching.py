@@ -15,7 +15,7 @@ from indexer.ingest.folder_watch import TICK_SECONDS, FolderWatch
 from indexer.sources import printable
 from indexer.sources.base import SIDECAR_ENDING, ending_of
 from indexer.sources.copying import QUIET_SECONDS, is_being_written
-from indexer.sources.locations import ARCHIVE_ENDING
+from indexer.sources.locations import ARCHIVE_ENDING, is_feed
 from model.files import is_litter, walk
 from model.imaging import has_media_ending
 from ticnn.types.errors import Problem
@@ -136,7 +136,9 @@ def _is_one_file(source: Path) -> bool:
     """A source that is not there yet is judged by its name."""
     if os.path.exists(source):
         return not os.path.isdir(source)
-    return bool(ARCHIVE_ENDING.search(source.name)) or has_media_ending(source.name)
+    return (
+        bool(ARCHIVE_ENDING.search(source.name)) or has_media_ending(source.name) or is_feed(source)
+    )
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

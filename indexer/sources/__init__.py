@@ -1,4 +1,4 @@
-"""Folders, archives and object storage as streams of picture files. They are only ever read."""
+"""Folders, archives, object storage and feeds as streams of pictures. They are only ever read."""
 
 from indexer.sources.archives import Archive
 from indexer.sources.base import Entry, OnError, Source, Unreachable, printable

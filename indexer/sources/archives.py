@@ -11,6 +11,8 @@ from ticnn.types.errors import SourceError, TicnnError
 
 
 class Archive(Source):
+    stands_alone = True  # scans do not open the archives in a folder
+
     def version(self) -> object:
         """Differs once the archive has been replaced."""
         status = os.stat(self.path)

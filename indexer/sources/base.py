@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from indexer.records import Image
 from indexer.sources.locations import Location
 from model.files import digest_of
 from model.imaging import has_media_ending
@@ -123,6 +124,8 @@ class Source(ABC):
     sequential = False  # whether an entry must be read before the next is taken
     complete = True  # whether the entries are all that the location holds
     distant = False  # whether each read waits for a server
+    stands_alone = False  # whether it stays a source of its own inside another's folder
+    is_feed = False  # then every entry should be a picture, and those that leave it are pruned
 
     def __init__(self, path: Location, allowed: Allowed = anywhere) -> None:
         self.path = path
@@ -143,6 +146,11 @@ class Source(ABC):
     @abstractmethod
     def find(self, path: bytes, size: int) -> Entry:
         """The entry at `path`. `size` tells apart those of an archive that repeats a name."""
+
+    def entry_of(self, image: Image) -> Entry:
+        """The entry that a stored image of this source came from."""
+        assert image.origin is not None
+        return self.find(image.origin.path, image.size)
 
     def takes(self, name: str) -> bool:
         return has_media_ending(name) or (self.without_ending and not ending_of(name))

@@ -7,7 +7,16 @@ from pathlib import Path
 
 from indexer.sources.base import Source, Unreachable, printable
 from indexer.sources.folders import Folder, OneFile
-from indexer.sources.locations import ARCHIVE_ENDING, Location, Url, absolute, locate
+from indexer.sources.locations import (
+    ARCHIVE_ENDING,
+    FEED_ENDING,
+    Location,
+    Url,
+    Web,
+    absolute,
+    is_feed,
+    locate,
+)
 from indexer.sources.tars import Tar
 from indexer.sources.zips import Zip
 from model.imaging import has_media_ending
@@ -22,11 +31,13 @@ def open_source(path: Location | str, allowed: Allowed = anywhere) -> Source:
         if allowed is not anywhere:
             raise Forbidden(f"{path} is outside the configured roots. Use `ticnn index` for it.")
         return _in_object_storage(path, check=True)
+    if isinstance(path, Web) or (is_feed(path) and path.exists()):
+        raise SourceError(f"{path} is a feed, which needs a collection. Use `ticnn index`.")
     if os.path.isdir(path):
         return Folder(Path(os.path.realpath(path)), allowed)
     if not os.path.isfile(path):
         raise SourceError(
-            f"{path} does not exist. Give a folder, a zip or tar archive, or a picture."
+            f"{path} does not exist. Give a folder, a zip or tar archive, a picture or a feed."
         )
     ending = ARCHIVE_ENDING.search(path.name)
     if ending:
@@ -34,7 +45,7 @@ def open_source(path: Location | str, allowed: Allowed = anywhere) -> Source:
         return kind(Path(os.path.realpath(path)), allowed)
     if has_media_ending(path.name) or not path.suffix:
         return OneFile(Path(os.path.realpath(path.parent), path.name), allowed)
-    raise SourceError(f"{path} is not a folder, a zip or tar archive, or a picture.")
+    raise SourceError(f"{path} is not a folder, a zip or tar archive, a picture or a feed.")
 
 
 def reopen(location: Location) -> Source:
@@ -42,7 +53,11 @@ def reopen(location: Location) -> Source:
     if isinstance(location, Url):
         return _in_object_storage(location, check=False)
     # An archive that was given by a link may have no ending of its own.
-    if location.is_file() and not ARCHIVE_ENDING.search(location.name):
+    if (
+        isinstance(location, Path)
+        and location.is_file()
+        and not ARCHIVE_ENDING.search(location.name)
+    ):
         return Tar(location) if tarfile.is_tarfile(location) else Zip(location)
     return open_source(location)
 
@@ -63,10 +78,12 @@ class LastSource:
 
 
 def natural_name(path: Location | str) -> str:
-    """A source is named after its folder, or its archive without the ending."""
+    """A source is named after its folder, or its archive or feed without the ending."""
     path = absolute(locate(path))
-    if path.is_dir():
+    if path.is_dir() or isinstance(path, Web):
         name = path.name
+    elif is_feed(path):
+        name = FEED_ENDING.sub("", path.name)
     else:
         stem, found = ARCHIVE_ENDING.subn("", path.name)
         name = stem if found else path.parent.name

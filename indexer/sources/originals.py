@@ -18,7 +18,7 @@ from indexer.records import Ids, Image
 from indexer.sources.archives import Archive
 from indexer.sources.base import BLOCK_BYTES, BY_PATH_BYTES, FileData, Source, Unreachable, failing
 from indexer.sources.folders import Folder
-from indexer.sources.locations import Location, Url, locate
+from indexer.sources.locations import Location, is_feed, locate
 from indexer.sources.open_archives import OpenArchives
 from indexer.sources.opening import reopen
 from indexer.sources.rereading import (
@@ -123,7 +123,7 @@ class Originals:
 
         Raises `SourceError` or `OSError` if the source is out of reach.
         """
-        source = _reachable(self.location(source_id))
+        source = self._reachable(source_id)
         return str(source.version()) if isinstance(source, Archive) else None
 
     def forget_outage(self, source_id: int) -> None:
@@ -185,12 +185,13 @@ class Originals:
         try:
             location = self.location(image.origin.source_id)
             with self._noting_outage(location):
-                source = reopen(location)
+                source = self._reopen(image.origin.source_id)
                 if isinstance(source, Archive):
                     with self._archives.reading(source) as archive:
                         yield archive
                 else:
-                    yield source
+                    with source:
+                        yield source
         except (SourceError, OSError) as error:
             raise out_of_reach(image, _advice(location, error)) from error
 
@@ -200,7 +201,7 @@ class Originals:
         left = set(ids.tolist())
         try:
             location = self.location(source_id)
-            with self._noting_outage(location), _reachable(location) as source:
+            with self._noting_outage(location), self._reachable(source_id) as source:
                 for original in reread(source, self.images(source_id, ids)):
                     left.discard(original.image.id)
                     yield original
@@ -221,12 +222,19 @@ class Originals:
             self._outages[location] = _Outage(time.monotonic() + OUTAGE_SECONDS, str(error))
             raise
 
+    def _reopen(self, source_id: int) -> Source:
+        feed = self._store.feeds.find(source_id)
+        if feed is None:
+            return reopen(self.location(source_id))
+        from indexer.sources.feeds import Feed  # httpx is slow to import
 
-def _reachable(location: Location) -> Source:
-    source = reopen(location)
-    if isinstance(source, Folder) and not any(source.path.iterdir()):
-        raise SourceError(f"{location} is empty, so it looks unmounted.")
-    return source
+        return Feed(self._store, feed)
+
+    def _reachable(self, source_id: int) -> Source:
+        source = self._reopen(source_id)
+        if isinstance(source, Folder) and not any(source.path.iterdir()):
+            raise SourceError(f"{source.path} is empty, so it looks unmounted.")
+        return source
 
 
 def _source_id(image: Image) -> int | None:
@@ -234,7 +242,7 @@ def _source_id(image: Image) -> int | None:
 
 
 def _advice(location: Location | None, error: Exception) -> str:
-    return str(error) if location is None or isinstance(location, Url) else _MOUNT_IT
+    return _MOUNT_IT if isinstance(location, Path) and not is_feed(location) else str(error)
 
 
 def _temporary_copy(blocks: Iterable[bytes], closing: ExitStack) -> BinaryIO:

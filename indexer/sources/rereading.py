@@ -129,7 +129,7 @@ def size_of(original: Original) -> int:
 
 
 def find_file(source: Source, image: Image) -> Entry:
-    entry = source.find(_path(image), image.size)
+    entry = source.entry_of(image)
     if entry.size != image.size:
         raise changed(image)
     return entry

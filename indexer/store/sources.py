@@ -1,7 +1,10 @@
-"""The folders and archives that images came from."""
+"""The folders, archives and feeds that images came from."""
+
+import shutil
 
 from indexer.records import SourceRecord
 from indexer.store.backend import Backend
+from indexer.store.feeds import cache_folder
 from ticnn.types.metadata import free_name
 
 
@@ -48,3 +51,4 @@ class Sources:
         """It must have no images left."""
         with self._database.write() as db:
             db.execute("DELETE FROM sources WHERE id = ?", [source_id])
+        shutil.rmtree(cache_folder(self._database, source_id), ignore_errors=True)

@@ -10,6 +10,7 @@ from indexer.store.backend import Backend
 from indexer.store.descriptors import DescriptorTable
 from indexer.store.duplicates import DuplicateTables
 from indexer.store.edits import Edits
+from indexer.store.feeds import Feeds
 from indexer.store.format import FORMAT
 from indexer.store.images import Images, ids_where
 from indexer.store.item_edits import ItemEdits
@@ -44,6 +45,7 @@ class Store:
         self.preferences = Preferences(database)
         self.models = Models(database)
         self.sources = Sources(database)
+        self.feeds = Feeds(database)
         self.tasks = TaskTable(database)
         self.keypoints = Keypoints(database)
         self.duplicates = DuplicateTables(database)

@@ -61,8 +61,8 @@ class JobSources(BaseModel):
 
     path: ClientPath | None = Field(
         None,
-        description="A folder or archive under a root. Without it or `paths`, the job rescans "
-        "every source that lies under a root",
+        description="A folder, archive or feed under a root, or a feed's URL. Without it or "
+        "`paths`, the job rescans the feeds and every source that lies under a root",
         examples=["/photos/2024"],
     )
     paths: list[ClientPath] | None = Field(None, max_length=1000, description="Several of them")
@@ -99,7 +99,7 @@ class EvaluationRequest(BaseModel):
 
 @jobs.post("", status_code=202)
 def start_job(host: Hosting, response: Response, request: JobRequest) -> JobState:
-    """Index folders or archives in the background."""
+    """Index folders, archives or feeds in the background."""
     options: dict[str, Any] = dict(request)
     path = options.pop("path")
     paths = options.pop("paths")

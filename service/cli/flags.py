@@ -17,6 +17,8 @@ METAVARS = {
     "ray": "HOST:PORT|local",
     "image_columns": "COLUMN",
     "key_column": "COLUMN",
+    "shop_url": "URL",
+    "currency": "CODE",
 }
 
 

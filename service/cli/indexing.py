@@ -1,4 +1,4 @@
-"""`ticnn index`, `embed` and `fetch`."""
+"""`ticnn index`, `feeds`, `embed` and `fetch`."""
 
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -13,19 +13,24 @@ from service.cli.output import print_json, progress
 from service.logs import plain
 from ticnn.types.errors import InvalidInput, NotFound
 from ticnn.types.job_parameters import JOB_PARAMETERS
+from ticnn.types.names import DEFAULT_NAME
 
 if TYPE_CHECKING:
     from ticnn import Collection
+    from ticnn.types.feeds import FeedInfo
     from ticnn.types.job_result import JobResult
 
 SOURCES_HELP = "Folders, zip or tar archives, or single pictures; here or at s3://BUCKET/KEY."
+FEEDS_HELP = "Or feeds of products, by path or URL."
 
 
 @with_flags(JOB_PARAMETERS)
 def index(
     sources: Annotated[
         list[str] | None,
-        Argument(metavar="SOURCE", help=f"{SOURCES_HELP} Default: every known source."),
+        Argument(
+            metavar="SOURCE", help=f"{SOURCES_HELP} {FEEDS_HELP} Default: every known source."
+        ),
     ] = None,
     model: options.Model = None,
     runtime: options.Runtime = None,
@@ -76,6 +81,11 @@ def _print_result(result: "JobResult", *, with_metadata: bool) -> None:
         f"{result.added:,} added, {result.updated:,} updated, {result.unchanged:,} unchanged, "
         f"{result.removed:,} removed, {len(result.failed):,} failed, in {result.seconds:.1f} s"
     )
+    if result.items_added or result.items_updated or result.items_removed:
+        print(
+            f"Items: {result.items_added:,} added, {result.items_updated:,} updated, "
+            f"{result.items_removed:,} removed"
+        )
     if result.parts:
         print(f"{result.parts:,} later pages and frames embedded")
     if result.skipped:
@@ -117,7 +127,8 @@ def embed(
     from ticnn import standalone
 
     settings = options.settings(collection=collection, model=model, runtime=runtime, device=device)
-    uses_its_model = collection and not model and standalone.holds_collection(settings.collection)
+    is_named = collection or settings.collection_name != DEFAULT_NAME
+    uses_its_model = is_named and not model and standalone.holds_collection(settings.collection)
     chosen = settings.open_collection() if uses_its_model else nullcontext(settings.model)
     with chosen as model_or_collection, progress() as report:
         result = standalone.embed(
@@ -159,4 +170,43 @@ def fetch(
         print(*files, sep="\n")
 
 
-COMMANDS: Commands = {"index": index, "embed": embed, "fetch": fetch}
+def feeds(
+    action: Annotated[
+        str | None, Argument(metavar="[sync]", help="Read the feed NAME again now.")
+    ] = None,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="A feed's name.")] = None,
+    force: Annotated[
+        bool, Option("--force", help="Take a feed that has lost most of its products.")
+    ] = False,
+    collection: options.CollectionDir = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the feeds with their last sync and its problems, or sync one."""
+    if action is None:
+        with options.to_read(options.settings(collection=collection)) as opened:
+            found = opened.feeds()
+        return print_json({"feeds": found}) if as_json else _print_feeds(found)
+    if action != "sync" or name is None:
+        raise InvalidInput("Write `ticnn feeds` or `ticnn feeds sync NAME`.")
+    with options.to_change(collection=collection) as opened, progress() as report:
+        result = opened.sync_feed(name, force=force, progress=report)
+    return print_json(result) if as_json else _print_result(result, with_metadata=False)
+
+
+def _print_feeds(found: "list[FeedInfo]") -> None:
+    for feed in found:
+        synced = f"synced {feed.synced_at.astimezone():%Y-%m-%d %H:%M}" if feed.synced_at else None
+        counts = f"{feed.format}, {feed.products:,} products, {feed.pictures:,} pictures, {synced}"
+        print(plain(f"{feed.name}: {counts if synced else 'its first sync has not finished'}"))
+        print(plain(f"  {feed.location}"))
+        if feed.error:
+            print(plain(f"  The latest attempt changed nothing. {feed.error}"))
+        for problem in feed.problems:
+            print(plain(f"  {problem.name}: {problem.reason}"))
+        if feed.problem_count > len(feed.problems):
+            print(f"  {feed.problem_count - len(feed.problems):,} more problems")
+    if not found:
+        print("No feeds. Add one with `ticnn index FEED`.")
+
+
+COMMANDS: Commands = {"index": index, "feeds": feeds, "embed": embed, "fetch": fetch}

@@ -32,7 +32,7 @@ class Tasks(Base):
     def index(
         self, sources: Sources | None = None, *, progress: Reporter | None = None, **options: Any
     ) -> JobResult:
-        """Index folders or archives under the server's roots, and wait for the result.
+        """Index what lies under the server's roots, or a feed's URL, and wait for the result.
 
         Without `sources` the server rescans all that it knows. To send a file from this machine,
         use `add`.

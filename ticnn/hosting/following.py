@@ -1,6 +1,7 @@
 """The server's thread that starts jobs as its sources change, and rescans them now and then."""
 
 import logging
+import math
 import os
 import threading
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from indexer.collection import Collection
 from indexer.records import Task
-from indexer.sources.locations import locate
+from indexer.sources.locations import is_feed, locate
 from indexer.tasks.queue import JOB
 from ticnn.types.errors import NotFound
 from ticnn.types.job_options import JobOptions
@@ -21,6 +22,7 @@ SHORTEST_INTERVAL = 300  # seconds between rescans, unless the settings give a n
 INTERVAL_OVER_SCAN = 200  # so that the rescans of a large source take half a percent of the time
 START_SECONDS = 60  # the longest that a job waits for the watching to begin
 CHANGES = ("added", "updated", "removed", "parts", "facts_updated")
+CHANGES_OF_ITEMS = ("items_added", "items_updated", "items_removed")
 
 Source = Path | str
 Submit = Callable[[Sequence[Source], JobOptions], Task]
@@ -52,6 +54,8 @@ class SourceFollower:
         self._due = dict.fromkeys(sources, self._next_rescan(0))
         self._started: _Started | None = None
         self._options = JobOptions()
+        self._feed_options = JobOptions()
+        self._feeds = {source for source in sources if is_feed(locate(source))}
         self._stopping = threading.Event()
         self._watching = threading.Event()
         self._thread = threading.Thread(target=self._run, name="ticnn-watch")
@@ -59,6 +63,7 @@ class SourceFollower:
     def start(self, options: JobOptions) -> None:
         """Its jobs name a source, and prune, as `options` do."""
         self._options = JobOptions(options.source_name, options.prune, wait_for_copies=True)
+        self._feed_options = replace(options, local_features=None, light=None, routine=True)
         self._thread.start()
 
     def wait_until_watching(self) -> None:
@@ -101,7 +106,8 @@ class SourceFollower:
             return
         source = min(self._due, key=self._due.__getitem__)
         if self._due[source] <= time.monotonic():
-            task = self._submit([source], self._options)
+            options = self._feed_options if source in self._feeds else self._options
+            task = self._submit([source], options)
             self._started = _Started(task.id, {source}, is_rescan=True)
 
     def _has_ended(self, started: _Started) -> bool:
@@ -113,10 +119,12 @@ class SourceFollower:
         if task.finished_at is None:
             return False
         result = task.result or {}
-        has_changed = any(map(result.get, CHANGES))
+        has_changed = any(map(result.get, CHANGES + CHANGES_OF_ITEMS))
         if started.is_rescan:
             idle_seconds = 0 if has_changed else result.get("seconds", 0)
             self._due |= dict.fromkeys(started.sources, self._next_rescan(idle_seconds))
+            if task.status == "done":  # the collection knows a feed now, and has a schedule for it
+                self._due |= dict.fromkeys(started.sources & self._feeds, math.inf)
         elif task.status == "failed":  # a file may have gone before its job began
             self._due |= dict.fromkeys(started.sources, 0.0)
         if result and not has_changed and (started.is_rescan or not result["failed"]):

@@ -12,7 +12,7 @@ from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.truth import FILE_PROTOCOLS, PROTOCOLS
 from indexer.records import Task
 from indexer.sources import printable
-from indexer.sources.locations import absolute, locate
+from indexer.sources.locations import Location, Web, absolute, locate
 from indexer.tasks.queue import EVALUATION, JOB, TaskArguments, TaskFunction
 from model.catalogue import HUB_PREFIX, NAMES
 from ticnn.collection import Collection
@@ -47,9 +47,13 @@ class TaskQueue:
         table = given.get("metadata")
         given["metadata"] = self._roots.find(table) if table else None
         options = replace(job_options(given), allowed=self._roots.allow)
-        sources = None if paths is None else list(map(self._roots.find, paths))
+        sources = None if paths is None else list(map(self._roots.find_source, paths))
         check_job(sources or [], options)
         return job_state(self.submit_job(sources, options))
+
+    def start_sync(self, name: str, *, force: bool) -> JobState:
+        """A known feed is read under the guard that it got when it was added."""
+        return job_state(self.submit_job([], JobOptions(feed=name, force=force)))
 
     def start_model(self, name: str, *, use_thumbnails: bool) -> JobState:
         return job_state(self.submit_model(self._model_source(name), use_thumbnails))
@@ -81,7 +85,11 @@ class TaskQueue:
             "rehash": options.rehash,
             "dry_run": options.dry_run,
         }
-        sources = None if paths is None else [str(absolute(location)) for location in locations]
+        if options.feed:
+            location = self._engine.store.feeds.named(options.feed).source.location
+            request |= {"paths": [printable(location)], "feed": options.feed}
+            request["routine"] = options.routine
+        sources = None if paths is None else list(map(_in_full, locations))
         saved = _saved(options) | {"sources": sources}
         run = partial(self._index, paths, options)
         return self._engine.tasks.submit(JOB, request, run, self._limit, saved)
@@ -102,7 +110,7 @@ class TaskQueue:
         if kind == JOB:
             sources = saved["sources"]
             if confined and sources is not None:
-                sources = list(map(self._roots.find, sources))
+                sources = list(map(self._roots.find_source, sources))
             return partial(self._index, sources, JobOptions(**arguments))
         if arguments["protocol"] not in PROTOCOLS and confined:
             self._roots.find(arguments["protocol"])
@@ -128,11 +136,16 @@ class TaskQueue:
         if paths is None:
             log.info("Rescanning the sources")
         else:
-            log.info("Indexing %s", ", ".join(map(str, paths)) or "the stored images")
+            shown = ", ".join(str(locate(path)) for path in paths)  # without a URL's secrets
+            log.info("Indexing %s", shown or options.feed or "the stored images")
         result = self._collection._run_job(paths, options, report)
         counts = result.added, result.updated, result.unchanged, len(result.failed), result.seconds
         log.info("Indexed: %d added, %d updated, %d unchanged, %d failed, in %.1f s", *counts)
         return result
+
+
+def _in_full(location: Location) -> str:
+    return location.url if isinstance(location, Web) else str(absolute(location))
 
 
 def _saved(options: JobOptions | EvaluationOptions) -> TaskArguments:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from indexer.sources import printable
+from indexer.sources.locations import is_web
 from ticnn.types.errors import Forbidden, InvalidInput
 
 
@@ -21,11 +22,15 @@ class Roots:
     def allow(self, real_path: Path) -> bool:
         return any(real_path.is_relative_to(folder) for folder in self._folders)
 
+    def find_source(self, text: str) -> Path | str:
+        """The same as `find`, but a feed's URL passes. Its job guards what it connects to."""
+        return text if is_web(text) else self.find(text)
+
     def find(self, text: str) -> Path:
         """A client's path, absolute or relative to a root. Links are resolved before the check."""
         if "://" in text:
             raise InvalidInput(
-                "The server does not fetch URLs. Give a path under one of its roots."
+                "The server fetches no URL but a feed's. Give a path under one of its roots."
             )
         try:
             candidates = [Path(os.path.realpath(folder / text)) for folder in self._folders]

@@ -45,6 +45,9 @@ class JobResult(Keyed):
     facts_updated: int = 0  # images whose `file` came from a sidecar, or was read in an upgrade
     matched_rows: int = 0  # of the metadata file
     missing: int = 0  # images that are now hidden from searches, since their files are gone
+    items_added: int = 0
+    items_updated: int = 0
+    items_removed: int = 0
 
     def attached_to(self, report: Reporter) -> Reporter:
         """A reporter that adds this result, as it then stands, to each report."""
@@ -81,6 +84,11 @@ class JobResult(Keyed):
         if len(self.removed_names) < LISTED:
             self.removed_names.append(name)
 
+    def count_items(self, added: int, updated: int, removed: int) -> None:
+        self.items_added += added
+        self.items_updated += updated
+        self.items_removed += removed
+
     def include(self, earlier: "JobResult") -> None:
         """Count in the commits of an interrupted attempt, whose files this one found unchanged."""
         self.unchanged = max(0, self.unchanged - earlier.added - earlier.updated)
@@ -90,6 +98,7 @@ class JobResult(Keyed):
         self.missing += earlier.missing
         self.moved += earlier.moved
         self.restored += earlier.restored
+        self.count_items(earlier.items_added, earlier.items_updated, earlier.items_removed)
         self.moves = (earlier.moves + self.moves)[:LISTED]
         self.removed_names = (earlier.removed_names + self.removed_names)[:LISTED]
         self.warnings = list(dict.fromkeys(earlier.warnings + self.warnings))

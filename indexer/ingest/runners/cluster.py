@@ -29,14 +29,15 @@ Unit = tuple[Location, list[Image]]
 
 @dataclass
 class ClusterRunner(LocalRunner):
-    """Uploads stay in this process, and so do the files that the workers could not read."""
+    """Uploads, feeds and the files that the workers could not read stay in this process."""
 
     address: str
     compute: Compute
 
     def _outcomes(self, stages: list[Stage[Any]], ids: Ids, *, is_first_round: bool) -> Outcomes:
         groups = self.originals.by_source(ids).items()
-        by_source = {source: group for source, group in groups if source is not None}
+        feeds = self.store.feeds.all()
+        by_source = {source: group for source, group in groups if source and source not in feeds}
         is_large = sum(map(len, by_source.values())) > min(each.cluster_from for each in stages)
         if is_first_round and is_large:
             factories = list(filter(None, (stage.for_workers(self.store) for stage in stages)))

@@ -53,6 +53,7 @@ class ClusterScan(Scan):
             self._scan(self._unscanned)
             self._unscanned = []
         self._follow_moves()
+        self._ingest_feeds([section for section in sections if section.source.is_feed])
         if not self._needs_cluster(sections):
             self._ingest(sections)
             return
@@ -66,6 +67,16 @@ class ClusterScan(Scan):
         self._fail_untaken(sections)
         for section in self._unscanned:
             self._finish_listing(section)
+
+    def _ingest_feeds(self, feeds: list[Section]) -> None:
+        """One process keeps to a host's limit, and has the pictures that it has downloaded."""
+        for feed in feeds:
+            self.result.warn(
+                feed.record.name, "A feed is indexed on this machine, not through Ray."
+            )
+        if feeds:
+            self._ingest(feeds)
+            self._total = self._survey.count_todo()
 
     def _new_tars(self, sections: list[Section]) -> list[Section]:
         return [

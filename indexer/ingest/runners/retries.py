@@ -4,12 +4,12 @@ import time
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
 
 from indexer.ingest.runners.worker import Outcome
 from indexer.records import Ids
-from indexer.sources.locations import Url
 from indexer.sources.originals import Originals
 from indexer.sources.rereading import SourceLost
 from indexer.store.store import Store
@@ -31,7 +31,7 @@ class Failures:
 class Retries:
     """For one stage. A failure is warned of once, and retried in every job where that is cheap.
 
-    In an archive it waits a day, or until the archive has changed. In object storage it waits a
+    In an archive it waits a day, or until the archive has changed. On a server it waits a
     day, or until a job scans that source. `scanned` holds the ids of the sources of this job.
     """
 
@@ -88,7 +88,7 @@ class Retries:
         try:
             if is_scanned:
                 self._originals.forget_outage(source_id)
-            elif isinstance(self._originals.location(source_id), Url):
+            elif not isinstance(self._originals.location(source_id), Path):
                 return True
             version = self._originals.version(source_id)
         except (SourceError, OSError):

@@ -50,6 +50,7 @@ class Saver:
                 if (
                     reading.error == NOT_A_PICTURE
                     and section.source.complete
+                    and not section.source.is_feed
                     and ending_of(name) in AMBIGUOUS_ENDINGS
                 ):
                     result.skip(ending_of(name))

@@ -45,6 +45,17 @@ def prune(
     _warn_of_doubts(writes, doubts)
 
 
+def prune_departed(writes: Writes) -> None:
+    """A feed that was read whole leaves no doubt about the pictures that it no longer names."""
+    departed = (item for item in writes.survey.gone() if item.section.source.is_feed)
+    for items in chunks(departed, COMMIT_IMAGES):
+        with writes.transaction():
+            for item in items:
+                image = writes.holder(item.image.name)
+                if image and item.is_still(image):
+                    writes.prune(image)
+
+
 def hide_missing(writes: Writes) -> None:
     """Mark them as missing, unless their whole source looks unmounted or is damaged."""
     survey = writes.survey

@@ -11,12 +11,14 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from indexer.execution.threads import chunks, timed_chunks
+from indexer.ingest.feeds.records import feed_at
 from indexer.ingest.reader import Reader, Reading
 from indexer.ingest.scan.forecast import Forecast
 from indexer.ingest.scan.identities import Saver
-from indexer.ingest.scan.lost_files import folders_of, hide_missing, is_bare, prune
+from indexer.ingest.scan.lost_files import folders_of, hide_missing, is_bare, prune, prune_departed
 from indexer.ingest.scan.moves import VANISHED, follow_moves
 from indexer.ingest.scan.other_files import OtherFile, OtherFiles
 from indexer.ingest.scan.sections import Placement, Request, Section
@@ -34,14 +36,18 @@ from indexer.sources import (
 )
 from indexer.sources.base import ignore_others
 from indexer.sources.copying import is_being_written
-from indexer.sources.locations import Location, Url, absolute, locate
+from indexer.sources.locations import Location, Web, absolute, is_feed, locate
+from indexer.store.feeds import FeedRecord
 from indexer.store.images import Pending
 from indexer.store.preferences import WITHOUT_ENDING
 from indexer.store.store import Store
-from ticnn.types.errors import Forbidden, SourceError
+from ticnn.types.errors import Conflict, Forbidden, SourceError
 from ticnn.types.job_options import JobOptions, anywhere
 from ticnn.types.job_result import JobResult
 from ticnn.types.progress import Progress, Reporter
+
+if TYPE_CHECKING:
+    from indexer.ingest.feeds.sync import FeedSync
 
 COMMIT_FILES = 512
 COMMIT_SECONDS = 0.5
@@ -79,22 +85,49 @@ class Scan:
 
     def run(self, paths: Sequence[Path | str]) -> JobResult:
         # Every path is checked before any work starts.
-        return self._run([self._request(path, self._options.source_name) for path in paths])
+        requests = []
+        feeds = [self._store.feeds.named(self._options.feed)] if self._options.feed else []
+        for location in dict.fromkeys(map(locate, paths)):
+            if isinstance(location, Path | Web) and is_feed(location):
+                feeds.append(feed_at(self._store, location, self._options, feeds))
+            else:
+                requests.append(self._request(location, self._options.source_name))
+        return self._run(
+            requests, self._read_feeds(feeds, is_alone=len(requests) + len(feeds) == 1)
+        )
 
     def run_all(self) -> JobResult:
         """Rescan every source. One that cannot be opened is listed as failed, and left as it is."""
         requests: list[Request] = []
+        feeds = self._store.feeds.all()
         for record in self._store.sources.all().values():
             try:
-                requests += self._requests_for(record)
+                requests += [] if record.id in feeds else self._requests_for(record)
             except Forbidden as error:
                 self.result.warn(record.name, str(error))
             except SourceError as error:
                 remedy = "Mount it, index it at its new place with --source-name, or remove it."
                 self.result.fail(record.name, f"{error} {remedy}")
-        return self._run(requests, skip_damaged=True)
+        syncs = self._read_feeds([*feeds.values()], is_alone=False)
+        return self._run(requests, syncs, skip_damaged=True)
 
-    def _request(self, path: Path | str, name: str | None) -> Request:
+    def _read_feeds(self, feeds: list[FeedRecord], *, is_alone: bool) -> "list[FeedSync]":
+        """A feed that cannot be used fails the job only if that has nothing else to do."""
+        syncs = []
+        for feed in feeds:
+            from indexer.ingest.feeds.sync import FeedSync  # its libraries are slow to import
+
+            try:
+                syncs.append(FeedSync(self._store, feed, self._options, self.result, self._report))
+            except SourceError as error:
+                if is_alone:
+                    raise
+                self.result.fail(feed.source.name, str(error))
+        return syncs
+
+    def _request(self, path: Location | str, name: str | None) -> Request:
+        if name and any(feed.source.name == name for feed in self._store.feeds.all().values()):
+            raise Conflict(f"The source {name} is a feed. Choose another --source-name.")
         location = locate(path)
         source = open_source(location, self._options.allowed)
         return Request(source, absolute(location), natural_name(location), name)
@@ -102,7 +135,7 @@ class Scan:
     def _requests_for(self, record: SourceRecord) -> Iterator[Request]:
         location = locate(os.fsdecode(record.location))
         allowed = self._options.allowed
-        if not (allowed is anywhere if isinstance(location, Url) else allowed(location)):
+        if not (allowed(location) if isinstance(location, Path) else allowed is anywhere):
             raise Forbidden("It is outside the configured roots, and was not scanned.")
         if isinstance(location, Path) and not os.path.exists(location):
             raise SourceError(f"{location} does not exist.")
@@ -125,7 +158,9 @@ class Scan:
             if not self._options.dry_run:
                 self._store.edits.set_missing(image.id, True)
 
-    def _run(self, requests: list[Request], *, skip_damaged: bool = False) -> JobResult:
+    def _run(
+        self, requests: list[Request], feeds: "list[FeedSync]", *, skip_damaged: bool = False
+    ) -> JobResult:
         with ExitStack() as stack:
             versions: dict[Source, object] = {}
             opened = []
@@ -141,6 +176,9 @@ class Scan:
                     if not skip_damaged:
                         raise
                     self.result.fail(request.natural_name, str(error))
+            for feed in feeds:
+                source = stack.enter_context(feed.pictures())
+                opened.append(Request(source, source.path, feed.name, feed.name))
             sections = Placement(self._store, self.result).sections(opened)
             self._survey = stack.enter_context(closing(Survey(sections)))
             self._writes = Writes(
@@ -151,6 +189,7 @@ class Scan:
             )
             self._index(sections)
             self._others.finish([*self._folder_names, *self.single_names], self._survey.lists)
+            prune_departed(self._writes)
             if self._options.prune:
                 prune(self._writes, versions, self._report, force=self._options.force)
             hide_missing(self._writes)
@@ -167,7 +206,7 @@ class Scan:
             self._list(section)
         must_look = self._options.prune or self._has_new_files()
         for section in sections:
-            if must_look or self._has_lost_files(section):
+            if must_look or section.source.is_feed or self._has_lost_files(section):
                 self._note_missing(section)
 
     def _has_lost_files(self, section: Section) -> bool:

@@ -8,8 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 from indexer.records import Image, Origin, RemovedImage, SourceRecord
-from indexer.sources import ARCHIVE_ENDING, Archive, Entry, Folder, OnError, Source, printable
-from indexer.sources.locations import Location, locate
+from indexer.sources import ARCHIVE_ENDING, Entry, Folder, OnError, Source, printable
+from indexer.sources.locations import Location, is_feed, locate
 from indexer.store.store import Store
 from model.files import is_litter
 from ticnn.types.job_result import JobResult
@@ -106,7 +106,7 @@ class Placement:
         for request in _outermost(requests):
             with self._store.snapshot() if self._result.dry_run else self._store.transaction():
                 section = self._place(request)
-            if section.source.complete and not isinstance(section.source, Archive):
+            if section.source.complete and not section.source.stands_alone:
                 section = self._merge_inner_sources(section)
             sections[
                 section.record.id, section.prefix, section.source.complete or request.given
@@ -151,7 +151,7 @@ class Placement:
 
     def _outer(self, request: Request, others: list[SourceRecord]) -> Section | None:
         source = request.source
-        if isinstance(source, Archive):  # scans do not open the archives in a folder
+        if source.stands_alone:
             return None
         found = enclosing(os.fsencode(source.path), others)
         if not found and not any(record.location == os.fsencode(source.path) for record in others):
@@ -245,7 +245,7 @@ def _outermost(requests: Sequence[Request]) -> Iterator[Request]:
             above.append(_folder(location))
             if is_litter(request.given.name):
                 above = []
-        if isinstance(request.source, Archive) or folders.isdisjoint(above):
+        if request.source.stands_alone or folders.isdisjoint(above):
             yield request
 
 
@@ -273,4 +273,4 @@ def _is_folder(record: SourceRecord) -> bool:
     if location.is_dir():
         return True
     is_gone = isinstance(location, Path) and not location.exists()
-    return is_gone and not ARCHIVE_ENDING.search(location.name)
+    return is_gone and not (ARCHIVE_ENDING.search(location.name) or is_feed(location))

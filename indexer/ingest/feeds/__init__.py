@@ -1,0 +1,1 @@
+"""Feeds of products: reading their formats, and syncing a source with one."""

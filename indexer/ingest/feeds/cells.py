@@ -1,0 +1,127 @@
+"""What the cells of any feed mean: lists of pictures, prices, yes and no, and spans of time."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from dateutil import parser
+from price_parser import Price
+
+from indexer.ingest.feeds.tables import Row, Table
+from model.imaging import has_media_ending
+
+LONGEST_PRICE = 60
+
+_URL = r"(?:https?:)?//"
+_BEFORE_A_URL = re.compile(rf"\n|(?<!\\)[,;|\s](?={_URL})", re.IGNORECASE)
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_CURRENCY_CODE = re.compile(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
+# Only the signs that belong to one currency.
+_CURRENCY_SIGNS = {
+    "€": "EUR",
+    "£": "GBP",
+    "₹": "INR",
+    "₩": "KRW",
+    "₺": "TRY",
+    "₴": "UAH",
+    "zł": "PLN",
+    "Kč": "CZK",
+    "R$": "BRL",
+    "US$": "USD",
+}
+_YES = ("1", "true", "yes", "y", "ja", "oui", "wahr", "vrai")
+_NO = ("0", "false", "no", "n", "nein", "non", "falsch", "faux")
+_ORDERABLE = ("instock", "available", "limitedavailability", "preorder", "backorder", "onbackorder")
+_NOT_ORDERABLE = ("outofstock", "soldout", "unavailable", "discontinued")
+
+
+def picture_list(cell: str) -> list[str]:
+    """A comma may also stand inside a URL or a file's name. WooCommerce then escapes it."""
+    pictures = []
+    for piece in _BEFORE_A_URL.split(cell):
+        piece = piece.strip().strip(",;| ")
+        separator = r"(?<!\\),\s" if re.match(_URL, piece, re.IGNORECASE) else r"(?<!\\)[,;|]"
+        parts = [part.strip() for part in re.split(separator, piece)]
+        pictures += parts if all(map(has_media_ending, parts)) else [piece]
+    return [picture.replace("\\,", ",") for picture in pictures if picture]
+
+
+def truth(cell: str) -> bool | None:
+    return True if cell.casefold() in _YES else False if cell.casefold() in _NO else None
+
+
+def count(cell: str) -> float | None:
+    """A spreadsheet or an export may have put an apostrophe before a minus sign."""
+    found = re.fullmatch(r"'?([+-]?\d[\d.,]{0,20})", cell, re.ASCII)
+    return float(re.sub("[.,]", "", found[1])) if found else None
+
+
+def availability(cell: str) -> bool | None:
+    """Whether it can be ordered, from a word, a yes or no, or a number in stock."""
+    word = re.sub(r"[\s_-]", "", cell.rpartition("/")[2].casefold())  # schema.org's are URLs
+    if word in _ORDERABLE + _NOT_ORDERABLE:
+        return word in _ORDERABLE
+    number = count(cell)
+    return truth(cell) if number is None else number > 0
+
+
+def is_now_between(start: str, end: str) -> bool:
+    """Either may be empty. A time without a zone is UTC, and a day counts whole."""
+    now = datetime.now(UTC)
+    try:
+        first = parser.parse(start, default=datetime(2000, 1, 1, tzinfo=UTC)) if start else now
+        last = parser.parse(end, default=datetime(2000, 1, 1, 23, 59, 59, 0, UTC)) if end else now
+        return first <= now <= last
+    except (ValueError, OverflowError):
+        return False
+
+
+def currency_in(cell: str) -> str | None:
+    cell = cell[:LONGEST_PRICE]
+    code = _CURRENCY_CODE.search(cell)
+    return code[0] if code else _CURRENCY_SIGNS.get(Price.fromstring(cell).currency or "")
+
+
+class Prices:
+    """1,299 and 1.299 are read with the decimal mark of the feed's other prices.
+
+    If those do not tell, it is `mark`, the one that the format prescribes. "" stands for a
+    format that never groups digits.
+    """
+
+    def __init__(self, table: Table, keys: Iterable[str], mark: str | None) -> None:
+        self._table = table
+        cells = {row.get(key) for key in keys for row in table.rows}
+        marks = {_decimal_mark(_digits(cell)) for cell in cells} - {None}
+        self._mark = marks.pop() if len(marks) == 1 else mark
+
+    def of(self, row: Row, *keys: str) -> float | None:
+        cell = row.get(*keys)
+        digits = _digits(cell)
+        mark = _decimal_mark(digits)
+        if _AMBIGUOUS.fullmatch(digits):
+            mark = digits[-4] if self._mark == "" else self._mark
+            if mark is None:
+                plain = digits[:-4] + digits[-3:]
+                self._table.note(row, f"The price {cell!r} has two readings. Write {plain}.00.")
+                return None
+        amount = Price.fromstring(digits, decimal_separator=mark).amount_float
+        if cell and (amount is None or re.match(r"'?-\s?\d", cell)):
+            self._table.note(row, f"{cell[:LONGEST_PRICE]!r} is no price.")
+            return None
+        return amount
+
+
+def _digits(cell: str) -> str:
+    text = Price.fromstring(cell[:LONGEST_PRICE].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    return re.sub(r"[\s']", "", text.amount_text or "")
+
+
+def _decimal_mark(digits: str) -> str | None:
+    """Of a number that can be read in only one way. 1,234,567 shows that the mark is a point."""
+    marks: list[str] = re.findall("[.,]", digits)
+    if not marks or _AMBIGUOUS.fullmatch(digits):
+        return None
+    if len(marks) > 1 and len(set(marks)) == 1:
+        return "," if marks[0] == "." else "."
+    return marks[-1]

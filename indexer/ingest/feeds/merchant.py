@@ -1,0 +1,68 @@
+"""Google Merchant feeds. Each row is a variant, and `item_group_id` names its product."""
+
+from collections.abc import Collection, Iterator
+
+from indexer.ingest.feeds.cells import (
+    Prices,
+    availability,
+    currency_in,
+    is_now_between,
+    picture_list,
+)
+from indexer.ingest.feeds.products import fields_of, grouped, shared_and_differing, variant
+from indexer.ingest.feeds.tables import Row, Table
+from indexer.records import ItemDraft
+from indexer.store.feeds import FeedOptions
+from ticnn.types.metadata import Metadata
+
+NAME = "Google Merchant"
+
+PICTURES = "image link", "additional image link"
+PRICES = "price", "sale price"
+_USED = frozenset(["id", "item group id", "title", "link", *PICTURES, *PRICES])
+
+
+def recognises(keys: Collection[str]) -> bool:
+    return "id" in keys and "image link" in keys
+
+
+def products(table: Table, options: FeedOptions) -> Iterator[ItemDraft]:
+    prices = Prices(table, PRICES, ".")
+    keys = [key for key in table.columns if key not in _USED]
+    groups = grouped(table, lambda row: row.get("item group id", "id"), "id")
+    for product_id, all_rows in groups.items():
+        offered = list(filter(_is_offered, all_rows))
+        rows = offered or all_rows
+        first = rows[0]
+        shared, differing = shared_and_differing(rows, keys)
+        further = [each for row in rows for each in picture_list(row.get("additional image link"))]
+        yield ItemDraft(
+            id=product_id,
+            title=first.get("item group title", "title"),
+            url=first.get("link") or None,
+            currency=currency_in(first.get("price")) or options.currency,
+            published=bool(offered),
+            fields=fields_of(table, first, shared),
+            variants=[_variant(fields_of(table, row, differing), prices, row) for row in rows],
+            pictures=[*(row.get("image link") for row in rows), *further],
+        )
+
+
+def _is_offered(row: Row) -> bool:
+    return row.get("pause").casefold() != "all" and is_now_between("", row.get("expiration date"))
+
+
+def _variant(fields: Metadata, prices: Prices, row: Row) -> Metadata:
+    regular = prices.of(row, "price")
+    start, _, end = row.get("sale price effective date").partition("/")
+    sale = prices.of(row, "sale price") if is_now_between(start.strip(), end.strip()) else None
+    return variant(
+        fields,
+        id=row.get("id"),
+        title=row.get("title"),
+        url=row.get("link"),
+        price=sale or regular,  # some programs write 0.00 for no sale
+        regular_price=regular if sale else None,
+        in_stock=availability(row.get("availability")),
+        picture=row.get("image link"),
+    )

@@ -1,0 +1,1 @@
+"""Fetching over HTTP what someone else's text names."""
