@@ -172,11 +172,11 @@ def test_a_cut_off_tar_gives_what_it_has_and_is_not_pruned(collection, tmp_path,
 
 
 def test_wrong_sources_are_named(collection, tmp_path):
-    write(tmp_path, {"broken.zip": b"x", "notes.txt": b"x"})
+    write(tmp_path, {"broken.zip": b"x", "notes.doc": b"x"})
     for name, cause in (
         ("nothing", "does not exist"),
         ("broken.zip", "whole archive"),
-        ("notes.txt", "not a folder"),
+        ("notes.doc", "not a folder"),
     ):
         with pytest.raises(SourceError, match=cause):
             collection.index([tmp_path / name])
