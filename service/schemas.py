@@ -21,12 +21,14 @@ class Answer(Keyed):
     took_ms: float
     warning: str | None = field(default=None, metadata=IF_GIVEN)
     """Such as a cut-off file, an unknown parameter, or a field that no image has."""
+    search_id: str | None = field(default=None, metadata=IF_GIVEN)
+    """What feedback refers to. It is given if the search was logged."""
 
     @classmethod
     def timed(cls, search: Callable[[], Results]) -> Self:
         started = time.perf_counter()
         results = search()
-        return cls(results, _milliseconds_since(started), results.warning)
+        return cls(results, _milliseconds_since(started), results.warning, results.search_id)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ import numpy as np
 from indexer.backends.index import Index
 from indexer.evaluation import metrics
 from indexer.evaluation.cases import UNREADABLE, Case, QuerySet, QuerySets, identical_to
+from indexer.evaluation.confirmed import DEPTH, ConfirmedRun
 from indexer.evaluation.edits import STORED_SCENE
 from indexer.evaluation.graded import GradedRun
 from indexer.evaluation.graded_truth import is_graded
@@ -19,7 +20,7 @@ from indexer.evaluation.near_copies import NearCopies
 from indexer.evaluation.query_pictures import QueryPictures
 from indexer.evaluation.result import LISTED, ranked, scores
 from indexer.evaluation.stored_scenes import OpenScratch, StoredScenes
-from indexer.evaluation.thresholds import Answers, threshold_table
+from indexer.evaluation.thresholds import Answers, threshold_fields
 from indexer.execution.threads import chunks, in_parallel
 from indexer.search.searcher import Searcher
 from indexer.search.types import Hit
@@ -37,7 +38,7 @@ MOST_SCENES = 1000  # each takes about 450 kB of the temporary folder
 
 @dataclass(frozen=True)
 class EvaluationOptions:
-    protocol: str = "ukbench"  # or holidays, folders, transforms, or a .csv or .pkl file
+    protocol: str = "ukbench"  # or holidays, folders, transforms, searches, or a .csv or .pkl file
     rerank: bool | None = None  # None is as `reranks` says
     exact: bool = False
     queries: Path | None = None  # a folder of photos that are not in the collection
@@ -48,9 +49,9 @@ class EvaluationOptions:
     def __post_init__(self) -> None:
         if self.sample < 1:
             raise InvalidInput(f"The sample must be at least 1, not {self.sample}.")
-        if self.queries and self.protocol == "transforms":
+        if self.queries and self.protocol in ("transforms", "searches"):
             raise InvalidInput(
-                "The transforms protocol makes its own queries. Leave --queries out."
+                f"The {self.protocol} protocol makes its own queries. Leave --queries out."
             )
 
     @property
@@ -87,6 +88,8 @@ class Evaluator:
     def run(self, options: EvaluationOptions, report: Reporter) -> Evaluation:
         if is_graded(options.protocol):
             return self._run_graded(options, report)
+        if options.protocol == "searches":
+            return self._run_confirmed(options, report)
         started = time.monotonic()
         store = self._store
         tally = _Tally(store, options, NearCopies(store, self._index))
@@ -104,10 +107,7 @@ class Evaluator:
             **scores(tally.results, with_ns=queries.stored),
             distractors=search.distractors,
             unmatched_rows=queries.truth.unmatched_rows,
-            absent_queries=sum(answers.absent for answers in tally.answers),
-            thresholds=threshold_table(tally.answers, rerank=options.reranks)
-            if options.queries
-            else [],
+            **threshold_fields(tally.answers, rerank=options.reranks),
             warnings=queries.truth.warnings,
         )
         return tally.pictures.put_into(evaluation)
@@ -116,7 +116,7 @@ class Evaluator:
         started = time.monotonic()
         folder = Folder(options.queries, options.allowed) if options.queries else None
         run = GradedRun(self._store, self._index.table, self._sets, options.protocol, folder)
-        search = SearchOptions(metrics.MAP_DEPTH, rerank=options.reranks, exact=options.exact)
+        search = replace(_search_options(options), k=metrics.MAP_DEPTH)
         setups = run.run(self._searcher, search, report)
         truth = run.truth
         _require_results(run.results, run.skipped + truth.unmatched)
@@ -134,6 +134,19 @@ class Evaluator:
             warnings=truth.warnings,
         )
         return run.pictures.put_into(evaluation)
+
+    def _run_confirmed(self, options: EvaluationOptions, report: Reporter) -> Evaluation:
+        started = time.monotonic()
+        run = ConfirmedRun(self._store, self._searcher, self._sets.builder)
+        run.run(SearchOptions(DEPTH, rerank=options.reranks, exact=options.exact), report)
+        _require_results(run.results, run.skipped)
+        return Evaluation(
+            **self._facts(options, started, run.skipped),
+            **scores(run.results, with_ns=False),
+            **threshold_fields(run.answers, rerank=options.reranks),
+            distractors=0,
+            warnings=run.warnings(),
+        )
 
     def _facts(
         self, options: EvaluationOptions, started: float, set_aside: list[Problem]
@@ -193,8 +206,12 @@ def _require_results(results: list[QueryResult], skipped: list[Problem]) -> None
 
 
 def _search_options(options: EvaluationOptions) -> SearchOptions:
-    """One more result than the metrics need, since a stored query finds itself."""
-    return SearchOptions(metrics.MAP_DEPTH + 1, rerank=options.reranks, exact=options.exact)
+    """One more result than the metrics need, since a stored query finds itself.
+
+    The metrics count pictures, so those of one item are not merged.
+    """
+    depth = metrics.MAP_DEPTH + 1
+    return SearchOptions(depth, rerank=options.reranks, exact=options.exact, by_item=False)
 
 
 class _Search:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,30 @@ class Answers:
         """Whether the first result that reaches the threshold is right. None if none does."""
         pairs = zip(self.values, self.correct, strict=True)
         return next((correct for value, correct in pairs if value >= threshold), None)
+
+
+def threshold_fields(queries: Sequence[Answers], *, rerank: bool) -> dict[str, Any]:
+    """The fields of `Evaluation` that follow from the answers to photos from outside."""
+    table = threshold_table(queries, rerank=rerank) if queries else []
+    return {
+        "absent_queries": sum(query.absent for query in queries),
+        "thresholds": table,
+        "suggested_threshold": suggested_threshold(queries, [row.value for row in table]),
+    }
+
+
+def suggested_threshold(queries: Sequence[Answers], values: Sequence[float]) -> float | None:
+    """The one with the fewest mistakes: wrong first results that pass, and right ones that do not.
+
+    Among equals it is the nearest to a half, which is where a confidence has even odds.
+    """
+    firsts = [(query.values[0], query.correct[0]) for query in queries if query.values]
+
+    def cost(threshold: float) -> tuple[int, float]:
+        mistakes = sum((value >= threshold) != correct for value, correct in firsts)
+        return mistakes, abs(threshold - 0.5)
+
+    return min(values, key=cost, default=None)
 
 
 def threshold_table(queries: Sequence[Answers], *, rerank: bool) -> list[Threshold]:

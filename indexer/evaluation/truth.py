@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 Names = Iterable[tuple[int, str]]
 
-PROTOCOLS = ("ukbench", "holidays", "folders", "transforms")
+PROTOCOLS = ("ukbench", "holidays", "folders", "transforms", "searches")
 FILE_PROTOCOLS = ("FILE.csv", "gnd_FILE.pkl")
 EXPECTED = {
     "ukbench": "whole groups of four files named like ukbench00000.jpg",

@@ -1,4 +1,4 @@
-"""The web page and the API reference: static files from the package."""
+"""The web page, the API reference and the camera box: static files from the package."""
 
 from fastapi import FastAPI
 from fastapi.responses import FileResponse
@@ -26,5 +26,10 @@ def install(app: FastAPI) -> None:
     @app.get("/docs", include_in_schema=False)
     async def docs() -> FileResponse:
         return FileResponse(WEB / "docs.html", headers={"Cache-Control": "no-cache"})
+
+    @app.get("/widget.js", include_in_schema=False)
+    async def widget() -> FileResponse:
+        headers = {"Cache-Control": "max-age=600", "Cross-Origin-Resource-Policy": "cross-origin"}
+        return FileResponse(WEB / "widget.js", headers=headers, media_type="text/javascript")
 
     app.mount("/static", RevalidatedFiles(directory=WEB))

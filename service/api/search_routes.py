@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, File, Query, Response, UploadFile
+from fastapi import APIRouter, Depends, File, Query, Response, UploadFile
 
+from service.api.audience import Public, Searched, hide_views
+from service.api.caller import NO_PICTURE
 from service.api.context import Context, Opened, RequireClient, Shared
 from service.api.ignored import WarningRoute
 from service.api.search_parameters import Asked, AskedSimilar, AskedText, AskedVector
 from service.schemas import Answer, NamedAnswer
-from ticnn import FieldSummary, Results
+from ticnn import Collection, FieldSummary, Results
 from ticnn.hosting import MOST_VALUES
 from ticnn.hosting.turns import MOST_RESULTS_AT_ONCE
-from ticnn.types.errors import TooLarge
+from ticnn.types.errors import NotFound, TooLarge
 from ticnn.types.search_options import SearchOptions
 
 router = APIRouter(prefix="/v1", tags=["Search"], route_class=WarningRoute)
@@ -36,10 +38,16 @@ class FieldList:
 
 
 @router.post("/query")
-def query(context: Shared, options: Asked, image: Picture, check: RequireClient) -> Answer:
-    """Find the images that show the same object or scene as a picture."""
-    answer = partial(Answer.timed, partial(_search, context, image, options))
-    return context.host.turns.one(answer, check, is_bulk=_is_bulk(context, options))
+def query(
+    context: Shared, searched: Searched, options: Asked, image: Picture, check: RequireClient
+) -> Answer:
+    """Find the images that show the same object or scene as a picture.
+
+    A search key gets only what is public, at most 50 results, and picture URLs that need no key.
+    """
+    answer = partial(Answer.timed, partial(_search, context, searched, image, options))
+    is_bulk = not isinstance(searched, Public) and _is_bulk(context, options)
+    return context.host.turns.one(answer, check, is_bulk=is_bulk)
 
 
 @router.post("/query/batch")
@@ -49,7 +57,10 @@ def query_batch(
     image: Annotated[list[UploadFile], File(description="Repeat the field for each picture")],
     check: RequireClient,
 ) -> BatchAnswer:
-    """Search for several pictures. A bad file fails only its own answer."""
+    """Search for several pictures. A bad file fails only its own answer.
+
+    They stay out of the search log, unless `log=true` is given.
+    """
     limit = context.settings.max_batch
     if len(image) > limit:
         raise TooLarge(
@@ -57,7 +68,8 @@ def query_batch(
         )
 
     def answer(upload: UploadFile) -> NamedAnswer:
-        return NamedAnswer.of(upload.filename or "", partial(_search, context, upload, options))
+        search = partial(_search, context, context.collection, upload, {"log": False} | options)
+        return NamedAnswer.of(upload.filename or "", search)
 
     is_bulk = _verifies(context, options)
     return BatchAnswer(context.host.turns.each(answer, image, check, is_bulk=is_bulk))
@@ -70,9 +82,22 @@ def query_vector(collection: Opened, given: AskedVector) -> Answer:
 
 
 @router.get("/search")
-def search_text(collection: Opened, given: AskedText) -> Answer:
+def search_text(searched: Searched, given: AskedText) -> Answer:
     """Find images by words. It needs a model that reads text, such as `siglip2`."""
-    return Answer.timed(partial(collection.search_text, **given))
+    return Answer.timed(partial(searched.search_text, **given))
+
+
+@router.get(
+    "/pictures/{token}", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
+)
+def public_picture(collection: Opened, token: str) -> Response:
+    """The thumbnail of a public result, at its `thumbnail_url`. It needs no key."""
+    jpeg = collection.public_picture(token)
+    if jpeg is None:
+        raise NotFound(NO_PICTURE)
+    # An hour, so that caches soon drop the picture of a product that is withdrawn.
+    headers = {"Cache-Control": "max-age=3600", "Cross-Origin-Resource-Policy": "cross-origin"}
+    return Response(jpeg, media_type="image/jpeg", headers=headers)
 
 
 @router.post("/preview", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
@@ -88,7 +113,7 @@ def preview_query(context: Shared, image: Picture) -> Response:
     return Response(jpeg, media_type="image/jpeg", headers=headers)
 
 
-@router.get("/images/{id}/similar")
+@router.get("/images/{id}/similar", dependencies=[Depends(hide_views)])
 def similar(context: Shared, options: AskedSimilar, id: int, check: RequireClient) -> Answer:
     """Search from a stored image. It is among the results, unless `exclude_self` is set."""
     answer = partial(Answer.timed, partial(context.collection.similar, id, **options))
@@ -104,9 +129,11 @@ def list_fields(
     return FieldList(collection.fields(values))
 
 
-def _search(context: Context, upload: UploadFile, options: dict[str, Any]) -> Results:
+def _search(
+    context: Context, searched: Collection | Public, upload: UploadFile, options: dict[str, Any]
+) -> Results:
     with context.bytes_of(upload) as data:
-        return context.collection.search(data, **options)
+        return searched.search(data, **options)
 
 
 def _verifies(context: Context, options: dict[str, Any]) -> bool:

@@ -20,7 +20,7 @@ def evaluate(
     protocol: Annotated[
         str | None,
         Option(
-            help="ukbench, holidays, folders, transforms, FILE.csv or gnd_FILE.pkl. "
+            help="ukbench, holidays, folders, transforms, searches, FILE.csv or gnd_FILE.pkl. "
             "Default: ukbench, or folders with --queries."
         ),
     ] = None,
@@ -80,6 +80,7 @@ def evaluate(
         if result.thresholds:
             print()
             print_table(_thresholds(result))
+            print(f"Suggested threshold: {result.suggested_threshold:g}")
 
 
 def _summary(result: "Evaluation") -> list[tuple[str, str]]:

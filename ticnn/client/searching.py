@@ -12,7 +12,9 @@ from ticnn.types.results import Result, Results
 class Searching(Base, Searches):
     def _find(self, kind: SearchKind, subject: Subject, /, **options: Any) -> Results:
         answer = self._search(kind, subject, options)
-        return self._shown(Results(parsed(list[Result], answer["results"]), answer.get("warning")))
+        results = Results(parsed(list[Result], answer["results"]), answer.get("warning"))
+        results.search_id = answer.get("search_id")
+        return self._shown(results)
 
     def _search(
         self, kind: SearchKind, subject: Subject, options: dict[str, Any]

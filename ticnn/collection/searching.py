@@ -38,7 +38,9 @@ class Searching(Base, Searches):
         record: bool = False,
         progress: Reporter | None = None,
     ) -> Evaluation:
-        """Score the search by `ukbench`, `holidays`, `folders`, `transforms` or a .csv or .pkl.
+        """Score the search by a protocol, or by the ground truth in a .csv or .pkl file.
+
+        The protocols are `ukbench`, `holidays`, `folders`, `transforms` and `searches`.
 
         Unless `rerank` says otherwise, a published protocol measures the paper's method, and any
         other what `search` does. `queries` is a folder of photos from outside the collection.

@@ -96,11 +96,12 @@ class Host:
         self._maintenance.start(warm_up=warm_up)
 
     def do_chores(self) -> None:
-        """About once a minute. It loads no model and no index."""
+        """About once a minute. It loads no index, and a model only to group new misses."""
         if not self._engine.store.database.is_read_only:
             self._engine.tasks.resume()
             self.collection.forget_old_searches()
             submit_due_resyncs(self.collection, self.queue)
+            self.collection.group_misses()
 
     def stop(self) -> None:
         if self._follower:

@@ -96,3 +96,4 @@ class Evaluation(Keyed):
     thresholds: list[Threshold] = field(default_factory=list)  # for outside photos, ascending
     setups: list[SetupScore] = field(default_factory=list)  # for a graded ground truth
     warnings: list[str] = field(default_factory=list)
+    suggested_threshold: float | None = None  # of `thresholds`, the one with the fewest mistakes
