@@ -1,12 +1,13 @@
 """Feeds. A job adds one, and removing its source removes it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
 from service.api.context import Hosting, Opened
 from service.api.ignored import WarningRoute
+from service.disclosure import shows_locations
 from ticnn import JobState
 from ticnn.types.feeds import FeedInfo
 
@@ -17,7 +18,7 @@ Force = Annotated[bool, Query(description="Take a feed that has lost most of its
 
 @dataclass(frozen=True)
 class FeedList:
-    """The feeds. For a read-only key, each `location` is empty."""
+    """The feeds. For a read-only key, each `location` and list of `problems` is empty."""
 
     feeds: list[FeedInfo]
 
@@ -25,7 +26,10 @@ class FeedList:
 @router.get("/feeds")
 def list_feeds(collection: Opened) -> FeedList:
     """The feeds of products, and how the last sync of each went. `POST /v1/jobs` adds one."""
-    return FeedList(collection.feeds())
+    feeds = collection.feeds()
+    if not shows_locations.get():  # the problems name paths and URLs
+        feeds = [replace(feed, problems=[]) for feed in feeds]
+    return FeedList(feeds)
 
 
 @router.post("/feeds/{name}/sync", status_code=202)
