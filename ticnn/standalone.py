@@ -49,12 +49,9 @@ def require_named(place: Place, name: str) -> None:
 
 def check_job(sources: Sequence[Path | str], options: JobOptions) -> None:
     """Raise before a collection is opened, so that a mistyped path leaves no new one behind."""
-    from indexer.ingest.options import check_options
-    from indexer.sources import open_source
+    from indexer.ingest import options as job
 
-    check_options(options, len(sources))
-    for source in sources:
-        open_source(source)
+    job.check_job(sources, options)
 
 
 def copy(

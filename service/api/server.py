@@ -1,5 +1,6 @@
 """Running the application on a socket."""
 
+import gc
 import ipaddress
 import logging
 import signal
@@ -43,6 +44,7 @@ def serve(settings: Settings, sources: Sequence[Path | str], job: JobOptions) ->
         # On Windows, Ctrl-Break takes the place of SIGTERM.
         for number in set(HANDLED_SIGNALS) - {signal.SIGINT}:
             signal.signal(number, lambda *_: sys.exit(0))
+        gc.freeze()  # so that freeing an idle collection need not search the libraries' objects
         uvicorn.Server(config).run([listener])
 
 

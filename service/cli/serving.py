@@ -10,16 +10,18 @@ from service.cli.command import Commands
 from service.cli.flags import with_flags
 from ticnn.types.job_parameters import JOB_PARAMETERS
 
-OF_ITS_JOBS = ("source_name", "prune", "local_features", "light", "without_ending")
+OF_ITS_JOBS = (
+    *("source_name", "prune", "local_features", "light", "without_ending"),
+    *("item_by", "image_columns", "key_column", "shop_url", "currency"),
+)
+SOURCES_HELP = "Folders, archives or feeds to index; here, at s3://BUCKET/KEY, or at a feed URL."
 
 
 @with_flags(parameter for parameter in JOB_PARAMETERS if parameter.name in OF_ITS_JOBS)
 def serve(
     sources: Annotated[
         list[str] | None,
-        Argument(
-            metavar="SOURCE", help="Folders or archives to index; here or at s3://BUCKET/KEY."
-        ),
+        Argument(metavar="SOURCE", help=SOURCES_HELP),
     ] = None,
     host: Annotated[str | None, Option(help="Default: 127.0.0.1.")] = None,
     port: Annotated[int | None, Option(help="Default: 8000.")] = None,
@@ -40,7 +42,7 @@ def serve(
     ] = None,
     **job: Any,
 ) -> None:
-    """Serve the API and the web page, and keep the sources indexed in the background."""
+    """Serve every collection's API and page, and keep the sources indexed in the background."""
     from service.api import server
     from ticnn.keywords import job_options
 

@@ -1,5 +1,6 @@
 """All the collections of a server. A named one is opened at its first request, and closed later."""
 
+import gc
 import logging
 import math
 import threading
@@ -172,12 +173,18 @@ class Hosts:
             entry.host.do_chores()
 
     def _close_unused(self) -> None:
+        self._find_unused()
+        was_loaded = any(entry.last_request > -math.inf for entry in self._closing)
+        while self._closing:
+            self._close(self._closing.pop().host)
+        if was_loaded:
+            gc.collect()  # its indexes lie in cycles, and Python does not see how large they are
+
+    def _find_unused(self) -> None:
         with self._lock:
             entries = sorted(self._open.items(), key=lambda each: -each[1].last_request)
         for rank, (name, entry) in enumerate(entries):
             self._attempt(name, partial(self._close_if_due, name, entry, rank))
-        while self._closing:
-            self._close(self._closing.pop().host)
 
     def _close_if_due(self, name: str, entry: _Open, rank: int) -> None:
         last_request = entry.last_request
