@@ -53,6 +53,12 @@ class Examiner:
             self.look_closer(findings, with_large_model=needs_large_model)
         return findings
 
+    def examine_quickly(self, query: Query) -> Findings:
+        """Without the second pass. For a stored image, whose large descriptor is at hand."""
+        findings = self._first_pass(query)
+        findings.large = self._large_ranking()
+        return findings
+
     def look_closer(self, findings: Findings, *, with_large_model: bool) -> None:
         """The second pass, for a query that the first one leaves in doubt."""
         if with_large_model:

@@ -1,6 +1,7 @@
 """One model's nearest images. By itself, this is the paper's search."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,12 +9,19 @@ from indexer.backends.index import Index
 from indexer.records import Ids
 from indexer.search.recounted import Recounted
 from indexer.search.score.whitening import Whitening, WhiteningCache
-from indexer.search.selection import Shown, group_of
-from indexer.search.types import Hit, Query
+from indexer.search.types import Hit
 from indexer.store.store import Store
 from model.descriptor import Descriptors
 from ticnn.types.errors import ModelChanged
-from ticnn.types.filters import FIRST_IS, Condition, Filter
+from ticnn.types.filters import Filter
+
+
+class Closest(NamedTuple):
+    """Images in the order of their cosines to a query."""
+
+    ids: Ids  # (N,)
+    cosines: Descriptors  # (N,)
+    descriptors: Descriptors  # (N, D)
 
 
 class Neighbours:
@@ -47,58 +55,27 @@ class Neighbours:
                 self.hits(query, found, k) for query, found in zip(queries, candidates, strict=True)
             ]
 
+    def closest(
+        self, query: Descriptors, k: int, among: Ids | None, exact: bool, keep: Filter = Filter()
+    ) -> Closest:
+        """The same for one query, without reading the images' names and metadata."""
+        (candidates,) = self.index.nearest(query[None], k, among, exact=exact, keep=keep)
+        with self._store.snapshot():
+            return self._ordered(query, candidates, k)
+
     def hits(self, query: Descriptors, ids: Iterable[int], k: int | None = None) -> list[Hit]:
         """Those of `ids` that still exist, the nearest first. With `k`, only so many."""
         with self._store.snapshot():
-            if not self._store.models.exists(self.table.model.generation):
-                raise ModelChanged
-            found, descriptors = self.table.fetch(ids)
-            # Row by row, so that equal descriptors tie exactly, and then rank by id.
-            scores = np.minimum((descriptors * query).sum(axis=1), 1)
-            best = np.argsort(-scores, kind="stable")[:k]
-            images = self._store.images.many(found[best])
-        return [Hit(images[found[i]], float(scores[i]), descriptors[i]) for i in best]
+            found = self._ordered(query, ids, k)
+            images = self._store.images.many(found.ids)
+        rows = zip(*found, strict=True)
+        return [Hit(images[image_id], float(cosine), row) for image_id, cosine, row in rows]
 
-    def pools(self, queries: list[Query], shown: Shown) -> list[list[Hit]]:
-        """Each query's nearest images that the filter keeps: enough of them to select from."""
-        options = shown.options
-        count = options.k * (4 if options.group_by else 1) + options.exclude_self
-        descriptors = np.stack([query.descriptor for query in queries])
-        nearest = self.nearest(descriptors, count, shown.among, options.exact, options.filter)
-        pools = []
-        for query, pool in zip(queries, nearest, strict=True):
-            if options.group_by:
-                pool = self._with_more_groups(query, pool, count, shown)
-            pools.append(self._itself_first(query, pool, shown))
-        return pools
-
-    def _itself_first(self, query: Query, pool: list[Hit], shown: Shown) -> list[Hit]:
-        """A stored image goes ahead of its identical copies, which may have crowded it out."""
-        itself = query.image_id
-        if itself is None or not pool or pool[0].image.id == itself:
-            return pool
-        if all(hit.image.id != itself for hit in pool):
-            own = self.hits(query.descriptor, shown.kept([itself]))
-            pool = pool + [hit for hit in own if hit.score >= pool[-1].score]
-        return sorted(pool, key=lambda hit: (-hit.score, hit.image.id != itself))
-
-    def _with_more_groups(
-        self, query: Query, pool: list[Hit], count: int, shown: Shown
-    ) -> list[Hit]:
-        """Search on among the other groups until k are found, however large the first ones are."""
-        options = shown.options
-        field = str(options.group_by)
-        among = shown.among
-        latest = pool
-        while len(latest) == count and len({group_of(h.image, field) for h in pool}) < shown.wanted:
-            groups = {group_of(hit.image, field) for hit in latest}
-            values = tuple(group for group in groups if isinstance(group, str))
-            grouped = self._store.images.ids(Filter((Condition(field, FIRST_IS, values),)))
-            seen = np.union1d(grouped, [hit.image.id for hit in latest])
-            among = self._store.images.ids(Filter()) if among is None else among
-            among = np.setdiff1d(among, seen, assume_unique=True)
-            (latest,) = self.nearest(
-                query.descriptor[None], count, among, options.exact, options.filter
-            )
-            pool = pool + latest
-        return pool
+    def _ordered(self, query: Descriptors, ids: Iterable[int], k: int | None) -> Closest:
+        if not self._store.models.exists(self.table.model.generation):
+            raise ModelChanged
+        found, descriptors = self.table.fetch(ids)
+        # Row by row, so that equal descriptors tie exactly, and then rank by id.
+        scores = np.minimum((descriptors * query).sum(axis=1), 1)
+        best = np.argsort(-scores, kind="stable")[:k]
+        return Closest(found[best], scores[best], descriptors[best])

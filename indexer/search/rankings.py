@@ -4,14 +4,16 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from indexer.search.neighbours import Neighbours
+from indexer.records import Ids
+from indexer.search.neighbours import Closest, Neighbours
 from indexer.search.score.closeness import COPY, POOL, Values, closeness
 from indexer.search.score.likeness import SAME_PICTURE, Look
 from indexer.search.selection import Shown
-from indexer.search.types import Hit, Query
+from indexer.search.types import Query
 from indexer.search.verify.query_picture import QueryPicture
 from model.descriptor import Descriptors
 from model.features import patches
+from ticnn.types.filters import Filter
 
 SPARE = 8  # images beyond the pool, which take the places of the query's copies
 MOST_COPIES = 1000  # that are searched past
@@ -31,18 +33,19 @@ class Ranking:
         self._shown = shown
         self._query = query
         self._central: Descriptors | None = None
-        self._pool = _nearest(neighbours, query.descriptor, POOL + SPARE, shown)
+        self._pool = _past_copies(neighbours, query.descriptor, POOL + SPARE, shown)
+        self._known = dict(zip(self.nearest(), self._pool.descriptors, strict=True))
 
     def nearest(self) -> list[int]:
-        return [hit.image.id for hit in self._pool]
+        return list(self._pool.ids.tolist())
 
     def copies(self) -> list[int]:
         """The images that have the query's own descriptor."""
-        return [hit.image.id for hit in self._pool if hit.score > COPY]
+        return list(self._pool.ids[self._pool.cosines > COPY].tolist())
 
     def copies_of(self, image_id: int, others: Iterable[int]) -> set[int]:
         """That image, and those of `others` that are the same picture."""
-        found, descriptors = self._neighbours.table.fetch({image_id, *others})
+        found, descriptors = self._descriptors({image_id, *others})
         cosines = descriptors @ descriptors[found == image_id].T
         return {image_id, *found[(cosines >= RESAVED).any(axis=1)].tolist()}
 
@@ -50,21 +53,29 @@ class Ranking:
         """Take the query's central crops into account, and give their nearest images."""
         if self._query.embed_crop is None:
             return []
-        central = self._central = picture.central_descriptors(self._query.embed_crop)
-        shown = self._shown
-        pools = self._neighbours.nearest(
-            central, CENTRAL_CANDIDATES, shown.among, shown.options.exact
-        )
-        hits = sorted((hit for pool in pools for hit in pool), key=lambda hit: -hit.score)
-        return list(dict.fromkeys(hit.image.id for hit in hits))
+        self._central = picture.central_descriptors(self._query.embed_crop)
+        pools = [
+            _closest(self._neighbours, crop, CENTRAL_CANDIDATES, self._shown)
+            for crop in self._central
+        ]
+        ids, cosines, _ = map(np.concatenate, zip(*pools, strict=True))
+        return list(dict.fromkeys(ids[np.argsort(-cosines, kind="stable")].tolist()))
 
     def closeness(self, ids: Iterable[int], copies: Collection[int]) -> dict[int, Values]:
         """Of those images that the model has described."""
-        found, candidates = self._neighbours.table.fetch(ids)
-        others = [hit.descriptor for hit in self._pool if hit.image.id not in copies][:POOL]
-        pool = np.reshape(others, (-1, len(self._query.descriptor)))
+        found, candidates = self._descriptors(set(ids))
+        pool = self._pool.descriptors[~np.isin(self._pool.ids, [*copies])][:POOL]
         rows = closeness(self._query.descriptor, self._central, pool, candidates)
         return dict(zip(found.tolist(), rows, strict=True))
+
+    def _descriptors(self, ids: set[int]) -> tuple[Ids, Descriptors]:
+        """Those that exist, ascending. Each is read from the store once."""
+        if unknown := ids - self._known.keys():
+            fetched, descriptors = self._neighbours.table.fetch(unknown)
+            self._known.update(zip(fetched.tolist(), descriptors, strict=True))
+        found = sorted(ids & self._known.keys())
+        rows = np.array([self._known[image_id] for image_id in found], np.float32)
+        return np.array(found, np.int64), rows.reshape(-1, len(self._query.descriptor))
 
 
 class LargeRanking:
@@ -78,7 +89,9 @@ class LargeRanking:
         self._descriptor = self._whitening(query.descriptor[None])[0]
         self._patches = patches.decode(codes)
         self._looks: dict[int, Look] = {}
-        self._cosines = self._ordered(_nearest(neighbours, query.descriptor, LARGE_SEARCH, shown))
+        self._cosines = self._ordered(
+            _past_copies(neighbours, query.descriptor, LARGE_SEARCH, shown)
+        )
 
     def nearest(self, copies: Collection[int]) -> list[int]:
         return [image_id for image_id in self._cosines if image_id not in copies][:LARGE_POOL]
@@ -92,33 +105,31 @@ class LargeRanking:
         count = max(shown.wanted, LARGE_POOL)
         if not shown.options.filter and count <= LARGE_SEARCH:
             return list(self._cosines)[:count]
-        (hits,) = self._neighbours.nearest(
-            self._query.descriptor[None],
-            max(count, LARGE_SEARCH),
-            shown.among,
-            shown.options.exact,
-            shown.options.filter,
-        )
-        return list(self._ordered(hits))[:count]
+        wanted = max(count, LARGE_SEARCH)
+        keep = shown.options.filter
+        found = _closest(self._neighbours, self._query.descriptor, wanted, shown, keep)
+        return list(self._ordered(found))[:count]
 
     def looks(self, ids: Iterable[int]) -> dict[int, Look]:
         """Of those images that have a descriptor and patches, in the order of `ids`."""
         ids = list(ids)
-        codes = self._neighbours.patches.fetch({*ids} - {*self._looks})
+        if unknown := {*ids} - self._looks.keys():
+            self._look_at(unknown)
+        return {image_id: self._looks[image_id] for image_id in ids if image_id in self._looks}
+
+    def _look_at(self, ids: set[int]) -> None:
+        codes = self._neighbours.patches.fetch(ids)
         found, descriptors = self._neighbours.table.fetch(codes)
         for image_id, descriptor in zip(found.tolist(), self._whitening(descriptors), strict=True):
             similarity = patches.compare(self._patches, patches.decode(codes[image_id]))
-            self._looks[image_id] = Look(
-                descriptor, float(descriptor @ self._descriptor), similarity
-            )
-        return {image_id: self._looks[image_id] for image_id in ids if image_id in self._looks}
+            cosine = float(descriptor @ self._descriptor)
+            self._looks[image_id] = Look(descriptor, cosine, similarity)
 
-    def _ordered(self, hits: list[Hit]) -> dict[int, float]:
+    def _ordered(self, found: Closest) -> dict[int, float]:
         """Their whitened cosines by id, the highest first."""
-        descriptors = np.reshape([hit.descriptor for hit in hits], (-1, len(self._descriptor)))
-        cosines = self._whitening(descriptors) @ self._descriptor
+        cosines = self._whitening(found.descriptors) @ self._descriptor
         order = np.argsort(-cosines, kind="stable")
-        return {hits[row].image.id: float(cosines[row]) for row in order}
+        return dict(zip(found.ids[order].tolist(), cosines[order].tolist(), strict=True))
 
 
 def look_alikes(neighbours: Neighbours, image_id: int, shown: Shown) -> set[int]:
@@ -126,18 +137,23 @@ def look_alikes(neighbours: Neighbours, image_id: int, shown: Shown) -> set[int]
     _, own = neighbours.table.fetch([image_id])
     if not len(own):
         return set()
-    (hits,) = neighbours.nearest(own, LARGE_POOL, shown.among, shown.options.exact)
-    whitened = neighbours.whitening(shown.among)(np.vstack([own, *(h.descriptor for h in hits)]))
-    cosines = whitened[1:] @ whitened[0]
-    return {hit.image.id for hit, cosine in zip(hits, cosines, strict=True) if cosine >= LOOK_ALIKE}
+    found = _closest(neighbours, own[0], LARGE_POOL, shown)
+    whitened = neighbours.whitening(shown.among)(np.vstack([own, found.descriptors]))
+    return set(found.ids[whitened[1:] @ whitened[0] >= LOOK_ALIKE].tolist())
 
 
-def _nearest(neighbours: Neighbours, query: Descriptors, count: int, shown: Shown) -> list[Hit]:
+def _past_copies(neighbours: Neighbours, query: Descriptors, count: int, shown: Shown) -> Closest:
     """About `count` images, besides any number of copies of the query."""
     asked = count
     while True:
-        (hits,) = neighbours.nearest(query[None], asked, shown.among, shown.options.exact)
-        copies = sum(hit.score > COPY for hit in hits)
-        if len(hits) < asked or asked - copies >= count - SPARE or asked > MOST_COPIES:
-            return hits
+        found = _closest(neighbours, query, asked, shown)
+        copies = int(np.count_nonzero(found.cosines > COPY))
+        if len(found.ids) < asked or asked - copies >= count - SPARE or asked > MOST_COPIES:
+            return found
         asked = 2 * copies + count
+
+
+def _closest(
+    neighbours: Neighbours, query: Descriptors, count: int, shown: Shown, keep: Filter = Filter()
+) -> Closest:
+    return neighbours.closest(query, count, shown.among, shown.options.exact, keep)

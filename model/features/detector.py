@@ -4,6 +4,7 @@ import math
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from model.features.pyramid import FIRST_SIGMA, LEVELS, Floats, Pyramid, level_sigma
 
@@ -16,12 +17,18 @@ DIRECTION_SIDE = 11
 DIRECTION_STEP = 0.8  # sigmas between samples
 SECOND_PEAK = 0.8  # a direction this strong, relative to the best, gives a point of its own
 
+_ACROSS = np.array([[1, -2, 1]], np.float32)  # the second derivative along x
+_DIAGONAL = np.array([[1, 0, -1], [0, 0, 0], [-1, 0, 1]], np.float32) / 4  # along x and y
+_AROUND = np.ones((3, 3), np.uint8)
+BORDER = 2  # pixels, in which no peak counts
+
 
 def detect(pyramid: Pyramid, count: int) -> Floats:
     """Up to `count` frames (N, 4): x, y, sigma and angle, the most useful first."""
     height, width = pyramid.octaves[0][0].shape
     peaks = np.concatenate([_peaks(pyramid, octave) for octave in range(len(pyramid.octaves))])
-    chosen = peaks[np.argsort(-_priorities(peaks, (width, height), count))[:count]]
+    priorities = _priorities(peaks, (width, height), count)
+    chosen = peaks[np.argsort(-priorities)[:count]]
     chosen[:, 3] = 0
     return _with_directions(pyramid, chosen)[:count]
 
@@ -30,37 +37,54 @@ def _peaks(pyramid: Pyramid, octave: int) -> Floats:
     """(N, 4): x, y and sigma in the picture's pixels, and the response."""
     levels = pyramid.octaves[octave]
     height, width = levels[0].shape
-    responses = np.empty((len(levels), height, width), np.float32)
-    for level, image in enumerate(levels):
-        _respond(image, level_sigma(level), responses[level])
-
-    is_peak = np.zeros(responses.shape, bool)
+    responses = np.empty((LEVELS + 2, height, width), np.float32)
+    is_peak = np.empty((LEVELS, height, width), bool)
+    scratch = responses[0]
     for level in range(1, LEVELS + 1):
-        around = cv2.dilate(responses[level], np.ones((3, 3), np.uint8))
-        np.greater_equal(responses[level], np.maximum(around, WEAKEST), out=is_peak[level])
-    is_peak[:, :2] = is_peak[:, -2:] = is_peak[:, :, :2] = is_peak[:, :, -2:] = False
+        response = responses[level]
+        _respond(levels[level], level_sigma(level), response, scratch)
+        cv2.dilate(response, _AROUND, dst=scratch)
+        np.maximum(scratch, WEAKEST, out=scratch)
+        np.greater_equal(response, scratch, out=is_peak[level - 1])
+    is_peak[:, :BORDER] = is_peak[:, -BORDER:] = False
+    is_peak[:, :, :BORDER] = is_peak[:, :, -BORDER:] = False
 
     flat = responses.ravel()
-    at = np.flatnonzero(is_peak)
-    at = at[(flat[at] > flat[at - height * width]) & (flat[at] >= flat[at + height * width])]
-    level, y, x = np.unravel_index(at, responses.shape)
+    area = height * width
+    at = np.flatnonzero(is_peak) + area
+    # The outermost levels are needed only beside the peaks of the next ones.
+    lowest, _, highest = np.split(at, at.searchsorted([2 * area, LEVELS * area]))
+    flat[lowest - area] = _responses_at(levels[0], level_sigma(0), lowest % area)
+    flat[highest + area] = _responses_at(levels[-1], level_sigma(LEVELS + 1), highest % area)
+    strength = flat[at]
+    at = at[(strength > flat[at - area]) & (strength >= flat[at + area])]
 
-    def refined(position: np.ndarray, stride: int) -> np.ndarray:
-        return np.asarray(position + _vertex(flat[at - stride], flat[at], flat[at + stride]))
+    strides = np.array([[1], [width], [area]])
+    strength = flat[at]
+    offsets = _vertex(flat[at - strides], strength, flat[at + strides])
+    x, y, level = offsets + np.unravel_index(at, responses.shape)[::-1]
+    sigma = FIRST_SIGMA * np.exp2(level / LEVELS)
+    size = 2**octave
+    return np.array([x * size, y * size, sigma * size, strength], np.float32).T
 
-    sigma = FIRST_SIGMA * 2 ** (refined(level, height * width) / LEVELS)
-    place = np.stack([refined(x, 1), refined(y, width), sigma], axis=1) * 2**octave
-    return np.column_stack([place, flat[at]]).astype(np.float32)
 
-
-def _respond(image: Floats, sigma: float, out: Floats) -> None:
+def _respond(image: Floats, sigma: float, out: Floats, scratch: Floats) -> None:
     """The size of the scale-normalised determinant: blobs and saddles both count."""
-    xx = cv2.Sobel(image, -1, 2, 0, ksize=1, scale=sigma**2)
-    yy = cv2.Sobel(image, -1, 0, 2, ksize=1, scale=sigma**2)
-    xy = cv2.Sobel(image, -1, 1, 1, ksize=3, scale=sigma**2 / 4)
-    np.multiply(xx, yy, out=xx)
-    np.multiply(xy, xy, out=xy)
-    cv2.absdiff(xx, xy, dst=out)
+    cv2.filter2D(image, -1, _ACROSS * sigma**2, dst=out)
+    out *= cv2.filter2D(image, -1, _ACROSS.T * sigma**2, dst=scratch)
+    cv2.filter2D(image, -1, _DIAGONAL * sigma**2, dst=scratch)
+    scratch *= scratch
+    cv2.absdiff(out, scratch, dst=out)
+
+
+def _responses_at(image: Floats, sigma: float, places: NDArray[np.intp]) -> Floats:
+    """The same at some places in the flattened image."""
+    steps = np.arange(-1, 2)
+    around = image.take((steps[:, None] * image.shape[1] + steps).reshape(9, 1) + places)
+    xx = _ACROSS[0] @ around[3:6]
+    yy = _ACROSS[0] @ around[1::3]
+    xy = _DIAGONAL.ravel() @ around
+    return np.asarray(np.abs(xx * yy - xy * xy) * sigma**4)
 
 
 def _vertex(before: Floats, peak: Floats, after: Floats) -> Floats:
@@ -75,7 +99,8 @@ def _priorities(peaks: Floats, size: tuple[int, int], count: int) -> Floats:
     grid = max(1, math.isqrt(count // POINTS_A_CELL))
     cells = (octave * grid + (y * grid / size[1]).astype(int)) * grid
     cells += (x * grid / size[0]).astype(int)
-    order = np.lexsort((-response, cells))
+    # A positive float's bits sort as it does, so one key orders by cell and then by strength.
+    order = np.argsort((cells << 32) - np.ascontiguousarray(response).view(np.int32))
     ranks = np.empty(len(peaks), np.float32)
     ranks[order] = np.arange(len(peaks)) - np.searchsorted(cells[order], cells[order])
     return np.asarray(np.log(response) - CROWDING * np.log(ranks + 2))

@@ -1,5 +1,8 @@
 """A Gaussian scale space, and patches sampled from it."""
 
+from functools import cache
+from itertools import pairwise
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -30,10 +33,6 @@ class Pyramid:
 
         `frames` is (N, 4): x, y, sigma and angle. Samples lie `step` sigmas apart.
         """
-        offsets = (np.arange(side, dtype=np.float32) - (side - 1) / 2) * step
-        across, down = np.meshgrid(offsets, offsets)
-        grid = np.stack([across.ravel(), down.ravel(), np.ones(side * side, np.float32)])
-
         # Two levels below a point's own scale, the blur just suits the distance between samples.
         x, y, sigma, angle = frames.T
         sources = np.rint(LEVELS * np.log2(sigma / FIRST_SIGMA)).astype(int) - 2
@@ -44,16 +43,21 @@ class Pyramid:
         to_x = np.stack([cos, -sin, x], axis=1) * shrink
         to_y = np.stack([sin, cos, y], axis=1) * shrink
 
+        order = np.argsort(sources, kind="stable")
+        grid = _grid(side, step)
+        across = to_x[order] @ grid
+        down = to_y[order] @ grid
+        ends = np.cumsum(np.bincount(sources)).tolist()
         samples = np.empty((len(frames), side * side), np.float32)
-        for source in np.unique(sources).tolist():
-            rows = np.flatnonzero(sources == source)
-            samples[rows] = cv2.remap(
-                self.octaves[source // LEVELS][source % LEVELS],
-                to_x[rows] @ grid,
-                to_y[rows] @ grid,
-                cv2.INTER_LINEAR,
-                borderMode=cv2.BORDER_REPLICATE,
-            )
+        for source, (start, end) in enumerate(pairwise([0, *ends])):
+            if start < end:
+                samples[order[start:end]] = cv2.remap(
+                    self.octaves[source // LEVELS][source % LEVELS],
+                    across[start:end],
+                    down[start:end],
+                    cv2.INTER_LINEAR,
+                    borderMode=cv2.BORDER_REPLICATE,
+                )
         return samples
 
 
@@ -63,6 +67,14 @@ def grey_of(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def level_sigma(level: float) -> float:
     return float(FIRST_SIGMA * 2 ** (level / LEVELS))
+
+
+@cache
+def _grid(side: int, step: float) -> Floats:
+    """(3, side * side): the places of a square of samples, as x, y and 1."""
+    offsets = (np.arange(side, dtype=np.float32) - (side - 1) / 2) * step
+    across, down = np.meshgrid(offsets, offsets)
+    return np.stack([across.ravel(), down.ravel(), np.ones(side * side, np.float32)])
 
 
 def _blur(image: Floats, present: float, wanted: float) -> Floats:

@@ -9,7 +9,7 @@ from safetensors import safe_open
 
 from model.imaging import Pixels
 from model.runtime.onnx_session import Sessions
-from model.runtime.onnx_transformer import Floats, TransformerWriter
+from model.runtime.onnx_transformer import HEAD_WIDTH, Floats, TransformerWriter
 
 DEPTH = 12
 WIDTH = 768
@@ -76,10 +76,16 @@ def _pooled(writer: TransformerWriter, tokens: str) -> str:
     """One learned query attends to all tokens, and a perceptron follows."""
     weights = np.split(writer.weight("head.attention.in_proj_weight"), 3)
     biases = np.split(writer.weight("head.attention.in_proj_bias"), 3)
-    query, key, value = zip(weights, biases, strict=True)
-    probe = writer.linear(writer.constant(writer.weight("head.probe")), *query)
-    keys, values = writer.integer_linears(tokens, key, value)
-    mixed = writer.attention(probe, keys, values, WIDTH)
+    probe = weights[0] @ writer.weight("head.probe").ravel() + biases[0]
+    keys, values = (each.reshape(-1, HEAD_WIDTH, WIDTH) for each in weights[1:])
+    # The query is fixed, so it is projected back once, in place of projecting every token.
+    askers = probe.reshape(-1, 1, HEAD_WIDTH) @ keys / np.float32(HEAD_WIDTH**0.5)
+    scores = writer.node("MatMul", tokens, writer.constant(askers[:, 0].T))
+    shares = writer.node("Transpose", writer.node("Softmax", scores, axis=1), perm=[2, 0, 1])
+    means = writer.node("MatMul", shares, tokens)  # (heads, 1, WIDTH)
+    mixed = writer.node("MatMul", means, writer.constant(values.transpose(0, 2, 1)))
+    mixed = writer.node("Reshape", mixed, writer.constant(np.array([1, 1, WIDTH])))
+    mixed = writer.node("Add", mixed, writer.constant(biases[2]))
     pooled = writer.linear(mixed, *writer.parameters("head.attention.out_proj"))
     hidden = writer.linear(
         writer.norm(pooled, "head.layernorm"), *writer.parameters("head.mlp.fc1")

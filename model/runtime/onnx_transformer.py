@@ -17,7 +17,8 @@ from model.runtime.onnx_writer import WEIGHT_LIMIT, NodeWriter
 Floats = NDArray[np.float32]
 MICROSOFT = "com.microsoft"  # the domain of ONNX Runtime's fused operators
 HEAD_WIDTH = 64
-EPSILON = 1e-6
+EPSILON = np.float32(1e-6)
+ZERO = np.uint8(128)  # the quick kernels take the tokens unsigned
 BLOCK = 32  # channels that are rotated together
 
 
@@ -33,7 +34,7 @@ class TransformerWriter(NodeWriter):
 
     def norm(self, tokens: str, name: str) -> str:
         operands = map(self.constant, self.parameters(name))
-        return self.node("LayerNormalization", tokens, *operands, epsilon=EPSILON)
+        return self.node("LayerNormalization", tokens, *operands, epsilon=float(EPSILON))
 
     def linear(self, tokens: str, weight: Floats, bias: Floats) -> str:
         """In float32. `weight` is (outputs, inputs)."""
@@ -42,25 +43,33 @@ class TransformerWriter(NodeWriter):
 
     def integer_linears(self, tokens: str, *layers: tuple[Floats, Floats]) -> list[str]:
         """Several linear layers of the same tokens, each given as its weight and bias."""
-        width = layers[0][0].shape[1]
-        rotation = _hadamard(BLOCK)
-        blocks = self.node("Reshape", tokens, self.constant(np.array([-1, BLOCK])))
-        blocks = self.node("MatMul", blocks, self.constant(rotation))
-        rotated = self.node("Reshape", blocks, self.constant(np.array([1, -1, width])))
-        largest = self.node("ReduceMax", self.node("Abs", rotated), axes=[2])
-        largest = self.node("Add", largest, self.constant(np.float32(EPSILON)))
-        scaled = self.node("Mul", rotated, self.node("Reciprocal", largest))
+        rotated = self._rotated(tokens, layers[0][0].shape[1])
+        highest = self.node("ReduceMax", rotated, axes=[0, 2], keepdims=0)
+        lowest = self.node("ReduceMin", rotated, axes=[0, 2], keepdims=0)
+        largest = self.node("Max", highest, self.node("Neg", lowest), self.constant(EPSILON))
+        steps = self.node("Mul", largest, self.constant(np.float32(1 / 127)))
+        zeros = self.node("Expand", self.constant(ZERO), self.node("Shape", steps))
+        integers = self.node("QuantizeLinear", rotated, steps, zeros, axis=1)
+        column = self.node("Unsqueeze", steps, self.constant(np.array([1])))
         results = []
         for weight, bias in layers:
-            weight = (weight.reshape(-1, BLOCK) @ rotation).reshape(weight.shape)
-            steps = np.abs(weight).max(axis=1) / WEIGHT_LIMIT + np.float32(1e-12)
-            integers = np.rint(weight / steps[:, None]).astype(np.int8).T
-            operands = map(self.constant, (integers, steps))
-            product = self.node("DynamicQuantizeMatMul", scaled, *operands, domain=MICROSOFT)
-            results.append(
-                self.node("Add", self.node("Mul", product, largest), self.constant(bias))
-            )
+            weights, weight_steps = map(self.constant, _integers(weight))
+            operands = weights, self.constant(np.float32(1)), weight_steps, self.constant(ZERO)
+            product = self.node("MatMulIntegerToFloat", integers, *operands, domain=MICROSOFT)
+            results.append(self.node("Add", self.node("Mul", product, column), self.constant(bias)))
         return results
+
+    def coarse_linear(self, tokens: str, weight: Floats, bias: Floats) -> str:
+        """With one scale for all tokens. It is quicker, and as exact for a perceptron's input."""
+        rotated = self._rotated(tokens, weight.shape[1])
+        integers, steps = map(self.constant, _integers(weight))
+        operands = integers, steps, "", self.constant(bias)
+        return self.node("DynamicQuantizeMatMul", rotated, *operands, domain=MICROSOFT)
+
+    def _rotated(self, tokens: str, width: int) -> str:
+        blocks = self.node("Reshape", tokens, self.constant(np.array([-1, BLOCK])))
+        blocks = self.node("MatMul", blocks, self.constant(_hadamard(BLOCK)))
+        return self.node("Reshape", blocks, self.constant(np.array([1, -1, width])))
 
     def attention(self, query: str, key: str, value: str, width: int) -> str:
         heads = width // HEAD_WIDTH
@@ -81,7 +90,7 @@ class TransformerWriter(NodeWriter):
         tokens = self.node("Add", tokens, *self.integer_linears(mixed, output))
 
         normed = self.norm(tokens, f"{name}.layer_norm2")
-        (hidden,) = self.integer_linears(normed, self.parameters(f"{name}.mlp.fc1"))
+        hidden = self.coarse_linear(normed, *self.parameters(f"{name}.mlp.fc1"))
         (change,) = self.integer_linears(self.gelu(hidden), self.parameters(f"{name}.mlp.fc2"))
         return self.node("Add", tokens, change)
 
@@ -97,6 +106,13 @@ class TransformerWriter(NodeWriter):
         versions = [helper.make_opsetid("", 17), helper.make_opsetid(MICROSOFT, 1)]
         model = helper.make_model(graph, ir_version=9, opset_imports=versions)
         return bytes(model.SerializeToString())
+
+
+def _integers(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """A weight (outputs, inputs), rotated and rounded to (inputs, outputs), and its steps."""
+    rotated = (weight.reshape(-1, BLOCK) @ _hadamard(BLOCK)).reshape(weight.shape)
+    steps = np.abs(rotated).max(axis=1) / WEIGHT_LIMIT + np.float32(1e-12)
+    return np.rint(rotated / steps[:, None]).astype(np.int8).T, steps
 
 
 def _hadamard(size: int) -> Floats:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -34,7 +35,7 @@ Group = Callable[[int], object]  # of an image's id
 @dataclass
 class _Tried:
     attempt: Attempt
-    voted: list[int] = field(default_factory=list)  # the best first
+    voted: list[int]  # the best first
 
 
 class Matching:
@@ -85,11 +86,11 @@ class Matching:
         """
         left_out = {*without}
         lists = [[each for each in ids if each not in left_out] for ids in nearest]
-        self._latest = [_Tried(attempt) for attempt in search]
+        self.picture.describe(search)
+        votes = in_parallel(partial(self._voted, without=without), search)
+        self._latest = list(map(_Tried, search, votes))
         for tried in self._latest:
             attempt = tried.attempt
-            if attempt.voted:
-                tried.voted = self._voted(attempt, without)
             is_upright = tried is self._latest[0]
             if is_upright:
                 queues: list[Queue] = [(iter(ids), attempt.nearest) for ids in lists]
@@ -101,10 +102,8 @@ class Matching:
                 ]
                 queues.append((filter(self._is_weak, tried.voted), attempt.voted))
             for image_id, found in self._follow(attempt, queues, wanted).items():
-                earlier = self.found.get(image_id)
-                is_first = earlier is None and (is_upright or found.match.verified)
-                if is_first or (earlier is not None and found.strength > earlier.strength):
-                    self.found[image_id] = found
+                if is_upright or found.match.verified or image_id in self.found:
+                    _keep_stronger(self.found, image_id, found)
 
     def check_more(self, kept: Callable[[list[int]], list[int]], wanted: int, group: Group) -> None:
         """Go down the images with votes that a filter keeps, as far as they match."""
@@ -120,18 +119,14 @@ class Matching:
         for tried in self._latest:
             proposed = others if tried is self._latest[0] else others.intersection(tried.voted)
             for image_id, found in self._verify(tried.attempt, proposed).items():
-                if image_id not in best or found.strength > best[image_id].strength:
-                    best[image_id] = found
+                _keep_stronger(best, image_id, found)
         return best
 
     def _voted(self, attempt: Attempt, without: Sequence[int]) -> list[int]:
-        key = attempt, *without
-        if key not in self.picture.votes:
-            features = self.picture.described(attempt).features
-            self.picture.votes[key] = self._index.vote(features, without)
-        ids, votes = self.picture.votes[key]
-        if self._among is not None:
-            votes = votes * np.isin(ids, self._among)
+        if not attempt.voted:
+            return []
+        features = self.picture.described(attempt).features
+        ids, votes = self._index.vote(features, without, self._among)
         least = np.clip(VOTE_SHARE * votes.max(initial=0), *VOTE_BOUNDS)
         return list(ids[votes >= least].tolist())
 
@@ -189,3 +184,8 @@ class Matching:
         for image_id, image in images.items():
             if not image.missing:
                 self._stored[image_id] = Described.stored(image, *rows[image_id])
+
+
+def _keep_stronger(best: dict[int, Verification], image_id: int, found: Verification) -> None:
+    if image_id not in best or found.strength > best[image_id].strength:
+        best[image_id] = found

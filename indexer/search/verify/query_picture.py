@@ -1,19 +1,18 @@
 """A query's picture, and the local features of each pass over it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
 
 from indexer.execution.threads import in_parallel
-from indexer.records import Ids
 from indexer.search.verify.passes import Attempt
 from indexer.search.verify.pictures import Bitmap, Described
 from indexer.search.verify.verification import Verification
-from indexer.search.votes.voting import Weights
 from model.descriptor import Descriptors
 from model.features.local import LocalFeatures, View, extract, joined
 from model.imaging import Pixels
+from model.lazy import lazy
 
 DECODE_SIDE = 720
 LARGEST_AREA = 1000 * 750  # pixels; `pixels_of` keeps up to three times as many
@@ -29,14 +28,25 @@ class QueryPicture:
         self._stored = stored
         self._described: dict[tuple[tuple[View, ...], bool], Described] = {}
         self._central: dict[object, Descriptors] = {}
-        self.votes: dict[object, tuple[Ids, Weights]] = {}
         self.verifications: dict[Attempt, dict[int, Verification]] = {}  # and then by image id
 
+    def describe(self, attempts: Iterable[Attempt]) -> None:
+        """Make the features that these attempts lack, all at once."""
+        forms = dict.fromkeys((attempt.views, attempt.inverted) for attempt in attempts)
+        forms_due = [form for form in forms if form not in self._described]
+        sights = [(view, form[1]) for form in forms_due for view in self._views_due(*form)]
+        made = dict(zip(sights, in_parallel(self._extract, sights), strict=True))
+        for views, inverted in forms_due:
+            parts = [made[view, inverted] for view in self._views_due(views, inverted)]
+            if self._stored is not None and not inverted:
+                parts.insert(0, self._stored)
+            load = partial(self._form, inverted)
+            self._described[views, inverted] = Described(joined(parts), load, is_inverted=inverted)
+
     def described(self, attempt: Attempt) -> Described:
-        key = attempt.views, attempt.inverted
-        if key not in self._described:
-            self._described[key] = self._describe(*key)
-        return self._described[key].mirrored if attempt.mirrored else self._described[key]
+        self.describe([attempt])
+        found = self._described[attempt.views, attempt.inverted]
+        return found.mirrored if attempt.mirrored else found
 
     def central_descriptors(self, embed: Callable[[Pixels], Descriptors]) -> Descriptors:
         """(2, D): without its surroundings, an object is nearer to its catalogue shot."""
@@ -44,14 +54,20 @@ class QueryPicture:
             self._central[embed] = np.stack([embed(self._crop(share)) for share in CENTRAL_CROPS])
         return self._central[embed]
 
-    def _describe(self, views: tuple[View, ...], inverted: bool) -> Described:
-        bitmap = self.bitmap.inverted() if inverted else self.bitmap
-        parts = []
-        if self._stored is not None and not inverted:  # it has finer detail than the thumbnail
-            parts.append(self._stored)
-            views = views[1:]
-        parts += in_parallel(partial(extract, bitmap.pixels, bitmap.size), views)
-        return Described(joined(parts), lambda: bitmap, is_inverted=inverted)
+    def _views_due(self, views: tuple[View, ...], inverted: bool) -> tuple[View, ...]:
+        """Stored features take the first view's place, having finer detail than the thumbnail."""
+        return views if self._stored is None or inverted else views[1:]
+
+    def _extract(self, sight: tuple[View, bool]) -> LocalFeatures:
+        view, inverted = sight
+        return extract(self._form(inverted).pixels, self.bitmap.size, view)
+
+    def _form(self, inverted: bool) -> Bitmap:
+        return self._negative if inverted else self.bitmap
+
+    @lazy
+    def _negative(self) -> Bitmap:
+        return self.bitmap.inverted()
 
     def _crop(self, share: float) -> Pixels:
         height, width = self.bitmap.pixels.shape[:2]

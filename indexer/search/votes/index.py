@@ -42,9 +42,11 @@ class LocalIndex:
         self._is_loaded = False
         self._counted = time.monotonic()
 
-    def vote(self, query: LocalFeatures, without: Sequence[int] = ()) -> tuple[Ids, Weights]:
+    def vote(
+        self, query: LocalFeatures, without: Sequence[int] = (), among: Ids | None = None
+    ) -> tuple[Ids, Weights]:
         """The images that share features with `query`, best first. Some may have been deleted."""
-        return vote(self.current(), query, without)
+        return vote(self.current(), query, without, among)
 
     def current(self) -> InvertedLists:
         """The lists, with every batch committed before this call.

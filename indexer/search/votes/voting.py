@@ -59,10 +59,12 @@ class _Neighbours:
     angles: Cells
 
 
-def vote(lists: InvertedLists, query: LocalFeatures, without: Sequence[int]) -> tuple[Ids, Weights]:
+def vote(
+    lists: InvertedLists, query: LocalFeatures, without: Sequence[int], among: Ids | None
+) -> tuple[Ids, Weights]:
     """The images that got any vote, best first, and their votes.
 
-    The images in `without` count as absent, so they take no votes from the others.
+    Those in `without`, or not in `among`, count as absent, and take no votes from the others.
     """
     rows, cells = _probes(lists, query)
     if not len(rows):
@@ -73,8 +75,10 @@ def vote(lists: InvertedLists, query: LocalFeatures, without: Sequence[int]) -> 
         for number, segment in enumerate(lists.segments)
     ]
     found = _Neighbours(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
-    if without:
+    if without or among is not None:
         is_present = ~np.isin(found.ids, without)
+        if among is not None:
+            is_present &= np.isin(found.ids, among)
         found = _Neighbours(*(column[is_present] for column in vars(found).values()))
     return _best_bins(found, _weights(found), query)
 
