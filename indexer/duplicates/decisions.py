@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from indexer.duplicates.files import File, files_of
 from indexer.duplicates.groups.choices import Choices, are_apart
 from indexer.duplicates.groups.keeper import listed, lost_extras
+from indexer.duplicates.merging import merge
 from indexer.duplicates.verdicts import Comparison, Unreadable, is_raw
 from indexer.records import Image
 from indexer.sources.originals import Originals
@@ -13,8 +14,8 @@ from indexer.store.duplicates import Role
 from indexer.store.images import LAST_ID
 from indexer.store.store import Store
 from ticnn.types.duplicates import DuplicateGroup, Resolution
-from ticnn.types.errors import Conflict, InvalidInput, NotFound, Problem, TooLarge
-from ticnn.types.metadata import Metadata, check_metadata
+from ticnn.types.errors import Conflict, InvalidInput, NotFound, Problem
+from ticnn.types.images import ChangedNames
 from ticnn.types.progress import Progress, Reporter, silent
 
 
@@ -66,7 +67,7 @@ class Decisions:
         """Undo these of the `dismissals`. Returns how many there were."""
         return self._store.duplicates.forget_apart("decision", decisions)
 
-    def remove(self, keeper_id: int, ids: Sequence[int]) -> list[str]:
+    def remove(self, keeper_id: int, ids: Sequence[int]) -> ChangedNames:
         """Exclude copies of a keeper, which gains their metadata, and return their names.
 
         Raises `Conflict`, and changes nothing, unless the keeper can stand in for every one.
@@ -98,7 +99,9 @@ class Decisions:
                 for keeper, copies in group.replacements():
                     going = [name for file in self.with_other_names(copies) for name in file.names]
                     self.readable_keeper(keeper.id)
-                    result.removed.extend(self.replace_by(keeper, going))
+                    removed = self.replace_by(keeper, going)
+                    result.removed.extend(removed)
+                    result.ids.extend(removed.ids)
             except Conflict as error:
                 result.skipped.append(Problem(group.keeper.name, str(error)))
             report(Progress("removing", done, len(groups)))
@@ -144,7 +147,7 @@ class Decisions:
             raise Conflict(f"The keeper cannot be read, so its copies stay. {error}") from error
         return keeper
 
-    def replace_by(self, keeper: Image, copies: Sequence[Image]) -> list[str]:
+    def replace_by(self, keeper: Image, copies: Sequence[Image]) -> ChangedNames:
         """The last step of a removal, for copies that have been checked. It is one commit."""
         store = self._store
         with store.transaction():
@@ -157,22 +160,12 @@ class Decisions:
             present = [now[image.id] for image in copies if image.id in now]
             going = [image for image in present if image.id != keeper.id]
             if not going:
-                return []
-            self._give_metadata(now[keeper.id], going)
+                return ChangedNames()
+            merge(store, now[keeper.id], going, self._max_metadata_bytes)
             for image in going:
                 store.removals.exclude(image)
             store.duplicates.decide({Role.KEPT: [keeper], Role.REMOVED: going})
-        return [image.name for image in going]
-
-    def _give_metadata(self, keeper: Image, copies: Sequence[Image]) -> None:
-        gains = gained(keeper, copies)
-        if not gains:
-            return
-        try:
-            merged = check_metadata(keeper.metadata | gains, self._max_metadata_bytes)
-        except (InvalidInput, TooLarge) as error:
-            raise Conflict(f"{keeper.name} cannot take its copies' metadata. {error}") from error
-        self._store.edits.set_metadata(keeper.id, merged)
+        return ChangedNames.of(going)
 
     def check_copy(self, kept: File, copy: File) -> None:
         """Raises `Conflict` unless `copy` is a copy of `kept`, and holds no extra that it lacks."""
@@ -201,25 +194,6 @@ class Decisions:
             for image in self._store.images.with_content(sha256, LAST_ID)
         ]
         return [file for file in files_of(alike) if any(each.id in wanted for each in file.names)]
-
-
-def gained(keeper: Image, copies: Iterable[Image]) -> Metadata:
-    """The fields that the keeper lacks, and its lists with what theirs add. Its own values stay."""
-    merged = dict(keeper.metadata)
-    for image in copies:
-        for name, value in image.metadata.items():
-            own = merged.get(name)
-            if own is None or own == "":
-                merged[name] = value
-            elif isinstance(own, list) and isinstance(value, list):
-                merged[name] = [*own, *(each for each in value if each not in own)]
-    return {name: value for name, value in merged.items() if keeper.metadata.get(name) != value}
-
-
-def without_gains(metadata: Metadata, had: Metadata, got: Metadata) -> Metadata:
-    """A keeper's metadata as it was before it `got` these fields. One edited since stays."""
-    before = metadata | {name: had.get(name) for name in got if metadata.get(name) == got[name]}
-    return {name: value for name, value in before.items() if value is not None or name not in got}
 
 
 def _whole_file(image: Image) -> Image:

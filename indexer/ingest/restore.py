@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from indexer.duplicates.merging import unmerge_returned
 from indexer.ingest.reader import content_of, embedded
 from indexer.ingest.schedule import Schedule
 from indexer.records import RemovedImage
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 class RestoreResult:
     restored: list[str] = field(default_factory=list)  # names that are in the collection again
     waiting: list[Problem] = field(default_factory=list)  # those that could not come back yet
+    ids: list[int] = field(default_factory=list)  # of the restored ones
 
 
 def restore(schedule: Schedule, images: Sequence[RemovedImage], report: Reporter) -> RestoreResult:
@@ -40,6 +42,7 @@ def restore(schedule: Schedule, images: Sequence[RemovedImage], report: Reporter
                 _put_back(schedule, image)
             files.add(image.parent_id or image.id)
             result.restored.append(image.name)
+            result.ids.append(image.id)
         except (NotFound, Conflict, BadImage, TooLarge) as error:
             reason = str(error)
             if image.origin is not None:  # no scan would ever bring an upload back
@@ -47,6 +50,7 @@ def restore(schedule: Schedule, images: Sequence[RemovedImage], report: Reporter
                 reason += " It is no longer excluded, and returns when a scan finds its file."
             result.waiting.append(Problem(image.name, reason))
         report(Progress("restoring", done, len(images)))
+    unmerge_returned(store)
     for warning in schedule.finish(np.array(sorted(files), np.int64)) if files else ():
         log.warning("%s", warning)
     return result

@@ -1,30 +1,45 @@
 """Removing many images at once: by a filter, or with their source."""
 
+from collections.abc import Callable, Iterable
 from itertools import islice
 
+import numpy as np
+
 from indexer.execution.threads import chunks
+from indexer.records import Image
 from indexer.store.store import Store
 from ticnn.types.errors import InvalidInput, NotFound
 from ticnn.types.filters import Filter
+from ticnn.types.images import ChangedNames
 
 COMMIT_IMAGES = 512
 
 
-def exclude_images(store: Store, keep: Filter, *, dry_run: bool) -> list[str]:
-    """Exclude the images that the filter selects, and return their names."""
-    if not keep:
+def exclude_images(
+    store: Store,
+    keep: Filter,
+    *,
+    dry_run: bool,
+    ids: Iterable[int] | None = None,
+    is_meant: Callable[[Image], bool] = lambda image: True,
+) -> ChangedNames:
+    """Exclude the images that the filter selects, or only those of them that have these ids.
+
+    `is_meant` has the last word on each image, in the transaction that removes it.
+    """
+    if not keep and ids is None:
         raise InvalidInput("Say which images to remove: give a name, a prefix or a filter.")
-    names: dict[str, None] = {}
-    for ids in chunks(store.images.ids(keep), COMMIT_IMAGES):
+    # Ascending, so that a file goes before its later pages, which then return with it.
+    candidates = store.images.ids(keep) if ids is None else np.array(sorted(ids), np.int64)
+    gone: dict[int, Image] = {}
+    for some in chunks(candidates, COMMIT_IMAGES):
         with store.snapshot() if dry_run else store.transaction():
-            for image in store.images.many(ids).values():
-                # Else it has gone with its file's first part, or has changed meanwhile.
-                if image.name not in names and keep.matches(image.name, image.fields):
-                    going = [image, *store.images.parts_of(image.id)]
-                    names |= dict.fromkeys(each.name for each in going)
+            for image in store.items.kept(keep, store.images.many(some).values()):
+                if image.id not in gone and is_meant(image):  # else it went with its file
+                    gone |= {each.id: each for each in [image, *store.images.parts_of(image.id)]}
                     if not dry_run:
                         store.removals.exclude(image)
-    return list(names)
+    return ChangedNames.of(gone.values())
 
 
 def forget_source(store: Store, name: str) -> int:
@@ -39,6 +54,7 @@ def forget_source(store: Store, name: str) -> int:
         with store.transaction():
             images = list(islice(store.images.each(source_id), COMMIT_IMAGES))
             if not images:
+                store.item_edits.forget_source(source_id)
                 store.removals.release_source(source_id)
                 store.sources.delete(source_id)
                 return removed

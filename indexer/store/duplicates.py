@@ -4,6 +4,7 @@ A comparison is kept under the hashes of its two files, so it holds whatever the
 decision names images by id and hash, so it follows a moved file and ends when its bytes change.
 """
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -13,6 +14,9 @@ import numpy as np
 from indexer.records import Ids, Image
 from indexer.store.backend import Backend
 from indexer.store.images import FIRST_PARTS, id_list
+from ticnn.types.metadata import Metadata
+
+_HAS_RETURNED = "EXISTS (SELECT 1 FROM images WHERE id = copy_id)"
 
 
 class Role(StrEnum):
@@ -37,6 +41,13 @@ class Decided(NamedTuple):
     image_id: int
     sha256: str
     role: Role
+
+
+class Gains(NamedTuple):
+    """The fields of a keeper that its copies have changed."""
+
+    had: Metadata  # None for one that it lacked
+    got: Metadata
 
 
 class DuplicateTables:
@@ -128,3 +139,42 @@ class DuplicateTables:
             decisions = db.execute(query, values).fetchall()
             db.executemany("DELETE FROM duplicate_decisions WHERE decision = ?", decisions)
         return len(decisions)
+
+    def gains(self, keeper_id: int) -> Gains:
+        with self._database.read() as db:
+            query = "SELECT had, got FROM keeper_gains WHERE keeper_id = ?"
+            row = db.execute(query, [keeper_id]).fetchone()
+        return Gains(*map(json.loads, row)) if row else Gains({}, {})
+
+    def set_gains(self, keeper_id: int, gains: Gains) -> None:
+        with self._database.write() as db:
+            db.execute("DELETE FROM keeper_gains WHERE keeper_id = ?", [keeper_id])
+            if gains.got:
+                values = [keeper_id, *map(json.dumps, gains)]
+                db.execute("INSERT INTO keeper_gains VALUES (?, ?, ?)", values)
+
+    def add_merged(self, keeper_id: int, copies: Iterable[Image]) -> None:
+        """Their metadata is copied, since a removed upload is forgotten after a time."""
+        with self._database.write() as db:
+            db.executemany(
+                "INSERT INTO merged_copies VALUES (?, ?, ?) ON CONFLICT (copy_id) "
+                "DO UPDATE SET keeper_id = excluded.keeper_id, metadata = excluded.metadata",
+                [(image.id, keeper_id, json.dumps(image.metadata)) for image in copies],
+            )
+
+    def merged(self, keeper_id: int) -> list[Metadata]:
+        """The metadata of the copies that were removed in favour of a keeper."""
+        with self._database.read() as db:
+            query = "SELECT metadata FROM merged_copies WHERE keeper_id = ? ORDER BY copy_id"
+            return [json.loads(text) for (text,) in db.execute(query, [keeper_id])]
+
+    def keepers_of_returned(self) -> list[int]:
+        """Those with a merged copy that is in the collection again."""
+        with self._database.read() as db:
+            rows = db.execute(f"SELECT DISTINCT keeper_id FROM merged_copies WHERE {_HAS_RETURNED}")
+            return [keeper_id for (keeper_id,) in rows]
+
+    def forget_returned(self, keeper_id: int) -> None:
+        with self._database.write() as db:
+            query = f"DELETE FROM merged_copies WHERE keeper_id = ? AND {_HAS_RETURNED}"
+            db.execute(query, [keeper_id])

@@ -9,24 +9,35 @@
 An excluded upload never has a file, so its bytes are kept here for the same time. A file's later
 parts go with its first, and are kept for as long as that is.
 
-The thumbnail is kept where a scan may have to recognise the picture in an edited file: for an
-image that holds its name, and for the pages and frames of a file.
+The thumbnail is kept for an excluded image, to show it by, and where a scan may have to recognise
+the picture in an edited file: for an image that holds its name, and for a file's pages and frames.
 """
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple
 from typing import Any
 
 from indexer.records import Image, RemovedImage
 from indexer.store.backend import Backend
 from indexer.store.edits import Edits
-from indexer.store.images import COLUMNS, FIRST_PARTS, SELECTED, image_fields, paged, parts_clause
+from indexer.store.images import (
+    COLUMNS,
+    FIRST_PARTS,
+    SELECTED,
+    id_list,
+    image_fields,
+    paged,
+    parts_clause,
+)
 from indexer.store.selection import name_starts_with
 
 KEEP_DAYS = 30
 _THUMBNAIL = "(SELECT data FROM thumbnails WHERE image_id = id)"
+# A later part counts only while its file is stored.
+_HAS_ITS_FILE = "EXISTS (SELECT 1 FROM images WHERE images.id = removed.parent_id)"
+_EXCLUDED = f"excluded = 1 AND ({FIRST_PARTS} OR (pruned_at IS NULL AND {_HAS_ITS_FILE}))"
 
 
 class Removals:
@@ -65,6 +76,7 @@ class Removals:
         later, values = name_starts_with(f"{file.name}#")
         clause = f"thumbnail IS NOT NULL AND (name = ? OR {later}) AND sha256 != ? ORDER BY id"
         pages = self._select(clause, [file.name, *values, file.sha256])
+        pages = [page for page in pages if page.origin or not _is_one_picture(page)]
         return [(page, self.thumbnail(page.id) or b"") for page in pages]
 
     def thumbnail(self, image_id: int) -> bytes | None:
@@ -73,12 +85,24 @@ class Removals:
         return row[0] if row else None
 
     def excluded(self, name: str | None = None) -> Iterator[RemovedImage]:
-        """All, or those of one name. A later part counts only while its file is stored."""
-        has_its_file = "EXISTS (SELECT 1 FROM images WHERE images.id = removed.parent_id)"
-        clause = f"excluded = 1 AND ({FIRST_PARTS} OR (pruned_at IS NULL AND {has_its_file}))"
+        """All, or those of one name."""
         if name is None:
-            return paged(self._select, clause, [])
-        return paged(self._select, f"{clause} AND name = ?", [name])
+            return paged(self._select, _EXCLUDED, [])
+        return paged(self._select, f"{_EXCLUDED} AND name = ?", [name])
+
+    def excluded_among(self, ids: Iterable[int]) -> list[RemovedImage]:
+        clause, value = self._database.among("id", id_list(ids))
+        return self._select(f"{_EXCLUDED} AND {clause} ORDER BY id", [value])
+
+    def later_part_counts(self) -> dict[int, int]:
+        """By the id of a removed file, how many pages or frames return with it."""
+        with self._database.read() as db:
+            rows = db.execute(
+                "SELECT file.id, count(*) FROM removed AS page JOIN removed AS file "
+                "ON file.id = page.parent_id AND file.sha256 = page.sha256 "
+                "WHERE page.excluded = 0 AND page.pruned_at IS NULL GROUP BY file.id"
+            )
+            return dict(rows)
 
     def excluded_by_source(self) -> dict[int, int]:
         with self._database.read() as db:
@@ -165,8 +189,7 @@ class Removals:
             )
 
     def _take_out(self, image: Image, *, excluded: bool, pruned_at: float | None) -> None:
-        is_one_picture = image.media_type.startswith("image/") and image.media_type != "image/tiff"
-        thumbnail = "NULL" if pruned_at and is_one_picture else _THUMBNAIL
+        thumbnail = "NULL" if pruned_at and _is_one_picture(image) and not excluded else _THUMBNAIL
         with self._database.write() as db:
             db.execute(
                 f"INSERT INTO removed ({COLUMNS}, excluded, pruned_at, thumbnail, original) "
@@ -192,6 +215,10 @@ class Removals:
             RemovedImage(**image_fields(row), excluded=bool(excluded), pruned_at=pruned_at)
             for excluded, pruned_at, *row in rows
         ]
+
+
+def _is_one_picture(image: Image) -> bool:
+    return image.media_type.startswith("image/") and image.media_type != "image/tiff"
 
 
 def _oldest_kept() -> float:

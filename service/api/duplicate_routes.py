@@ -97,7 +97,8 @@ def remove_copies(collection: Opened, request: CopyRemoval) -> Resolution:
     It answers 409 and changes nothing if the keeper is gone or unreadable, if one is no copy of
     it, or if one holds something that it lacks, such as layers.
     """
-    return Resolution(collection.remove_copies(request.keeper, request.copies))
+    removed = collection.remove_copies(request.keeper, request.copies)
+    return Resolution(removed, ids=removed.ids)
 
 
 @router.post("/remove-identical")

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
-from fastapi import APIRouter, File, Form, Header, Query, Response, UploadFile
+from fastapi import APIRouter, Depends, File, Form, Header, Query, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from service.api.context import Opened, Shared
@@ -26,6 +26,8 @@ class AddedImage(Image):
     """An image that was just stored."""
 
     warning: str | None = None
+    removed_id: int | None = None
+    """A removed image with the same bytes, which could be restored in place of this one."""
 
 
 class ImageChanges(BaseModel):
@@ -35,6 +37,15 @@ class ImageChanges(BaseModel):
         description="Values, or lists of them, to merge in; null removes a field",
         examples=[{"colour": "red", "draft": None}],
     )
+
+
+async def _required_version(
+    if_match: Annotated[str, Header(description="Answer 412 unless this is its `version`")] = "*",
+) -> str | None:
+    return None if if_match == "*" else if_match.strip('"')
+
+
+Version = Annotated[str | None, Depends(_required_version)]
 
 
 def _parse_metadata(text: str, max_bytes: int) -> Metadata:
@@ -71,7 +82,7 @@ def add_image(
         )
     response.status_code = 201 if stored.is_new else 200
     response.headers["Location"] = f"/v1/images/{stored.image.id}"
-    return AddedImage(**asdict(stored.image), warning=stored.warning)
+    return AddedImage(**asdict(stored.image), warning=stored.warning, removed_id=stored.removed_id)
 
 
 @router.get("")
@@ -109,10 +120,9 @@ def edit_image(
     collection: Opened,
     id: int,
     changes: ImageChanges,
-    if_match: Annotated[str, Header(description="Answer 412 unless this is its `version`")] = "*",
+    version: Version,
 ) -> Image:
     """Change an image's metadata."""
-    version = None if if_match == "*" else if_match.strip('"')
     return collection.update_metadata(id, changes.metadata, version=version)
 
 
@@ -120,10 +130,11 @@ def edit_image(
 def delete_image(
     collection: Opened,
     id: int,
+    version: Version,
     exclude: Annotated[bool, Query(description="Keep it out of scans until restored")] = False,
 ) -> None:
     """Remove an image from the collection. A file in a source is not touched."""
-    collection.delete(id, exclude=exclude)
+    collection.delete(id, exclude=exclude, version=version)
 
 
 @router.get(

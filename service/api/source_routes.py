@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from service.api.context import Opened
 from service.api.ignored import WarningRoute
 from service.api.search_parameters import Keep
 from service.disclosure import require_write_key
-from service.schemas import Removal, RemovedSource, Restoration
+from service.schemas import RemovedSource
 from ticnn import ExcludedImage, SourceInfo
+from ticnn.types.images import Removal, Restoration
 from ticnn.types.search_options import CONTAINS, FILTER, PREFIX
 
 router = APIRouter(prefix="/v1", tags=["Sources"], route_class=WarningRoute)
@@ -26,10 +27,13 @@ class Selection(BaseModel):
     prefix: str = Field("", description=PREFIX.help)
     contains: str = Field("", description=CONTAINS.help)
     filter: list[str] = Field([], description=FILTER.help, examples=[FILTER.example])
+    ids: list[int] | None = Field(None, description="Only these images, whatever their names")
 
 
 class RemovalRequest(Selection):
-    ids: list[int] | None = Field(None, description="Only these images, whatever their names")
+    versions: dict[int, str] = Field(
+        {}, description="By id, the `version` that an image must still have to be removed"
+    )
     dry_run: bool = Field(False, description="Only say which images would be removed")
 
 
@@ -39,6 +43,8 @@ class ExcludedPage:
 
     excluded: list[ExcludedImage]
     total: int
+    later_parts: int
+    """How many later pages and frames come back with all of them."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class SourceList:
 
 @router.post("/remove")
 def remove_images(collection: Opened, request: RemovalRequest) -> Removal:
-    """Remove images by name, prefix or filter, and keep them out of later scans."""
+    """Remove images by id, name, prefix or filter, and keep them out of later scans."""
     return Removal.of(collection.remove(**dict(request)), dry_run=request.dry_run)
 
 
@@ -70,7 +76,20 @@ def list_excluded(
     """A page of the images that can be restored. It needs a read-write key."""
     require_write_key("see removed images")
     images = collection.excluded(**keep)
-    return ExcludedPage(images[offset : offset + limit], len(images))
+    later_parts = sum(image.later_parts for image in images)
+    return ExcludedPage(images[offset : offset + limit], len(images), later_parts)
+
+
+@router.get(
+    "/excluded/{id}/thumbnail",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}},
+)
+def excluded_thumbnail(collection: Opened, id: int) -> Response:
+    """The picture of an image that can be restored. It needs a read-write key."""
+    require_write_key("see removed images")
+    headers = {"Cache-Control": "no-store"}
+    return Response(collection.excluded_thumbnail(id), media_type="image/jpeg", headers=headers)
 
 
 @router.get("/sources")

@@ -1,6 +1,7 @@
 """`ticnn remove`, `restore` and `sources`."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -11,12 +12,14 @@ from service.cli.command import Commands
 from service.cli.output import print_json, print_table, progress
 from service.logs import plain
 from ticnn.types.errors import InvalidInput, NotFound
+from ticnn.types.images import Removal, Restoration
 
 log = logging.getLogger(__name__)
 
 Names = Annotated[
     list[str] | None, Argument(metavar="NAME", help="Full names, such as photos/mug.jpg.")
 ]
+Ids = Annotated[list[int] | None, Option("--id", help="An image's id. Repeat it for several.")]
 
 
 def remove(
@@ -24,18 +27,24 @@ def remove(
     prefix: options.Prefix = "",
     conditions: options.Conditions = None,
     contains: options.Contains = "",
+    ids: Ids = None,
     dry_run: options.DryRun = False,
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
 ) -> None:
     """Remove images, and keep them out of later scans. Their files are not touched."""
-    from service.schemas import Removal
-
-    if not (names or prefix or contains or conditions):
-        raise InvalidInput("Say which images to remove: by name, --prefix, --contains or --filter.")
+    if not (names or prefix or ids or contains or conditions):
+        raise InvalidInput(
+            "Say which images to remove: by name, --id, --prefix, --contains or --filter."
+        )
     with options.to_change(collection=collection) as opened:
         removed = opened.remove(
-            names or None, prefix=prefix, contains=contains, filter=conditions, dry_run=dry_run
+            names or None,
+            prefix=prefix,
+            contains=contains,
+            filter=conditions,
+            ids=ids or None,
+            dry_run=dry_run,
         )
     result = Removal.of(removed, dry_run=dry_run)
     if result.warning:
@@ -49,6 +58,8 @@ def remove(
             f"No image was selected by {_listed(result.unmatched)}. "
             "A full name starts with its source's, as in photos/mug.jpg."
         )
+    if result.unmatched_ids:
+        raise NotFound(f"No image was selected by the id {_listed(result.unmatched_ids)}.")
 
 
 def restore(
@@ -57,16 +68,15 @@ def restore(
     conditions: options.Conditions = None,
     everything: Annotated[bool, Option("--all", help="Every image that was removed.")] = False,
     contains: options.Contains = "",
+    ids: Ids = None,
     dry_run: options.DryRun = False,
     collection: options.CollectionDir = None,
     as_json: options.Json = False,
 ) -> None:
     """Undo `remove`. The images return with their ids and metadata."""
-    from service.schemas import Restoration
-
-    if not (names or prefix or contains or conditions or everything or dry_run):
+    if not (names or prefix or ids or contains or conditions or everything or dry_run):
         raise InvalidInput(
-            "Say which images to restore: by name, --prefix, --contains, --filter or --all. "
+            "Say which images to restore: by name, --id, --prefix, --contains, --filter or --all. "
             "--dry-run lists those that were removed."
         )
     with options.to_change(collection=collection) as opened, progress() as report:
@@ -75,19 +85,21 @@ def restore(
             prefix=prefix,
             contains=contains,
             filter=conditions,
+            ids=ids or None,
             dry_run=dry_run,
             progress=report,
         )
     result = Restoration.of(restored)
     for problem in result.waiting:
         log.warning("%s: %s", problem.name, problem.reason)
+    _warn_of_shared_names(result)
     if as_json:
         print_json(result)
     else:
         _print_names(result.names, "can be restored" if dry_run else "restored")
-    if result.unmatched:
+    if unmatched := [*result.unmatched, *result.unmatched_ids]:
         raise NotFound(
-            f"No removed image was selected by {_listed(result.unmatched)}. "
+            f"No removed image was selected by {_listed(unmatched)}. "
             "`ticnn restore --dry-run` lists them."
         )
 
@@ -132,13 +144,22 @@ def _remove_source(name: str, collection: str | None, *, as_json: bool) -> None:
         print(f"The source {plain(name)} is forgotten, with its {result.removed:,} images")
 
 
+def _warn_of_shared_names(result: Restoration) -> None:
+    ids_by_name = defaultdict(list)
+    for name, image_id in zip(result.names, result.ids, strict=True):
+        ids_by_name[name].append(image_id)
+    for name, ids in ids_by_name.items():
+        if len(ids) > 1:
+            log.warning("The images %s are all called %s. Choose with --id.", _listed(ids), name)
+
+
 def _print_names(names: list[str], what_happened: str) -> None:
     for name in names:
         print(plain(name))
     print(f"{len(names):,} {what_happened}")
 
 
-def _listed(names: Iterable[str]) -> str:
+def _listed(names: Iterable[object]) -> str:
     return ", ".join(map(repr, names))
 
 

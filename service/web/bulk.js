@@ -6,7 +6,9 @@ import { checkFieldName, entered } from "./metadata-editor.js";
 import { notify } from "./notices.js";
 
 const NAMED = 200; // in the question before a deletion
-const NAMES_A_REQUEST = 100; // which fit in a JSON body, however long they are
+const IMAGES_A_CHANGE = 100;
+const IMAGES_A_DRY_RUN = 1000;
+const CHANGED = "The others have changed or gone meanwhile, and were left alone.";
 
 /**
  * Calls `work` with `size` items at a time, under a dialog that shows the progress.
@@ -42,39 +44,65 @@ function tell(verb, done, wanted, reason, action) {
   notify(text, { isError: Boolean(reason), action });
 }
 
-/** `images` are { id, name }. `ondeleted` gets the names of those that are gone. */
-export function deleteMany(images, ondeleted, onchange) {
-  const chosen = images.map(({ name }) => name);
+/** Another picture may have taken an image's name meanwhile, or its place under the same id. */
+function requestRemoval(images, dry_run) {
+  const versions = Object.fromEntries(images.map(({ id, version }) => [id, version]));
+  const json = { ids: images.map(({ id }) => id), versions, dry_run };
+  return api("/v1/remove", { method: "POST", json });
+}
+
+/** The names, by id, of all that would go. A PDF or a video takes its later pages or frames along. */
+async function foreseeRemoval(images) {
+  const going = new Map();
+  for (let start = 0; start < images.length; start += IMAGES_A_DRY_RUN) {
+    const answer = await requestRemoval(images.slice(start, start + IMAGES_A_DRY_RUN), true);
+    for (const [place, id] of answer.ids.entries()) going.set(id, answer.names[place]);
+  }
+  return going;
+}
+
+/** `selected` are { id, version }. `onsettled` gets the ids of those that have been dealt with. */
+export async function deleteMany(selected, onsettled, onchange) {
+  const images = selected.toSorted((first, second) => first.id - second.id); // a file, then its pages
+  const going = await foreseeRemoval(images);
+  const unchanged = images.filter(({ id }) => going.has(id)).length;
+  const pages = going.size - unchanged;
+  if (!going.size) {
+    onsettled(images.map(({ id }) => id));
+    await onchange();
+    throw new Error("What you selected has changed or gone meanwhile. Nothing was deleted.");
+  }
 
   async function remove() {
     box.close();
     const deleted = [];
-    const reason = await inSteps("Deleting", images, NAMES_A_REQUEST, async (some) => {
-      // By id, since another picture may have taken a name meanwhile.
-      const json = { ids: some.map(({ id }) => id) };
-      const answer = await api("/v1/remove", { method: "POST", json });
-      deleted.push(...answer.names);
+    const reason = await inSteps("Deleting", images, IMAGES_A_CHANGE, async (some) => {
+      deleted.push(...(await requestRemoval(some, false)).ids);
     });
     const undo = async () => {
       await restoreMany(deleted);
       await onchange();
     };
     const action = deleted.length > 0 && { label: "Restore", run: undo };
-    tell("Deleted", deleted.length, chosen.length, reason, action);
-    ondeleted(reason ? deleted : chosen);
+    const shortfall = deleted.length < going.size && CHANGED;
+    tell("Deleted", deleted.length, going.size, reason ?? shortfall, action);
+    onsettled(reason ? deleted : images.map(({ id }) => id));
     await onchange();
   }
 
+  const names = [...going.values()].slice(0, NAMED).map((name) => h("li", name));
   const box = dialog(
     "Confirm",
     ".of-view",
-    h("h2", `Delete ${count(images.length, "image")}?`),
-    h(
-      "ul.failures",
-      { "aria-label": "Selected" },
-      chosen.slice(0, NAMED).map((name) => h("li", name)),
-    ),
-    chosen.length > NAMED && h("p.soft", `and ${digits(chosen.length - NAMED)} more`),
+    h("h2", `Delete ${count(going.size, "image")}?`),
+    h("ul.failures", { "aria-label": "Selected" }, names),
+    going.size > NAMED && h("p.soft", `and ${digits(going.size - NAMED)} more`),
+    pages > 0 && h("p", `That includes ${laterParts(pages)} of the selected files.`),
+    unchanged < images.length &&
+      h(
+        "p.note.warning",
+        `${digits(images.length - unchanged)} more changed or went meanwhile, and will be left alone.`,
+      ),
     h("p", "Files in folders stay where they are, and later scans leave them out."),
     h("p", "Uploaded files are kept for 30 days. You can restore both from Deleted images."),
     h(
@@ -85,22 +113,31 @@ export function deleteMany(images, ondeleted, onchange) {
   );
 }
 
-/** An image whose file is out of reach cannot come back at once. */
-export async function restoreMany(chosen) {
-  let restored = 0;
+export const laterParts = (number) =>
+  `${digits(number)} later ${number === 1 ? "page or frame" : "pages or frames"}`;
+
+export const requestRestore = (ids) => api("/v1/restore", { method: "POST", json: { ids } });
+
+/** By id, since deleted images can share a name. One whose file is out of reach must wait. */
+export async function restoreMany(ids) {
+  const restored = new Map(); // names by id, with the later pages that came along
   const waiting = [];
-  const reason = await inSteps("Restoring", chosen, NAMES_A_REQUEST, async (names) => {
-    const answer = await api("/v1/restore", { method: "POST", json: { names } });
-    restored += answer.names.length;
+  const reason = await inSteps("Restoring", ids, IMAGES_A_CHANGE, async (some) => {
+    const answer = await requestRestore(some);
+    for (const [place, id] of answer.ids.entries()) restored.set(id, answer.names[place]);
     waiting.push(...answer.waiting);
   });
+  const wanted = new Set([...ids, ...restored.keys()]).size;
+  if (wanted === 1 && restored.size) return notify(`Restored ${restored.get(ids[0])}.`);
   const [first] = waiting;
-  const wait =
-    first && `${digits(waiting.length)} must wait, such as ${first.name}: ${first.reason}`;
-  tell("Restored", restored, chosen.length, reason ?? wait);
+  const shortfall = first
+    ? `${digits(waiting.length)} must wait, such as ${first.name}: ${first.reason}`
+    : restored.size < wanted && "The others are no longer among the deleted images.";
+  tell("Restored", restored.size, wanted, reason ?? shortfall);
 }
 
-export function editMany(images, onchange) {
+/** `images` are { id, name, version }. `onedited` gets each one's id, and its new record or null. */
+export function editMany(images, onedited, onchange) {
   const title = `Edit the metadata of ${count(images.length, "image")}`;
   const value = h("input", { name: "value", required: true });
 
@@ -110,16 +147,16 @@ export function editMany(images, onchange) {
     const json = { metadata: { [name]: values.value ? entered(values.value) : null } };
     box.close();
     let edited = 0;
-    const reason = await inSteps("Editing", images, 1, async ([{ id, name }]) => {
+    const reason = await inSteps("Editing", images, 1, async ([{ id, name, version }]) => {
       try {
-        await api(`/v1/images/${id}`, { method: "PATCH", json });
+        onedited(id, await api(`/v1/images/${id}`, { method: "PATCH", json, version }));
         edited++;
       } catch (error) {
-        if (error.status !== 404) throw new Error(`${name}: ${error.message}`);
+        if (![404, 412].includes(error.status)) throw new Error(`${name}: ${error.message}`);
+        onedited(id, null);
       }
     });
-    const gone = edited < images.length && "The others have been deleted meanwhile.";
-    tell("Edited", edited, images.length, reason ?? gone);
+    tell("Edited", edited, images.length, reason ?? (edited < images.length && CHANGED));
     await onchange();
   }
 

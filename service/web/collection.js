@@ -9,7 +9,7 @@ import { picker } from "./files.js";
 import { activeFilters, filterBar, filterParameters } from "./filters.js";
 import { ImageWindow } from "./image-window.js";
 import { jobPanels } from "./job-panel.js";
-import { currentJobs, startJob } from "./jobs.js";
+import { currentJobs, dismissJob, startJob } from "./jobs.js";
 import { card } from "./pictures.js";
 import { poll } from "./polling.js";
 import { Selection } from "./selection.js";
@@ -21,14 +21,14 @@ export async function collectionView(show, state, signal) {
   const warning = h("p.note.warning");
   const nothing = h("div");
   const arrivals = button("", showNew, ".primary.arrivals");
-  const jobs = jobPanels();
+  const jobs = jobPanels(dismissJob);
   const images = new ImageWindow({ params: filterParameters(state), signal, drawCard, onpage });
   const selection = new Selection(images, refresh);
 
   function drawCard(image, cardSignal) {
     const onclick = (event) =>
       selection.isOn ? selection.pick(image, event.shiftKey) : details(image, refresh);
-    const element = card(image, { action: "Open", onclick, signal: cardSignal });
+    const element = card({ ...image, item: null }, { action: "Open", onclick, signal: cardSignal });
     selection.mark(element, image);
     return element;
   }

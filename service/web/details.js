@@ -1,12 +1,12 @@
 // One image: its facts, its metadata, and deleting it.
 import { canWrite, ifWritable } from "./access.js";
 import { api } from "./api.js";
-import { button, dialog, digits, form, h, requestClose } from "./dom.js";
-import { restore } from "./excluded.js";
+import { restoreMany } from "./bulk.js";
+import { button, dialog, digits, fill, form, h, requestClose } from "./dom.js";
 import { metadataEditor, shownValue } from "./metadata-editor.js";
 import { notify } from "./notices.js";
 import { downloadButton, openButton } from "./originals.js";
-import { framed, fullPicture } from "./pictures.js";
+import { framed, fullPicture, inWords } from "./pictures.js";
 import { searchFrom } from "./search-state.js";
 
 export function facts({ width, height, size }) {
@@ -16,23 +16,27 @@ export function facts({ width, height, size }) {
 /** Opens the image's dialog. `onchange` is called after an edit, a deletion or its undoing. */
 export function details(image, onchange) {
   const editor = canWrite() ? metadataEditor(image.metadata) : null;
-  let { version } = image;
+  const picture = h(".stage", framed(fullPicture(image), null, image));
+  let seen = image; // as the user last saw it
+
+  /** If the image has changed since it was seen, this shows how, and throws with the `advice`. */
+  async function change(options, advice) {
+    const path = `/v1/images/${image.id}`;
+    try {
+      await api(path, { ...options, version: seen.version });
+    } catch (error) {
+      if (error.status !== 412) throw error;
+      const before = seen;
+      seen = await api(path);
+      if (seen.sha256 !== before.sha256) fill(picture, framed(fullPicture(seen), null, seen));
+      throw new Error(`This image has changed meanwhile. ${difference(before, seen)} ${advice}`);
+    }
+    box.close();
+  }
 
   async function save() {
     const json = { metadata: editor.changes() };
-    const path = `/v1/images/${image.id}`;
-    try {
-      await api(path, { method: "PATCH", json, version });
-    } catch (error) {
-      if (error.status !== 412) throw error;
-      const now = await api(path);
-      version = now.version;
-      throw new Error(
-        `This image has changed meanwhile. Its metadata is now ${JSON.stringify(now.metadata)}. ` +
-          "Save again to put your edits on top.",
-      );
-    }
-    box.close();
+    await change({ method: "PATCH", json }, "Save again to put your edits on top.");
     onchange(); // not waited for, since the user may be on the way to another view
   }
 
@@ -44,10 +48,15 @@ export function details(image, onchange) {
     if (choice) next();
   }
 
-  async function ondeleted() {
-    box.close();
+  async function remove() {
+    try {
+      await change({ method: "DELETE", params: { exclude: true } }, "It was not deleted.");
+    } catch (error) {
+      if (error.status !== 404) throw error;
+      box.close(); // it is gone already, which is what was asked for
+    }
     const undo = async () => {
-      await restore(image.name);
+      await restoreMany([image.id]);
       await onchange();
     };
     notify(`Deleted ${image.name}.`, { action: { label: "Restore", run: undo } });
@@ -63,20 +72,25 @@ export function details(image, onchange) {
     image.missing &&
       h("p.note.warning", "Its file is gone. Searches leave it out until the file is back."),
     h("div", downloadButton(image)),
-    factList(image.file, "file.", (value) => [value].flat().join(", ")),
+    factList(image.file, "file.", inWords),
     editor ?? factList(image.metadata, "", shownValue),
     h(
       ".actions",
       openButton(image),
       button("Find similar", () => leave(() => searchFrom(image.id))),
-      ifWritable(button("Delete", () => confirmDelete(image, ondeleted), ".danger")),
+      ifWritable(button("Delete", () => confirmDelete(image, remove), ".danger")),
       button("Close", () => leave()),
       ifWritable(h("button.primary", "Save")),
     ),
   );
-  const picture = h(".stage", framed(fullPicture(image), null, image));
   const box = dialog(image.name, ".wide.details", h(".columns", picture, fields));
   guardEdits(box, () => editor?.isEdited(), leave);
+}
+
+function difference(before, now) {
+  if (now.sha256 !== before.sha256) return "Its file is now another, which is shown here.";
+  const lines = Object.entries(now.metadata).map(([name, value]) => `${name}: ${inWords(value)}`);
+  return lines.length ? `Its metadata is now ${lines.join(" · ")}.` : "It has no metadata now.";
 }
 
 /** Escape, Back and closing the tab must not drop edits unasked. */
@@ -129,16 +143,11 @@ function factList(values, prefix, show) {
   return lines.length > 0 && h("ul.facts", lines);
 }
 
-function confirmDelete(image, ondeleted) {
-  async function remove() {
-    try {
-      await api(`/v1/images/${image.id}`, { method: "DELETE", params: { exclude: true } });
-    } catch (error) {
-      if (error.status !== 404) throw error; // it is gone already, which is what was asked for
-    }
+function confirmDelete(image, remove) {
+  const confirmed = () => {
     box.close();
-    await ondeleted();
-  }
+    return remove();
+  };
   const consequence = image.uploaded
     ? "The uploaded file is kept for 30 days, and is then erased."
     : "Its file stays where it is, and later scans of its folder leave it out.";
@@ -152,7 +161,7 @@ function confirmDelete(image, ondeleted) {
     h(
       ".actions",
       button("Keep it", () => box.close()),
-      button("Delete it", remove, ".danger"),
+      button("Delete it", confirmed, ".danger"),
     ),
   );
 }

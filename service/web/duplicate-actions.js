@@ -46,16 +46,16 @@ export function confirmRemoval(question, remove, warnings = []) {
   );
 }
 
-export function tellRemoved({ removed, skipped }, refresh) {
+export function tellRemoved({ ids, skipped }, refresh) {
   const run = async () => {
-    await restoreMany(removed);
+    await restoreMany(ids);
     await refresh();
   };
   const left =
     skipped.length && ` ${count(skipped.length, "group")} left alone. ${skipped[0].reason}`;
-  notify(`Removed ${count(removed.length, "image")}.${left || ""}`, {
+  notify(`Removed ${count(ids.length, "image")}.${left || ""}`, {
     isError: skipped.length > 0,
-    action: removed.length > 0 ? { label: "Restore", run } : null,
+    action: ids.length > 0 ? { label: "Restore", run } : null,
   });
 }
 

@@ -40,9 +40,9 @@ export function groupPanel(group, refresh, signal) {
         const removed = [];
         for (const id of new Set(others.map(({ replaced_by }) => replaced_by))) {
           const copies = ids(others.filter(({ replaced_by }) => replaced_by === id));
-          removed.push(...(await decide("remove", { keeper: id, copies })).removed);
+          removed.push(...(await decide("remove", { keeper: id, copies })).ids);
         }
-        return () => tellRemoved({ removed, skipped: [] }, refresh);
+        return () => tellRemoved({ ids: removed, skipped: [] }, refresh);
       },
       others
         .filter(({ holds }) => holds.length)

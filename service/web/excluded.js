@@ -1,22 +1,14 @@
 // The deleted images, which scans pass over until they are restored.
 import { ifWritable } from "./access.js";
 import { changed, goTo } from "./address.js";
-import { api } from "./api.js";
-import { restoreMany } from "./bulk.js";
+import { api, fetchBlob } from "./api.js";
+import { laterParts, restoreMany } from "./bulk.js";
 import { button, count, empty, form, h } from "./dom.js";
-import { notify } from "./notices.js";
 import { pagedList } from "./paging.js";
-import { fields } from "./pictures.js";
+import { fields, picture } from "./pictures.js";
 
 const PAGE = 100;
 const LARGEST_PAGE = 1000;
-
-/** Says how it went: an image whose file is out of reach cannot come back at once. */
-export async function restore(name) {
-  const { names, waiting } = await api("/v1/restore", { method: "POST", json: { names: [name] } });
-  if (names.length) notify(`Restored ${name}.`);
-  else notify(waiting[0]?.reason ?? `${name} is not among the deleted images.`, { isError: true });
-}
 
 export async function excludedView(show, state, signal) {
   const contains = state.get("name_has") ?? "";
@@ -26,46 +18,58 @@ export async function excludedView(show, state, signal) {
   const restoreAll = button(contains ? "Restore all these" : "Restore all", restoreListed);
 
   async function restoreListed() {
-    const names = [];
+    const ids = [];
     let page;
     do {
-      page = await fetchPage(names.length, LARGEST_PAGE);
-      names.push(...page.excluded.map(({ name }) => name));
-    } while (names.length < page.total);
-    await restoreMany(names);
+      page = await fetchPage(ids.length, LARGEST_PAGE);
+      ids.push(...page.excluded.map(({ id }) => id));
+    } while (ids.length < page.total);
+    await restore(ids);
+  }
+
+  async function restore(ids) {
+    await restoreMany(ids);
     await list.refresh();
   }
 
   function row(image) {
-    const onclick = async () => {
-      await restore(image.name);
-      await list.refresh();
-    };
-    const action = button("Restore", onclick);
+    const action = button("Restore", () => restore([image.id]));
     action.ariaLabel = `Restore ${image.name}`;
-    return h("li.row", h(".grow", image.name, h(".soft", fields(image))), ifWritable(action));
+    const along = image.later_parts > 0 && h(".soft", `With ${laterParts(image.later_parts)}`);
+    return h(
+      "li.row",
+      picture(fetchBlob(`/v1/excluded/${image.id}/thumbnail`, { signal })),
+      h(".grow", image.name, along, fields(image)),
+      ifWritable(action),
+    );
   }
 
   async function load(offset, limit) {
-    const { excluded, total } = await fetchPage(offset, limit);
-    title.textContent = total ? count(total, "deleted image") : "Deleted images";
+    const { excluded, total, later_parts } = await fetchPage(offset, limit);
+    title.textContent = total ? count(total + later_parts, "deleted image") : "Deleted images";
     restoreAll.hidden = total < 2;
     const content = total
       ? h("ul.panel.stack.deleted", excluded.map(row))
-      : empty("Nothing to restore");
+      : empty("Nothing to restore", !contains && h("p", "Images that you delete are listed here."));
     return { total, content };
   }
 
   const list = pagedList(PAGE, load, "deleted");
   await list.refresh();
   const find = (values) => goTo("deleted", changed(state, { name_has: values.name_has.trim() }));
-  const input = h("input", { type: "search", name: "name_has", value: contains });
+  const input = h("input.grow", {
+    type: "search",
+    name: "name_has",
+    value: contains,
+    placeholder: "Any part of a name",
+    "aria-label": "Name contains",
+  });
   show(
     h(
       ".stack",
       h(".row", title, ifWritable(restoreAll)),
       h("p.soft", "Scans leave these out. A restored image has its old id and metadata."),
-      form(find, ".row.end", h("label.grow", "Name contains", input), h("button", "Find")),
+      h(".row", form(find, ".row.name-box", input, h("button", "Find"))),
       list,
     ),
   );

@@ -15,12 +15,15 @@ const PROBLEMS = {
   },
 };
 
-/** A list that `update(jobs)` changes in place, so that the focus and an unfolded list stay. */
-export function jobPanels() {
+/**
+ * A list that `update(jobs)` changes in place, so that the focus and an unfolded list stay.
+ * With `ondismiss`, the panel of a job that has ended can be put away.
+ */
+export function jobPanels(ondismiss) {
   let panels = new Map();
   const element = h(".stack.jobs");
   element.update = (jobs) => {
-    panels = new Map(jobs.map((job) => [job.id, panels.get(job.id) ?? jobPanel(job)]));
+    panels = new Map(jobs.map((job) => [job.id, panels.get(job.id) ?? jobPanel(job, ondismiss)]));
     for (const job of jobs) panels.get(job.id).update(job);
     const wanted = [...panels.values()];
     for (const panel of [...element.children]) if (!wanted.includes(panel)) panel.remove();
@@ -31,7 +34,7 @@ export function jobPanels() {
   return element;
 }
 
-function jobPanel({ id, request, created_at }) {
+function jobPanel({ id, request, created_at }, ondismiss) {
   const path = `/v1/jobs/${id}`;
   const lists = Object.entries(PROBLEMS).map(([name, options]) => {
     const fetchAll = async () => {
@@ -46,12 +49,17 @@ function jobPanel({ id, request, created_at }) {
     cancel.textContent = "Cancelling…";
   };
   const cancel = button("Cancel", askToStop);
+  const putAway = () => {
+    ondismiss(id);
+    panel.hidden = true;
+  };
+  const dismiss = button("Dismiss", putAway, ".link");
   const status = h(".grow");
   const panel = h(
     "section.panel.job",
     { "aria-label": `Job ${id}` },
     h(".row", h("h2.grow", title(request)), h("span.soft", new Date(created_at).toLocaleString())),
-    h(".row", status, cancel),
+    h(".row", status, cancel, dismiss),
     ifWritable(lists.map(([, list]) => list)),
   );
   let shown = null;
@@ -61,6 +69,7 @@ function jobPanel({ id, request, created_at }) {
     fill(status, outcome(job));
     for (const [name, list] of lists) list.update(job.problem_counts[name]);
     cancel.hidden = !isOpen(job) || !canWrite();
+    dismiss.hidden = isOpen(job) || !ondismiss;
   };
   return panel;
 }

@@ -4,12 +4,17 @@ import { api } from "./api.js";
 import { button, count, dialog, empty, form, h } from "./dom.js";
 import { jobPanels } from "./job-panel.js";
 import { pagedList } from "./paging.js";
+import { rememberedByTab } from "./place.js";
 import { poll } from "./polling.js";
 import { isOpen } from "./tasks.js";
 
 const MOST_OPEN = 500; // the most that the API lists
-const MOST_ENDED = 5; // beside the collection; the history has the others
+const MOST_ENDED = 3; // beside the collection; the history has the others
+const RECENT_MILLISECONDS = 3_600_000;
 const HISTORY_PAGE = 20;
+
+const dismissed = new Set(rememberedByTab("dismissed jobs", () => [...dismissed]));
+export const dismissJob = (id) => dismissed.add(id);
 
 export function startJob() {
   const start = async ({ path }) => {
@@ -46,7 +51,7 @@ const fetchJobs = (params, signal) =>
 
 /**
  * Gives a function that fetches the jobs of interest: the unfinished ones in the order in which
- * they will run, then the last that had ended at its first call, and those that have ended since.
+ * they will run, then the last to end, and those that have ended with problems since the first call.
  */
 export function currentJobs(signal) {
   const known = new Map();
@@ -70,8 +75,21 @@ export function currentJobs(signal) {
     const all = [...known.values()];
     const waiting = all.filter(isOpen).sort((first, second) => first.id - second.id);
     const finished = all.filter((job) => !isOpen(job)).sort(lastToEndFirst);
-    return [...waiting, ...finished.slice(0, MOST_ENDED)];
+    return [...waiting, ...worthShowing(finished)];
   };
+}
+
+/** Of several jobs on the same paths, such as the rescans of a folder, only the last counts. */
+function worthShowing(finished) {
+  const subject = ({ request }) => JSON.stringify([request.paths, request.model]);
+  const lastOfEach = [...Map.groupBy(finished, subject).values()].map(([last]) => last);
+  const isLatest = (job) =>
+    job === finished[0] && Date.now() - Date.parse(job.finished_at) < RECENT_MILLISECONDS;
+  const hasProblems = (job) =>
+    job.status === "failed" || Object.values(job.problem_counts).some(Boolean);
+  return lastOfEach
+    .filter((job) => (isLatest(job) || hasProblems(job)) && !dismissed.has(job.id))
+    .slice(0, MOST_ENDED);
 }
 
 const lastToEndFirst = (first, second) =>

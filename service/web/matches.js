@@ -1,13 +1,22 @@
 // A search's results as cards, and the comparison of one with the query.
+import { goTo } from "./address.js";
 import { button, count, dialog, h, nameLine } from "./dom.js";
+import { itemSummary } from "./item-summary.js";
 import { openButton } from "./originals.js";
-import { card, fields, framed, fullPicture } from "./pictures.js";
+import { card, fields, framed, fullPicture, withTitle } from "./pictures.js";
 import { searchForKind, searchFrom } from "./search-state.js";
 
-const POSSIBLE = 0.5; // below this confidence, a result is more often wrong than right
-const LIKELY = 0.8;
+// These follow the tables of confidence in docs/evaluation.md. Between the two, a result is nearly
+// always right if the thing is in the collection, but a near twin of an absent one gets there too.
+const POSSIBLE = 0.5;
+const LIKELY = 0.9;
+// Words have no confidence. A result is weak if its cosine is well below the best one, or below
+// what its model gives to a picture of the thing.
+const SHARE_OF_BEST = 0.7;
+const LOWEST_COSINE = new Map([["siglip2", 0.09]]);
 
 export const isWeak = ({ confidence }) => confidence != null && confidence < POSSIBLE;
+const isLikely = ({ confidence }) => confidence >= LIKELY;
 
 /** Rounded down, so that a result never shows more than the minimum that would drop it. */
 export const percent = (confidence) => `${Math.floor(100 * confidence + 1e-9)}%`;
@@ -21,35 +30,49 @@ export function answerHeading(title, { took_ms, warning }) {
 
 /**
  * `context` holds an abort `signal`; `drawQuery(outline)`, which gives the query's picture, if it
- * has one; and `kindModel`, if a model can find more of a kind.
+ * has one; `kindModel`, if a model can find more of a kind; and `wordsModel`, the name of the
+ * model that read the words, if the search was by words.
  */
 export function matches(results, context) {
-  const weak = results.filter(isWeak);
-  const others = results.filter((result) => !isWeak(result));
+  const { wordsModel } = context;
+  const lowest = Math.max(SHARE_OF_BEST * results[0].score, LOWEST_COSINE.get(wordsModel) ?? 0);
+  const weak = results.filter(wordsModel ? ({ score }) => score < lowest : isWeak);
+  const others = results.filter((result) => !weak.includes(result));
   const grid = (shown) =>
     h(
       "ul.grid",
-      shown.map((result) => resultCard(result, context)),
+      shown.map((result) => resultCard(withTitle(result), shown === weak, context)),
     );
+  const weakTitle = wordsModel
+    ? "Nearest, but probably not what the words describe"
+    : "Alike, but probably not the same thing";
+  const isUnsure = others[0]?.confidence != null && !others.some(isLikely);
   return {
-    title: summary(results),
+    title: summary(others),
     lists: [
+      isUnsure && h("p.soft", "A near twin of the thing would score as high. Compare to be sure."),
       others.length > 0 && grid(others),
-      weak.length > 0 && [h("h2", "Alike, but probably not the same thing"), grid(weak)],
+      weak.length > 0 && [h("h2", weakTitle), grid(weak)],
     ],
   };
 }
 
+/** Of the results that are not weak. */
 function summary(results) {
+  if (!results.length) return "No match";
   if (results[0].confidence == null) return count(results.length, "result");
-  const named = (word, least) => {
-    const number = results.filter(({ confidence }) => confidence >= least).length;
-    return number > 0 && `${number} ${word} ${number === 1 ? "match" : "matches"}`;
-  };
-  return named("likely", LIKELY) || named("possible", POSSIBLE) || "No match";
+  const likely = results.filter(isLikely).length;
+  const [word, number] = likely ? ["likely", likely] : ["possible", results.length];
+  return `${number} ${word} ${number === 1 ? "match" : "matches"}`;
 }
 
-function resultCard(result, { drawQuery, signal, kindModel }) {
+function badge(result) {
+  if (result.confidence == null || isWeak(result)) return null;
+  if (!isLikely(result)) return h("span.badge.possible", "Possible");
+  return h("span.badge", result.verified ? "✓ Verified" : "Likely");
+}
+
+function resultCard(result, isFaded, { drawQuery, signal, kindModel }) {
   const { confidence, score } = result;
   const measure =
     confidence == null
@@ -59,13 +82,13 @@ function resultCard(result, { drawQuery, signal, kindModel }) {
     result,
     { action: "Search from", onclick: () => searchFrom(result.id), signal },
     fields(result),
-    result.verified && !isWeak(result) && h("span.badge", "✓ Verified"),
+    badge(result),
     h(".row", measure, drawQuery && button("Compare", () => compare(drawQuery, result), ".link")),
     openButton(result, ".link"),
     kindModel &&
       button("More of this kind", () => searchForKind(result.id, kindModel.name), ".link"),
   );
-  element.classList.toggle("weak", isWeak(result));
+  element.classList.toggle("weak", isFaded);
   return element;
 }
 
@@ -92,12 +115,14 @@ function compare(drawQuery, result) {
       side(drawQuery(result.query_outline), "The query"),
       side(
         framed(fullPicture(result), result.outline, result),
+        result.item && h(".row", itemSummary(result.item)),
         nameLine(result.name),
         fields(result),
       ),
     ),
     h(
       ".actions",
+      result.item?.id && button("Show the item", () => goTo("items", { id: result.item.id })),
       button("Search from this", () => searchFrom(result.id)),
       button("Close", () => box.close(), ".primary"),
     ),

@@ -39,16 +39,22 @@ export function clashQuestion(onchoice) {
     if (!first) return;
     fill(title, "Another picture has the name ", h("b", first.name), ".");
     const preview = fetchPreview(first.file).then(({ jpeg }) => jpeg);
-    fill(pictures, storedFigure(first.name), figure(picture(preview), "The new file"));
+    fill(pictures, storedFigure(first), figure(picture(preview), "The new file"));
   };
   return element;
 }
 
 const figure = (image, caption) => h("figure", image, h("figcaption.soft", caption));
 
-function storedFigure(name) {
+export async function imageNamed(name) {
+  return (await api("/v1/images", { params: { name } })).images[0];
+}
+
+/** The picture that is shown becomes the clash's `rival`, the one that may be replaced. */
+function storedFigure(clash) {
   const element = figure(null, "In the collection");
-  api("/v1/images", { params: { name } }).then(({ images: [image] }) => {
+  imageNamed(clash.name).then((image) => {
+    clash.rival = image;
     if (image) element.prepend(thumbnail(image.id));
   });
   return element;

@@ -2,6 +2,7 @@
 import { canWrite } from "./access.js";
 import { cameraBoxView } from "./camera-box.js";
 import { collectionView } from "./collection.js";
+import { collectionsView } from "./collections.js";
 import { fill, h } from "./dom.js";
 import { duplicatesView } from "./duplicates.js";
 import { evaluationView } from "./evaluation.js";
@@ -35,6 +36,7 @@ const SECTIONS = {
     { name: "searches", label: "Search log", draw: searchLogView, needs: canWrite },
   ],
   Setup: [
+    { name: "collections", label: "Collections", draw: collectionsView },
     { name: "keys", label: "Keys", draw: keysView, needs: canWrite },
     { name: "camera-box", label: "Camera box", draw: cameraBoxView, needs: canWrite },
     { href: "docs", label: "API" },

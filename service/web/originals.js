@@ -64,7 +64,7 @@ async function play(image) {
     image.name,
     ".wide",
     h("h2", image.name),
-    h("video", { src: address, controls: true, onerror }),
+    h("video", { src: address, controls: true, autoplay: true, onerror }),
     note,
     h(
       ".actions",

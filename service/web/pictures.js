@@ -3,6 +3,7 @@
 // differently, which would put boxes and outlines in the wrong place.
 import { fetchBlob, upload } from "./api.js";
 import { h, nameLine } from "./dom.js";
+import { itemSummary } from "./item-summary.js";
 import { persistently } from "./polling.js";
 
 const SVG = "http://www.w3.org/2000/svg";
@@ -51,17 +52,29 @@ export function card(image, { action, onclick, signal, shown }, ...extra) {
     shown ?? thumbnail(image.id, signal),
   );
   const mark = image.missing && h("span.badge.missing", "File missing");
-  return h("li.card", opener, h(".text", nameLine(image.name), mark, extra));
+  const item = image.item && itemSummary(image.item);
+  return h("li.card", opener, h(".text", item, nameLine(image.name), mark, extra));
 }
 
-/** One line that starts with any title, and unfolds to all the fields. */
-export function fields({ metadata }) {
-  const isTitle = ([name]) => TITLES.test(name);
-  const entries = Object.entries(metadata).sort((one, other) => isTitle(other) - isTitle(one));
-  const lines = entries.map(([name, value]) => `${name}: ${[value].flat().join(", ")}`);
-  if (!lines.length) return null;
-  return h("details.metadata", h("summary.fields", lines.join(" · ")));
+/** An image that is of no item may still have a title among its metadata. */
+export function withTitle(image) {
+  const name = Object.keys(image.metadata).find((each) => TITLES.test(each));
+  if (image.item || !name) return image;
+  const { [name]: title, ...metadata } = image.metadata;
+  return { ...image, metadata, item: { title: inWords(title) } };
 }
+
+/** One line that starts with any title, and unfolds to all the fields, its item's included. */
+export function fields({ metadata, item }) {
+  const isTitle = ([name]) => TITLES.test(name);
+  const entries = Object.entries({ ...item?.fields, ...metadata })
+    .filter(([name]) => !(item?.id && name in item))
+    .sort((one, other) => isTitle(other) - isTitle(one));
+  const lines = entries.map(([name, value]) => h("span.entry", `${name}: ${inWords(value)}`));
+  return lines.length > 0 && h("details.metadata", h("summary.fields", lines));
+}
+
+export const inWords = (value) => [value].flat().join(", ");
 
 export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 

@@ -33,7 +33,9 @@ async function askWithPreview(path, { jpeg, width }, params, signal) {
   const enlarged = (outline) => outline?.map((point) => point.map((value) => value / scale));
   const scaled = params.map(([name, value]) => [name, name === "box" ? reduced(value) : value]);
   const answer = await (await upload(path, jpeg, {}, { params: scaled, signal })).json();
-  for (const object of answer.objects ?? []) object.outline = enlarged(object.outline);
+  for (const object of answer.objects ?? []) {
+    for (const each of [object, ...(object.units ?? [])]) each.outline = enlarged(each.outline);
+  }
   for (const result of answer.results ?? answer.objects.flatMap(({ results }) => results)) {
     result.query_outline = enlarged(result.query_outline);
   }

@@ -6,8 +6,8 @@ import { changeSearch } from "./search-state.js";
 import { modelChoice } from "./words.js";
 
 const DEFAULT_RESULTS = 24;
-const FOLDED = ["min_score", "k", "group_by"];
-const CONFIDENCES = ["", "0.5", "0.7", "0.8", "0.9", "0.95", "0.99"];
+const FOLDED = ["min_score", "k", "group_by", "every_picture"];
+const CONFIDENCES = ["", "0.1", "0.3", "0.5", "0.7", "0.8", "0.9", "0.95", "0.99"];
 const OWN_OPTIONS = {
   picture: ["group_by", "min_confidence", "min_score", "verified_only", "box", "model"],
   detect: ["group_by", "min_confidence"],
@@ -33,6 +33,7 @@ export function requestParameters(state, kind) {
     ...filterParameters(state),
   ];
   if (kind === "picture") parameters.push(["rerank", state.get("rerank") !== "off"]);
+  if (kind !== "detect" && state.has("every_picture")) parameters.push(["by_item", false]);
   return parameters;
 }
 
@@ -69,13 +70,21 @@ function optionsForm(state, kind, models) {
       h("label", "One result per", fieldInput(group, { withFileFacts: true })),
       takes("box") && input("Region", "box", { placeholder: "x0,y0,x1,y1" }),
     ),
+    kind !== "detect" &&
+      checkbox("Every picture of an item", "every_picture", state.has("every_picture")),
     h("button", "Apply"),
   );
   // A form leaves out the boxes that are not ticked.
   const unticked = kind === "picture" ? { rerank: "off", verified_only: null } : {};
   const usable = kind === "words" ? models.filter((model) => model.text) : models;
   const element = form(
-    (values) => changeSearch({ ...unticked, ...values, group_by: values.group_by.trim() }),
+    (values) =>
+      changeSearch({
+        every_picture: null,
+        ...unticked,
+        ...values,
+        group_by: values.group_by.trim(),
+      }),
     ".stack",
     takes("model") && modelChoice(usable, state.get("model"), models[0].images),
     kind === "picture" && [

@@ -51,7 +51,7 @@ export async function searchView(show, address, signal) {
     const asking = query.ask(kind, requestParameters(state, kind));
     const [{ frame, drawQuery }, answer] = await Promise.all([drawing, asking]);
     signal.throwIfAborted();
-    const context = { drawQuery, signal, kindModel: textModel(models) };
+    const context = { drawQuery, signal, kindModel: textModel(models), name: query.name };
     if (kind === "detect") return [featuresNote(signal, true), detections(answer, frame, context)];
     const note = state.get("rerank") !== "off" && featuresNote(signal, true);
     return [note, listing(answer, context, state, kind)];
@@ -71,7 +71,9 @@ async function wordsView(show, state, signal) {
   show(h(".search", panel, h(".stack", searchChips(state, "words"), results)));
   await showAnswer(results, signal, async () => {
     const answer = await api("/v1/search", { params: requestParameters(state, "words"), signal });
-    return listing(answer, { signal, kindModel: textModel(models) }, state, "words");
+    const kindModel = textModel(models);
+    const wordsModel = state.get("model") ?? kindModel.name;
+    return listing(answer, { signal, kindModel, wordsModel }, state, "words");
   });
 }
 

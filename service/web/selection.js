@@ -8,7 +8,7 @@ const MOST = 50_000; // the browser holds each name
 
 export class Selection {
   #images;
-  #chosen; // names by id, or null while the user is not selecting
+  #chosen; // each image's { name, version } by its id, or null while the user is not selecting
   #last = null; // the place in the list of the image that was picked last
   #status = h("b.grow", { role: "status" });
   #all = button("", () => this.#addRange(0, this.#images.length), ".link");
@@ -20,14 +20,14 @@ export class Selection {
     this.#images = images;
     const saved = remembered("selection", () => this.#chosen && [...this.#chosen]);
     this.#chosen = saved && canWrite() ? new Map(saved) : null;
-    const ondeleted = (names) => {
-      const gone = new Set(names);
-      for (const [id, name] of this.#chosen ?? []) if (gone.has(name)) this.#chosen.delete(id);
+    const onsettled = (ids) => {
+      for (const id of ids) this.#chosen?.delete(id);
       if (!this.#chosen?.size) this.#turn(false);
     };
+    const onedited = (id, image) => (image ? this.#add(image) : this.#chosen?.delete(id));
     this.#actions = [
-      button("Edit metadata", () => editMany(this.#list(), onchange)),
-      button("Delete", () => deleteMany(this.#list(), ondeleted, onchange), ".danger"),
+      button("Edit metadata", () => editMany(this.#list(), onedited, onchange)),
+      button("Delete", () => deleteMany(this.#list(), onsettled, onchange), ".danger"),
     ];
     const done = button("Done", () => this.#turn(false));
     const attributes = { role: "toolbar", "aria-label": "Selection" };
@@ -48,7 +48,7 @@ export class Selection {
     if (asRange && last !== null) {
       return this.#addRange(Math.min(last, index), Math.max(last, index) + 1);
     }
-    if (!this.#chosen.delete(image.id)) this.#chosen.set(image.id, image.name);
+    if (!this.#chosen.delete(image.id)) this.#add(image);
     this.draw();
   }
 
@@ -71,7 +71,11 @@ export class Selection {
   }
 
   #list() {
-    return [...this.#chosen].map(([id, name]) => ({ id, name }));
+    return [...this.#chosen].map(([id, image]) => ({ id, ...image }));
+  }
+
+  #add({ id, name, version }) {
+    this.#chosen?.set(id, { name, version });
   }
 
   #turn(isOn) {
@@ -84,7 +88,7 @@ export class Selection {
     if (end - start > MOST) {
       throw new Error(`At most ${digits(MOST)} images can be selected at once. Add a filter.`);
     }
-    for (const { id, name } of await this.#images.slice(start, end)) this.#chosen?.set(id, name);
+    for (const image of await this.#images.slice(start, end)) this.#add(image);
     this.draw();
   }
 }

@@ -1,24 +1,30 @@
 // A queue of uploads that carries on while other views are shown.
 // Every file that was handed over is counted exactly once, so the sentence always adds up.
-import { upload } from "./api.js";
+import { api, upload } from "./api.js";
+import { requestRestore } from "./bulk.js";
 import { button, count, digits, h } from "./dom.js";
-import { clashQuestion, numbered } from "./name-clash.js";
+import { clashQuestion, imageNamed, numbered } from "./name-clash.js";
+import { rememberedByTab } from "./place.js";
 import { problemList } from "./problems.js";
 
 const AT_ONCE = 3;
+const INTERRUPTED = "The page was left before it had been sent. Add it again.";
 const OUTCOMES = {
+  restored: "restored",
   replaced: "replaced",
   known: "there already",
   skipped: "skipped",
 };
 
 let waiting = []; // each as { file, name }, and with `choice` once a taken name has been settled
+const sending = new Set();
 let workers = 0;
 let tally;
 
 const newTally = () => ({
   total: 0,
   added: 0,
+  restored: 0,
   replaced: 0,
   known: 0,
   skipped: 0,
@@ -27,6 +33,7 @@ const newTally = () => ({
   choiceForAll: null,
   failed: [], // with the `item`, if sending it again may help
   warnings: [],
+  deletedBefore: [], // added files with the bytes of a deleted image, each with its new `copy`
   barrenFolders: new Set(), // in which no picture has turned up yet
 });
 
@@ -44,6 +51,13 @@ const warnings = problemList({
   kind: ".caution",
 });
 const question = clashQuestion(settleClash);
+const offerText = h("span");
+const restoreOffer = h(
+  "p.note",
+  offerText,
+  " ",
+  button("Restore instead", restoreDeleted, ".link"),
+);
 const stop = button("Stop", () => {
   tally.stopped = tally.stopped.concat(waiting);
   waiting = [];
@@ -65,6 +79,7 @@ export const uploadPanel = h(
   h(".row", status, stop, resume, dismiss),
   failed,
   warnings,
+  restoreOffer,
   question,
 );
 
@@ -92,7 +107,10 @@ function send(items) {
 async function work() {
   workers++;
   while (waiting.length) {
-    await add(waiting.shift());
+    const item = waiting.shift();
+    sending.add(item);
+    await add(item);
+    sending.delete(item);
     report();
   }
   workers--;
@@ -104,9 +122,20 @@ async function work() {
 async function add(item) {
   const { name, choice } = item;
   try {
+    if (choice === "replace" && (await hasAnotherRival(item))) {
+      tally.clashes.push({ file: item.file, name });
+      return;
+    }
+    if (choice === "restore" && (await restoreInstead(item))) {
+      tally.restored++;
+      return;
+    }
     const response = await store(item);
     const stored = await response.json();
     if (stored.warning) tally.warnings.push({ name: stored.name, reason: stored.warning });
+    if (stored.removed_id && choice !== "restore") {
+      tally.deletedBefore.push({ file: item.file, name: stored.name, copy: stored });
+    }
     if (response.status === 201) tally.added++;
     else if (choice === "replace") tally.replaced++;
     else tally.known++;
@@ -119,6 +148,35 @@ async function add(item) {
     if (tally.choiceForAll) settleClash(tally.choiceForAll, true);
   }
   tally.barrenFolders.delete(name.split("/")[0]);
+}
+
+/** Whether the name has passed to another picture than the one that the question showed. */
+async function hasAnotherRival({ name, rival }) {
+  const now = rival && (await imageNamed(name));
+  return Boolean(now) && now.sha256 !== rival.sha256;
+}
+
+function restoreDeleted() {
+  const items = tally.deletedBefore.splice(0);
+  tally.added -= items.length;
+  send(items.map((item) => ({ ...item, choice: "restore" })));
+}
+
+/** The deleted image takes the place of its new copy. Returns whether it could. */
+async function restoreInstead({ name, copy }) {
+  try {
+    await api(`/v1/images/${copy.id}`, { method: "DELETE", version: copy.version });
+  } catch (error) {
+    if (error.status !== 404) throw error;
+  }
+  const { ids, waiting: problems } = await requestRestore([copy.removed_id]);
+  for (const { reason } of problems) {
+    tally.warnings.push({
+      name,
+      reason: `It could not be restored, so it stays as new. ${reason}`,
+    });
+  }
+  return ids.length > 0;
 }
 
 /** To keep both, the file takes the first numbered name that no other picture has. */
@@ -169,6 +227,29 @@ function report() {
   failed.update(tally.failed.length);
   warnings.update(tally.warnings.length);
   question.update(tally.clashes);
+  const [first, ...more] = tally.deletedBefore.map(({ name }) => name);
+  restoreOffer.hidden = !first;
+  offerText.textContent = more.length
+    ? `${digits(more.length + 1)} of these were deleted earlier, and can return with their metadata.`
+    : `${first} was deleted earlier, and can return with its metadata.`;
+}
+
+/** What a reload must not lose. The files themselves cannot be kept, so the unsent ones fail. */
+function lastingTally() {
+  if (!tally || uploadPanel.hidden) return null;
+  const { stopped, clashes, deletedBefore, barrenFolders, ...lasting } = tally;
+  const interrupted = [...sending, ...waiting, ...stopped, ...clashes];
+  lasting.failed = [
+    ...tally.failed.map(({ name, reason }) => ({ name, reason })),
+    ...interrupted.map(({ name }) => ({ name, reason: INTERRUPTED })),
+  ];
+  return lasting.failed.length + lasting.warnings.length > 0 ? lasting : null;
+}
+
+const beforeReload = rememberedByTab("uploads", lastingTally);
+if (beforeReload) {
+  tally = { ...newTally(), ...beforeReload };
+  report();
 }
 
 addEventListener("beforeunload", (event) => {

@@ -75,10 +75,12 @@ def test_the_commands_remove_restore_and_rescan(tmp_path, photos, small_model):
     ticnn("index", photos, "--metadata", tmp_path / "table.csv", model=small_model, **place)
     assert "--prefix" in ticnn("remove", status=2, **place).stderr
     assert "'b.jpg'" in ticnn("remove", "b.jpg", status=1, **place).stderr
-    assert ticnn_json("remove", "--filter", "state=sold", **place)["names"] == ["photos/a.jpg"]
+    removed = ticnn_json("remove", "--filter", "state=sold", **place)
+    assert removed["names"] == ["photos/a.jpg"]
     assert "1 excluded" in ticnn("index", **place).stdout
     assert ticnn("restore", "--dry-run", **place).stdout == "photos/a.jpg\n1 can be restored\n"
-    assert ticnn_json("restore", "photos/a.jpg", **place)["names"] == ["photos/a.jpg"]
+    restored = ticnn("restore", "--id", *removed["ids"], "--id", 99, status=1, **place)
+    assert (restored.stdout, "99" in restored.stderr) == ("photos/a.jpg\n1 restored\n", True)
 
     (photos / "b.jpg").unlink()
     assert "Would remove photos/b.jpg" in ticnn("index", "--prune", "--dry-run", **place).stdout

@@ -22,17 +22,44 @@ def chromium():
 
 
 @contextmanager
-def watched_page(browser, **options):
+def watched(page):
     """Fails the test on a script error, a breach of the policy, an alert or an outside request."""
-    page = browser.new_page(**options)
     faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: faults.append(dialog.message))
-    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-    page.on("request", lambda sent: sent.url.startswith(OWN_ADDRESSES) or faults.append(sent.url))
-    yield page
-    page.close()
+
+    def on_dialog(dialog):
+        if dialog.type != "beforeunload":
+            faults.append(dialog.message)
+        dialog.accept()
+
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "dialog": on_dialog,
+        "console": lambda line: "Content Security" in line.text and faults.append(line.text),
+        "request": lambda sent: sent.url.startswith(OWN_ADDRESSES) or faults.append(sent.url),
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    yield
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
     assert not faults
+
+
+@contextmanager
+def watched_page(browser, **options):
+    with browser.new_page(**options) as page, watched(page):
+        yield page
+
+
+def clear(page, size):
+    """Make a used tab as good as a new one."""
+    page.unroute_all(behavior="ignoreErrors")
+    if page.url.startswith("http"):  # after the page's own listener, which stores its state
+        page.evaluate("addEventListener('pagehide', () => sessionStorage.clear())")
+    page.goto("about:blank")
+    page.context.new_cdp_session(page).send("Page.resetNavigationHistory")
+    page.emulate_media(color_scheme="light")
+    page.set_viewport_size(size)
 
 
 def press(page, name):

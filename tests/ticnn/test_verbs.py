@@ -176,9 +176,23 @@ def test_an_edit_and_a_removal_do_not_hit_what_has_changed_meanwhile(photos):
     assert photos.get(first) == second
     photos.delete(first)
     other = photos.add(jpeg(27), "edited")
-    assert photos.remove(ids=[first, other], dry_run=True) == ["edited"]
-    assert photos.remove(ids=[first]) == photos.remove(ids=[]) == []
-    photos.delete(other)
+    replaced = photos.add(jpeg(26), "edited", replace=True)
+    with pytest.raises(ticnn.Outdated):
+        photos.delete(other, version=other.version)
+    with pytest.warns(ticnn.TicnnWarning, match="of the ids selected no image"):
+        assert photos.remove(ids=[first, other, 2**70], dry_run=True).ids == [other.id]
+    with pytest.warns(ticnn.TicnnWarning, match="of the ids selected no image"):
+        stale = photos.remove(ids=[other], versions={other.id: other.version})
+    assert (stale, stale.unmatched_ids, photos.remove(ids=[])) == ([], [other.id], [])
+    assert photos.remove(ids=[other], versions={other.id: replaced.version}) == ["edited"]
+
+    namesake = photos.add(jpeg(27), "edited")
+    thumbnail = photos.thumbnail(namesake)
+    photos.delete(namesake, exclude=True, version=namesake.version)
+    assert (photos.excluded_thumbnail(namesake.id), photos.restore(ids=[])) == (thumbnail, [])
+    for image in namesake, other:
+        assert photos.restore(ids=[image]).ids == [image.id]
+        photos.delete(image)
 
 
 def test_add_and_delete(photos, tmp_path):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, SupportsIndex
 from urllib.parse import quote
 
 from ticnn.arguments import (
@@ -10,6 +10,7 @@ from ticnn.arguments import (
     ImageOrId,
     Names,
     filter_texts,
+    id_of,
     ids_of,
     name_list,
     native_metadata,
@@ -55,12 +56,19 @@ class Changing(Base):
         Given the image's `version`, it raises `Outdated` if the image has changed since.
         """
         body = {"metadata": native_metadata(changes)}
-        headers = {} if version is None else {"If-Match": f'"{version}"'}
+        headers = _requiring(version)
         return self._image(self._ask("PATCH", image_route(image), json=body, headers=headers))
 
-    def delete(self, image: ImageOrId, *, exclude: bool = False) -> None:
-        """Remove one image. Its file stays, so a rescan brings it back unless `exclude` is set."""
-        self._connection.send("DELETE", image_route(image), params={"exclude": bool(exclude)})
+    def delete(
+        self, image: ImageOrId, *, exclude: bool = False, version: str | None = None
+    ) -> None:
+        """Remove one image. Its file stays, so a rescan brings it back unless `exclude` is set.
+
+        Given the image's `version`, it raises `Outdated` if the image has changed since.
+        """
+        params = {"exclude": bool(exclude)}
+        headers = _requiring(version)
+        self._connection.send("DELETE", image_route(image), params=params, headers=headers)
 
     def remove(
         self,
@@ -70,15 +78,16 @@ class Changing(Base):
         contains: str = "",
         filter: Filters | None = None,
         ids: Iterable[ImageOrId] | None = None,
+        versions: Mapping[int, str] | None = None,
         dry_run: bool = False,
     ) -> ChangedNames:
         """Remove the images that meet all that is given, and return their names.
 
-        Later scans leave their files out, until `restore`. With `dry_run` nothing changes.
+        Later scans leave their files out, until `restore`. An image whose id is in `versions` stays
+        unless it still has that `version`. With `dry_run` nothing changes.
         """
-        body = _selection(names, prefix, contains, filter)
-        if ids is not None:
-            body["ids"] = ids_of(ids)
+        body = _selection(names, prefix, contains, filter, ids)
+        body["versions"] = {id_of(each): version for each, version in (versions or {}).items()}
         body["dry_run"] = bool(dry_run)
         return _changed_names(self._ask("POST", "/v1/remove", json=body))
 
@@ -89,12 +98,14 @@ class Changing(Base):
         prefix: str = "",
         contains: str = "",
         filter: Filters | None = None,
+        ids: Iterable[ImageOrId] | None = None,
     ) -> ChangedNames:
         """Bring removed images back with their ids and metadata, and return their names.
 
-        Without arguments it restores all.
+        Without arguments it restores all. Several removed images can have one name, and `ids` tells
+        them apart.
         """
-        body = _selection(names, prefix, contains, filter)
+        body = _selection(names, prefix, contains, filter, ids)
         return _changed_names(self._ask("POST", "/v1/restore", json=body))
 
     def excluded(
@@ -111,6 +122,10 @@ class Changing(Base):
             if len(images) >= page["total"]:
                 return images
 
+    def excluded_thumbnail(self, image_id: SupportsIndex) -> bytes:
+        """As `thumbnail`, for one of the `excluded` images."""
+        return self._connection.send("GET", f"/v1/excluded/{id_of(image_id)}/thumbnail").content
+
     def sources(self) -> list[SourceInfo]:
         """The folders and archives that have been indexed: `name`, `location` and `images`."""
         listed = self._ask("GET", "/v1/sources")["sources"]
@@ -123,18 +138,28 @@ class Changing(Base):
 
 def _changed_names(answer: dict[str, Any]) -> ChangedNames:
     waiting = parsed(list[Problem], answer.get("waiting", []))
-    names = ChangedNames(answer["names"], answer["unmatched"], waiting)
+    names = ChangedNames(answer["names"], answer["unmatched"], waiting, ids=answer["ids"])
+    names.unmatched_ids = answer["unmatched_ids"]
     warn_caller(joined(names._notes()))
     names.warning = answer.get("warning")  # which the connection has given already
     return names
 
 
+def _requiring(version: str | None) -> dict[str, str]:
+    return {} if version is None else {"If-Match": f'"{version}"'}
+
+
 def _selection(
-    names: Names | None, prefix: str, contains: str, filter: Filters | None
+    names: Names | None,
+    prefix: str,
+    contains: str,
+    filter: Filters | None,
+    ids: Iterable[ImageOrId] | None,
 ) -> dict[str, Any]:
     return {
         "names": None if names is None else name_list(names),
         "prefix": prefix or "",
         "contains": contains or "",
         "filter": filter_texts(filter),
+        "ids": None if ids is None else ids_of(ids),
     }

@@ -11,6 +11,7 @@ from ticnn.arguments import (
 from ticnn.client.base import PAGE_SIZE, Base, query_parameters
 from ticnn.connection import parsed
 from ticnn.types.duplicates import DuplicateGroup
+from ticnn.types.images import ChangedNames
 from ticnn.warning import joined, warn_caller
 
 
@@ -34,13 +35,14 @@ class Duplicates(Base):
         """Make an image the keeper of its group of duplicates."""
         self._connection.send("POST", "/v1/duplicates/keeper", json={"id": id_of(image)})
 
-    def remove_copies(self, keeper: ImageOrId, copies: Iterable[ImageOrId]) -> list[str]:
+    def remove_copies(self, keeper: ImageOrId, copies: Iterable[ImageOrId]) -> ChangedNames:
         """Remove copies as `remove` does, and return their names. The keeper gains their metadata.
 
         Raises `Conflict` if the keeper is gone or unreadable, or if one is no copy of it.
         """
         body = {"keeper": id_of(keeper), "copies": ids_of(copies)}
-        return list(self._ask("POST", "/v1/duplicates/remove", json=body)["removed"])
+        answer = self._ask("POST", "/v1/duplicates/remove", json=body)
+        return ChangedNames(answer["removed"], ids=answer["ids"])
 
     def mark_not_duplicates(
         self, images: Iterable[ImageOrId], others: Iterable[ImageOrId] = ()

@@ -7,6 +7,7 @@ from ticnn.arguments import ImageOrId, id_of, ids_of
 from ticnn.collection.base import Base
 from ticnn.collection.review import Review
 from ticnn.types.duplicates import ANY_SCORE, DuplicateGroup
+from ticnn.types.images import ChangedNames
 from ticnn.types.progress import Reporter, silent
 
 
@@ -23,7 +24,7 @@ class Duplicates(Base):
         """Make an image the keeper of its group of duplicates."""
         self._engine.copies.choose(id_of(image))
 
-    def remove_copies(self, keeper: ImageOrId, copies: Iterable[ImageOrId]) -> list[str]:
+    def remove_copies(self, keeper: ImageOrId, copies: Iterable[ImageOrId]) -> ChangedNames:
         """Remove copies as `remove` does, and return their names. The keeper gains their metadata.
 
         Raises `Conflict` if the keeper is gone or unreadable, if one is no copy of it, or if one

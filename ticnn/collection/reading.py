@@ -9,6 +9,7 @@ from indexer.store.images import LAST_ID
 from ticnn.arguments import Filters, ImageOrId, id_of, whole_number
 from ticnn.collection.base import Base, filter_of
 from ticnn.types.description import Description, FieldSummary, SourceInfo
+from ticnn.types.errors import NotFound
 from ticnn.types.images import ExcludedImage, Image, ImagePage
 
 PAGE_SIZE = 1000
@@ -105,7 +106,19 @@ class Reading(Base):
     ) -> list[ExcludedImage]:
         """The images that `restore` can bring back."""
         images = self._engine.excluded(filter_of(prefix, contains, filter).named(name))
-        return [ExcludedImage(image.id, image.name, image.metadata) for image in images]
+        parts = self._engine.store.removals.later_part_counts()
+        return [
+            ExcludedImage(image.id, image.name, image.metadata, parts.get(image.id, 0))
+            for image in images
+        ]
+
+    def excluded_thumbnail(self, image_id: SupportsIndex) -> bytes:
+        """As `thumbnail`, for one of the `excluded` images."""
+        number = whole_number(image_id, "An image's id")
+        data = self._engine.store.removals.thumbnail(number) if 0 < number <= LAST_ID else None
+        if data is None:
+            raise NotFound(f"There is no thumbnail of a removed image {number}.")
+        return data
 
     def fields(self, values: SupportsIndex = 20) -> list[FieldSummary]:
         """What a filter can name: each field's `name`, `images` and `common` values."""

@@ -121,6 +121,8 @@ class Resolution(Keyed):
     removed: list[str] = field(default_factory=list)
     skipped: list[Problem] = field(default_factory=list)
     """The groups that were left alone, each by its keeper's name."""
+    ids: list[int] = field(default_factory=list)
+    """Those of the removed images, by which they can be restored."""
 
 
 @dataclass(frozen=True)

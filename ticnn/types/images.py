@@ -1,9 +1,9 @@
 """Images, and what is said of several of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 from ticnn.types import notebook
 from ticnn.types.errors import Problem
@@ -78,6 +78,8 @@ class Upload:
     is_new: bool
     """False if the name had this picture already, or another that has been replaced."""
     warning: str | None
+    removed_id: int | None = None
+    """For a new image: a removed one with the same bytes, which `restore` could bring back."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,15 @@ class ExcludedImage:
     id: int
     name: str
     metadata: Metadata = field(hash=False)
+    later_parts: int = 0
+    """How many later pages or frames come back with it."""
+
+
+class Named(Protocol):
+    @property
+    def id(self) -> int: ...
+    @property
+    def name(self) -> str: ...
 
 
 class ChangedNames(list[str]):
@@ -112,8 +123,14 @@ class ChangedNames(list[str]):
         unmatched: Iterable[str] = (),
         waiting: Iterable[Problem] = (),
         warning: str | None = None,
+        ids: Iterable[int] = (),
+        unmatched_ids: Iterable[int] = (),
     ) -> None:
         super().__init__(names)
+        self.ids = list(ids)
+        """The ids of the same images. Unlike a name, an id is never given to another."""
+        self.unmatched_ids = list(unmatched_ids)
+        """The given ids that selected nothing, or whose images had another version."""
         self.unmatched = list(unmatched)
         """The given names that selected nothing."""
         self.waiting = list(waiting)
@@ -121,9 +138,52 @@ class ChangedNames(list[str]):
         self.warning = warning
         """About the filter, such as a field that no image has."""
 
+    @classmethod
+    def of(cls, images: Collection[Named]) -> Self:
+        return cls((image.name for image in images), ids=(image.id for image in images))
+
     def _notes(self) -> list[str | None]:
         notes = [self.warning, *(f"{each.name}: {each.reason}" for each in self.waiting)]
         if self.unmatched:
             count = len(self.unmatched)
             notes.append(f"{count} of the names selected no image, such as {self.unmatched[0]!r}.")
+        if self.unmatched_ids:
+            count = len(self.unmatched_ids)
+            notes.append(f"{count} of the ids selected no image, such as {self.unmatched_ids[0]}.")
         return notes
+
+
+@dataclass(frozen=True)
+class _Change(Keyed):
+    names: list[str]
+    """The images that were removed or restored; in a dry run, those that would be."""
+    ids: list[int]
+    """The ids of the same images."""
+    unmatched: list[str]
+    """The given names that selected nothing."""
+    unmatched_ids: list[int]
+    """The given ids that selected nothing, or whose images had another version."""
+
+
+@dataclass(frozen=True)
+class Removal(_Change):
+    """The outcome of removing images."""
+
+    dry_run: bool
+    warning: str | None
+
+    @classmethod
+    def of(cls, names: ChangedNames, *, dry_run: bool) -> Self:
+        return cls(names, names.ids, names.unmatched, names.unmatched_ids, dry_run, names.warning)
+
+
+@dataclass(frozen=True)
+class Restoration(_Change):
+    """The outcome of restoring images."""
+
+    waiting: list[Problem]
+    """Those that return when a scan finds their file."""
+
+    @classmethod
+    def of(cls, names: ChangedNames) -> Self:
+        return cls(names, names.ids, names.unmatched, names.unmatched_ids, names.waiting)

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from indexer.duplicates.decisions import Decisions, gained, without_gains
+from indexer.duplicates.decisions import Decisions
 from indexer.duplicates.files import path_of
+from indexer.duplicates.merging import gained, without_gains
 from indexer.duplicates.moving import transfer
 from indexer.duplicates.moving.plan import Planner, check_folder, interrupted
 from indexer.duplicates.moving.record import Entry, Record
@@ -111,7 +112,7 @@ class Mover:
         if not os.access(move.source.parent, os.W_OK):
             raise Conflict(f"{move.source.parent} is read-only.")
         image = self._store.images.named(move.name)
-        gains = gained(keeper, [image] if image else [])
+        gains = gained(keeper.metadata, [image.metadata] if image else [])
         return Entry(
             name=move.name,
             sha256=move.sha256,

@@ -5,13 +5,15 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.harness.processes import serving, wait_for
+from benchmarks.harness.processes import wait_for
+from tests.support.hosting import hosted
 from tests.support.http import KEY
 from tests.support.page import (
     choose,
     drop_from_disk,
     expect_drawn,
     first_name,
+    follow,
     hand_over,
     heading,
     press,
@@ -24,8 +26,7 @@ from tests.support.pictures import drawing, encode, jpeg, write
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, small_model):
     folder = tmp_path_factory.mktemp("collection")
-    with serving(folder, model=small_model, api_key=KEY, read_key="reader") as client:
-        client.headers["X-API-Key"] = KEY
+    with hosted(folder, model=small_model, api_key=KEY, read_key="reader") as client:
         yield client
 
 
@@ -63,7 +64,7 @@ def test_stopped_uploads_are_counted_and_can_be_sent_later(page, server):
     expect(heading(page, "10 images")).to_be_visible()
 
 
-def test_dropped_folders_with_their_warnings(page, server, tmp_path):
+def test_dropped_folders_with_their_problems_which_outlast_a_reload(page, server, tmp_path):
     album = {"a.jpg": 1, "deep/er/cut.jpg": jpeg(2)[:-3000], ".DS_Store": b"x"}
     write(tmp_path / "dropped", album)
     write(tmp_path / "letters", {"a.txt": b"words"})
@@ -72,9 +73,12 @@ def test_dropped_folders_with_their_warnings(page, server, tmp_path):
     drop_from_disk(page, tmp_path / "dropped", tmp_path / "letters", tmp_path / "nothing")
     expect(upload_status(page)).to_have_text("2 of 3 files added, 1 failed.")
     assert stored(server, "dropped").keys() == {"dropped/a.jpg", "dropped/deep/er/cut.jpg"}
+    page.reload()
     page.get_by_text("3 warnings").click()
     warnings = page.locator("details[open] li")
     expect(warnings).to_contain_text(["cut short", "letters No pictures", "nothing No pictures"])
+    page.get_by_text("1 file failed").click()
+    expect(warnings.first).to_contain_text("letters/a.txt")
 
 
 def test_a_taken_name_is_kept_replaced_or_skipped(page, server):
@@ -89,13 +93,19 @@ def test_a_taken_name_is_kept_replaced_or_skipped(page, server):
         expect_drawn(page.locator(".clash img").nth(1))
         press(page, choice)
         expect(upload_status(page)).to_have_text(outcome)
-    for seed in 4, 5:
-        hand_over(page, "drop", "IMG_0001.JPG", jpeg(seed))
+    assert server.get(first["file_url"]).content == jpeg(3)
+    hand_over(page, "drop", "IMG_0001.JPG", jpeg(4))
+    expect_drawn(page.locator(".clash img").nth(1))
+    server.upload(jpeg(2), "IMG_0001.JPG", replace=True)
+    with page.expect_request("**/v1/preview"):  # it asks again, about the other picture
+        press(page, "Replace")
+    expect(upload_status(page)).to_contain_text("1 waiting for your choice")
+    hand_over(page, "drop", "IMG_0001.JPG", jpeg(5))
     page.get_by_label("Do the same with 1 more file").check()
     press(page, "Keep both")
     expect(upload_status(page)).to_have_text("2 of 2 files added.")
     assert stored(server, "IMG").keys() == {"IMG_0001.JPG", "IMG_0001 (2).JPG", "IMG_0001 (3).JPG"}
-    assert server.get(first["file_url"]).content == jpeg(3)
+    assert server.get(first["file_url"]).content == jpeg(2)
 
 
 def test_no_edit_is_lost(page, server):
@@ -128,7 +138,7 @@ def test_a_double_click_deletes_once_and_hits_nothing_underneath(page, server):
         server.upload(encode(drawing(seed, (48, 48))), f"twice{seed}.jpg")
     open_collection(page, server, "twice")
     sent = []
-    page.on("request", lambda request: request.method == "DELETE" and sent.append(request))
+    page.route("**/v1/images/*?exclude=true", lambda route: sent.append(route) or route.continue_())
     press(page, "Open twice0.jpg")
     press(page, "Delete")
     page.get_by_role("button", name="Delete it").click()
@@ -164,8 +174,9 @@ def test_many_images_are_edited_deleted_and_restored(page, server):
     press(page, "Select all 5")
     expect(page.get_by_text("5 selected")).to_be_visible()
     press(page, "Select many0.jpg")
+    press(page, "Delete")
+    expect(heading(page, "Delete 4 images?")).to_be_visible()
     with unreachable(page, "**/v1/remove"):
-        press(page, "Delete")
         press(page, "Delete them")
         expect(page.get_by_text("Deleted 0 of 4 images. The server cannot be")).to_be_visible()
     press(page, "Delete")
@@ -177,7 +188,7 @@ def test_many_images_are_edited_deleted_and_restored(page, server):
     assert [image["metadata"] for image in stored(server, "many").values()] == metadata
 
 
-def test_a_read_key_is_offered_no_writes_and_can_sign_out(page, server):
+def test_a_read_key_is_offered_no_writes_and_a_mistyped_key_is_not_kept(page, server):
     server.upload(jpeg(7), "read.jpg", metadata='{"colour": "red"}')
     open_collection(page, server, "read", key="reader")
     expect(page.get_by_role("banner")).to_contain_text("Read-only key")
@@ -191,7 +202,8 @@ def test_a_read_key_is_offered_no_writes_and_can_sign_out(page, server):
     expect(buttons).to_have_text(["Download the original", "Find similar", "Close"])
     expect(page.get_by_role("dialog")).to_contain_text("colour red")
     press(page, "Close")
-    page.get_by_role("link", name="Evaluation").click()
+    expect(page.locator("#tabs a")).to_have_text(["Images", "Items", "Jobs"])
+    follow(page, "Evaluation")
     expect(heading(page, "How well does search work here?")).to_be_visible()
     expect(page.get_by_role("button", name="Start")).to_have_count(0)
     hand_over(page, "drop", "private.jpg", jpeg(7))
@@ -203,10 +215,16 @@ def test_a_read_key_is_offered_no_writes_and_can_sign_out(page, server):
     expect(page.get_by_label("Search from read.jpg")).to_be_visible()
     expect(page.get_by_text("private.jpg")).to_have_count(0)
 
+    press(page, "Change key")
+    sign_in(page, "mistyped")
+    expect(page.get_by_role("dialog")).to_contain_text("That key is wrong")
+    assert page.evaluate("sessionStorage.getItem('ticnn-key')") == KEY
+
 
 def test_the_api_reference_works_offline_and_its_key_can_be_changed(page, server):
     server.upload(jpeg(9), "reference.jpg")
-    open_collection(page, server, "reference", key="reader")
+    page.goto(f"{server.base_url}/healthz")
+    page.evaluate("sessionStorage.setItem('ticnn-key', 'reader')")  # as the page keeps it
     policy = page.goto(f"{server.base_url}/docs").headers["content-security-policy"]
     assert policy.startswith("default-src 'none'; script-src 'self'; style-src 'self';")
 
@@ -238,11 +256,12 @@ def test_the_api_reference_works_offline_and_its_key_can_be_changed(page, server
 def test_a_selection_is_edited_with_a_list_and_deleted_by_id(page, server):
     first = server.upload(jpeg(31), "byid1.jpg").json()
     server.upload(jpeg(32), "byid2.jpg")
+    server.upload(jpeg(34), "byid3.jpg")
     open_collection(page, server, "byid")
-    for name in "Select", "Select all 2", "Edit metadata":
+    for name in "Select", "Select all 3", "Edit metadata":
         press(page, name)
     page.get_by_label("Value").fill('["a", "b"]')
-    for field, outcome in ("a=b", "No filter could name"), ("tags", "Edited 2 images"):
+    for field, outcome in ("a=b", "No filter could name"), ("tags", "Edited 3 images"):
         page.get_by_label("Field", exact=True).fill(field)
         press(page, "Apply")
         expect(page.get_by_text(outcome)).to_be_visible()
@@ -252,29 +271,57 @@ def test_a_selection_is_edited_with_a_list_and_deleted_by_id(page, server):
     expect(page.get_by_label("Selected")).to_contain_text("byid1.jpg")
     server.delete(f"/v1/images/{first['id']}")
     server.upload(jpeg(33), "byid1.jpg")
+    server.upload(jpeg(35), "byid3.jpg", replace=True)  # which keeps the id
     press(page, "Delete them")
-    expect(page.get_by_text("Deleted 1 of 2 images")).to_be_visible()
-    assert stored(server, "byid").keys() == {"byid1.jpg"}
+    expect(page.get_by_text("Deleted 1 of 3 images. The others have changed")).to_be_visible()
+    assert stored(server, "byid").keys() == {"byid1.jpg", "byid3.jpg"}
+
+    for name in "Select", "Select all 2":
+        press(page, name)
+    expect(page.get_by_text("2 selected")).to_be_visible()
+    page.get_by_label("Name contains", exact=True).fill("3")
+    page.keyboard.press("Enter")
+    expect(heading(page, "1 image")).to_be_visible()
+    expect(page.get_by_label("Selection")).to_be_hidden()  # so no hidden image stays selected
 
 
-def test_a_mistyped_key_leaves_the_one_that_works(page, server):
-    open_collection(page, server, "none")
-    press(page, "Change key")
-    sign_in(page, "mistyped")
-    expect(page.get_by_role("dialog")).to_contain_text("That key is wrong")
-    page.reload()
-    expect(page.get_by_role("banner")).to_contain_text("Read-write key")
+def test_the_chosen_one_of_two_namesakes_is_restored(page, server):
+    ids = []
+    for seed in 36, 37:
+        ids.append(
+            server.upload(jpeg(seed), "same.jpg", metadata=f'{{"seed": {seed}}}').json()["id"]
+        )
+        server.delete(f"/v1/images/{ids[-1]}?exclude=true")
+    open_collection(page, server, "same")
+    hand_over(page, "drop", "same.jpg", jpeg(37))
+    press(page, "Restore instead")
+    expect(upload_status(page)).to_have_text("0 of 1 file added, 1 restored.")
+    assert stored(server, "same")["same.jpg"]["id"] == ids[1]
+
+    server.delete(f"/v1/images/{ids[1]}?exclude=true")
+    page.goto(f"{server.base_url}/#deleted?name_has=same")
+    for image_id, seed in zip(reversed(ids), (37, 36), strict=True):
+        row = page.locator(".deleted li", has_text=f"seed: {seed}")
+        expect_drawn(row.locator("img"))
+        row.get_by_role("button").click()
+        expect(row).to_have_count(0)
+        assert stored(server, "same")["same.jpg"]["id"] == image_id
+        server.delete(f"/v1/images/{image_id}")
 
 
-def test_an_edit_does_not_overwrite_another_unasked(page, server):
-    url = server.upload(jpeg(34), "twice.jpg", metadata='{"colour": "red"}').headers["location"]
-    open_collection(page, server, "twice")
-    press(page, "Open twice.jpg")
+def test_an_image_that_has_changed_is_neither_overwritten_nor_deleted_unasked(page, server):
+    url = server.upload(jpeg(34), "stale.jpg", metadata='{"colour": "red"}').headers["location"]
+    open_collection(page, server, "stale")
+    press(page, "Open stale.jpg")
     page.get_by_label("Value").fill("blue")
     server.patch(url, json={"metadata": {"colour": "green"}})
     press(page, "Save")
-    expect(page.get_by_text("has changed meanwhile")).to_be_visible()
+    expect(page.get_by_text("Its metadata is now colour: green.")).to_be_visible()
     assert server.get(url).json()["metadata"] == {"colour": "green"}
+    server.upload(jpeg(35), "stale.jpg", replace=True)
+    press(page, "Delete")
+    press(page, "Delete it")
+    expect(page.get_by_text("Its file is now another")).to_be_visible()
     press(page, "Save")
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert server.get(url).json()["metadata"] == {"colour": "blue"}

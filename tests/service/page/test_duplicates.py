@@ -7,10 +7,17 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.copies import saved
-from benchmarks.harness.processes import serving, wait_for
+from benchmarks.harness.processes import wait_for
 from tests.support.copies import photo
+from tests.support.hosting import hosted
 from tests.support.http import KEY
-from tests.support.page import downloaded, expect_drawn, heading, press, sign_in, watched_page
+from tests.support.page import (
+    downloaded,
+    expect_drawn,
+    heading,
+    press,
+    sign_in,
+)
 from tests.support.pictures import drawing, jpeg, write
 
 
@@ -22,8 +29,7 @@ def root(tmp_path_factory):
 @pytest.fixture(scope="module")
 def running(tmp_path_factory, small_model, root):
     settings = {"model": small_model, "api_key": KEY, "read_key": "reader", "roots": root}
-    with serving(tmp_path_factory.mktemp("collection"), **settings) as client:
-        client.headers["X-API-Key"] = KEY
+    with hosted(tmp_path_factory.mktemp("collection"), **settings) as client:
         yield client
 
 
@@ -55,7 +61,12 @@ def tiny(seed):
 
 def test_comparing_choosing_and_removing(page, server):
     large = photo(1, (1400, 1050))
-    upload(server, large=saved(large, "TIFF"), small=saved(large.resize((700, 525))))
+    server.upload(saved(large, "TIFF"), "large", metadata='{"sku": "1"}')
+    upload(server, small=saved(large.resize((700, 525))))
+
+    def skus():
+        return [image["metadata"].get("sku") for image in server.get("/v1/images").json()["images"]]
+
     open_duplicates(page, server)
     expect(page.get_by_text("Keep large. It has the most real detail.")).to_be_visible()
     press(page, "Compare")
@@ -78,23 +89,23 @@ def test_comparing_choosing_and_removing(page, server):
     press(page, "Remove 1 other")
     press(page, "Remove them")
     expect(heading(page, "No duplicates")).to_be_visible()
-    assert stored(server) == ["small"]
+    assert (stored(server), skus()) == (["small"], ["1"])
     press(page, "Restore")
     expect(heading(page, "1 group of duplicates")).to_be_visible()
+    assert skus() == ["1", None]
 
 
 def test_a_stale_tab_cannot_remove_the_last_copy(page, server):
     upload(server, a=jpeg(1), b=jpeg(1))
     open_duplicates(page, server)
+    press(page, "Keep this one: b")
+    press(page, "Keep this one: a")
     expect(page.get_by_text("Keep a.")).to_be_visible()
-    with watched_page(page.context.browser) as other:
-        open_duplicates(other, server)
-        press(other, "Keep this one: b")
-        expect(other.get_by_text("Keep b.")).to_be_visible()
-        for tab in other, page:
-            press(tab, "Remove 1 other")
-            press(tab, "Remove them")
-            expect(heading(tab, "No duplicates")).to_be_visible()
+    first, second = (image["id"] for image in server.get("/v1/images").json()["images"])
+    server.post("/v1/duplicates/remove", json={"keeper": second, "copies": [first]})
+    press(page, "Remove 1 other")
+    press(page, "Remove them")
+    expect(heading(page, "No duplicates")).to_be_visible()
     expect(page.get_by_text("would remove the last copy")).to_be_visible()
     assert stored(server) == ["b"]
 
@@ -146,7 +157,7 @@ def test_the_screen_follows_a_job_and_apply_asks_again(page, server, root):
     )
 
 
-def test_removed_copies_are_listed_and_thumbnails_stand_in(page, server, root):
+def test_removed_copies_are_listed_and_a_read_key_compares_thumbnails(page, server, root):
     folder = write(root / "trip", dict.fromkeys(["a.jpg", "b.jpg", "c.jpg"], 2))
     job = server.post("/v1/jobs", json={"path": "trip"}).headers["location"]
     wait_for(lambda: server.get(job).json()["finished_at"])
@@ -157,16 +168,11 @@ def test_removed_copies_are_listed_and_thumbnails_stand_in(page, server, root):
     assert "c.jpg" not in server.get("/v1/duplicates/list", headers={"X-API-Key": "reader"}).text
 
     (folder / "b.jpg").unlink()
-    open_duplicates(page, server)
-    press(page, "Compare")
-    expect(page.get_by_text("so this is its thumbnail")).to_have_count(1)
-    expect_drawn(page.locator(".side-by-side img").last)
-
-
-def test_a_read_key_is_offered_no_decision(page, server):
-    upload(server, a=jpeg(1), b=jpeg(1))
     open_duplicates(page, server, "reader")
     expect(page.locator(".duplicates button:visible")).to_have_count(3)  # all compare
     for action in "keeper", "remove", "remove-identical", "dismiss", "reconsider":
         refused = server.post(f"/v1/duplicates/{action}", headers={"X-API-Key": "reader"})
         assert refused.status_code == 403
+    press(page, "Compare")
+    expect(page.get_by_text("so this is its thumbnail")).to_have_count(1)
+    expect_drawn(page.locator(".side-by-side img").last)

@@ -5,8 +5,13 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.harness.processes import serving
-from tests.support.page import downloaded, expect_drawn, press, unreachable
+from tests.support.hosting import hosted
+from tests.support.page import (
+    downloaded,
+    expect_drawn,
+    press,
+    unreachable,
+)
 from tests.support.pictures import view, write
 
 
@@ -15,8 +20,7 @@ def server(tmp_path_factory, small_model):
     """An untrained model, which loses some edited copies."""
     folder = tmp_path_factory.mktemp("home")
     write(folder / "p", {f"ukbench{n:05}.jpg": view(n // 4, n % 4) for n in range(8)})
-    with serving(folder / "c", folder / "p", model=small_model) as client:
-        client.finished("/v1/jobs/1")
+    with hosted(folder / "c", folder / "p", model=small_model) as client:
         yield client
 
 

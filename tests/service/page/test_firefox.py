@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from benchmarks.harness.processes import serving
+from tests.support.hosting import hosted
 from tests.support.http import KEY
 from tests.support.pictures import encode, write
 from tests.support.scenes import side_by_side
@@ -61,7 +61,7 @@ def firefox():
 def test_add_search_box_compare_reload_and_go_back(firefox, tmp_path, small_model):
     files = {"mug.jpg": 21, "hat.jpg": 22, "both.jpg": encode(side_by_side(21, 22))}
     write(tmp_path, files)
-    with serving(tmp_path / "c", model=small_model, api_key=KEY) as server:
+    with hosted(tmp_path / "c", model=small_model, api_key=KEY) as server:
         firefox.driver.get(f"{server.base_url}/#collection")
         firefox.find("input[name=key]").send_keys(KEY, webdriver.Keys.ENTER)
         firefox.find("h2", "Add your first photos")

@@ -10,6 +10,7 @@ from benchmarks.harness.processes import serving, ticnn, wait_for
 from indexer.backends.connecting import open_store
 from indexer.records import Content
 from model.catalogue import load_model
+from tests.support.hosting import hosted
 from tests.support.page import downloaded, follow, heading, press, unreachable
 from tests.support.pictures import jpeg, write
 
@@ -31,7 +32,7 @@ def server(tmp_path_factory, root, small_model):
         for number in range(STORED):
             store.edits.put(f"stored/{number}.jpg", content, b"x", 1)
     store.close()
-    with serving(folder, roots=root) as client:
+    with hosted(folder, roots=root) as client:
         yield client
 
 
@@ -64,7 +65,7 @@ def scroll_to(page, number):
     return card
 
 
-def test_back_returns_to_the_same_place_in_the_list(page, server):
+def test_a_long_list_keeps_few_cards_and_back_returns_to_the_same_place(page, server):
     page.goto(f"{server.base_url}/#collection?prefix=stored/")
     card = scroll_to(page, 300)
     place = card.bounding_box()
@@ -75,6 +76,9 @@ def test_back_returns_to_the_same_place_in_the_list(page, server):
         come_back()
         expect(card).to_be_in_viewport()
         assert card.bounding_box() == pytest.approx(place, abs=1)
+    page.keyboard.press("End")
+    expect(page.get_by_label("Open stored/0.jpg")).to_be_in_viewport()
+    assert page.locator(".card").count() < 100
 
 
 def test_a_job_moves_no_picture_and_the_count_stays_true(page, server, root):
@@ -143,7 +147,7 @@ def test_a_running_job_among_queued_ones_and_after_cancel(page, server, root):
     server.delete("/v1/sources/long")
 
 
-def test_progress_carries_on_after_a_failed_poll(page, server, root):
+def test_jobs_outlast_a_failed_poll_start_once_and_do_not_pile_up(page, server, root):
     write(root / "later", {"a.jpg": 40})
     page.goto(f"{server.base_url}/#collection")
     expect(page.locator(".card").first).to_be_visible()
@@ -153,11 +157,8 @@ def test_progress_carries_on_after_a_failed_poll(page, server, root):
     expect(panel_of(page, job)).to_contain_text("1 image added")
     expect(page.get_by_text("The server does not answer")).to_be_hidden()
 
-
-def test_a_root_is_chosen_and_a_double_click_starts_one_job(page, server, root):
     write(root / "once", {"a.jpg": 41})
     before = server.get("/v1/jobs").json()["total"]
-    page.goto(f"{server.base_url}/#collection")
     press(page, "Index a server folder")
     page.get_by_label("Roots", exact=True).get_by_role("button", name=str(root)).click()
     page.keyboard.type("/once")
@@ -165,6 +166,14 @@ def test_a_root_is_chosen_and_a_double_click_starts_one_job(page, server, root):
     expect(page.locator(".job", has_text="/once")).to_contain_text("1 image added")
     assert server.get("/v1/jobs").json()["total"] == before + 1
     expect(page.get_by_role("dialog")).to_have_count(0)
+
+    expect(panel_of(page, job)).to_have_count(0)
+    page.locator(".job", has_text="/once").get_by_role("button", name="Dismiss").click()
+    follow(page, "Jobs")
+    expect(page.locator(".job", has_text="/once")).to_be_visible()
+    follow(page, "Images")
+    expect(page.locator(".card").first).to_be_visible()
+    expect(page.locator(".job", has_text="/once")).to_have_count(0)
 
 
 def test_a_missing_file_a_lost_source_and_a_missing_model_are_shown(page, tmp_path, small_model):

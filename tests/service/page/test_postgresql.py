@@ -2,8 +2,16 @@
 
 from playwright.sync_api import expect
 
-from benchmarks.harness.processes import serving
-from tests.support.page import chips, choose, drop_from_disk, first_name, follow, heading, press
+from tests.support.hosting import hosted
+from tests.support.page import (
+    chips,
+    choose,
+    drop_from_disk,
+    first_name,
+    follow,
+    heading,
+    press,
+)
 from tests.support.pictures import view, write
 
 
@@ -11,7 +19,7 @@ def test_from_a_dropped_folder_to_an_evaluation(page, postgres, tmp_path, small_
     album = write(tmp_path / "album", {"mug.jpg": 21, "deep/hat.jpg": 22})
     photos = {f"ukbench{n:05}.jpg": view(0, n) for n in range(4)}
     write(tmp_path / "root/shelf", photos | {"bad.jpg": b""})
-    with serving(postgres.database(), model=small_model, roots=tmp_path / "root") as server:
+    with hosted(postgres.database(), model=small_model, roots=tmp_path / "root") as server:
         page.goto(f"{server.base_url}/#collection")
         expect(page.get_by_text("Add your first photos")).to_be_visible()
         drop_from_disk(page, album)

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.harness.processes import serving
+from tests.support.hosting import hosted
 from tests.support.page import (
     box_in_address,
     chips,
@@ -11,6 +11,7 @@ from tests.support.page import (
     drag_box,
     expect_drawn,
     first_name,
+    follow,
     hand_over,
     heading,
     press,
@@ -41,7 +42,7 @@ def ids(server):
     return by_name
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def phone(browser):
     with watched_page(browser, **PHONE) as page:
         yield page
@@ -80,27 +81,37 @@ def test_filters_come_from_the_collection_and_show_as_chips(page, server, ids):
     expect(result_names(page)).to_have_text(["photos/im2.jpg"])
 
 
-@pytest.mark.parametrize(
-    ("condition", "hint"), [("Colour=red", "'colour'"), ("colour = red", "'red'")]
-)
-def test_a_misspelt_filter_in_an_address_gets_a_hint(page, server, ids, condition, hint):
-    page.goto(f"{server.base_url}/#search?id=1&rerank=off&filter={condition}")
-    expect(page.locator(".empty")).to_contain_text(f"Did you mean {hint}?")
+def test_options_from_an_address_and_what_does_not_carry_over(page, server, ids):
+    search = f"{server.base_url}/#search?rerank=off"
+    for condition, hint in ("Colour=red", "'colour'"), ("colour = red", "'red'"):
+        page.goto(f"{search}&id=1&filter={condition}")
+        expect(page.locator(".empty")).to_contain_text(f"Did you mean {hint}?")
 
+    # The query image takes no result's place.
+    page.goto(f"{search}&id={ids['photos/ukbench00000.jpg']}&k=1&group_by=sku&where=sku%3Dfirst")
+    expect(result_names(page)).to_have_text(["photos/ukbench00001.jpg"])
 
-def test_an_old_filter_does_not_follow_to_the_start_page(page, server, ids):
-    page.goto(f"{server.base_url}/#search?id=1&rerank=off&where=colour%3Dred")
+    page.goto(f"{search}&id=1&of_kind=yes&k=3")  # as "More of this kind" leaves it
+    expect(result_names(page)).to_have_count(3)
+    page.get_by_label("Results").locator(".card .picture").first.click()
+    expect(page.locator(".confidence")).to_have_count(3)
+
+    page.goto(f"{search}&id={ids['turned.webp']}&where=colour%3Dred")
     expect(chips(page)).to_have_text(["colour is red"])
-    page.get_by_role("link", name="Search").click()
+    expect(page.locator(".selectable img")).to_have_js_property("naturalWidth", 320)  # upright
+    begin_filter(page, "colour")
+    page.get_by_role("checkbox", name="blue 1", exact=True).check()
+    press(page, "Add")
+    expect(chips(page)).to_have_text(["colour is red or blue"])
+    expect(result_names(page)).to_have_count(2)
+    line = page.locator(".fields", has_text="price: 12")
+    line.click()
+    assert line.evaluate("(line) => line.scrollWidth <= line.clientWidth")
+
+    follow(page, "Search")
     choose(page, "Choose a photo", query=jpeg(22))
     expect(first_name(page)).to_have_text("photos/im2.jpg")
     expect(chips(page)).to_have_count(0)
-
-
-def test_the_query_image_takes_no_results_slot(page, server, ids):
-    query = f"#search?id={ids['photos/ukbench00000.jpg']}&k=1&group_by=sku&where=sku%3Dfirst"
-    page.goto(f"{server.base_url}/{query}")
-    expect(result_names(page)).to_have_text(["photos/ukbench00001.jpg"])
 
 
 def test_a_photo_survives_a_reload_with_its_box_and_options(page, server):
@@ -141,25 +152,19 @@ def test_a_failed_search_can_be_tried_again(page, server):
     expect(first_name(page)).to_have_text("photos/im2.jpg")
 
 
-@pytest.mark.parametrize("kind", ["HEIF", "WEBP"])
-def test_a_query_is_shown_upright_and_can_be_boxed(page, server, kind):
+def test_a_query_is_shown_upright_and_can_be_boxed(page, server):
     import pillow_heif
 
     pillow_heif.register_heif_opener()
     photo = side_by_side(21, 22)
-    file = encode(photo, kind) if kind == "HEIF" else oriented(photo, 6, kind)
-    page.goto(str(server.base_url))
-    choose(page, "Choose a photo", query=file)
-    expect(page.get_by_alt_text("The query")).to_have_js_property("naturalWidth", photo.width)
-    drag_box(page, 0.5, 0.02, 0.98, 0.98)
     expected = [0.5 * photo.width, 0.02 * photo.height, 0.98 * photo.width, 0.98 * photo.height]
-    assert box_in_address(page) == pytest.approx(expected, abs=4)
-    expect(page.locator(".card:has(.badge) .name")).to_have_text(["photos/im2.jpg"])
-
-
-def test_a_stored_webp_is_shown_upright(page, server, ids):
-    page.goto(f"{server.base_url}/#search?id={ids['turned.webp']}&rerank=off")
-    expect(page.locator(".selectable img")).to_have_js_property("naturalWidth", 320)
+    for file in encode(photo, "HEIF"), oriented(photo, 6, "WEBP"):
+        page.goto(f"{server.base_url}/#search")
+        choose(page, "Choose a photo", query=file)
+        expect(page.get_by_alt_text("The query")).to_have_js_property("naturalWidth", photo.width)
+        drag_box(page, 0.5, 0.02, 0.98, 0.98)
+        assert box_in_address(page) == pytest.approx(expected, abs=4)
+        expect(page.locator(".card:has(.badge) .name")).to_have_text(["photos/im2.jpg"])
 
 
 def test_pasting_a_spreadsheet_cell_leaves_the_query(page, server):
@@ -235,11 +240,9 @@ def test_a_swipe_on_the_photo_scrolls_unless_a_region_was_asked_for(phone, serve
     assert phone.url == address
 
 
-def test_a_large_photo_lasts_as_long_as_its_tab(browser, server):
+def test_a_large_photo_lasts_as_long_as_its_tab(page, server):
     """After a reload it is there only as its preview, which is half its size."""
     photo = encode(side_by_side(21, 22).resize((3200, 1200)), quality=100)
-    context = browser.new_context()
-    page = context.new_page()
     page.goto(str(server.base_url))
     choose(page, "Choose a photo", query=photo)
     drag_box(page, 0.51, 0.01, 0.99, 0.99)
@@ -255,32 +258,15 @@ def test_a_large_photo_lasts_as_long_as_its_tab(browser, server):
     hand_over(page, "drop", "next.jpg", jpeg(21))  # while the comparison is open
     expect(first_name(page)).to_have_text("photos/im1.jpg")
     assert page.evaluate("indexedDB.databases()") == []
-    other_tab = context.new_page()
-    other_tab.goto(page.url)
+    with page.expect_popup() as opened:
+        page.evaluate("void open(location.href, '', 'noopener')")
+    other_tab = opened.value
     expect(heading(other_tab, "The photo of this search is not here")).to_be_visible()
-    context.close()
-
-
-def test_two_values_of_one_field_mean_either(page, server, ids):
-    page.goto(f"{server.base_url}/#search?id={ids['turned.webp']}&rerank=off&where=colour%3Dred")
-    begin_filter(page, "colour")
-    page.get_by_role("checkbox", name="blue 1", exact=True).check()
-    press(page, "Add")
-    expect(chips(page)).to_have_text(["colour is red or blue"])
-    expect(result_names(page)).to_have_count(2)
-    line = page.locator(".fields", has_text="price: 12")
-    line.click()
-    assert line.evaluate("(line) => line.scrollWidth <= line.clientWidth")
-
-
-def test_the_options_of_more_of_this_kind_do_not_carry_over(page, server):
-    page.goto(f"{server.base_url}/#search?id=1&of_kind=yes&rerank=off&k=3")
-    page.get_by_label("Results").locator(".card .picture").first.click()
-    expect(page.locator(".confidence")).to_have_count(3)
+    other_tab.close()
 
 
 def test_a_server_that_does_not_rerank_sets_the_default_of_the_page(page, server, home):
-    with serving(home / "collection", rerank=False) as plain:
+    with hosted(home / "collection", rerank=False, watch=False) as plain:
         page.goto(f"{plain.base_url}/#search?id=1")
         expect(first_name(page)).to_be_visible()
         expect(page.get_by_text("% confidence")).to_have_count(0)
