@@ -169,6 +169,7 @@ class DuplicateFinder:
         """The groups, and how many files there was no time to group."""
         with self._store.snapshot():
             members = self._store.duplicates.possible_members(self._ledger.unsaved_copies())
+            members = np.setdiff1d(members, self._store.items.views())  # shoppers' photos
             ids, descriptors = self._index.table.fetch(members)
             images = self._store.images.many(ids)
         by_id = dict(zip(ids.tolist(), descriptors, strict=True))

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Depends, File, Form, Header, Query, Response, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
+from service.api.audience import hide_views
 from service.api.context import Opened, Shared
 from service.api.downloads import Download, requested_range
 from service.api.ignored import WarningRoute
@@ -18,7 +19,12 @@ from ticnn.types.errors import InvalidInput
 from ticnn.types.images import Image, ImagePage
 from ticnn.types.metadata import Metadata, check_metadata
 
-router = APIRouter(prefix="/v1/images", tags=["Images"], route_class=WarningRoute)
+router = APIRouter(
+    prefix="/v1/images",
+    tags=["Images"],
+    route_class=WarningRoute,
+    dependencies=[Depends(hide_views)],
+)
 
 
 @dataclass(frozen=True)

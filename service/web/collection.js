@@ -5,6 +5,7 @@ import { api } from "./api.js";
 import { statusNotes } from "./collection-notes.js";
 import { details } from "./details.js";
 import { button, count, empty, fill, form, h } from "./dom.js";
+import { addFeed, feedsPanel } from "./feeds.js";
 import { picker } from "./files.js";
 import { activeFilters, filterBar, filterParameters } from "./filters.js";
 import { ImageWindow } from "./image-window.js";
@@ -81,6 +82,7 @@ export async function collectionView(show, state, signal) {
       filters,
       warning,
       statusNotes(signal),
+      feedsPanel(signal),
       uploadPanel,
       jobs,
       body,
@@ -106,6 +108,7 @@ function heading(title, selection) {
         picker("Add photos", { multiple: true }, addFiles, ".primary"),
         picker("Add a folder", { webkitdirectory: true }, addFiles),
         button("Index a server folder", startJob),
+        button("Add a feed", addFeed),
         selection.switch,
       ),
     ),

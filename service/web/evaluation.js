@@ -16,6 +16,7 @@ const PROTOCOLS = {
   ukbench: "UK-Bench",
   holidays: "Holidays",
   folders: "Each folder is one thing",
+  searches: "Confirmed searches",
 };
 const PUBLISHED = ["ukbench", "holidays"];
 const INTRODUCTION =
@@ -110,7 +111,7 @@ function startForm(latest, models, rerankByDefault) {
   function followProtocol() {
     const edits = protocol.value === "transforms";
     offer(sample, edits);
-    offer(folder, !edits);
+    offer(folder, !edits && protocol.value !== "searches");
     const usual = rerankByDefault && !PUBLISHED.includes(protocol.value);
     rerank.control.checked = protocol.value === latest?.protocol ? latest.rerank : usual;
   }

@@ -67,3 +67,16 @@ export function saveFile(blob, name) {
   h("a", { href: address, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(address), 1000 * DOWNLOAD_SECONDS);
 }
+
+/** `rows` are lists of texts and numbers. */
+export function csvFile(rows) {
+  const lines = rows.map((row) => `${row.map(cell).join(",")}\r\n`);
+  return new Blob(["\ufeff", ...lines], { type: "text/csv" }); // the mark tells Excel it is UTF-8
+}
+
+/** Text that a spreadsheet would run as a formula gets an apostrophe in front. */
+function cell(text) {
+  if (typeof text === "number") return text;
+  const inert = /^(\s*[=+\-@]|[\t\r])/.test(text) ? `'${text}` : text;
+  return `"${inert.replaceAll('"', '""')}"`;
+}

@@ -98,10 +98,19 @@ function summary(request, result) {
   const skipped = Object.entries(result.skipped).map(
     ([ending, files]) => `${digits(files)} ${ending || "without an ending"}`,
   );
-  const { matched_rows, metadata_updated, facts_updated } = result;
+  const {
+    matched_rows,
+    metadata_updated,
+    facts_updated,
+    items_added,
+    items_updated,
+    items_removed,
+  } = result;
   const sentences = [
     request.dry_run && "A dry run, which changed nothing:",
     `${count(result.added, "image")} added, ${others.join(", ")}.`,
+    items_added + items_updated + items_removed &&
+      `${count(items_added, "item")} added, ${digits(items_updated)} updated, ${digits(items_removed)} removed.`,
     result.moved && `${digits(result.moved)} moved or renamed, with id and metadata kept.`,
     result.restored && `${digits(result.restored)} restored, with id and metadata.`,
     result.excluded && `${digits(result.excluded)} left out, as deleted earlier.`,

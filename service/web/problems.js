@@ -1,6 +1,6 @@
 // A list of { name, reason }, such as the files that failed: its count, its pages and its download.
 import { button, digits, h } from "./dom.js";
-import { saveFile } from "./files.js";
+import { csvFile, saveFile } from "./files.js";
 import { pagedList } from "./paging.js";
 
 const PAGE = 100;
@@ -46,13 +46,5 @@ export function problemList({ title, fileName, fetchAll, kind = ".error" }) {
 }
 
 function csv(problems) {
-  const rows = [["name", "reason"], ...problems.map(({ name, reason }) => [name, reason])];
-  const lines = rows.map((row) => `${row.map(cell).join(",")}\r\n`);
-  return new Blob(["\ufeff", ...lines], { type: "text/csv" }); // the mark tells Excel it is UTF-8
-}
-
-/** Text that a spreadsheet would run as a formula gets an apostrophe in front. */
-function cell(text) {
-  const inert = /^(\s*[=+\-@]|[\t\r])/.test(text) ? `'${text}` : text;
-  return `"${inert.replaceAll('"', '""')}"`;
+  return csvFile([["name", "reason"], ...problems.map(({ name, reason }) => [name, reason])]);
 }

@@ -14,7 +14,9 @@ expect.set_options(timeout=60_000)
 
 @contextmanager
 def chromium():
-    path = shutil.which("chromium") or shutil.which("google-chrome")
+    """Its headless shell is preferred, since that opens a page with a third of the work."""
+    names = "chromium-headless-shell", "chromium", "google-chrome"
+    path = next(filter(None, map(shutil.which, names)), None)
     if not path:
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:

@@ -349,14 +349,17 @@ def test_pages_and_frames_open_in_place_and_are_counted(page, tmp_path, small_mo
     clip = video((4, 1), (5, 1.5), (6, 1), kind="webm", codec="libvpx")
     folder = write(tmp_path / "p", {"book.pdf": pdf(1, 2, 3), "clip.webm": clip, "a.txt": b"a"})
 
-    def open_page_and_play():
+    def open_page_and_play(has_key):
         press(page, "Open p/book.pdf#page=3")
         expect_drawn(page.locator("dialog img"))
         expect(page.locator("dialog .facts")).to_contain_text("file.caption Pictures")
-        with page.expect_popup() as opened:
-            press(page, "Open page 3")
-        opened.value.wait_for_url(re.compile("#page=3$"), wait_until="commit")
-        opened.value.close()
+        page.evaluate("void (open = () => (window.opened = {}))")  # this browser shows no PDF
+        press(page, "Open page 3")
+        address = wait_for(lambda: page.evaluate("opened.location?.href"), 60)
+        assert address.endswith("#page=3")
+        assert (
+            address.startswith("blob:") if has_key else server.get(address).content[:4] == b"%PDF"
+        )
         press(page, "Close")
 
         follow(page, "Search")
@@ -381,8 +384,8 @@ def test_pages_and_frames_open_in_place_and_are_counted(page, tmp_path, small_mo
         press(page, "Restore p/book.pdf")
         expect(page.get_by_text("Restored 3 images.")).to_be_visible()
         follow(page, "Images")
-        open_page_and_play()
+        open_page_and_play(has_key=False)
     with hosted(tmp_path / "c", api_key="secret", watch=False) as server:
         page.goto(f"{server.base_url}/#collection")
         sign_in(page, "secret")
-        open_page_and_play()
+        open_page_and_play(has_key=True)
