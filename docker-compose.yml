@@ -10,6 +10,11 @@ x-cpu: &cpu
     # These are passed on from the shell or .env, and stay unset otherwise.
     TICNN_LIGHT:
     TICNN_RERANK:
+    TICNN_SEARCH_LOG:
+    TICNN_CORS_ORIGINS:
+    TICNN_TRUSTED_PROXIES:
+    TICNN_FEED_HOSTS:
+    TICNN_FEED_SYNC_SECONDS:
     TZ: # for the times of videos that do not say where they were taken
   volumes:
     - data:/data
@@ -66,6 +71,7 @@ services:
     environment:
       <<: *settings
       TICNN_COLLECTION: postgresql://ticnn@postgres/ticnn
+      TICNN_TRUSTED_PROXIES: "*" # only the proxy reaches a replica
       PGPASSWORD: ${POSTGRES_PASSWORD:-}
     depends_on:
       postgres: { condition: service_healthy }

@@ -1,5 +1,6 @@
 """What a server holds for many small collections, beside one: memory, threads and open files."""
 
+import shutil
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,6 +13,7 @@ from benchmarks.common import arguments, photos, row
 from benchmarks.harness.postgres import running_postgres
 from benchmarks.harness.processes import serving
 from indexer.maintenance.transfer import copy_collection
+from indexer.store.place import named_directory
 
 SETTLING_SECONDS = 5  # for the first round of chores, and for closing what is no longer used
 
@@ -55,7 +57,11 @@ def main():
             search(server, names[0], files[0])
             one = report("1, searched once", server)
         for name in names[1:]:
-            copy_collection(shop, place, into=name)
+            if given.postgres:
+                copy_collection(shop, place, into=name)
+            else:  # which is much quicker
+                shutil.copytree(named_directory(place, names[0]), named_directory(place, name))
+                ticnn.Collection(place, name=name).close()
         with serving(place, light=not given.siglip) as server:
             report(f"{given.count}, idle", server)
             for name in names:

@@ -18,7 +18,7 @@ POSITION_FIELDS = tuple(f"file.{name}" for name in POSITION)
 WITHHELD = "The details are shown only to a read-write key."
 
 # These hold the user's own text or plain numbers, and pass as they are.
-_AS_THEY_ARE = ("metadata", "names", "links", "common", "query", "descriptors")
+_AS_THEY_ARE = ("metadata", "names", "links", "common", "query", "descriptors", "label")
 _OF_AN_ITEM = ("id", "title", "url", "fields", "variants")
 # The start of an absolute path or a URL, other than one of the API's own routes.
 _PATH = re.compile(r"""(?<![^\s'"`(=:])(/(?!v1/|docs\b(?!/))\S|[A-Za-z]:[\\/]|\\\\)|\w://""")

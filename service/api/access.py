@@ -10,7 +10,6 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service.api import origins, rules
-from service.api.addressing import addressed
 from service.api.caller import Caller
 from service.api.keyring import Keyring
 from service.api.problems import problem, problem_of
@@ -61,7 +60,7 @@ class Access:
             route=f"{method} {scope['path']}",
             headers=Headers(scope=scope),
             address=(scope.get("client") or [""])[0],
-            caller=Caller(Grant("search"), addressed.get()),
+            caller=Caller(Grant("search"), scope["collection"]),
             readers=self._settings.cors_origins,
         )
         refusal = None

@@ -20,6 +20,7 @@ HEAVY = (
     *("/similar", "/search", "/vector", "/duplicates", "/descriptors"),
     *("/remove", "/restore", "/preview", "/fields"),
     *("/duplicates/list", "/remove-identical", "/rendering", "/searches"),
+    *("/groups", "/matches", "/matches/list", "/matches/report"),
 )
 TOLERATED_LAG = 5  # seconds: an upload that is further behind loses its place in a full queue
 

@@ -11,7 +11,6 @@ from fastapi.routing import APIRoute
 from pydantic_core import to_json
 from starlette.datastructures import FormData
 
-from service.api.addressing import readdressed
 from service.disclosure import disclosed
 
 NAMED = 10  # warnings in one answer
@@ -46,7 +45,7 @@ class JsonAnswer(JSONResponse):
     """What a route returned, as the request's key may see it. A warning can still be added."""
 
     def render(self, content: Any) -> bytes:
-        self._content = disclosed(readdressed(content))
+        self._content = disclosed(content)
         return to_json(self._content, inf_nan_mode="null")
 
     def add_warning(self, warning: str) -> None:

@@ -112,7 +112,7 @@ class Base:
         return text
 
 
-def image_values(image: records.Image, collection: str = DEFAULT_NAME) -> dict[str, Any]:
+def image_values(image: records.Image, collection: str) -> dict[str, Any]:
     """All that `Image` and `Result` say of a stored image, by the names of their fields."""
     route = f"{route_prefix(collection)}/images/{image.id}"
     return vars(image) | {
