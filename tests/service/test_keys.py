@@ -9,7 +9,9 @@ from starlette.testclient import TestClient
 
 import ticnn
 from service.api.app import create_app
+from service.api.keyring import Keyring
 from service.settings import Settings
+from tests.support.hosting import hosted
 from tests.support.http import refused
 from tests.support.pictures import jpeg, write
 
@@ -210,13 +212,10 @@ def test_the_first_key_closes_a_running_server_and_revoking_it_opens_none(place,
                 assert key.key[-20:] not in str(db.execute("SELECT * FROM api_keys").fetchall())
             other.revoke_key(key.id)
             assert refused(client.post("/v1/query", headers=bearing(key)), 401, "revoked")
-        restarted = TestClient(create_app(other, Settings()), "http://localhost")
-        assert restarted.get("/v1/images").status_code == 401
-        other.reset_keys()
-        assert restarted.get("/v1/images").status_code == 401
-        assert (
-            TestClient(create_app(other, Settings()), "http://localhost").get("/v1/images").json()
-        )
+            assert Keyring(other, Settings()).is_needed()  # as after a restart
+            other.reset_keys()
+            assert client.get("/v1/images").status_code == 401
+        assert not Keyring(other, Settings()).is_needed()
 
 
 @pytest.mark.parametrize(
@@ -236,3 +235,26 @@ def test_a_wrong_key_is_not_made(site, options, cause):
     with pytest.raises(ticnn.TicnnError, match=cause):
         site.home.add_key(**{"role": "search"} | options)
     assert site.home.keys() == before
+
+
+def test_a_client_manages_collections_and_keys(tmp_path, small_model):
+    with hosted(tmp_path / "c", model=small_model, api_key="owner", rerank=False) as server:
+        url = str(server.base_url)
+        with ticnn.Client(url, "owner") as owner:
+            assert owner.add_collection("boots").images == 0
+            with owner.sibling("boots") as boots:
+                boots.add(jpeg(1), name="boot.jpg")
+                key = boots.add_key("read", origins=SHOP, rate_limit=3, label="Agency")
+            assert [(each.id, each.collections) for each in owner.keys()] == [(key.id, ["boots"])]
+            with ticnn.Client(url, key.key, collection="boots", retries=0) as reader:
+                (found,) = reader.search(jpeg(1))
+                assert server.get(found.file_url).content == jpeg(1)
+                assert [each.name for each in reader.collections()] == ["boots"]
+                assert reader.access().collections == ["boots"]
+                with pytest.raises(ticnn.Busy, match="3 requests a minute"):
+                    reader.access()
+                owner.revoke_key(key.id)
+                with pytest.raises(ticnn.Unauthorized):
+                    reader.access()
+            owner.remove_collection("boots")
+            assert len(owner.collections()) == 1

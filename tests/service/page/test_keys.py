@@ -6,17 +6,17 @@ import pytest
 from playwright.sync_api import expect
 
 import ticnn
-from benchmarks.harness.processes import serving
+from tests.support.hosting import hosted
 from tests.support.page import choose, expect_drawn, first_name, heading, press, sign_in
 from tests.support.pictures import jpeg
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory, small_model):
-    folder = tmp_path_factory.mktemp("site")
+@pytest.fixture
+def site(tmp_path, small_model):
+    folder = tmp_path / "collection"
     with (
         ticnn.Collection(folder, name="boots", model=small_model, warn=False) as boots,
-        serving(folder, model=small_model, rerank=False) as server,
+        hosted(folder, model=small_model, rerank=False) as server,
     ):
         boots.add(jpeg(1), name="boot.jpg")
         yield boots, server
