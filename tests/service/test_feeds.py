@@ -83,7 +83,9 @@ def test_one_replica_resyncs_a_feed_that_is_due(place, small_model, tmp_path, mo
 
         def submitted_after(seconds):
             feed = feeds.named("feed")
-            earlier = {name: getattr(feed, name) - seconds for name in ("attempted_at", "synced_at")}
+            earlier = {
+                name: getattr(feed, name) - seconds for name in ("attempted_at", "synced_at")
+            }
             feeds.save(replace(feed, **earlier))
             queue.submitted.clear()
             for replica in (first, second):
@@ -95,7 +97,9 @@ def test_one_replica_resyncs_a_feed_that_is_due(place, small_model, tmp_path, mo
         assert submitted_after(800) == []
         assert submitted_after(200) == ["feed"]  # that job never ended
         assert second._engine.index([], queue.submitted[0]).unchanged == 1
-        assert first.feeds()[0].next_sync_at.timestamp() == pytest.approx(time.time() + 3600, abs=99)
+        assert first.feeds()[0].next_sync_at.timestamp() == pytest.approx(
+            time.time() + 3600, abs=99
+        )
         monkeypatch.setenv("TICNN_FEED_SYNC_SECONDS", "0")
         assert submitted_after(10**6) == []
 

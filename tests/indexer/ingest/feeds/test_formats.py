@@ -114,7 +114,10 @@ def test_woocommerce():
     assert hat.url == "https://woo.example/shop/?post_type=product&p=11"
     assert hat.pictures == [f"{UPLOADS}/a.jpg", "https://img.example/w_300,h_200/b.jpg"]
     assert hat.fields["Categories"] == ["Hats", "Caps, soft"]
-    assert [(each["Colour"], each["price"]) for each in hat.variants] == [("Red", 8.5), ("Blue", 12)]
+    assert [(each["Colour"], each["price"]) for each in hat.variants] == [
+        ("Red", 8.5),
+        ("Blue", 12),
+    ]
     assert hat.variants[0]["picture"] == f"{UPLOADS}/red.jpg"
     assert (items["20"].price, items["20"].in_stock) == (1.25, False)
     assert [name for name, item in items.items() if not item.published] == ["30", "31", "32", "33"]
