@@ -59,11 +59,12 @@ def run_job(
         table.apply(limit, result, scan.forecast, replace=options.replace_metadata)
     if not options.dry_run:
         item_tables.follow(store, result, but=options.metadata)
-        changes = update_folder_items(store, scan.source_ids, options.item_by, result)
+        changes = update_folder_items(store, scan.touched_ids, options.item_by, result)
         result.count_items(changes.added, changes.updated, changes.removed)
         run_and_index(schedule.early_stages())
         with_download = schedule.prepare_download(result, report)
         run_and_index(schedule.late_stages(with_download=with_download))
+        schedule.originals.trim_caches(scan.source_ids)
     result.seconds = round(time.monotonic() - started, 2)
     return result
 

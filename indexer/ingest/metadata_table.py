@@ -43,7 +43,9 @@ class MetadataTable:
         """With `replace`, what this table set earlier and sets no longer is removed."""
         matched, problems = self._join.match(self._rows, images.names())
         result.matched_rows = len({row.line for _, row in matched})
-        rows = _row_of_each_image(matched, images.parents(), problems)
+        rows, contradictions = _row_of_each_image(matched, images.parents())
+        if not self._join.key_column:  # rows that share a key are an item's variants
+            problems += contradictions
         earlier = self._store.table_fields.images_by_table(self._path.name)
         editions = {name for name in earlier if self._is_edition(name, earlier[name], rows)}
         dropped = [earlier[name] for name in editions] if replace and rows else []
@@ -143,8 +145,8 @@ def _merged(
 
 
 def _row_of_each_image(
-    matched: list[tuple[int, Row]], parents: Mapping[int, int], problems: list[Problem]
-) -> dict[int, Row]:
+    matched: list[tuple[int, Row]], parents: Mapping[int, int]
+) -> tuple[dict[int, Row], list[Problem]]:
     """A file's row is also that of its later pages or frames, unless they have their own."""
     first: dict[int, Row] = {}
     contradictions = []
@@ -153,5 +155,5 @@ def _row_of_each_image(
         if earlier.cells != row.cells:
             reason = f"Line {row.line} contradicts line {earlier.line}, which was used."
             contradictions.append(Problem(row.name, reason))
-    problems += dict.fromkeys(contradictions)
-    return {part: first[parent] for part, parent in parents.items() if parent in first} | first
+    of_parts = {part: first[parent] for part, parent in parents.items() if parent in first}
+    return of_parts | first, list(dict.fromkeys(contradictions))

@@ -19,7 +19,7 @@ from indexer.store.store import Store
 from ticnn.types.environment import FeedSettings
 from ticnn.types.errors import SourceError
 
-PICTURE = Allowance(size=64 << 20, seconds=60)
+PICTURE = Allowance(size=32 << 20, seconds=60)
 
 
 class Feed(Source):
@@ -51,6 +51,11 @@ class Feed(Source):
     def entry_of(self, image: Image) -> Entry:
         assert image.origin is not None
         return self._find(image.origin.path, image.size, image.sha256)
+
+    def trim_cache(self) -> None:
+        """Keep the feed's own bytes and its images', as far as the limit allows."""
+        hashes = {image.sha256 for image in self._store.images.each(self.record.source.id)}
+        self._cache.trim(hashes.union(self.record.outcome.download), self._settings.cache_bytes)
 
     def _find(self, path: bytes, size: int, sha256: str) -> Entry:
         known = self._store.feeds.picture(self.record.source.id, path)

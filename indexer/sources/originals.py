@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, gettempdir
-from typing import BinaryIO, NamedTuple, cast
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
 
 import numpy as np
 
@@ -31,10 +31,14 @@ from indexer.sources.rereading import (
     out_of_reach,
     reread,
 )
+from indexer.store.feeds import FeedRecord
 from indexer.store.origins import ids_by_source
 from indexer.store.store import Store
 from model.budget import MemoryBudget
 from ticnn.types.errors import NotFound, SourceError, StorageError
+
+if TYPE_CHECKING:
+    from indexer.sources.feeds import Feed
 
 OUTAGE_SECONDS = 10  # for which a server that failed is not asked again
 UPLOAD_MEMORY = 64 << 20  # for uploads on their way from the store to a temporary file
@@ -130,6 +134,11 @@ class Originals:
         """For a caller that knows that the source's server answers again."""
         self._outages.pop(self.location(source_id), None)
 
+    def trim_caches(self, source_ids: Iterable[int]) -> None:
+        """Of those that are feeds. Call it once a job has no more use for their downloads."""
+        for feed in filter(None, map(self._store.feeds.find, source_ids)):
+            self._open_feed(feed).trim_cache()
+
     def close(self) -> None:
         self._archives.close()
 
@@ -224,8 +233,9 @@ class Originals:
 
     def _reopen(self, source_id: int) -> Source:
         feed = self._store.feeds.find(source_id)
-        if feed is None:
-            return reopen(self.location(source_id))
+        return self._open_feed(feed) if feed else reopen(self.location(source_id))
+
+    def _open_feed(self, feed: FeedRecord) -> "Feed":
         from indexer.sources.feeds import Feed  # httpx is slow to import
 
         return Feed(self._store, feed)

@@ -41,6 +41,7 @@ class Outcome:
     format: str = ""
     products: int = 0
     pictures: int = 0
+    size: int = 0  # of the feed, unpacked
     ends_in_newline: bool = False
     download: list[str] = field(default_factory=list)  # the feed's etag, modified and sha256
     pictures_checked_at: float = 0.0  # when every picture was last asked for

@@ -26,7 +26,7 @@ class Document(NamedTuple):
     data: bytes  # as it is stored or served
     base: httpx.URL | Path  # of its relative references
     download: Download | None
-    trusted: bool
+    trusted: bool  # still
 
     def unpacked(self, limit: int) -> bytes:
         return gunzip(self.data, limit) if self.data.startswith(GZIP_SIGNATURE) else self.data
@@ -50,11 +50,7 @@ def from_url(
     *,
     trusted: bool,
 ) -> Document:
-    """An unchanged feed comes from the cache. `check` may raise, to stop the download.
-
-    The feed stays trusted only if its host is private. So a public name gains nothing by
-    pointing at a private address later.
-    """
+    """An unchanged feed comes from the cache. `check` may raise, to stop the download."""
     host = urls.host_of(urls.parse(known.url))
     guard = Guard(settings.hosts, host if trusted else None)
     cached = cache.get(known.sha256)
@@ -67,4 +63,4 @@ def from_url(
             fetcher.stop()
     data = cached if answer.data is None else answer.data
     base = urls.without_login(answer.final_url).copy_with(query=None)
-    return Document(data or b"", base, answer.download, trusted and guard.found_private(host))
+    return Document(data or b"", base, answer.download, guard.own is not None)

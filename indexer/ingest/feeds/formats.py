@@ -13,17 +13,16 @@ from model.imaging import has_media_ending
 from ticnn.types.errors import Problem, SourceError
 
 SAMPLED_ROWS = 100  # for a suggestion
-NO_LINKS = "Its products have no link. Give the shop's address with --shop-url."
 
 
 class Catalogue(NamedTuple):
     format: str
     products: list[ItemDraft]  # their pictures are URLs and paths, as the feed spells them
-    problems: list[Problem]  # each is named after its row, or has no name
+    problems: list[Problem]  # each is named after its row
 
 
-def read_catalogue(data: bytes, options: FeedOptions, origin: str | None = None) -> Catalogue:
-    """`origin` is that of the feed's URL, which stands in for the shop's address."""
+def read_catalogue(data: bytes, options: FeedOptions) -> Catalogue:
+    """Without the shop's address, a link that is derived starts with a slash."""
     named = [*options.image_columns, *filter(None, [options.key_column])]
 
     def is_header(keys: Collection[str]) -> bool:
@@ -35,11 +34,9 @@ def read_catalogue(data: bytes, options: FeedOptions, origin: str | None = None)
     keys = table.columns
     # Read as any other table, the rows of these two would lose their meaning.
     if shopify.recognises(keys):
-        options = replace(options, shop_url=options.shop_url or origin)
         name, products = shopify.NAME, shopify.products
     elif woocommerce.recognises(keys):
-        shop_url = options.shop_url or woocommerce.shop_of(table) or origin
-        options = replace(options, shop_url=shop_url)
+        options = replace(options, shop_url=options.shop_url or woocommerce.shop_of(table))
         name, products = woocommerce.NAME, woocommerce.products
     elif merchant.recognises(keys) and {*map(key_of, named)} <= {*merchant.PICTURES}:
         name, products = merchant.NAME, merchant.products
@@ -49,8 +46,6 @@ def read_catalogue(data: bytes, options: FeedOptions, origin: str | None = None)
     drafts = list(products(table, options))
     if not drafts:
         raise SourceError("It holds no products.")
-    if name in (shopify.NAME, woocommerce.NAME) and not options.shop_url:
-        table.problems.append(Problem("", NO_LINKS))
     return Catalogue(name, drafts, table.problems)
 
 

@@ -57,7 +57,7 @@ class Listing(Feed):
             )
             if image.origin
         }
-        self._downloads: dict[bytes, Future[Download]] = {}
+        self._downloads: dict[bytes, Future[Download | str]] = {}  # a text says why it failed
         self._is_listed = False
         threads = HOSTS_AT_ONCE * self._settings.connections
         self._pool = ThreadPoolExecutor(threads, "ticnn-download")
@@ -89,19 +89,14 @@ class Listing(Feed):
 
     def save_downloads(self, *, is_complete: bool) -> None:
         """After `stop`. A picture that failed loses its ETag, so that every sync asks again."""
-        now = {
-            path: Download(str(self._pictures[path])) if done.exception() else done.result()
-            for path, done in self._downloads.items()
-            if not done.cancelled() and (is_complete or not done.exception())
-        }
+        now = {}
+        for path, fetching in self._downloads.items():
+            if not fetching.cancelled() and not fetching.exception():
+                found = fetching.result()
+                now[path] = Download(str(self._pictures[path])) if isinstance(found, str) else found
         changed = {path: each for path, each in now.items() if self._stored.get(path) != each}
         gone = [path for path in self._stored if is_complete and not self._pictures.get(path)]
         self._store.feeds.change_pictures(self.record.source.id, changed, gone)
-
-    def trim_cache(self, *further: str) -> None:
-        """Keep the pictures of the source's images, and the files with the `further` hashes."""
-        hashes = {image.sha256 for image in self._store.images.each(self.record.source.id)}
-        self._cache.trim(hashes.union(further), self._settings.cache_bytes)
 
     def entries(self, on_error: OnError) -> Iterator[Entry]:
         # If a picture has left, a new one may be the same at another URL. Its size will tell.
@@ -120,18 +115,21 @@ class Listing(Feed):
         self._is_listed = True
 
     def _remote_entry(self, path: bytes, url: str, check: Callable[[], None]) -> Entry:
-        try:
-            fetching = self._downloads.get(path)
-            found = wait_for(fetching, check) if fetching else self._stored[path]
-        except SourceError as error:
+        fetching = self._downloads.get(path)
+        found = wait_for(fetching, check) if fetching else self._stored[path]
+        if isinstance(found, str):
             if path in self._held:
-                self.unchecked[path] = str(error)
-            return Entry(path, *self._held.get(path, _Held(0, 0)), failing(error))
+                self.unchecked[path] = found
+            return Entry(path, *self._held.get(path, _Held(0, 0)), failing(SourceError(found)))
         stamp = int(found.sha256[:15], 16)  # in the place of a time, so it follows the bytes
         return Entry(path, found.size, stamp, partial(self._read, url, found.sha256))
 
-    def _fetch(self, known: Download) -> Download:
-        download, data, _ = self._fetcher.get(known, PICTURE)
-        if data is not None and download.sha256 != known.sha256:
-            self._cache.put(download.sha256, data)
+    def _fetch(self, known: Download) -> Download | str:
+        """An error that was kept would hold on to the bytes that had come."""
+        try:
+            download, data, _ = self._fetcher.get(known, PICTURE)
+            if data is not None and download.sha256 != known.sha256:
+                self._cache.put(download.sha256, data)
+        except SourceError as error:
+            return str(error)
         return download

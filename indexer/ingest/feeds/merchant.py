@@ -44,7 +44,7 @@ def products(table: Table, options: FeedOptions) -> Iterator[ItemDraft]:
             published=bool(offered),
             fields=fields_of(table, first, shared),
             variants=[_variant(fields_of(table, row, differing), prices, row) for row in rows],
-            pictures=[*(row.get("image link") for row in rows), *further],
+            pictures=[*filter(None, (row.get("image link") for row in rows)), *further],
         )
 
 

@@ -15,6 +15,10 @@ from ticnn.types.errors import Problem, SourceError
 MOST_PICTURES = 2_000_000
 
 _SCHEME = re.compile(r"[a-z][a-z\d+.-]+:", re.IGNORECASE)  # one letter is a drive of Windows
+_FILE_HOST = re.compile(
+    r"(^|\.)(cdn\.shopify\.com|(google|googleapis|amazonaws|dropbox|\w+usercontent)\.com"
+    r"|cloudfront\.net|windows\.net|r2\.dev)$"
+)
 
 
 class References:
@@ -42,11 +46,18 @@ class References:
 
     def _link(self, link: str | None) -> str | None:
         """A page puts it in an `href`, so it must not be a script."""
-        base = self._shop or (None if isinstance(self._base, Path) else self._base)
+        base = self._shop or self._feeds_shop()
+        if base is None and link and re.match(r"/(?![/\\])", link):
+            return link  # which is right on the shop's own pages
         try:
             return link and str(urls.without_login(urls.parse(link, base)))
         except SourceError:
             return None
+
+    def _feeds_shop(self) -> httpx.URL | None:
+        """A feed's host is taken for the shop's, unless it serves files for anyone."""
+        base = self._base
+        return None if isinstance(base, Path) or _FILE_HOST.search(base.host) else base
 
     def _name(self, reference: str) -> str | None:
         if reference not in self._names:

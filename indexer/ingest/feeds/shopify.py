@@ -61,12 +61,12 @@ def products(table: Table, options: FeedOptions) -> Iterator[ItemDraft]:
         yield ItemDraft(
             id=handle,
             title=first.get("title"),
-            url=options.shop_url and f"{options.shop_url}/products/{quote(handle, safe='')}",
+            url=f"{options.shop_url or ''}/products/{quote(handle, safe='')}",
             currency=options.currency,
             published=_is_published(table, first),
             fields=with_lists(table, first, fields_of(table, first, of_products), "tags"),
             variants=variants,
-            pictures=[row.get(*PICTURE) for row in by_position],
+            pictures=[row.get(*PICTURE) for row in by_position if row.get(*PICTURE)],
         )
 
 

@@ -16,7 +16,6 @@ from indexer.ingest.feeds.records import UNSAVED
 from indexer.ingest.feeds.references import References
 from indexer.ingest.feeds.shrinking import Shrunk, check_is_whole
 from indexer.sources import printable
-from indexer.sources.web import urls
 from indexer.sources.web.cache import DownloadCache
 from indexer.store.feeds import Download, FeedRecord, Outcome, cache_folder
 from indexer.store.store import Store
@@ -95,8 +94,7 @@ class FeedSync:
         feed = self._feed
         document = self._document = self._fetch()
         data = document.unpacked(self._settings.max_bytes)
-        origin = urls.origin_of(urls.parse(feed.url)) if feed.url else None
-        catalogue = read_catalogue(data, feed.options, origin)
+        catalogue = read_catalogue(data, feed.options)
         self._references = References(self.name, document.base, feed.options.shop_url)
         self._products = list(map(self._references.resolved, catalogue.products))
         self._row_problems = catalogue.problems
@@ -109,12 +107,12 @@ class FeedSync:
             catalogue.format,
             len(self._products),
             len(self._references.pictures),
-            ends_in_newline=data.endswith((b"\n", b"\r"))
-            and not data.rstrip().endswith((b">", b"}")),
+            size=len(data),
+            ends_in_newline=data.endswith((b"\n", b"\r")),
             download=list(document.download[1:4]) if document.download else [],
         )
         if not self._options.force:
-            check_is_whole(feed.outcome, self._outcome)
+            check_is_whole(feed.outcome, self._outcome, data)
 
     def _fetch(self) -> Document:
         feed = self._feed
@@ -174,7 +172,7 @@ class FeedSync:
         for problem in self._references.refused:
             result.fail(problem.name, problem.reason)
         self._warnings = [
-            Problem(f"{self.name}, {each.name}" if each.name else self.name, each.reason)
+            Problem(f"{self.name}, {each.name}", each.reason)
             for each in [*self._row_problems, *changes.problems]
         ]
         for problem in self._warnings[:LOGGED_ROWS]:
@@ -207,4 +205,3 @@ class FeedSync:
         if download and (download.etag or download.modified):
             with suppress(SourceError):  # the next request is then not conditional
                 self._cache().put(download.sha256, self._document.data)
-        listing.trim_cache(download.sha256 if download else "")

@@ -84,6 +84,8 @@ def read_table(data: bytes, is_header: IsHeader) -> Table:
         if error.reason == "unexpected end of data":
             raise SourceError("It is cut off in the middle of a character.") from None
         raise SourceError("It is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    if re.match(rb"\[\s*[{\]]", start):
+        raise SourceError("It is a JSON array. Write one object on each line, as JSON Lines.")
     lines = io.StringIO(text, newline=None).readlines()
     return _from_json_lines(lines) if start.startswith(b"{") else _from_delimited(lines, is_header)
 

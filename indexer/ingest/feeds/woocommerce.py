@@ -128,6 +128,6 @@ def _pictures(row: Row) -> list[str]:
 
 def _link(row: Row, shop_url: str | None) -> str | None:
     """WordPress redirects a post's number to its permalink."""
-    if shop_url and row.get("id").isdecimal():
-        return f"{shop_url}/?post_type=product&p={row.get('id')}"
+    if row.get("id").isdecimal():
+        return f"{shop_url or ''}/?post_type=product&p={row.get('id')}"
     return row.get("external url") or None

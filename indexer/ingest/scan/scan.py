@@ -71,6 +71,7 @@ class Scan:
         self.forecast = Forecast(store)
         self._report = self.result.attached_to(report)
         self.source_ids: set[int] = set()  # of the sources that were listed, whole or a folder
+        self.touched_ids: set[int] = set()  # the same, and the sources of single pictures
         self.single_names: list[str] = []  # of the pictures that were given by themselves
         self._folder_names: list[str] = []  # what the names in the listed parts start with
         remembered = store.preferences.get(WITHOUT_ENDING, False)
@@ -274,6 +275,7 @@ class Scan:
         self.result.fail(section.name(path), reason)
 
     def _finish_listing(self, section: Section) -> None:
+        self.touched_ids.add(section.record.id)
         if section.source.complete:
             self.source_ids.add(section.record.id)
             self._folder_names.append(section.name(b""))

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Container
 from contextlib import suppress
@@ -11,6 +12,7 @@ from pathlib import Path
 from ticnn.types.errors import SourceError
 
 SPARE_BYTES = 256 << 20  # of the disk are left to the store
+WRITE_SECONDS = 3600  # after which a file that was never finished is deleted
 
 
 class DownloadCache:
@@ -43,6 +45,11 @@ class DownloadCache:
             files = sorted(os.scandir(self._folder), key=lambda file: -file.stat().st_mtime)
             kept = 0
             for file in files:
+                if (
+                    file.name.endswith(".part")
+                    and time.time() - file.stat().st_mtime < WRITE_SECONDS
+                ):
+                    continue
                 kept += file.stat().st_size if file.name in wanted else 0
                 if file.name not in wanted or kept > most_bytes:
                     os.unlink(file)

@@ -32,10 +32,14 @@ def is_public(address: Address) -> bool:
 
 
 class Guard:
-    """It admits public addresses, those that the operator has `listed`, and the host `own`."""
+    """It admits public addresses, those that the operator has `listed`, and the host `own`.
+
+    That host loses its privilege once it is seen to be public. So a stranger's name gains nothing
+    by pointing at a private address later.
+    """
 
     def __init__(self, listed: Sequence[str], own: str | None = None) -> None:
-        self._own = own
+        self.own = own
         self._names: set[str] = set()
         self._networks = []
         for entry in listed:
@@ -43,7 +47,6 @@ class Guard:
                 self._networks.append(ip_network(entry.strip("[]"), strict=False))
             except ValueError:
                 self._names.add(entry.lower().rstrip("."))
-        self._private_hosts: set[str] = set()
 
     def addresses(self, host: str, port: int) -> list[str]:
         """Connect to these and not to the name, which could resolve differently a second time."""
@@ -52,19 +55,15 @@ class Guard:
         except UnicodeError:
             raise SourceError(f"{host} is not a valid host name.") from None
         found = list(dict.fromkeys(ip_address(answer[4][0]) for answer in answers))
-        if not any(map(is_public, found)):
-            self._private_hosts.add(host)
-        if host != self._own and not self._lists(host, port):
+        if host == self.own and any(map(is_public, found)):
+            self.own = None
+        if host != self.own and not self._lists(host, port):
             found = list(filter(self._admits, found))
         if not found:
             raise Refused(
                 f"{host} is not at a public address. If it is yours, add it to TICNN_FEED_HOSTS."
             )
         return list(map(str, found))
-
-    def found_private(self, host: str) -> bool:
-        """Whether this host has been looked up, and had no public address."""
-        return host in self._private_hosts
 
     def _lists(self, host: str, port: int) -> bool:
         host = host.rstrip(".")

@@ -84,7 +84,7 @@ def fit_for_a_name(text: str) -> str:
     name = _UNFIT_FOR_A_NAME.sub(lambda found: f"%{ord(found[0]):02X}", text)
     if len(name) <= LONGEST_NAME:
         return name
-    return f"{name[: LONGEST_NAME - 60]}~{_hash(name)}~{name[-50:]}"
+    return f"{name[: LONGEST_NAME - 70]}~{_hash(name)}~{name[-50:]}"
 
 
 def _hash(text: str) -> str:

@@ -53,7 +53,8 @@ def test_only_global_addresses_are_public():
         packed = ip_address(text).packed.hex(":", 2)
         for form in (text, f"::ffff:{text}", f"64:ff9b::{text}", f"2002:{packed}::1", f"::{text}"):
             assert not is_public(ip_address(form)), form
-    for text in "::1 :: fe80::1 fc00::1 fec0::1 ff02::1 2001::1 2001:db8::1 64:ff9b:1::1".split():
+    private = "::1 :: fe80::1 fc00::1 fec0::1 ff02::1 2001::1 2001:db8::1 64:ff9b:1::1"
+    for text in private.split():
         assert not is_public(ip_address(text)), text
     for text in (PUBLIC, f"::ffff:{PUBLIC}", f"64:ff9b::{PUBLIC}", "2606:4700::1"):
         assert is_public(ip_address(text)), text

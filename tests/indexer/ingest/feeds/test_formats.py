@@ -82,18 +82,18 @@ MERCHANT = [
 ]
 
 
-def products(data, origin=None, **options):
+def products(data, **options):
     data = data.encode() if isinstance(data, str) else data
-    catalogue = read_catalogue(data, FeedOptions(**options), origin)
+    catalogue = read_catalogue(data, FeedOptions(**options))
     return {each.id: checked(each) for each in catalogue.products}, catalogue.problems
 
 
 @pytest.mark.parametrize("header", [OLD_SHOPIFY, NEW_SHOPIFY])
 def test_shopify(header):
-    items, problems = products(header + SHOPIFY_ROWS, "https://boots.example", currency="EUR")
+    items, problems = products(header + SHOPIFY_ROWS, currency="EUR")
     boot = items["boot"]
     assert (boot.title, boot.price, boot.currency) == ('Boot, "tall"', 99.5, "EUR")
-    assert boot.url == "https://boots.example/products/boot"
+    assert boot.url == "/products/boot"
     assert boot.pictures == ["a.jpg", "b.jpg", "z.jpg"]
     assert (boot.fields["Vendor"], boot.fields["Tags"]) == ("Acme", ["winter", "leather"])
     assert [(each["Size"], each["sku"], each["in_stock"]) for each in boot.variants] == [
@@ -104,11 +104,10 @@ def test_shopify(header):
     published = {name: item.in_stock for name, item in items.items() if item.published}
     assert published == {"boot": True, "clog": False, "order": True, "free": True}
     assert problems == []
-    assert "--shop-url" in products(header + SHOPIFY_ROWS)[1][0].reason
 
 
 def test_woocommerce():
-    items, problems = products(WOOCOMMERCE, "https://files.example")
+    items, problems = products(WOOCOMMERCE)
     hat = items["11"]
     assert (hat.title, hat.price, hat.in_stock) == ("Hat & band", 8.5, True)
     assert hat.url == "https://woo.example/shop/?post_type=product&p=11"

@@ -127,6 +127,7 @@ def test_a_broken_feed_changes_nothing_and_says_so(shop, web):
         (whole[: whole.index(b"Clog") + 2], "cut off"),
         (whole[: whole.index(b"clog") - 5], "cut off"),
         (whole[: whole.index(b"clog")] + b"<br />\n<b>Fatal error</b>: out of memory\n", "cut off"),
+        (whole[:-6], "cut off"),
         (gzip.compress(whole)[:-12], "cut off"),
         (cut_off, "cut off"),
         (None, "404"),
@@ -148,10 +149,19 @@ def test_a_feed_that_loses_most_products_waits_for_force(shop, web):
     web.files["/products.csv"] = shopify(**{f"p{number}": ["/0.jpg"] for number in range(30)})
     shop.index(FEED)
     web.files["/products.csv"] = shopify(p0=["/0.jpg"])
-    with pytest.raises(SourceError, match="1 products, and had 30"):
+    with pytest.raises(SourceError, match="from 30 to 1"):
         shop.sync_feed("products")
     assert shop.feeds()[0].looks_cut_off
     assert shop.sync_feed("products", force=True).items_removed == 29
+
+
+def test_links_lead_to_the_shop(shop, network, web):
+    network.hosts["cdn.shopify.com"] = PUBLIC
+    shop.index("http://cdn.shopify.com/products.csv")
+    assert shop.item("boot").url == "/products/boot"
+    shop.index("http://cdn.shopify.com/products.csv", shop_url="https://boots.example/de/")
+    shop.index()
+    assert shop.item("boot").url == "https://boots.example/de/products/boot"
 
 
 def test_a_dry_run_changes_nothing(shop, web, tmp_path):
@@ -262,5 +272,5 @@ def test_items_without_a_feed_follow_later_scans(shop, tmp_path):
 
     shop.index(write(tmp_path / "toys", {"bear/1.jpg": 3}), item_by="folder")
     write(tmp_path / "toys", {"fox/1.jpg": 4})
-    assert shop.index().items_added == 1
+    assert shop.index(tmp_path / "toys/fox/1.jpg").items_added == 1
     assert len(shop.item("fox").pictures) == 1
