@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from indexer.execution.threads import in_parallel
-from indexer.search.detect.photo import Photo, Rows
+from indexer.search.detect.photo import Photo
+from indexer.search.detect.points import Rows
 from indexer.search.verify.matching import VOTE_BOUNDS, VOTE_SHARE
 from indexer.search.verify.pictures import Bitmap, Described
 from indexer.search.votes.index import LocalIndex
@@ -52,7 +53,7 @@ class Candidates:
         windows = [*photo.windows, photo.whole]
         voters = defaultdict(list)
         for rows, ids in zip(
-            windows, in_parallel(self.voted, map(photo.points, windows)), strict=True
+            windows, in_parallel(self.voted, map(photo.points.chosen, windows)), strict=True
         ):
             for image_id in ids:
                 voters[image_id].append(rows)

@@ -9,6 +9,7 @@ from indexer.search.detect.candidates import Candidates
 from indexer.search.detect.looks import Crop
 from indexer.search.detect.photo import Photo
 from indexer.search.detect.places import Place, verified
+from indexer.search.detect.points import Points
 from indexer.search.loaded_models import ModelParts
 from indexer.search.rankings import RESAVED, LargeRanking
 from indexer.search.score import confidence, evidence
@@ -21,7 +22,8 @@ from indexer.search.verify.verification import Verification
 SUBJECT_SHARE = 0.3  # of a snapshot, that its subject usually takes
 
 # Log odds.
-SURE = 1.0  # from here on, a place needs no further look
+SURE = 2.0  # from here on, a place needs no further look
+LIKELY = 1.0  # and from here on, no run of the large model
 HOPELESS = -3.0
 
 # Near twins are laid over one another only if neither of these tells them apart.
@@ -46,13 +48,14 @@ class Judge:
     parts: ModelParts
     shown: Shown
     warn: Callable[[str], None]
-    on_backdrop: bool  # whether one was painted out of the photo
+    on_backdrop: bool = False  # whether one was painted out of the photo
 
-    def by_match(self, place: Place) -> Place:
-        """Score its poses as a search would, by their points and pixels."""
-        described = self.candidates.described
+    def by_match(self, place: Place, points: Points | None = None) -> Place:
+        """Score its poses as a search would, by their pixels and by the photo's or other points."""
+        points = points or self.photo.points
         for image_id, pose in place.poses.items():
-            place.found[image_id] = verified(self.photo, described[image_id], pose)
+            picture = self.candidates.described[image_id]
+            place.found[image_id] = verified(self.photo.bitmap, points, picture, pose)
         rivals = self._rivals(list(place.found))
         for image_id, values in self._evidence(place, rivals).items():
             found = place.found[image_id]
@@ -73,7 +76,7 @@ class Judge:
         if not alike and place.score < HOPELESS:
             return place
         scores = self._looked_at(place, crop, alike, None)
-        if max(scores.values(), default=0) < SURE and crop.large is not None:
+        if max(scores.values(), default=0) < LIKELY and crop.large is not None:
             scores = self._looked_at(place, crop, alike, crop.large)
         place.scores = scores
         return place

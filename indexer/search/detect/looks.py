@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image as Pillow
 
-from indexer.search.detect.places import upright
+from indexer.search.detect.regions import box_around, shape_of, upright
 from indexer.search.loaded_models import ModelParts
 from indexer.search.rankings import LargeRanking, Ranking
 from indexer.search.selection import Shown
@@ -16,7 +16,7 @@ from model.features.pyramid import Floats
 from model.imaging import Pixels
 from model.lazy import lazy
 
-CROP_SIDE = 256
+CROP_AREA = 224 * 224
 
 PALETTE_SIDE = 20  # cells
 LIGHTNESS = 0.5  # its weight against hue, since shade changes it
@@ -34,9 +34,7 @@ class Crop:
         shown: Shown,
         warn: Callable[[str], None],
     ) -> None:
-        sides = np.linalg.norm(frame[[1, 3]] - frame[0], axis=1)
-        width, height = np.ceil(sides * CROP_SIDE / sides.max()).astype(int).tolist()
-        self.pixels = upright(photo, frame, (width, height))
+        self.pixels = upright(photo, frame, shape_of(frame, CROP_AREA))
         file = io.BytesIO()
         Pillow.fromarray(self.pixels).save(file, "JPEG", quality=95, subsampling=0)
         self._query = parts.queries.of_file(file.getvalue(), bulk=True)
@@ -64,8 +62,7 @@ class Crop:
 
         A new design moves things about but keeps a product's colours, which its siblings lack.
         """
-        low, high = picture.foreground.min(axis=0), picture.foreground.max(axis=0)
-        box = np.array([low, [high[0], low[1]], high, [low[0], high[1]]], np.float32)
+        box = box_around(picture.foreground)
         ours = self._palette
         theirs = _palette(upright(picture, box, (4 * PALETTE_SIDE, 4 * PALETTE_SIDE)))
         squares = (ours**2).sum(axis=1)[:, None] + (theirs**2).sum(axis=1) - 2 * ours @ theirs.T

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from indexer.execution.threads import in_parallel
 from indexer.search.detect.candidates import Candidates
 from indexer.search.detect.judge import Judge
 from indexer.search.detect.photo import Photo, bitmap_of, decoded
-from indexer.search.detect.places import Place, visible
+from indexer.search.detect.places import Place
+from indexer.search.detect.regions import visible
 from indexer.search.detect.survey import matched_places, settled
 from indexer.search.detect.types import Detection
 from indexer.search.loaded_models import ModelParts
@@ -58,16 +58,12 @@ def detect_objects(
         ]
         candidates = Candidates(store, local_index.local_index())
 
-        def matched(bitmap: Bitmap, *, on_backdrop: bool) -> tuple[Judge, list[Place]]:
-            photo = Photo(bitmap)
-            judge = Judge(photo, candidates, parts, shown, warn, on_backdrop)
-            places = matched_places(photo, candidates, nearest)
-            return judge, list(in_parallel(judge.by_match, places))
-
         bitmap = bitmap_of(picture)
-        judge, places = matched(bitmap, on_backdrop=False)
+        judge = Judge(Photo(bitmap), candidates, parts, shown, warn)
+        places = matched_places(judge, nearest)
         if subject := _without_backdrop(bitmap, places, candidates):
-            judge, places = matched(subject, on_backdrop=True)
+            judge = replace(judge, photo=Photo(subject), on_backdrop=True)
+            places = matched_places(judge, nearest)
         places = settled(judge, places)
 
     ids = shown.kept({image_id for place in places for image_id in place.scores})

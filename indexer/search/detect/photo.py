@@ -4,14 +4,12 @@ import math
 from itertools import pairwise, product
 
 import numpy as np
-from numpy.typing import NDArray
 
 from indexer.execution.threads import in_parallel
+from indexer.search.detect.points import Points
 from indexer.search.verify.pictures import Bitmap
 from model.features.local import LocalFeatures, View, extract, joined, resample
 from model.imaging import Decoder, Picture
-
-Rows = NDArray[np.intp]
 
 # The detector sees a small photo enlarged, and a large one at half its width.
 MOST_ENLARGEMENT = 2.5
@@ -24,7 +22,8 @@ DECODE_SIDE = 1400
 TILE = 700
 TILE_MARGIN = 24
 WINDOW = 350  # the points of one window vote together
-PIXELS_A_POINT = 160
+# Pixels for each point, at these scales: an enlarged photo has the smaller objects.
+SPACING = ((0.5, 1.5), (220, 150))
 
 # An object that is larger than a tile is found in the whole photo, which is also seen at a slant.
 WHOLE_VIEWS = tuple(View(480 * 360, 600, stretch) for stretch in (1, 1.8, 1 / 1.8))
@@ -52,29 +51,17 @@ class Photo:
         self.bitmap = bitmap
         scale = _scale(bitmap.size)
         seen = _scaled(bitmap.size, scale)
+        self._spacing = float(np.interp(scale, *SPACING))
         self._pixels = resample(bitmap.pixels, seen)
         spans = [list(pairwise(_cuts(side, TILE))) for side in seen]
         tiles = joined(list(in_parallel(self._tile, product(*spans))))
         wholes = in_parallel(lambda view: extract(bitmap.pixels, bitmap.size, view), WHOLE_VIEWS)
-        self.features = joined([tiles, *wholes])
+        self.points = Points(joined([tiles, *wholes]))
 
         grid = np.array([len(_cuts(side, WINDOW)) - 1 for side in seen])
         cells = (tiles.frames[:, :2] / bitmap.size * grid).astype(int) @ [grid[1], 1]
         self.windows = [np.flatnonzero(cells == cell) for cell in np.unique(cells)]
-        self.whole = np.arange(len(tiles), len(self.features))
-        self._by_x = np.argsort(self.features.frames[:, 0])
-        self._places = self.features.frames[self._by_x, :2].T.copy()
-
-    def points(self, rows: Rows) -> LocalFeatures:
-        features = self.features
-        return LocalFeatures(features.size, features.frames[rows], features.descriptors[rows])
-
-    def rows_around(self, outline: NDArray[np.float32]) -> Rows:
-        """The points in the box around an outline."""
-        (left, top), (right, bottom) = outline.min(axis=0), outline.max(axis=0)
-        x, y = self._places
-        column = slice(*x.searchsorted([left, right]))
-        return self._by_x[column][(y[column] >= top) & (y[column] <= bottom)]
+        self.whole = np.arange(len(tiles), len(self.points.features))
 
     def _tile(self, spans: tuple[tuple[int, int], ...]) -> LocalFeatures:
         start, end = np.transpose(spans)
@@ -82,7 +69,7 @@ class Photo:
         right, bottom = end + TILE_MARGIN
         pixels = self._pixels[top:bottom, left:right]
         height, width = pixels.shape[:2]
-        view = View(width * height, width * height // PIXELS_A_POINT + 1)
+        view = View(width * height, math.ceil(width * height / self._spacing))
         found = extract(pixels, (width, height), view)
         frames = found.frames + np.array([*corner, 0, 0], np.float32)
         is_own = ((frames[:, :2] >= start) & (frames[:, :2] < end)).all(axis=1)

@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 
-from indexer.search.detect.photo import Photo
+from indexer.search.detect.points import Points
 from indexer.search.detect.poses import Pose
-from indexer.search.score.evidence import SAME_PLACE, WHOLE_QUERY
+from indexer.search.detect.regions import Outlines, visible
+from indexer.search.score.evidence import WHOLE_QUERY
 from indexer.search.verify import outlines
 from indexer.search.verify.appearance import compare, worst_difference
-from indexer.search.verify.geometry import Array, exact_matches, project
+from indexer.search.verify.geometry import exact_matches, project
 from indexer.search.verify.match import Match
 from indexer.search.verify.pictures import Bitmap, Described
 from indexer.search.verify.verification import (
@@ -36,6 +36,7 @@ class Place:
     poses: dict[int, Pose] = field(default_factory=dict)  # the best first
     found: dict[int, Verification] = field(default_factory=dict)
     scores: dict[int, float] = field(default_factory=dict)  # log odds that the unit is that image
+    squared: Floats | None = None  # its outline, where no pose gives that well
 
     @property
     def best(self) -> int:
@@ -47,8 +48,14 @@ class Place:
 
     def outline(self, image_id: int) -> Floats:
         """Of the unit, if it is that image. It may reach past the photo's edges."""
+        if self.squared is not None:
+            return self.squared
         found = self.found.get(image_id) or next(iter(self.found.values()), None)
         return self.frame if found is None else found.footprint
+
+    @property
+    def agreement(self) -> float:
+        return max((found.appearance.agreement for found in self.found.values()), default=0)
 
     @property
     def inliers(self) -> int:
@@ -74,48 +81,16 @@ def places_of(poses: Iterable[Pose]) -> list[Place]:
     return places
 
 
-class Outlines:
-    """Parts of the photo that are taken."""
-
-    def __init__(self) -> None:
-        self._outlines: list[Floats] = []
-        self._boxes = np.empty((0, 4), np.float32)
-
-    def add(self, outline: Floats) -> None:
-        self._outlines.append(outline)
-        self._boxes = np.vstack([self._boxes, [*outline.min(axis=0), *-outline.max(axis=0)]])
-
-    def covering(self, outline: Floats, share: float = SAME_PLACE) -> list[int]:
-        """The numbers of those that have `share` of the smaller of the two in common with it."""
-        touching = (self._boxes < [*outline.max(axis=0), *-outline.min(axis=0)]).all(axis=1)
-        numbers = np.flatnonzero(touching).tolist()
-        return [n for n in numbers if outlines.overlap(outline, self._outlines[n]) >= share]
-
-
-def visible(outline: Floats, photo: Bitmap) -> Floats:
-    """The part of an outline that lies in the photo. A slight overhang adds no corners."""
-    inside = outlines.intersection(outline, outlines.frame(photo.size))
-    kept = outline if outlines.area(inside) > 0.95 * outlines.area(outline) else inside
-    return np.asarray(kept.clip(0, photo.size), np.float32)
-
-
-def upright(photo: Bitmap, frame: Floats, size: tuple[int, int]) -> Array:
-    """The pixels within four corners, as a picture of `size`."""
-    to_canvas = cv2.getPerspectiveTransform(frame, outlines.frame(size))
-    return photo.warped(to_canvas, size, math.sqrt(math.prod(size) / outlines.area(frame)))
-
-
-def verified(photo: Photo, picture: Described, pose: Pose) -> Verification:
+def verified(ours: Bitmap, points: Points, picture: Described, pose: Pose) -> Verification:
     """Compare the pixels at a pose. Nothing outside it has any bearing."""
     alignment = pose.alignment
-    ours = photo.bitmap
     theirs = picture.bitmap
     region = outlines.shared_region(alignment, ours.foreground, theirs.foreground)
     appearance = compare(ours, theirs, alignment, region)
     shared = project(pose.to_photo, region)
     findable = min(
         outlines.count_within(region, picture.features.frames[:, :2]),
-        outlines.count_within(shared, photo.features.frames[photo.rows_around(shared), :2]),
+        outlines.count_within(shared, points.features.frames[points.rows_around(shared), :2]),
     )
     match = Match(verified=False, inliers=alignment.inliers)
     if alignment.inliers >= VERIFIED_INLIERS and appearance.agreement >= VERIFIED_AGREEMENT:

@@ -7,14 +7,15 @@ then fitted to the points of that part of the photo alone.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
 
 import cv2
 import numpy as np
 
-from indexer.search.detect.photo import Photo, Rows
+from indexer.search.detect.points import Points, Rows
+from indexer.search.detect.regions import Outlines, box_around, grown
 from indexer.search.verify import outlines
 from indexer.search.verify.geometry import (
     FEWEST,
@@ -27,17 +28,23 @@ from indexer.search.verify.geometry import (
     jacobian,
     project,
 )
+from indexer.search.verify.pictures import Described
 from model.features.local import LocalFeatures
-from model.features.nearest import Bytes, nearest
+from model.features.nearest import nearest
 from model.features.pyramid import Floats
+from model.lazy import lazy
 
-# Lengths are in units of the picture's size, which is the square root of its area.
+VOTING_SIMILARITY = 0.58  # fainter matches are mostly chance, and only join a fit
+
+# Lengths are in units of the object's size, which is the square root of its area.
 POSITION_BIN = 0.2
 SIZE_BINS = 2  # in an octave
 TURN_BINS = 12
 LEAST_PEAK = 2.5  # the weight of a bin that is worth a fit
 SMALLEST = 20  # pixels of the photo
 
+MARGIN = 0.05  # around a guess, in which points are matched
+FINER = 1.3  # than the picture's finest, that a point of the photo may be
 TOLERANCES = (0.12, 0.08, 0.05, 0.04)  # of the rounds of a fit
 INLIER = 0.015
 PIXEL_ERROR = 1.0  # of the photo, which counts for much in a small unit
@@ -62,7 +69,7 @@ class Pose:
     image_id: int
     alignment: Alignment
     to_photo: Array  # (3, 3): the inverse of its homography, or a plainer transform near that
-    frame: Floats  # (4, 2): where that takes the picture's corners
+    frame: Floats  # (4, 2): where that takes the box around the picture's object
 
 
 @dataclass(frozen=True)
@@ -72,15 +79,21 @@ class Matches:
     ours: Floats  # (N, 4): frames of the photo
     theirs: Floats  # (N, 4)
     weights: Floats  # (N,)
-    size: tuple[int, int]  # of the picture
+    box: Floats  # (4, 2): around the picture's points, since it may have a wide margin
 
     @classmethod
-    def of(cls, frames: Floats, codes: Bytes, picture: LocalFeatures) -> Self:
-        partners, cosines = nearest(codes, picture.quantised)
-        weights = (cosines - LEAST_SIMILARITY) / (SURE_SIMILARITY - LEAST_SIMILARITY)
-        rows = np.flatnonzero(weights > 0)
-        theirs = picture.frames[partners[rows]]
-        return cls(frames[rows], theirs, np.minimum(weights[rows], 1), picture.size)
+    def of(cls, points: Points, rows: Rows, picture: LocalFeatures, least: float) -> Self:
+        """Those of the photo's `rows` whose descriptors have a cosine over `least`."""
+        partners, cosines = nearest(points.features.quantised[rows], picture.quantised)
+        near = np.flatnonzero(cosines > least)
+        weights = (cosines[near] - LEAST_SIMILARITY) / (SURE_SIMILARITY - LEAST_SIMILARITY)
+        ours = points.features.frames[rows[near]]
+        box = box_around(picture.frames[:, :2])
+        return cls(ours, picture.frames[partners[near]], np.minimum(weights, 1), box)
+
+    @lazy
+    def side(self) -> float:
+        return max(math.sqrt(outlines.area(self.box)), 1)
 
     def peaks(self) -> Iterator[Rows]:
         """The sets of matches that agree on a pose, the heaviest first. They overlap."""
@@ -88,9 +101,9 @@ class Matches:
             return
         zooms = self.ours[:, 2] / self.theirs[:, 2]
         turns = self.ours[:, 3] - self.theirs[:, 3]
-        to_middle = complex(*self.size) / 2 - (self.theirs[:, 0] + 1j * self.theirs[:, 1])
+        to_middle = complex(*self.box.mean(axis=0)) - (self.theirs[:, 0] + 1j * self.theirs[:, 1])
         middles = self.ours[:, 0] + 1j * self.ours[:, 1] + zooms * np.exp(1j * turns) * to_middle
-        sizes = zooms * math.sqrt(math.prod(self.size))
+        sizes = zooms * self.side
 
         # Each match counts in the two nearest bins of each of the four dimensions.
         level = np.floor(SIZE_BINS * np.log2(sizes)).astype(np.int64) + _NEARBY_BINS[0]
@@ -113,7 +126,9 @@ class Matches:
         """The turn, scale and shift from the picture to the photo that most of `rows` follow."""
         ours = self.ours[rows]
         theirs = self.theirs[rows]
-        size = math.sqrt(math.prod(self.size)) * float(np.mean(ours[:, 2] / theirs[:, 2]))
+        if len(set(theirs[:, 0].tolist())) < FEWEST - 1:  # a pattern that repeats one point
+            return None
+        size = self.side * float(np.mean(ours[:, 2] / theirs[:, 2]))
         matrix, kept = cv2.estimateAffinePartial2D(
             theirs[:, :2].copy(),
             ours[:, :2].copy(),
@@ -121,47 +136,52 @@ class Matches:
             maxIters=50,
             refineIters=0,
         )
-        if matrix is None or len(_distinct(theirs[kept.ravel() > 0], self.size)) < FEWEST - 1:
+        if matrix is None or len(_distinct(theirs[kept.ravel() > 0], self.side)) < FEWEST - 1:
             return None
         return np.vstack([matrix, [0, 0, 1]])
 
 
-def poses(photo: Photo, rows: Rows, image_id: int, picture: LocalFeatures) -> list[Pose]:
+def poses(points: Points, rows: Rows, image_id: int, picture: Described) -> list[Pose]:
     """Every pose of a picture that the points `rows` of the photo point to."""
-    if min(len(rows), len(picture)) < FEWEST:
+    if min(len(rows), len(picture.features)) < FEWEST:
         return []
-    matches = Matches.of(photo.features.frames[rows], photo.features.quantised[rows], picture)
+    matches = Matches.of(points, rows, picture.features, VOTING_SIMILARITY)
     is_free = np.ones(len(matches.weights), bool)
+    taken = Outlines()
     found = []
     for peak in matches.peaks():
-        free = peak[is_free[peak]]
-        if 2 * len(free) < len(peak) or matches.weights[free].sum() < LEAST_PEAK:
+        if 2 * np.count_nonzero(is_free[peak]) < len(peak):
             continue
+        guess = matches.similarity(peak[is_free[peak]])
         is_free[peak] = False
-        guess = matches.similarity(free)
-        pose = None if guess is None else fitted(photo, image_id, picture, guess)
-        if pose and all(outlines.overlap(pose.frame, other.frame) < 0.5 for other in found):
+        if guess is None or taken.covering(project(guess, matches.box)):
+            continue
+        if pose := fitted(points, image_id, picture, guess):
             found.append(pose)
+            taken.add(pose.frame)
     return found
 
 
-def fitted(photo: Photo, image_id: int, picture: LocalFeatures, guess: Array) -> Pose | None:
+def fitted(points: Points, image_id: int, picture: Described, guess: Array) -> Pose | None:
     """The pose near `guess`, a homography from the picture to the photo."""
-    frame = outlines.frame(picture.size)
-    rows = photo.rows_around(project(guess, 1.1 * frame - 0.05 * frame[2]))
-    if min(len(rows), len(picture)) < FEWEST:
+    box = box_around(picture.bitmap.foreground)
+    a, b, c, d = jacobian(guess, box)
+    zoom = math.sqrt(max(a * d - b * c, 0))
+    rows = points.rows_around(project(guess, grown(box, MARGIN)))
+    # Points finer than any of the picture's cannot match, so a large unit costs no more.
+    finest = zoom * picture.features.frames[:, 2].min(initial=np.inf) / FINER
+    rows = rows[points.features.frames[rows, 2] > finest]
+    if len(rows) < FEWEST or zoom * math.sqrt(outlines.area(box)) < SMALLEST:
         return None
-    matches = Matches.of(photo.features.frames[rows], photo.features.quantised[rows], picture)
-    return _refined(matches, image_id, guess)
+    matches = Matches.of(points, rows, picture.features, LEAST_SIMILARITY)
+    return _refined(replace(matches, box=box), image_id, guess)
 
 
 def _refined(matches: Matches, image_id: int, guess: Array) -> Pose | None:
-    frame = outlines.frame(matches.size)
+    frame = matches.box
+    side = matches.side
     a, b, c, d = jacobian(guess, frame)
-    side = math.sqrt(math.prod(matches.size))
-    zoom = math.sqrt(max(a * d - b * c, 0))
-    if zoom * side < SMALLEST:
-        return None
+    zoom = math.sqrt(a * d - b * c)
     fits = np.cos(matches.ours[:, 3] - matches.theirs[:, 3] - math.atan2(c - b, a + d))
     zooms = matches.ours[:, 2] / matches.theirs[:, 2] / zoom
     rows = np.flatnonzero((fits > math.cos(TURN)) & (zooms > 1 / ZOOM) & (zooms < ZOOM))
@@ -172,7 +192,8 @@ def _refined(matches: Matches, image_id: int, guess: Array) -> Pose | None:
     weights = matches.weights[rows]
 
     # Both sets of points are taken to the picture's frame, with its middle at 0 and a size of 1.
-    to_unit = np.array([[1, 0, -frame[2, 0] / 2], [0, 1, -frame[2, 1] / 2], [0, 0, side]]) / side
+    x, y = frame.mean(axis=0)
+    to_unit = np.array([[1, 0, -x], [0, 1, -y], [0, 0, side]]) / side
     sources = project(to_unit, theirs[:, :2])
     targets = project(to_unit @ np.linalg.inv(guess), ours[:, :2])
     fit = _Fit(sources, targets)
@@ -180,17 +201,17 @@ def _refined(matches: Matches, image_id: int, guess: Array) -> Pose | None:
 
     tolerance = max(INLIER, PIXEL_ERROR / (zoom * side)) + theirs[:, 2] / (3 * side)
     close = np.flatnonzero(errors < tolerance)
-    inliers = close[_distinct(theirs[close], matches.size)]
+    inliers = close[_distinct(theirs[close], side)]
     from_unit = guess @ np.linalg.inv(to_unit)
     to_photo = from_unit @ correction @ to_unit
     if len(inliers) < FEWEST or not _is_plausible(to_photo, frame):
         return None
     rough = np.flatnonzero(errors < TOLERANCES[1])
-    support = float(weights[rough[_distinct(theirs[rough], matches.size)]].sum())
+    support = float(weights[rough[_distinct(theirs[rough], side)]].sum())
     alignment = Alignment(np.linalg.inv(to_photo), ours[inliers, :2], theirs[inliers, :2], support)
 
     plain, errors = fit.solved(weights, errors, _RECTANGLE, TOLERANCES[-1:])
-    if np.count_nonzero(errors < tolerance) >= PLAIN_OUTLINE * len(close):
+    if np.count_nonzero(errors < 1.5 * tolerance) >= PLAIN_OUTLINE * len(close):
         to_photo = from_unit @ plain @ to_unit
     return Pose(image_id, alignment, to_photo, project(to_photo, frame))
 
@@ -225,9 +246,9 @@ class _Fit:
         return np.array([across, down, [*depth, 1]]), errors
 
 
-def _distinct(frames: Floats, size: tuple[int, int]) -> Rows:
+def _distinct(frames: Floats, side: float) -> Rows:
     """One row for each spot: a spot can carry several features, but is one piece of evidence."""
-    spots = (frames[:, :2] / (INLIER / 2 * math.sqrt(math.prod(size)))).astype(int)
+    spots = (frames[:, :2] / (INLIER / 2 * side)).astype(int)
     return np.unique(spots @ [1 << 24, 1], return_index=True)[1]
 
 
