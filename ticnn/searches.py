@@ -1,15 +1,17 @@
 """The kinds of search, written once for `Collection` and `Client`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
 from numpy.typing import ArrayLike
+from PIL import Image as Pillow
 
 from ticnn.arguments import ImageOrId, id_of, vector_rows, words
 from ticnn.keywords import lists_options
 from ticnn.pictures import Picture
-from ticnn.types.detections import Detections
+from ticnn.types.detections import Detection, Detections
 from ticnn.types.errors import InvalidInput
 from ticnn.types.results import Results
 from ticnn.types.search_options import Verb, parameters
@@ -66,6 +68,15 @@ class Searches(ABC):
     def detect(self, query: Picture, k: SupportsIndex = 10, **options: Any) -> Detections:
         """Find every object of the collection that `query` shows, and outline each of its units."""
         return self._find_objects(DETECTION, self._bytes(query), k=k, **options)
+
+    def annotate(self, query: Picture, objects: Sequence[Detection]) -> Pillow.Image:
+        """The photo with the units that `detect` found in it outlined, above a legend of counts."""
+        from ticnn.annotations import annotated
+
+        return annotated(*self._preview(self._bytes(query)), objects)
+
+    @abstractmethod
+    def _preview(self, photo: bytes) -> tuple[bytes, tuple[int, int]]: ...
 
     @abstractmethod
     def _bytes(self, picture: Picture) -> bytes: ...

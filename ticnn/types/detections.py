@@ -37,10 +37,12 @@ class Detection:
     """The images that show it, best first."""
     units: list[Unit]
     """Each time that the photo shows it, the surest first."""
+    label: str
+    """What is counted: the value of `group_by`, or else its item's id, or else its image's name."""
 
     def _repr_html_(self) -> str:
         corners = ", ".join(f"({x:.0f}, {y:.0f})" for x, y in self.outline)
-        title = f"Units: {len(self.units)}. Outline {corners}"
+        title = f"{len(self.units)} of {self.label}. Outline {corners}"
         return notebook.titled(title, self.results._repr_html_())
 
 

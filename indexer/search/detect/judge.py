@@ -37,6 +37,7 @@ LOOKS_ALIKE = 0.2  # the closeness that one needs, and that is worth a run of th
 CLOSENESS = 5.0
 COLOUR = -0.35
 LIKENESS = 15.0  # for the large model's cosine, and again for its patches
+NEARNESS = 20.0  # and the log odds, for its closeness, that the small model finds it alike at all
 
 Values = dict[str, float]  # fields of `Evidence`
 
@@ -114,6 +115,10 @@ class Judge:
             # An image that did not match may be the new design's own sibling, which did.
             family = max(alone[other] for other in (image_id, *rivals[image_id]))
             scores[image_id] = _both(family, -float(np.logaddexp.reduce(gaps)))
+            if gaps and not looks:
+                # The best of a poor field must also be nearer than most images to count for much.
+                nearness = closeness[image_id][0] if image_id in closeness else 0
+                scores[image_id] = _both(scores[image_id], NEARNESS * nearness)
             if max(gaps, default=0) <= 0 and place.scores.get(image_id, 0) > 0:
                 scores[image_id] = max(scores[image_id], place.scores[image_id])
         return scores

@@ -28,6 +28,7 @@ from ticnn.types.search_options import SearchOptions
 DETECTED = 0.5  # the confidence that `detect` asks for unless told otherwise
 NEAREST = 5  # images by the whole photo's descriptor, which need no local features
 SUBJECT = 0.4  # the share of the photo from which a place may be a studio's backdrop
+TIE = 0.05  # between the confidences of two copies or views of one picture
 LEAST_SHOWN = 0.4  # the share of a unit that lies in the photo, unless it fills that
 
 
@@ -80,21 +81,30 @@ def _without_backdrop(photo: Bitmap, places: list[Place], candidates: Candidates
 def _objects(
     places: list[Place], hits: dict[int, Hit], shown: Shown, photo: Bitmap
 ) -> list[Detection]:
-    """A unit belongs to the group of its best hit, or to a surer unit's that is among its hits."""
+    """A unit goes to its best hit's group, unless a surer unit's group fits it just as well."""
+    answers = [(place, shown.select(_hits_at(place, hits))) for place in places]
+    answers = [(place, selected) for place, selected in answers if selected]
     objects: dict[Group, Detection] = {}
-    for place, selected in sorted(
-        ((place, best) for place in places if (best := shown.select(_hits_at(place, hits)))),
-        key=lambda pair: -(pair[1][0].fused_score or 0),
-    ):
-        whole = place.outline(selected[0].image.id)
+    for place, selected in sorted(answers, key=lambda answer: -(answer[1][0].fused_score or 0)):
+        best = selected[0]
+        whole = place.outline(best.image.id)
         outline = visible(whole, photo)
         room = min(outlines.area(whole), outlines.area(photo.foreground))
         if outlines.area(outline) < LEAST_SHOWN * room:
             continue
-        hit = selected[0]
-        detection = objects.setdefault(shown.group_of(hit), Detection(selected, []))
-        detection.units.append(Unit(outlines.rounded(outline), hit.confidence or 0))
+        close = (hit for hit in selected if (hit.confidence or 0) > (best.confidence or 0) - TIE)
+        hit = next((hit for hit in close if shown.group_of(hit) in objects), best)
+        group = shown.group_of(hit)
+        found = objects.setdefault(group, Detection(_label(hit, group), selected, []))
+        found.units.append(Unit(outlines.rounded(outline), hit.confidence or 0))
+        found.units.sort(key=lambda unit: -unit.confidence)
     return list(objects.values())
+
+
+def _label(hit: Hit, group: Group) -> str:
+    if isinstance(group, str):
+        return group
+    return hit.image.name if hit.item is None or group == hit.image.id else hit.item.id
 
 
 def _hits_at(place: Place, hits: dict[int, Hit]) -> list[Hit]:

@@ -11,6 +11,7 @@ from ticnn.types.results import Outline
 class Detection:
     """One object of the collection that a photo shows."""
 
+    label: str
     hits: list[Hit]  # at its surest unit, best first
     units: list[Unit]  # the surest first
 
