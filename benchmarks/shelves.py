@@ -3,7 +3,6 @@
 import io
 import json
 from collections import Counter
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -14,16 +13,10 @@ from benchmarks.snapshot_test import SETS, snapshots
 from ticnn import Collection
 
 SCENES = {"e": "One of each", "m": "Close shelves", "h": "Whole shelves"}
-CATALOGUES = ("shelves", "covers", "groceries")
 
 
 def counted(collection, photo):
-    """The units of each product, which is the folder of its pictures, or else a file's name."""
-    units = Counter()
-    for found in collection.detect(photo):
-        name = Path(found.results[0].name)
-        units[name.parent.name if name.parts[0] == "shelves" else name.stem] += len(found.units)
-    return units
+    return Counter({found.label: len(found.units) for found in collection.detect(photo)})
 
 
 def tally(units, truth):
@@ -95,7 +88,8 @@ def main():
     distractors = {"type": int, "default": 100, "help": "of MIRFlickr and of UK-Bench, each"}
     given = arguments(__doc__, light=light, distractors=distractors)
     with TemporaryDirectory() as scratch, Collection(scratch, light=given.light) as collection:
-        for name in CATALOGUES:
+        collection.index(given.data / "shelves/catalogue", source_name="shelves", item_by="folder")
+        for name in SETS:
             collection.index(given.data / name / "catalogue", source_name=name)
         for name in "mirflickr", "ukbench":
             collection.index(sorted((given.data / name).glob("*.jpg"))[: given.distractors])

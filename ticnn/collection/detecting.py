@@ -10,7 +10,9 @@ from ticnn.types.detections import Detection, Detections
 class Detecting(Searching):
     def _find_objects(self, kind: SearchKind, subject: Subject, /, **options: Any) -> Detections:
         found, warning = self._search(kind, subject, options)
-        objects = [Detection(one.outline, self._results(one.hits), one.units, one.label) for one in found]
+        objects = [
+            Detection(one.outline, self._results(one.hits), one.units, one.label) for one in found
+        ]
         return Detections(objects, warning)
 
     def _preview(self, photo: bytes) -> tuple[bytes, tuple[int, int]]:
