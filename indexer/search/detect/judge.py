@@ -154,7 +154,7 @@ class Judge:
         for image_id, cosines in zip(found.tolist(), descriptors @ descriptors.T, strict=True):
             rivals[image_id] -= {*found[cosines >= RESAVED].tolist()}
         if self.shown.items:
-            for image_id, siblings in self.shown.items.siblings(ids, ids).items():
+            for image_id, siblings in self.shown.items.siblings(ids).items():
                 rivals[image_id] -= siblings
         return rivals
 

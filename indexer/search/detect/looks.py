@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image as Pillow
 
-from indexer.search.detect.regions import box_around, shape_of, upright
+from indexer.search.detect.regions import box_around, shape_of, silhouette, upright
 from indexer.search.loaded_models import ModelParts
 from indexer.search.rankings import LargeRanking, Ranking
 from indexer.search.selection import Shown
@@ -62,7 +62,7 @@ class Crop:
 
         A new design moves things about but keeps a product's colours, which its siblings lack.
         """
-        box = box_around(picture.foreground)
+        box = box_around(silhouette(picture))
         ours = self._palette
         theirs = _palette(upright(picture, box, (4 * PALETTE_SIDE, 4 * PALETTE_SIDE)))
         squares = (ours**2).sum(axis=1)[:, None] + (theirs**2).sum(axis=1) - 2 * ours @ theirs.T

@@ -8,7 +8,7 @@ import numpy as np
 
 from indexer.search.detect.points import Points
 from indexer.search.detect.poses import Pose
-from indexer.search.detect.regions import Outlines, visible
+from indexer.search.detect.regions import Outlines, silhouette, visible
 from indexer.search.score.evidence import WHOLE_QUERY
 from indexer.search.verify import outlines
 from indexer.search.verify.appearance import compare, worst_difference
@@ -117,6 +117,6 @@ def verified(ours: Bitmap, points: Points, picture: Described, pose: Pose) -> Ve
         size=theirs.size,
         homography=alignment.homography,
         place=shared,
-        footprint=project(pose.to_photo, theirs.foreground),
+        footprint=project(pose.to_photo, silhouette(theirs)),
         middle=alignment.query_points.mean(axis=0),
     )

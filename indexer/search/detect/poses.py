@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 from indexer.search.detect.points import Points, Rows
-from indexer.search.detect.regions import Outlines, box_around, grown
+from indexer.search.detect.regions import Outlines, box_around, grown, silhouette
 from indexer.search.verify import outlines
 from indexer.search.verify.geometry import (
     FEWEST,
@@ -164,7 +164,7 @@ def poses(points: Points, rows: Rows, image_id: int, picture: Described) -> list
 
 def fitted(points: Points, image_id: int, picture: Described, guess: Array) -> Pose | None:
     """The pose near `guess`, a homography from the picture to the photo."""
-    box = box_around(picture.bitmap.foreground)
+    box = box_around(silhouette(picture.bitmap))
     a, b, c, d = jacobian(guess, box)
     zoom = math.sqrt(max(a * d - b * c, 0))
     rows = points.rows_around(project(guess, grown(box, MARGIN)))
@@ -211,7 +211,7 @@ def _refined(matches: Matches, image_id: int, guess: Array) -> Pose | None:
     alignment = Alignment(np.linalg.inv(to_photo), ours[inliers, :2], theirs[inliers, :2], support)
 
     plain, errors = fit.solved(weights, errors, _RECTANGLE, TOLERANCES[-1:])
-    if np.count_nonzero(errors < 1.5 * tolerance) >= PLAIN_OUTLINE * len(close):
+    if np.count_nonzero(errors < tolerance) >= PLAIN_OUTLINE * len(close):
         to_photo = from_unit @ plain @ to_unit
     return Pose(image_id, alignment, to_photo, project(to_photo, frame))
 

@@ -11,6 +11,8 @@ from indexer.search.verify.pictures import Bitmap
 from model.features.pyramid import Floats
 from model.imaging import Pixels
 
+FOREGROUND_SLACK = 0.012  # of a picture's size
+
 
 class Outlines:
     """Parts of the photo that are taken."""
@@ -34,6 +36,20 @@ def box_around(points: Floats) -> Floats:
     """(4, 2), clockwise from the top left."""
     (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
     return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float32)
+
+
+def silhouette(picture: Bitmap) -> Floats:
+    """The outline of a stored picture's object, without the slack that its foreground has."""
+    outline = picture.foreground
+    low, high = outline.min(axis=0), outline.max(axis=0)
+    slack = FOREGROUND_SLACK * math.sqrt(math.prod(picture.size))
+    is_inside = np.array([low > slack, high < np.array(picture.size) - slack])
+    inner_low, inner_high = [low, high] + is_inside * np.minimum(slack, (high - low) / 4) * [
+        [1],
+        [-1],
+    ]
+    shares = (outline - low) / np.maximum(high - low, 1e-6)
+    return np.asarray(inner_low + shares * (inner_high - inner_low), np.float32)
 
 
 def grown(frame: Floats, margin: float) -> Floats:

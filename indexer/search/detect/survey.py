@@ -10,7 +10,7 @@ from indexer.search.detect.judge import HOPELESS, SURE, Judge
 from indexer.search.detect.places import Place, places_of
 from indexer.search.detect.points import Points, Rows, close_up
 from indexer.search.detect.poses import Pose, fitted, poses
-from indexer.search.detect.regions import Outlines, box_around
+from indexer.search.detect.regions import Outlines, box_around, silhouette
 from indexer.search.detect.rows import Slot, free_slots, square_up
 from indexer.search.verify.geometry import Array
 from indexer.search.verify.verification import VERIFIED_AGREEMENT
@@ -73,7 +73,7 @@ def _place_in(judge: Judge, slot: Slot) -> Place:
     photo = judge.photo
     guesses = {}
     for image_id in slot.beside.poses:
-        box = box_around(judge.candidates.thumbnail(image_id).foreground)
+        box = box_around(silhouette(judge.candidates.thumbnail(image_id)))
         guesses[image_id] = cv2.getPerspectiveTransform(box, slot.frame)
     points = close_up(photo.bitmap, slot.frame) if slot.repeats else photo.points
     place = _matched_within(judge, points, slot.frame, guesses)
