@@ -1,6 +1,6 @@
 """Named collections, and keys."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from fastapi import APIRouter, Response
@@ -88,7 +88,8 @@ def list_keys(collection: Opened, caller: Calling) -> KeyList:
 def add_key(collection: Opened, caller: Calling, response: Response, request: KeyRequest) -> NewKey:
     """Make a key. From the first one on, the server answers nobody who has none."""
     response.headers["Cache-Control"] = "no-store"
-    return collection.add_key(**dict(request), by=caller.grant)
+    made = collection.add_key(**dict(request), by=caller.grant)
+    return replace(made, warning=None) if caller.has_key else made  # nobody is locked out by it
 
 
 @keys.delete("/{id}", status_code=204)

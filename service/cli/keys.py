@@ -1,6 +1,7 @@
 """`ticnn keys` and `collections`."""
 
 import logging
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -90,7 +91,7 @@ def keys(
         asked: dict[str, Any] = {"role": role, "origins": origin or (), "rate_limit": rate_limit}
         with _home(settings) as opened:
             made = opened.add_key(**asked, collections=within, label=label)
-        _print_new(made, as_json=as_json)
+        _print_new(replace(made, warning=None) if settings.api_key else made, as_json=as_json)
     elif action == "revoke" and key_id:
         with options.to_change(**flags) as opened:
             opened.revoke_key(key_id)

@@ -245,7 +245,8 @@ def test_a_client_manages_collections_and_keys(tmp_path, small_model):
             with owner.sibling("boots") as boots:
                 boots.add(jpeg(1), name="boot.jpg")
                 key = boots.add_key("read", origins=SHOP, rate_limit=3, label="Agency")
-            assert [(each.id, each.collections) for each in owner.keys()] == [(key.id, ["boots"])]
+            (listed,) = owner.keys()
+            assert (listed.id, listed.collections, key.warning) == (key.id, ["boots"], None)
             with ticnn.Client(url, key.key, collection="boots", retries=0) as reader:
                 (found,) = reader.search(jpeg(1))
                 assert server.get(found.file_url).content == jpeg(1)
