@@ -92,6 +92,12 @@ class Home:
             self.keys.withdraw(name)
             self._database.erase(name)
 
+    def disown(self) -> None:
+        """For a default collection that has become a named one, which lists and guards nothing."""
+        with self._database.write() as db:
+            db.execute("DELETE FROM collections")
+            self.keys.clear()
+
     def back_up(self, directory: Path) -> int:
         """Write every collection, each as it is at one moment, and count their images."""
         with self.default.snapshot():

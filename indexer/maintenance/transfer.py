@@ -64,7 +64,10 @@ def _copy(home: Home, name: str, target: Place, into: str, report: Reporter) -> 
             return copy_rows(store.database, connect(target), report)
         with closing(open_store(target, load_model)) as default:
             images = copy_rows(store.database, default.database.sibling(into), report)
-            Home(default).register(into)
+            there = Home(default)
+            there.register(into)
+            with closing(there.open(into)) as copied:
+                Home(copied).disown()
         return images
 
 

@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 import ticnn
 from benchmarks.harness.processes import wait_for
 from indexer.maintenance.transfer import copy_collection
+from indexer.tasks.plans import INTERRUPTED, Plans
+from indexer.tasks.queue import JOB
 from model.runtime import Compute
 from service.cli.main import app
 from tests.service.test_keys import BOOTS, served
@@ -149,6 +151,21 @@ def test_an_unfinished_job_resumes_after_a_restart(home, place, tmp_path, monkey
     ):
         wait_for(boots.count, 30)  # without a request
         wait_for(lambda: client.get(f"{BOOTS}/jobs/1").json()["status"] == "done")
+
+
+def test_a_job_whose_process_keeps_crashing_is_given_up(public):
+    public.add_collection("boots")
+    with public.sibling("boots") as boots:
+        store = boots._engine.store
+        plans = Plans(store.database)
+        task = store.tasks.add(JOB, {}, "server")
+        plans.keep(task.id, {"sources": []})
+        restarts = []
+        for _ in range(5):
+            store.tasks.fail_all("server", INTERRUPTED)  # as the next server does
+            restarts.append(len(plans.reopen("server")))
+        assert restarts == [1, 1, 1, 0, 0]
+        assert store.tasks.get(JOB, task.id).status == "failed"
 
 
 def test_backup_and_copy_keep_named_collections_and_keys(home, new_place, tmp_path):

@@ -135,7 +135,7 @@ class Host:
 class _ScopedQueue(TaskQueue):
     def start_model(self, name: str, *, use_thumbnails: bool) -> JobState:
         """Any other model is a program of the client's choice, run beside others' collections."""
-        if name not in (*NAMES, *(model.name for model in self._collection.models())):
+        if name not in NAMES:
             raise Forbidden(
                 f"A key for some collections may add only these models: {', '.join(NAMES)}."
             )

@@ -69,8 +69,8 @@ class Hosts:
     def stop(self) -> None:
         self._stopping.set()
         self._commons.turns.close()
-        self.default.stop()
         self._thread.join()
+        self.default.stop()
         for entry in *self._open.values(), *self._closing:
             self._close(entry.host)
         if self.default is not self._first:
