@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from pathlib import PureWindowsPath
 
 from indexer.catalogue.items_from_cells import draft_of
 from indexer.catalogue.tables import Row
@@ -10,6 +11,7 @@ from indexer.store.item_edits import ItemChanges
 from indexer.store.items import FOLDER, TABLE, Wanted
 from indexer.store.preferences import BY_FOLDER
 from indexer.store.store import Store
+from indexer.store.table_fields import Cells
 from ticnn.types.job_result import JobResult
 from ticnn.types.metadata import composed
 
@@ -69,7 +71,7 @@ def items_from_rows(
         tables = store.table_fields.fetch(next(iter(ids)) for ids in pictures.values())
         drafts = []
         for key, ids in pictures.items():
-            others = _merged(tables[next(iter(ids))].values())
+            others = _merged(tables[next(iter(ids))], but=table if replace else None)
             removed = [each for each in linked.get(stored.get(key, 0), []) if each not in present]
             cells = [others | row.cells for row in rows[key].values()]
             drafts.append(draft_of(key, cells, [*ids, *removed]))
@@ -102,8 +104,10 @@ def _folders(store: Store, source: SourceRecord) -> tuple[dict[str, list[int]], 
     return by_folder, len(loose)
 
 
-def _merged(tables: Iterable[Mapping[str, str]]) -> dict[str, str]:
-    return {column: cell for cells in tables for column, cell in cells.items()}
+def _merged(by_table: Mapping[str, Cells], but: str | None) -> Cells:
+    """The cells of all the tables, which are named by their paths, but for one file name."""
+    kept = (cells for path, cells in by_table.items() if PureWindowsPath(path).name != but)
+    return {column: cell for cells in kept for column, cell in cells.items()}
 
 
 def _reported(changes: ItemChanges, result: JobResult) -> ItemChanges:

@@ -42,8 +42,13 @@ class Shown:
 
     def group(self, image: Image, item: StoredItem | None = None) -> Group:
         """Without the field, an item or an image is a group. A list counts as its first member."""
-        value = group_of(image, self.options.group_by, item, self.options.filter)
-        return -item.number if item and self.options.by_item and value == image.id else value
+        field = self.options.group_by
+        for fields in visible_fields(self.options.filter, image, item) if field else []:
+            by_name = {composed(name): value for name, value in fields.items()}
+            value = next(iter(members(by_name.get(composed(str(field))))), None)
+            if value is not None:
+                return composed(as_text(value))
+        return -item.number if item and self.options.by_item else image.id
 
     def group_of(self, hit: Hit) -> Group:
         return self.group(hit.image, hit.item)
@@ -122,18 +127,6 @@ class Shown:
         if (hit.confidence or 0) < (options.min_confidence or 0):
             return False
         return not options.verified_only or bool(hit.match and hit.match.verified)
-
-
-def group_of(
-    image: Image, field: str | None, item: StoredItem | None = None, keep: Filter = Filter()
-) -> Group:
-    """The field's value, the item's before the image's. Without one, the image's id."""
-    for fields in visible_fields(keep, image, item) if field else []:
-        by_name = {composed(name): value for name, value in fields.items()}
-        value = next(iter(members(by_name.get(composed(str(field))))), None)
-        if value is not None:
-            return composed(as_text(value))
-    return image.id
 
 
 def within(allowed: Ids | None, ids: Iterable[int]) -> list[int]:

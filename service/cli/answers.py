@@ -41,12 +41,13 @@ def print_objects(found: "DetectionAnswer") -> None:
     if not found.objects:
         print("No object of the collection was found.")
         return
-    rows: list[list[object]] = [["object", "outline", "confidence", "id", "name", ""]]
+    rows: list[list[object]] = [["object", "units", "outline", "confidence", "id", "name", ""]]
     for number, each in enumerate(found.objects, start=1):
-        heading = [str(number), " ".join(f"{round(x)},{round(y)}" for x, y in each.outline)]
+        outline = " ".join(f"{round(x)},{round(y)}" for x, y in each.outline)
+        heading = [str(number), str(len(each.units)), outline]
         for result in each.results:
             rows.append([*heading, _confidence(result), result.id, result.name, _notes(result)])
-            heading = ["", ""]
+            heading = ["", "", ""]
     print_table(rows)
 
 
