@@ -1,6 +1,7 @@
 """What the cells of any feed mean: lists of pictures, prices, yes and no, and spans of time."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -15,6 +16,9 @@ LONGEST_PRICE = 60
 _URL = r"(?:https?:)?//"
 _BEFORE_A_URL = re.compile(rf"\n|(?<!\\)[,;|\s](?={_URL})", re.IGNORECASE)
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_COUNT = re.compile(r"'?(?:\+|(?P<minus>[-(\N{MINUS SIGN}]))?(?P<digits>\d[\d.,'\s]{0,20})\)?")
+_EXPONENT = re.compile(r"\d(\.\d+)?e[+-]?\d\d?", re.IGNORECASE)
+_NO_PRICE = re.compile(r"#|\W*[-\N{MINUS SIGN}]\s?\d")  # a spreadsheet's error, or below zero
 _CURRENCY_CODE = re.compile(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
 # Only the signs that belong to one currency.
 _CURRENCY_SIGNS = {
@@ -47,13 +51,21 @@ def picture_list(cell: str) -> list[str]:
 
 
 def truth(cell: str) -> bool | None:
-    return True if cell.casefold() in _YES else False if cell.casefold() in _NO else None
+    word = whole(cell).casefold()
+    return True if word in _YES else False if word in _NO else None
+
+
+def whole(cell: str) -> str:
+    """A program that has read a column of whole numbers may write 12 as 12.0."""
+    return cell.removesuffix(".0") if cell[:-2].isdecimal() else cell
 
 
 def count(cell: str) -> float | None:
-    """A spreadsheet or an export may have put an apostrophe before a minus sign."""
-    found = re.fullmatch(r"'?([+-]?\d[\d.,]{0,20})", cell, re.ASCII)
-    return float(re.sub("[.,]", "", found[1])) if found else None
+    """Only its sign and order are reliable: it passes over the marks between the digits."""
+    found = _COUNT.fullmatch(cell)
+    if found is None:
+        return None
+    return float(re.sub(r"\D", "", found["digits"])) * (-1 if found["minus"] else 1)
 
 
 def availability(cell: str) -> bool | None:
@@ -65,7 +77,7 @@ def availability(cell: str) -> bool | None:
     return truth(cell) if number is None else number > 0
 
 
-def is_now_between(start: str, end: str) -> bool:
+def is_now_between(table: Table, row: Row, start: str, end: str) -> bool:
     """Either may be empty. A time without a zone is UTC, and a day counts whole."""
     now = datetime.now(UTC)
     try:
@@ -73,6 +85,8 @@ def is_now_between(start: str, end: str) -> bool:
         last = parser.parse(end, default=datetime(2000, 1, 1, 23, 59, 59, 0, UTC)) if end else now
         return first <= now <= last
     except (ValueError, OverflowError):
+        dates = " or ".join(repr(cell[:LONGEST_PRICE]) for cell in (start, end) if cell)
+        table.note(row, f"{dates} is no date, and counts as past. Write 2024-05-31.")
         return False
 
 
@@ -96,7 +110,9 @@ class Prices:
         self._mark = marks.pop() if len(marks) == 1 else mark
 
     def of(self, row: Row, *keys: str) -> float | None:
-        cell = row.get(*keys)
+        cell = row.get(*keys)[:LONGEST_PRICE]
+        if _EXPONENT.fullmatch(cell):
+            return float(cell)
         digits = _digits(cell)
         mark = _decimal_mark(digits)
         if _AMBIGUOUS.fullmatch(digits):
@@ -106,14 +122,16 @@ class Prices:
                 self._table.note(row, f"The price {cell!r} has two readings. Write {plain}.00.")
                 return None
         amount = Price.fromstring(digits, decimal_separator=mark).amount_float
-        if cell and (amount is None or re.match(r"'?-\s?\d", cell)):
-            self._table.note(row, f"{cell[:LONGEST_PRICE]!r} is no price.")
+        has_other_digits = sum(map(str.isdecimal, cell)) != sum(map(str.isdecimal, digits))
+        if cell and (amount is None or has_other_digits or _NO_PRICE.match(cell)):
+            self._table.note(row, f"{cell!r} is no price.")
             return None
         return amount
 
 
 def _digits(cell: str) -> str:
-    text = Price.fromstring(cell[:LONGEST_PRICE].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    plain = unicodedata.normalize("NFKC", cell[:LONGEST_PRICE])
+    text = Price.fromstring(plain.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
     return re.sub(r"[\s']", "", text.amount_text or "")
 
 

@@ -18,7 +18,7 @@ SAMPLED_ROWS = 100  # for a suggestion
 class Catalogue(NamedTuple):
     format: str
     products: list[ItemDraft]  # their pictures are URLs and paths, as the feed spells them
-    problems: list[Problem]  # each is named after its row
+    problems: list[Problem]  # each is named after its row or its product
 
 
 def read_catalogue(data: bytes, options: FeedOptions) -> Catalogue:
@@ -43,7 +43,13 @@ def read_catalogue(data: bytes, options: FeedOptions) -> Catalogue:
     else:
         _check_columns(table, options, named)
         name, products = generic.NAME, generic.products
-    drafts = list(products(table, options))
+    drafts = []
+    for draft in products(table, options):
+        if draft.title or draft.pictures:
+            drafts.append(draft)
+        else:  # such as a line of totals
+            reason = "It has no title and no picture, and was left out."
+            table.problems.append(Problem(draft.id[:100], reason))
     if not drafts:
         raise SourceError("It holds no products.")
     return Catalogue(name, drafts, table.problems)

@@ -31,7 +31,7 @@ def products(table: Table, options: FeedOptions) -> Iterator[ItemDraft]:
     keys = [key for key in table.columns if key not in _USED]
     groups = grouped(table, lambda row: row.get("item group id", "id"), "id")
     for product_id, all_rows in groups.items():
-        offered = list(filter(_is_offered, all_rows))
+        offered = [row for row in all_rows if _is_offered(table, row)]
         rows = offered or all_rows
         first = rows[0]
         shared, differing = shared_and_differing(rows, keys)
@@ -43,21 +43,23 @@ def products(table: Table, options: FeedOptions) -> Iterator[ItemDraft]:
             currency=currency_in(first.get("price")) or options.currency,
             published=bool(offered),
             fields=fields_of(table, first, shared),
-            variants=[_variant(fields_of(table, row, differing), prices, row) for row in rows],
+            variants=[_variant(table, prices, row, differing) for row in rows],
             pictures=[*filter(None, (row.get("image link") for row in rows)), *further],
         )
 
 
-def _is_offered(row: Row) -> bool:
-    return row.get("pause").casefold() != "all" and is_now_between("", row.get("expiration date"))
+def _is_offered(table: Table, row: Row) -> bool:
+    is_paused = row.get("pause").casefold() == "all"
+    return not is_paused and is_now_between(table, row, "", row.get("expiration date"))
 
 
-def _variant(fields: Metadata, prices: Prices, row: Row) -> Metadata:
+def _variant(table: Table, prices: Prices, row: Row, keys: list[str]) -> Metadata:
     regular = prices.of(row, "price")
     start, _, end = row.get("sale price effective date").partition("/")
-    sale = prices.of(row, "sale price") if is_now_between(start.strip(), end.strip()) else None
+    is_on_sale = is_now_between(table, row, start.strip(), end.strip())
+    sale = prices.of(row, "sale price") if is_on_sale else None
     return variant(
-        fields,
+        fields_of(table, row, keys),
         id=row.get("id"),
         title=row.get("title"),
         url=row.get("link"),

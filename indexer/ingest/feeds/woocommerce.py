@@ -5,7 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from indexer.ingest.feeds.cells import Prices, availability, is_now_between, picture_list, truth
+from indexer.ingest.feeds.cells import (
+    Prices,
+    availability,
+    is_now_between,
+    picture_list,
+    truth,
+    whole,
+)
 from indexer.ingest.feeds.products import fields_of, variant, with_lists, word_list
 from indexer.ingest.feeds.tables import Row, Table
 from indexer.records import ItemDraft
@@ -15,7 +22,8 @@ from ticnn.types.metadata import Metadata
 NAME = "WooCommerce"
 
 PRICES = "regular price", "sale price"
-_OWN_COLUMNS = ("regular price", "in stock?", "visibility in catalog", "is featured?", "parent")
+_OWN_COLUMNS = ("regular price", "visibility in catalog", "is featured?")
+_USUAL_COLUMNS = ("type", "published", "parent")
 _USED = re.compile(r"(name|images|parent|sale price|regular price|in stock\?|attribute \d+ .*)$")
 _OF_A_VARIANT = ("stock", "gtin, upc, ean, or isbn", "cost of goods")
 _UPLOAD = re.compile(r"(https?://.+?)/wp-content/uploads/")
@@ -23,7 +31,9 @@ _JETPACK = re.compile(r"(?<=//)i\d\.wp\.com/")  # its proxy, which stands before
 
 
 def recognises(keys: Collection[str]) -> bool:
-    return "images" in keys and "name" in keys and any(key in keys for key in _OWN_COLUMNS)
+    """An export may hold only some of the columns."""
+    has_own = any(key in keys for key in _OWN_COLUMNS)
+    return "images" in keys and (has_own or all(key in keys for key in _USUAL_COLUMNS))
 
 
 def shop_of(table: Table) -> str | None:
@@ -67,7 +77,7 @@ def products(table: Table, options: FeedOptions) -> Iterator[ItemDraft]:
 def _unescaped(row: Row) -> Row:
     """The export puts an apostrophe before what a spreadsheet would take for a formula."""
     cells = {key: re.sub(r"^'(?=[=+@-])", "", cell) for key, cell in row.cells.items()}
-    return Row(row.place, cells)
+    return Row(row.place, cells | ({"id": whole(cells["id"])} if "id" in cells else {}))
 
 
 def _is_variation(row: Row) -> bool:
@@ -98,7 +108,8 @@ def _variations(table: Table, parents: list[Row], rows: list[Row]) -> dict[str, 
 
 def _variant(table: Table, prices: Prices, row: Row, parent: Row) -> Metadata:
     regular = prices.of(row, "regular price")
-    is_on_sale = is_now_between(row.get("date sale price starts"), row.get("date sale price ends"))
+    dates = row.get("date sale price starts"), row.get("date sale price ends")
+    is_on_sale = is_now_between(table, row, *dates)
     sale = prices.of(row, "sale price") if is_on_sale else None
     is_variation = row is not parent
     fields = fields_of(table, row, _OF_A_VARIANT) | _attributes(row) if is_variation else {}

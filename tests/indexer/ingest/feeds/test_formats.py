@@ -44,7 +44,7 @@ WOOCOMMERCE = f"""\ufeffID,Type,SKU,Name,Published,"Visibility in catalog","Date
 "{UPLOADS}/a.jpg, https://img.example/w_300\\,h_200/b.jpg",,Colour,"Red, Blue"
 13,"variation, virtual",,"Hat - Blue",1,visible,,"2001-01-01 23:59:59",backorder,1,12,,,HAT,Colour,Blue
 14,variation,,"Hat - Off",0,visible,,,1,,1,,{UPLOADS}/off.jpg,HAT,Colour,Green
-20,variable,,Scarf,1,search,,,1,,,,{UPLOADS}/s.jpg,,,
+20.0,variable,,Scarf,1.0,search,,,1,,,,{UPLOADS}/s.jpg,,,
 21,variation,,Scarf,1,visible,2999-01-01,,0,1,"1,250",,,id:20,,
 30,simple,,Draft,'-1,visible,,,1,,5,,{UPLOADS}/d.jpg,,,
 31,simple,,Private,0,visible,,,1,,5,,{UPLOADS}/d.jpg,,,
@@ -200,7 +200,8 @@ def test_json_lines():
         (["£1,299", "£9.50"], [1299, 9.5]),
         (["1 299,00 kr", "CHF 1'299.50", "0"], [1299, 1299.5, 0]),
         (["1,299", "12"], [None, 12]),
-        (["on request", "-5"], [None, None]),
+        (["on request", "-5", "#DIV/0!", "2 for 5"], [None] * 4),
+        (["1.2E+03", "\uff18\uff0e\uff15", "12€99"], [1200, 8.5, 12.99]),
     ],
 )
 def test_prices_are_read_a_column_at_a_time(cells, prices):
