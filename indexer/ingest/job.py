@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from indexer.catalogue.items import update_folder_items
+from indexer.duplicates.merging import unmerge_returned
 from indexer.ingest import item_tables
 from indexer.ingest.metadata_table import MetadataTable
 from indexer.ingest.options import check_options, join_of, names_a_feed
@@ -53,6 +54,7 @@ def run_job(
             maintain(lambda: report(Progress("building the search index", 0)))
 
     if not options.dry_run:
+        unmerge_returned(store)
         schedule.read_files(runner, scan.covers())
     if table is not None:
         limit = runner.limits.max_metadata_bytes

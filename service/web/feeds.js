@@ -62,9 +62,10 @@ export function addFeed() {
     }),
     h(
       ".pair",
-      field("The shop's address, if the feed has no links", "shop_url", { type: "url" }),
-      field("Currency, if it has none", "currency", { pattern: "[A-Za-z]{3}", placeholder: "EUR" }),
+      field("Shop's address (optional)", "shop_url", { type: "url" }),
+      field("Currency (optional)", "currency", { pattern: "[A-Za-z]{3}", placeholder: "EUR" }),
     ),
+    h("p.soft", "These two are for a feed without links or a currency, as the exports are."),
     columns,
     status,
     h(

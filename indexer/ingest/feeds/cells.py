@@ -11,7 +11,7 @@ from price_parser import Price
 from indexer.ingest.feeds.tables import Row, Table
 from model.imaging import has_media_ending
 
-LONGEST_PRICE = 60
+LONGEST_VALUE = 60  # characters of a price or a date
 
 _URL = r"(?:https?:)?//"
 _BEFORE_A_URL = re.compile(rf"\n|(?<!\\)[,;|\s](?={_URL})", re.IGNORECASE)
@@ -80,18 +80,20 @@ def availability(cell: str) -> bool | None:
 def is_now_between(table: Table, row: Row, start: str, end: str) -> bool:
     """Either may be empty. A time without a zone is UTC, and a day counts whole."""
     now = datetime.now(UTC)
+    start = start[:LONGEST_VALUE]
+    end = end[:LONGEST_VALUE]
     try:
         first = parser.parse(start, default=datetime(2000, 1, 1, tzinfo=UTC)) if start else now
         last = parser.parse(end, default=datetime(2000, 1, 1, 23, 59, 59, 0, UTC)) if end else now
         return first <= now <= last
     except (ValueError, OverflowError):
-        dates = " or ".join(repr(cell[:LONGEST_PRICE]) for cell in (start, end) if cell)
+        dates = " or ".join(repr(cell) for cell in (start, end) if cell)
         table.note(row, f"{dates} is no date, and counts as past. Write 2024-05-31.")
         return False
 
 
 def currency_in(cell: str) -> str | None:
-    cell = cell[:LONGEST_PRICE]
+    cell = cell[:LONGEST_VALUE]
     code = _CURRENCY_CODE.search(cell)
     return code[0] if code else _CURRENCY_SIGNS.get(Price.fromstring(cell).currency or "")
 
@@ -110,7 +112,7 @@ class Prices:
         self._mark = marks.pop() if len(marks) == 1 else mark
 
     def of(self, row: Row, *keys: str) -> float | None:
-        cell = row.get(*keys)[:LONGEST_PRICE]
+        cell = row.get(*keys)[:LONGEST_VALUE]
         if _EXPONENT.fullmatch(cell):
             return float(cell)
         digits = _digits(cell)
@@ -130,7 +132,7 @@ class Prices:
 
 
 def _digits(cell: str) -> str:
-    plain = unicodedata.normalize("NFKC", cell[:LONGEST_PRICE])
+    plain = unicodedata.normalize("NFKC", cell[:LONGEST_VALUE])
     text = Price.fromstring(plain.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
     return re.sub(r"[\s']", "", text.amount_text or "")
 

@@ -9,7 +9,7 @@ from indexer.ingest.feeds.cells import (
     is_now_between,
     picture_list,
 )
-from indexer.ingest.feeds.products import fields_of, grouped, shared_and_differing, variant
+from indexer.ingest.feeds.products import fields_of, grouped, variant
 from indexer.ingest.feeds.tables import Row, Table
 from indexer.records import ItemDraft
 from indexer.store.feeds import FeedOptions
@@ -34,7 +34,8 @@ def products(table: Table, options: FeedOptions) -> Iterator[ItemDraft]:
         offered = [row for row in all_rows if _is_offered(table, row)]
         rows = offered or all_rows
         first = rows[0]
-        shared, differing = shared_and_differing(rows, keys)
+        differing = [key for key in keys if _differs(rows, key)]
+        shared = [key for key in keys if not _differs(rows, key)]
         further = [each for row in rows for each in picture_list(row.get("additional image link"))]
         yield ItemDraft(
             id=product_id,
@@ -46,6 +47,11 @@ def products(table: Table, options: FeedOptions) -> Iterator[ItemDraft]:
             variants=[_variant(table, prices, row, differing) for row in rows],
             pictures=[*filter(None, (row.get("image link") for row in rows)), *further],
         )
+
+
+def _differs(rows: list[Row], key: str) -> bool:
+    """Then the column belongs to the variants. An empty cell after the first agrees with it."""
+    return any(row.get(key) not in ("", rows[0].get(key)) for row in rows)
 
 
 def _is_offered(table: Table, row: Row) -> bool:

@@ -45,10 +45,3 @@ def with_lists(table: Table, row: Row, fields: Metadata, *keys: str) -> Metadata
         if key in row.cells
     }
     return fields | lists
-
-
-def shared_and_differing(rows: list[Row], keys: list[str]) -> tuple[list[str], list[str]]:
-    """The columns that belong to a product, and those that belong to its variants."""
-    differing = [key for key in keys if len({row.get(key) for row in rows} - {""}) > 1]
-    differing += [key for key in keys if key not in rows[0].cells and key not in differing]
-    return [key for key in keys if key not in differing], differing

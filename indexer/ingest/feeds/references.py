@@ -70,7 +70,7 @@ class References:
             else:
                 self.pictures.setdefault(path.encode(), url)
                 self._names[reference] = f"{self._source_name}/{path}"
-            if len(self.pictures) > MOST_PICTURES:
+            if len(self._names) > MOST_PICTURES:
                 raise SourceError(f"It names more than {MOST_PICTURES:,} pictures.")
         return self._names[reference]
 

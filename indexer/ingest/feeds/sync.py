@@ -54,7 +54,7 @@ class FeedSync:
         except SourceError as error:
             self._note_error(error)
             raise SourceError(
-                f"The feed {self.name} was not used, and nothing has changed. {error}"
+                f"The feed {self.name!r} was not used, and nothing has changed. {error}"
             ) from error
 
     @contextmanager
@@ -99,10 +99,8 @@ class FeedSync:
         self._products = list(map(self._references.resolved, catalogue.products))
         self._row_problems = catalogue.problems
         if not self._references.pictures:
-            example = "".join(
-                f" {each.name}: {each.reason}" for each in self._references.refused[:1]
-            )
-            raise SourceError(f"It names no picture that may be read.{example}")
+            examples = [f" {each.name}: {each.reason}" for each in self._references.refused[:1]]
+            raise SourceError("".join(["It names no picture that may be read.", *examples]))
         self._outcome = Outcome(
             catalogue.format,
             len(self._products),
@@ -122,15 +120,10 @@ class FeedSync:
             path = Path(os.fsdecode(feed.source.location))
             return from_file(path, self._settings, trusted=feed.trusted)
         stored = self._store.feeds.find(feed.source.id)
-        known = Download(feed.url)
-        if (
-            stored
-            and stored.url == feed.url
-            and stored.outcome.download
-            and not self._options.rehash
-        ):
-            etag, modified, sha256 = stored.outcome.download
-            known = Download(feed.url, etag, modified, sha256)
+        is_same_url = stored is not None and stored.url == feed.url
+        earlier = feed.outcome.download if is_same_url and not self._options.rehash else []
+        etag, modified, sha256 = earlier or ["", "", ""]
+        known = Download(feed.url, etag, modified, sha256)
         return from_url(known, self._cache(), self._settings, check, trusted=feed.trusted)
 
     def _cache(self) -> DownloadCache:
@@ -177,10 +170,9 @@ class FeedSync:
         ]
         for problem in self._warnings[:LOGGED_ROWS]:
             result.warn(problem.name, problem.reason)
-        if len(self._warnings) > LOGGED_ROWS:
-            result.warn(
-                self.name, f"{len(self._warnings) - LOGGED_ROWS:,} more rows have problems."
-            )
+        more = len(self._warnings) - LOGGED_ROWS
+        if more > 0:
+            result.warn(self.name, f"{more:,} more rows have problems.")
 
     def _report_unchecked(self, listing: Listing) -> None:
         failed = {problem.name for problem in self._result.failed}

@@ -20,6 +20,7 @@ from indexer.catalogue.tables import HEADER_WITHIN
 from ticnn.types.errors import Problem, SourceError
 
 MOST_ROWS = 2_000_000
+MOST_COLUMNS = 2000
 GOOGLE = "base.google.com/ns/1.0"
 A_WEB_PAGE = "It is a web page, not a feed. Its server may be showing an error or a login."
 
@@ -54,6 +55,8 @@ class Table:
     def name_columns(self, columns: Iterable[str]) -> None:
         for column in filter(key_of, columns):
             self.columns.setdefault(key_of(column), column.strip().removeprefix("g:"))
+        if len(self.columns) > MOST_COLUMNS:
+            raise SourceError(f"It has more than {MOST_COLUMNS:,} columns.")
 
     def add(self, place: str, cells: Iterable[tuple[str, str]]) -> None:
         values = defaultdict(list)

@@ -93,9 +93,8 @@ class Scan:
                 feeds.append(feed_at(self._store, location, self._options, feeds))
             else:
                 requests.append(self._request(location, self._options.source_name))
-        return self._run(
-            requests, self._read_feeds(feeds, is_alone=len(requests) + len(feeds) == 1)
-        )
+        is_alone = len(requests) + len(feeds) == 1
+        return self._run(requests, self._read_feeds(feeds, is_alone=is_alone))
 
     def run_all(self) -> JobResult:
         """Rescan every source. One that cannot be opened is listed as failed, and left as it is."""

@@ -2,16 +2,16 @@
 
 from playwright.sync_api import expect
 
-from benchmarks.harness.processes import serving
 from tests.support.feeds import table, web_server
+from tests.support.hosting import hosted
 from tests.support.page import press
 from tests.support.pictures import jpeg
 
 
-def test_a_feed_is_added_and_synced(page, tmp_path, small_model):
+def test_a_feed_is_added_and_synced(page, tmp_path, small_model, monkeypatch):
     rows = [{"SKU": number, "Photo": "/0.jpg"} for number in range(30)]
-    settings = {"model": small_model, "feed_hosts": "127.0.0.1"}
-    with web_server() as web, serving(tmp_path, "--no-local-features", **settings) as server:
+    monkeypatch.setenv("TICNN_FEED_HOSTS", "127.0.0.1")
+    with web_server() as web, hosted(tmp_path, model=small_model) as server:
         web.files["/0.jpg"] = jpeg(0)
         web.files["/stock.csv"] = table(*rows, {"SKU": "x", "Photo": "/<b>.jpg"})
         page.goto(f"{server.base_url}/#collection")
