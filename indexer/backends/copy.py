@@ -43,6 +43,8 @@ COLUMNS = {
     "duplicate_checks": "image_id, sha256, had_features",
     "comparisons": "first_sha256, second_sha256, verdict, leads",
     "duplicate_decisions": "decision, image_id, sha256, role",
+    "collections": "name, created_at",
+    "api_keys": "id, sha256, role, collections, origins, rate_limit, label, created_at",
 }
 
 
@@ -65,7 +67,14 @@ class _Copy:
             self._insert("models", [(generation + self._shift, *model)])
         ((generation, total),) = self._select("state")
         self._insert("state", [(generation + self._shift, total)])
-        for table in ("preferences", "comparisons", "duplicate_decisions", "table_fields"):
+        for table in (
+            "preferences",
+            "comparisons",
+            "duplicate_decisions",
+            "table_fields",
+            "collections",
+            "api_keys",
+        ):
             self._insert(table, self._select(table))
         for (generation,) in self._select("additional_models"):
             self._insert("additional_models", [(generation + self._shift,)])
@@ -91,7 +100,7 @@ class _Copy:
 
     def _clear_target(self) -> None:
         with self._target.write() as db:
-            for table in ("images", "changes", "sources", "tasks"):
+            for table in ("images", "changes", "sources", "tasks", "collections", "api_keys"):
                 if db.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone():
                     raise Conflict(
                         f"{self._target.place} already holds a collection that has been used, "

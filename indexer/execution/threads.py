@@ -5,9 +5,10 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from typing import TypeVar
 
@@ -63,6 +64,38 @@ def wait_for(future: Future[Result], check: Callable[[], None]) -> Result:
     while not wait([future], timeout=0.5).done:
         check()
     return future.result()
+
+
+def with_idle_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """For the short steps of a search. The caller works, and shared helpers join in if free.
+
+    So a lone search has every core, and many searches at once start no further threads.
+    """
+    waiting = deque(enumerate(items))
+    results: dict[int, Result] = {}
+
+    def drain() -> None:
+        while True:
+            try:
+                number, item = waiting.popleft()
+            except IndexError:
+                return
+            results[number] = work(item)
+
+    helpers = [_helpers().submit(drain) for _ in range(min(len(items), thread_count()) - 1)]
+    try:
+        drain()
+    finally:
+        waiting.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[number] for number in range(len(items))]
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(thread_count() - 1, 1), thread_name_prefix="ticnn-helper")
 
 
 def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

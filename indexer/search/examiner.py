@@ -9,8 +9,8 @@ from indexer.search.rankings import LargeRanking, Ranking, look_alikes
 from indexer.search.selection import Shown
 from indexer.search.types import Query
 from indexer.search.verify.backdrop import without_backdrop
-from indexer.search.verify.matching import Matching
-from indexer.search.verify.passes import DETECTION_PASS, FIRST_PASS, THOROUGH_PASS
+from indexer.search.verify.matching import MATCHES, Matching
+from indexer.search.verify.passes import FIRST_PASS, THOROUGH_PASS, SearchPass
 from indexer.search.verify.query_picture import QueryPicture
 from indexer.search.verify.verification import Verification
 from indexer.search.votes.index import LocalIndex
@@ -18,7 +18,6 @@ from indexer.store.store import Store
 
 DOUBTFUL_INLIERS = 8  # a match that is not clear, with this many, asks for a closer look
 CHECKED_COPIES = 4  # by their descriptors. One that is verified may settle the query
-MOST_OBJECTS = 200  # matches that a detection follows up
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,11 @@ class Examiner:
             self.look_closer(findings, with_large_model=needs_large_model)
         return findings
 
-    def examine_quickly(self, query: Query) -> Findings:
+    def examine_quickly(
+        self, query: Query, search: SearchPass = FIRST_PASS, wanted: int = MATCHES
+    ) -> Findings:
         """Without the second pass. For a stored image, whose large descriptor is at hand."""
-        findings = self._first_pass(query)
+        findings = self._first_pass(query, search, wanted)
         findings.large = self._large_ranking()
         return findings
 
@@ -71,13 +72,9 @@ class Examiner:
         models = [model for model in self._models if model is not self._large]
         return Examiner(self._store, self._local_index, models, self._shown)
 
-    def examine_for_objects(self, query: Query) -> Findings:
-        """For a picture of many objects, of which no descriptor says much."""
-        findings = self._first_pass(query)
-        findings.matching.check(DETECTION_PASS, findings.nearest(), wanted=MOST_OBJECTS)
-        return findings
-
-    def _first_pass(self, query: Query) -> Findings:
+    def _first_pass(
+        self, query: Query, search: SearchPass = FIRST_PASS, wanted: int = MATCHES
+    ) -> Findings:
         assert query.picture is not None
         picture = query.picture()
         rankings = [
@@ -88,7 +85,7 @@ class Examiner:
         findings = Findings(self._matching(picture), rankings, query.image_id)
         matching = findings.matching
         copies = findings.copies()
-        matching.check(FIRST_PASS, findings.nearest(), copies)
+        matching.check(search, findings.nearest(), copies, wanted)
         matching.found.update(matching.of(copies[:CHECKED_COPIES]))
 
         subject = without_backdrop(picture.bitmap, matching.thumbnail, findings.others().items())

@@ -8,13 +8,14 @@ from itertools import islice
 
 import numpy as np
 
-from indexer.execution.threads import in_parallel
+from indexer.execution.threads import with_idle_cores
 from indexer.records import Ids
 from indexer.search.verify.passes import Attempt, SearchPass
 from indexer.search.verify.pictures import Bitmap, Described
 from indexer.search.verify.query_picture import QueryPicture
 from indexer.search.verify.verification import Verification, verify
 from indexer.search.votes.index import LocalIndex
+from indexer.search.votes.voting import InvertedLists, vote
 from indexer.store.store import Store
 
 # An image is a candidate with this share of the best vote, within these bounds. The lower one is
@@ -87,7 +88,7 @@ class Matching:
         left_out = {*without}
         lists = [[each for each in ids if each not in left_out] for ids in nearest]
         self.picture.describe(search)
-        votes = in_parallel(partial(self._voted, without=without), search)
+        votes = with_idle_cores(partial(self._voted, self._index.current(), without), search)
         self._latest = list(map(_Tried, search, votes))
         for tried in self._latest:
             attempt = tried.attempt
@@ -122,11 +123,11 @@ class Matching:
                 _keep_stronger(best, image_id, found)
         return best
 
-    def _voted(self, attempt: Attempt, without: Sequence[int]) -> list[int]:
+    def _voted(self, lists: InvertedLists, without: Sequence[int], attempt: Attempt) -> list[int]:
         if not attempt.voted:
             return []
         features = self.picture.described(attempt).features
-        ids, votes = self._index.vote(features, without, self._among)
+        ids, votes = vote(lists, features, without, self._among)
         least = np.clip(VOTE_SHARE * votes.max(initial=0), *VOTE_BOUNDS)
         return list(ids[votes >= least].tolist())
 
@@ -172,7 +173,9 @@ class Matching:
             is_print = found.match.verified and found.share_of_query >= NEGATIVE_SHARE
             return image_id, found if is_print or not attempt.inverted else Verification()
 
-        done.update(in_parallel(check, [image_id for image_id in present if image_id not in done]))
+        done.update(
+            with_idle_cores(check, [image_id for image_id in present if image_id not in done])
+        )
         return {image_id: done[image_id] for image_id in present}
 
     def _load(self, ids: set[int]) -> None:

@@ -38,6 +38,3 @@ THOROUGH_PASS = (
     Attempt(_QUICK, voted=3, nearest=0, inverted=True),
     Attempt(_QUICK, voted=2, nearest=0, mirrored=True, inverted=True),
 )
-
-# Many small objects must each get enough points.
-DETECTION_PASS = (Attempt((View(area=1400 * 1050, points=7000), *_SLANTED), voted=32, nearest=2),)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from indexer.execution.threads import in_parallel
+from indexer.execution.threads import with_idle_cores
 from indexer.search.verify.passes import Attempt
 from indexer.search.verify.pictures import Bitmap, Described
 from indexer.search.verify.verification import Verification
@@ -35,7 +35,7 @@ class QueryPicture:
         forms = dict.fromkeys((attempt.views, attempt.inverted) for attempt in attempts)
         forms_due = [form for form in forms if form not in self._described]
         sights = [(view, form[1]) for form in forms_due for view in self._views_due(*form)]
-        made = dict(zip(sights, in_parallel(self._extract, sights), strict=True))
+        made = dict(zip(sights, with_idle_cores(self._extract, sights), strict=True))
         for views, inverted in forms_due:
             parts = [made[view, inverted] for view in self._views_due(views, inverted)]
             if self._stored is not None and not inverted:
