@@ -92,9 +92,14 @@ class Image:
 
     @property
     def location(self) -> str | None:
-        """Its file's path or URL. In an archive, that is the archive's and then the member's."""
+        """Its file's path or URL. In an archive, that is the archive's and then the member's.
+
+        For a picture of a feed that is fetched by HTTP, it is the feed's URL.
+        """
         if self.origin is None or self.source_location is None:
             return None
+        if self.source_location.startswith((b"http://", b"https://")):
+            return self.source_location.decode(errors="backslashreplace")
         is_url = b"://" in self.source_location
         separator = b"/" if is_url else os.fsencode(os.sep)
         inside = self.origin.path.replace(b"/", separator)

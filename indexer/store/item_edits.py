@@ -12,7 +12,7 @@ from indexer.records import ItemDraft, StoredItem
 from indexer.store.backend import Backend
 from indexer.store.edits import Edits
 from indexer.store.images import Images, id_list
-from indexer.store.items import COLUMNS, LISTED, VIEW, Items
+from indexer.store.items import COLUMNS, COPY, LISTED, VIEW, Items
 from indexer.store.lookups import index_item_fields
 from ticnn.types.errors import Conflict, InvalidInput, Problem, TicnnError, TooLarge
 from ticnn.types.items import STANDARD_FIELDS
@@ -25,8 +25,12 @@ Picture = int | str  # an image's id, or its name
 
 # A link with another scheme, such as javascript:, must never reach a shopper's page.
 _SAFE_LINK = re.compile(r"https?://|[^:]*(?:[/?#]|$)", re.IGNORECASE)
-_LINK = """INSERT INTO item_images VALUES
-    (?, ?, ?, ?, coalesce(CAST(? AS BIGINT), (SELECT id FROM images WHERE name = ?)))"""
+_LINK = """INSERT INTO item_images VALUES (?, ?, ?, ?, coalesce(
+    CAST(? AS BIGINT),
+    (SELECT id FROM images WHERE name = ?),
+    (SELECT max(id) FROM removed WHERE name = ? AND pruned_at IS NULL)))"""
+_WITHOUT_ITS_DUPLICATE = f"""made_by = '{COPY}' AND NOT EXISTS (SELECT 1 FROM item_images AS other
+    WHERE other.item = item_images.item AND other.image_id = item_images.place)"""
 
 
 @dataclass
@@ -111,7 +115,21 @@ class ItemEdits:
             self._drop([item.number for item in self._items.of_source(source_id)])
             numbers = [row[0] for row in db.execute(f"SELECT DISTINCT item {derived}", values)]
             db.execute(f"DELETE {derived}", values)
+            db.execute(f"DELETE FROM item_images WHERE {_WITHOUT_ITS_DUPLICATE}")
             self._drop_bare(numbers)
+
+    def stand_in(self, keeper_id: int, duplicate_id: int) -> None:
+        """The items of a duplicate that is being removed get its keeper as a picture."""
+        with self._database.write() as db:
+            linked = db.execute(
+                "INSERT INTO item_images SELECT DISTINCT item, CAST(? AS TEXT), image_id, "
+                "CAST(NULL AS TEXT), CAST(? AS BIGINT) "
+                "FROM item_images WHERE image_id = ? AND made_by != ? "
+                "ON CONFLICT (item, made_by, place) DO UPDATE SET image_id = excluded.image_id",
+                [COPY, keeper_id, duplicate_id, VIEW],
+            )
+            if linked.rowcount:
+                self._log()
 
     def add_view(self, item_id: str, image_id: int) -> None:
         """Link an upload as a shopper's photo of an item."""
@@ -247,11 +265,14 @@ class ItemEdits:
         for number, pictures in by_item.items():
             for place, picture in enumerate(pictures):
                 name = picture if isinstance(picture, str) else None
-                rows.append((number, made_by, place, name, None if name else picture, name))
+                rows.append((number, made_by, place, name, None if name else picture, name, name))
         clause, value = self._database.among("item", id_list(by_item))
         with self._database.write() as db:
             db.execute(f"DELETE FROM item_images WHERE {clause} AND made_by = ?", [value, made_by])
             db.executemany(_LINK, rows)
+            db.execute(
+                f"DELETE FROM item_images WHERE {clause} AND {_WITHOUT_ITS_DUPLICATE}", [value]
+            )
             self._log()
 
     def _drop(self, numbers: list[int]) -> None:

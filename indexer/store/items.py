@@ -22,6 +22,7 @@ from ticnn.types.metadata import composed
 
 # What made a link. Each maker replaces only its own.
 LISTED = "a list"  # a feed's or a user's. It sorts first, so its first picture is the main one
+COPY = "copy"  # the keeper of a duplicate that was removed. `place` holds the id of that one
 FOLDER = "folder"
 TABLE = "table "  # followed by the file's name
 VIEW = "view"

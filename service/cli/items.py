@@ -1,6 +1,7 @@
 """`ticnn items`."""
 
 import logging
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -47,7 +48,9 @@ def items(
     if settings and action != "put":
         raise InvalidInput("--set belongs to `ticnn items put`.")
     if action in ("list", "show", "fields"):
-        opening = options.to_read(options.settings(collection=collection))
+        opening: AbstractContextManager[Collection] = options.to_read(
+            options.settings(collection=collection)
+        )
     elif action in ("put", "remove", "public", "private"):
         opening = options.to_change(collection=collection)
     else:

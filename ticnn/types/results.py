@@ -65,7 +65,9 @@ class Result(Pictured):
 
     def _caption(self) -> str:
         score = f"score {self.score:.3f}"
-        return score if self.confidence is None else f"confidence {self.confidence:.2f}, {score}"
+        if self.confidence is not None:
+            score = f"confidence {self.confidence:.2f}, {score}"
+        return f"{self.item.title}: {score}" if self.item else score
 
 
 _RERANK_FIELDS = [each.name for each in fields(Result) if each.metadata == OF_RERANK]

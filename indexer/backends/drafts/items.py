@@ -65,7 +65,7 @@ CREATE INDEX items_by_source ON items (source_id);
 CREATE TABLE item_images (
     item bigint NOT NULL REFERENCES items ON DELETE CASCADE,
     made_by text COLLATE "C" NOT NULL,
-    place integer NOT NULL,
+    place bigint NOT NULL,
     image_name text COLLATE "C",
     image_id bigint,
     PRIMARY KEY (item, made_by, place)

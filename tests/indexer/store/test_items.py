@@ -86,6 +86,19 @@ def test_links_wait_for_their_pictures_and_outlast_changes(either, tmp_path, oth
     assert store.faults() == []
 
 
+def test_the_keeper_of_a_removed_duplicate_serves_its_item_too(either, tmp_path):
+    store = either.store
+    source = feed(store)
+    either.index([write(tmp_path / "p", {"a.jpg": 1, "b.jpg": 1})], QUICK)
+    keeper, duplicate = either.images()
+    store.item_edits.sync(source, [ItemDraft("boot", pictures=[duplicate.name])])
+    store.item_edits.stand_in(keeper.id, duplicate.id)
+    either.delete(duplicate.id, exclude=True)
+    for names, expected in ([duplicate.name, "c"], [keeper.id]), (["c"], []):
+        store.item_edits.sync(source, [ItemDraft("boot", pictures=names)])
+        assert pictures(store, "boot").own == expected
+
+
 def test_a_view_goes_with_its_last_item(either):
     store = either.store
     source = feed(store)
