@@ -1,1 +1,1 @@
-"""Sorting a collection by object, and matching it with another."""
+"""Comparing stored images: sorting a collection by object, and matching one set with another."""
