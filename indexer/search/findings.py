@@ -35,6 +35,7 @@ class Findings:
     items: ItemLookup | None = None
     # By image, so that each is computed once.
     _siblings: dict[int, set[int]] = field(default_factory=dict, init=False)
+    _copies_of: dict[int, set[int]] = field(default_factory=dict, init=False)
     _by_looks: dict[int, dict[str, float]] = field(default_factory=dict, init=False)
     _gathered: dict[tuple[int, bool], tuple[Verification, Evidence]] = field(
         default_factory=dict, init=False
@@ -82,7 +83,8 @@ class Findings:
         if not ids:
             return
         if self.items:
-            self._siblings |= self.items.siblings(ids)
+            for image_id, siblings in self.items.siblings(ids).items():
+                self._siblings[image_id] = self._with_copies(siblings)
         closeness = self._closeness(ids)
         looks = self.large.looks(ids) if self.large else {}
         for image_id in ids:
@@ -90,6 +92,13 @@ class Findings:
             if image_id in looks:
                 values |= likeness(looks[image_id], self._runners_up(image_id))
             self._by_looks[image_id] = values
+
+    def _with_copies(self, siblings: set[int]) -> set[int]:
+        """A copy of an item's picture is no more its rival than that picture is."""
+        contenders = {*self._aligned, *self._large_pool}
+        for image_id in (siblings & contenders).difference(self._copies_of):
+            self._copies_of[image_id] = self.rankings[0].copies_of(image_id, contenders)
+        return siblings.union(*(self._copies_of[each] for each in siblings & contenders))
 
     def _by_match(self, image_id: int, found: Verification, allies: set[int]) -> dict[str, float]:
         values = evidence.of_match(found)

@@ -72,10 +72,10 @@ def test_the_pictures_of_an_item_add_up_and_are_no_rivals(shop):
     assert item.fused_score > max(hit.fused_score for hit in pictures) + np.log(1.2)
 
 
-def test_a_copy_of_a_picture_adds_nothing(collection):
-    ids = [collection.add(view(1, 0), name).image.id for name in "ab"]
+def test_copies_of_its_pictures_count_neither_for_an_item_nor_against_it(collection):
+    ids = [collection.add(view(1, n % 2), f"{n}.jpg").image.id for n in range(4)]
     scores = []
-    for pictures in ids[:1], ids:
+    for pictures in ids[:2], ids:
         collection.store.item_edits.put(ItemDraft("boot", pictures=pictures))
         scores.append(by_answer(search(collection))["boot"].fused_score)
     assert scores[0] == pytest.approx(scores[1], abs=1e-5)
