@@ -35,14 +35,15 @@ def test_a_folder_gives_a_table_and_pictures_and_keeps_every_photo(shop, tmp_pat
     table = tmp_path / "counts.csv"
     done = ticnn("detect", photos, "--out", table, "--draw", photos, collection=shop)
     assert "bad.jpg: " in done.stderr
-    header, counted, *others = csv.reader(table.read_text("utf-8-sig").splitlines())
+    header, *rows = csv.reader(table.read_text("utf-8-sig").splitlines())
+    counted, *others = sorted(rows)
     assert header == ["photo", "item", "units", "confidence"]
     assert (counted[:3], float(counted[3]) > 0.9) == (["aisle/one.jpg", "'=tea", "2"], True)
     assert others == [["bad.jpg", "", "", ""], ["bare.png", "", "0", ""]]
 
     # A second run neither counts the first one's pictures nor adds to them.
     lines = ticnn("detect", photos, "--json", "--draw", photos, collection=shop).stdout
-    answers = [json.loads(line) for line in lines.splitlines()]
+    answers = sorted(map(json.loads, lines.splitlines()), key=lambda answer: answer["photo"])
     assert [answer["photo"] for answer in answers] == list(files)
     assert ["error" in answer for answer in answers] == [False, True, False]
     assert len(answers[0]["objects"][0]["units"]) == 2

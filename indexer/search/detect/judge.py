@@ -1,6 +1,6 @@
 """Which stored picture a place shows, and how surely. Other places have no bearing on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,15 +31,17 @@ TWIN_AGREEMENT = 0.12
 TWIN_COLOUR = 0.08
 
 NEAREST = 3  # images by each model that join a place's contenders
-LOOKS_ALIKE = 0.2  # the closeness that one needs, and that is worth a run of the large model
+LOOKS_ALIKE = 0.2  # the closeness that the small model's need
 
 # What each cue adds to the log odds of one contender against another.
 CLOSENESS = 5.0
 COLOUR = -0.35
 LIKENESS = 15.0  # for the large model's cosine, and again for its patches
-NEARNESS = 20.0  # and the log odds, for its closeness, that the small model finds it alike at all
+# Without the large model, the best of several must also be nearer than most images are.
+NEARNESS = 20.0  # the log odds of that, for its closeness
 
 Values = dict[str, float]  # fields of `Evidence`
+Scores = dict[int, float]  # log odds, by image id
 
 
 @dataclass(frozen=True)
@@ -57,95 +59,86 @@ class Judge:
         for image_id, pose in place.poses.items():
             picture = self.candidates.described[image_id]
             place.found[image_id] = verified(self.photo.bitmap, points, picture, pose)
-        rivals = self._rivals(list(place.found))
-        for image_id, values in self._evidence(place, rivals).items():
-            found = place.found[image_id]
-            others = [place.found[other] for other in rivals[image_id]]
-            values |= evidence.of_rivals(found, [each for each in others if each.may_rival])
+        place.evidence = self._evidence(place.found)
+        for image_id, rivals in self._rivals(place.found).items():
+            others = [place.found[other] for other in rivals if place.found[other].may_rival]
+            values = place.evidence[image_id] | evidence.of_rivals(place.found[image_id], others)
             place.scores[image_id] = _log_odds(values | {"in_background": 0})
         return place
 
     def by_looks(self, place: Place) -> Place:
-        """For a place in doubt, such as a pack whose design differs from its catalogue shot.
-
-        Its logo matches every product of its brand. So one question is whether it is any of the
-        contenders, and another is which of them it looks like most.
-        """
+        """For a place in doubt, such as a pack whose design differs from its catalogue shot."""
         crop = Crop(self.photo.bitmap, place.frame, self.parts, self.shown, self.warn)
         closeness = crop.ranking.closeness(crop.ranking.nearest()[:NEAREST], [])
         alike = [image_id for image_id, row in closeness.items() if row[0] >= LOOKS_ALIKE]
         if not alike and place.score < HOPELESS:
             return place
-        scores = self._looked_at(place, crop, alike, None)
+        ids = self.candidates.load([*place.poses, *alike])
+        scores = self._looked_at(place, crop, ids, None)
         if max(scores.values(), default=0) < LIKELY and crop.large is not None:
-            scores = self._looked_at(place, crop, alike, crop.large)
+            ids = self.candidates.load([*ids, *crop.large.nearest([])[:NEAREST]])
+            if len(crop.large.looks(ids)) == len(ids):  # else it has yet to describe some
+                scores = self._looked_at(place, crop, ids, crop.large)
         place.scores = scores
         return place
 
     def _looked_at(
-        self, place: Place, crop: Crop, alike: list[int], large: LargeRanking | None
-    ) -> dict[int, float]:
-        pool = large.looks(large.nearest([])) if large else {}
-        ids = self.candidates.load([*place.poses, *alike, *list(pool)[:NEAREST]])
-        looks = large.looks(ids) if large else {}
-        if not ids or (large and len(looks) < len(ids)):  # it has not described them all yet
-            return self._looked_at(place, crop, alike, None) if large else {}
-        rivals = self._rivals(ids)
-        matched = self._evidence(place, rivals)
-        closeness = crop.ranking.closeness(ids, [])
+        self, place: Place, crop: Crop, ids: list[int], large: LargeRanking | None
+    ) -> Scores:
+        """A logo matches every product of its brand, so there are two questions.
 
+        The fitted score says whether the unit is any of the contenders, taking each as if it had
+        no rival. Their looks and colours then say which of them it is.
+        """
+        rows = crop.ranking.closeness(ids, [])
+        pool = large.looks(large.nearest([])) if large else {}
         alone = {}
         leads = {}
+        nearness = {}
         for image_id in ids:
-            values = matched.get(image_id, {}) | {"on_backdrop": self._is_suspect(place, image_id)}
-            values |= evidence.of_closeness(closeness.get(image_id, np.zeros(3)))
+            values = place.evidence.get(image_id, {"on_backdrop": self.on_backdrop})
+            values = values | evidence.of_closeness(rows.get(image_id, np.zeros(3)))
+            nearness[image_id] = NEARNESS * values["closeness"]
             lead = CLOSENESS * values["closeness"]
             lead += COLOUR * crop.colour_distance(self.candidates.thumbnail(image_id))
-            if look := looks.get(image_id):
-                # Where no picture matches, its rivals in looks are all there is to go by.
+            if large:
+                look = large.looks([image_id])[image_id]
+                # Where no picture matches, only a lead over all the others can vouch for one.
                 known = ids if place.score >= HOPELESS else [image_id]
                 values |= likeness(look, [pool[other] for other in pool if other not in known])
                 lead += LIKENESS * (look.cosine + look.patches.shared)
-            alone[image_id] = _log_odds(values, light=not looks)
+            alone[image_id] = _log_odds(values, light=large is None)
             leads[image_id] = lead + alone[image_id]
 
         scores = {}
-        for image_id in ids:
-            gaps = [leads[other] - leads[image_id] for other in rivals[image_id]]
-            # An image that did not match may be the new design's own sibling, which did.
-            family = max(alone[other] for other in (image_id, *rivals[image_id]))
-            scores[image_id] = _both(family, -float(np.logaddexp.reduce(gaps)))
-            if gaps and not looks:
-                # The best of a poor field must also be nearer than most images to count for much.
-                nearness = closeness[image_id][0] if image_id in closeness else 0
-                scores[image_id] = _both(scores[image_id], NEARNESS * nearness)
-            if max(gaps, default=0) <= 0 and place.scores.get(image_id, 0) > 0:
-                scores[image_id] = max(scores[image_id], place.scores[image_id])
+        for image_id, rivals in self._rivals(ids).items():
+            gaps = [leads[other] - leads[image_id] for other in rivals]
+            is_any = max(alone[other] for other in (image_id, *rivals))
+            score = _both(is_any, -float(np.logaddexp.reduce(gaps)))
+            if rivals and large is None:
+                score = _both(score, nearness[image_id])
+            # A match that was likely by itself stands, unless its looks speak for a rival.
+            earlier = place.scores.get(image_id, 0)
+            stands = earlier > 0 and max(gaps, default=0) <= 0
+            scores[image_id] = max(score, earlier) if stands else score
         return scores
 
-    def _is_suspect(self, place: Place, image_id: int) -> bool:
-        return self.on_backdrop and not place.found.get(image_id, Verification()).match.verified
-
-    def _evidence(self, place: Place, rivals: dict[int, set[int]]) -> dict[int, Values]:
-        """What each pose shows by itself, and where near twins differ."""
-        gathered = {key: evidence.of_match(found) for key, found in place.found.items()}
-        if not gathered:
-            return {}
-        best = max(place.found, key=lambda key: place.found[key].appearance.agreement)
-        close = {
-            key: found for key, found in place.found.items() if _ties(place.found[best], found)
-        }
-        if rivals.get(best, set()) & close.keys():
-            for twins in twins_among(self.photo.bitmap, self.candidates.thumbnail, close.items()):
-                for image_id in filter(lambda key: twins.takes(close[key]), close):
-                    others = close.keys() - rivals.get(image_id, set())
-                    gathered[image_id] |= vars(twins.evidence(image_id, close[image_id], others))
+    def _evidence(self, matches: dict[int, Verification]) -> dict[int, Values]:
+        """What each match shows by itself, and in the spots where near twins differ."""
+        gathered = {image_id: evidence.of_match(found) for image_id, found in matches.items()}
+        close = _tied_with_the_best(matches)
+        for twins in twins_among(self.photo.bitmap, self.candidates.thumbnail, close.items()):
+            siblings = self._siblings(close)
+            for image_id, found in close.items():
+                if twins.takes(found):
+                    allies = siblings.get(image_id, ())
+                    gathered[image_id] |= vars(twins.evidence(image_id, found, allies))
         if self.on_backdrop:  # which is painted out, and so differs in every match
-            for image_id, values in gathered.items():
-                values |= {"on_backdrop": self._is_suspect(place, image_id), "altered": 0}
+            for image_id, found in matches.items():
+                gathered[image_id] |= {"on_backdrop": not found.match.verified, "altered": 0}
         return gathered
 
-    def _rivals(self, ids: list[int]) -> dict[int, set[int]]:
+    def _rivals(self, ids: Collection[int]) -> dict[int, set[int]]:
         """For each image, the others but for its copies and the other pictures of its item."""
         rivals = {image_id: {*ids} - {image_id} for image_id in ids}
         if len(ids) < 2:
@@ -153,22 +146,29 @@ class Judge:
         found, descriptors = self.parts.searcher.neighbours.table.fetch(ids)
         for image_id, cosines in zip(found.tolist(), descriptors @ descriptors.T, strict=True):
             rivals[image_id] -= {*found[cosines >= RESAVED].tolist()}
-        if self.shown.items:
-            for image_id, siblings in self.shown.items.siblings(ids).items():
-                rivals[image_id] -= siblings
+        for image_id, siblings in self._siblings(ids).items():
+            rivals[image_id] -= siblings
         return rivals
 
+    def _siblings(self, ids: Collection[int]) -> dict[int, set[int]]:
+        return self.shown.items.siblings(ids) if self.shown.items else {}
 
-def _ties(best: Verification, other: Verification) -> bool:
-    return (
-        other.appearance.agreement > best.appearance.agreement - TWIN_AGREEMENT
-        and other.appearance.colour_gap < best.appearance.colour_gap + TWIN_COLOUR
-    )
+
+def _tied_with_the_best(matches: dict[int, Verification]) -> dict[int, Verification]:
+    appearances = [found.appearance for found in matches.values()]
+    best = max(appearances, key=lambda each: each.agreement - each.colour_gap, default=None)
+    return {
+        image_id: found
+        for image_id, found in matches.items()
+        if best
+        and found.appearance.agreement > best.agreement - TWIN_AGREEMENT
+        and found.appearance.colour_gap < best.colour_gap + TWIN_COLOUR
+    }
 
 
 def _log_odds(values: Values, *, light: bool = True) -> float:
     """A unit counts as much at the edge of the photo as in its middle, and however small."""
-    share = max(values.get("share_of_query", 0), SUBJECT_SHARE**0.5) if "inliers" in values else 0
+    share = max(values["share_of_query"], SUBJECT_SHARE**0.5) if "inliers" in values else 0
     as_subject = Evidence(**values | {"share_of_query": share})
     return float(confidence.shipped(light=light)(confidence.as_rows([as_subject]))[0])
 

@@ -35,6 +35,7 @@ class Place:
     frame: Floats  # (4, 2): of its best pose, or where a unit is expected
     poses: dict[int, Pose] = field(default_factory=dict)  # the best first
     found: dict[int, Verification] = field(default_factory=dict)
+    evidence: dict[int, dict[str, float]] = field(default_factory=dict)  # of each match alone
     scores: dict[int, float] = field(default_factory=dict)  # log odds that the unit is that image
     squared: Floats | None = None  # its outline, where no pose gives that well
 
