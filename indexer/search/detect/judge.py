@@ -1,5 +1,6 @@
 """Which stored picture a place shows, and how surely. Other places have no bearing on it."""
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -37,8 +38,11 @@ LOOKS_ALIKE = 0.2  # the closeness that the small model's need
 CLOSENESS = 5.0
 COLOUR = -0.35
 LIKENESS = 15.0  # for the large model's cosine, and again for its patches
-# Without the large model, the best of several must also be nearer than most images are.
-NEARNESS = 20.0  # the log odds of that, for its closeness
+# The best of them may be a sibling of a product that is not stocked. These are the log odds that
+# it is not, by its colours and, without the large model, by its closeness.
+OTHER_COLOURS = 18.0  # the distance at which that is as likely as not
+COLOUR_STEEPNESS = 0.7
+NEARNESS = 20.0
 
 Values = dict[str, float]  # fields of `Evidence`
 Scores = dict[int, float]  # log odds, by image id
@@ -85,28 +89,30 @@ class Judge:
     def _looked_at(
         self, place: Place, crop: Crop, ids: list[int], large: LargeRanking | None
     ) -> Scores:
-        """A logo matches every product of its brand, so there are two questions.
+        """A logo matches every product of its brand, so there are several questions.
 
         The fitted score says whether the unit is any of the contenders, taking each as if it had
-        no rival. Their looks and colours then say which of them it is.
+        no rival. Their looks and colours then say which of them it is, and whether it is stocked.
         """
         rows = crop.ranking.closeness(ids, [])
         pool = large.looks(large.nearest([])) if large else {}
         alone = {}
         leads = {}
-        nearness = {}
+        stocked = {}
         for image_id in ids:
             values = place.evidence.get(image_id, {"on_backdrop": self.on_backdrop})
             values = values | evidence.of_closeness(rows.get(image_id, np.zeros(3)))
-            nearness[image_id] = NEARNESS * values["closeness"]
-            lead = CLOSENESS * values["closeness"]
-            lead += COLOUR * crop.colour_distance(self.candidates.thumbnail(image_id))
+            colours = crop.colour_distance(self.candidates.thumbnail(image_id))
+            lead = CLOSENESS * values["closeness"] + COLOUR * colours
+            stocked[image_id] = COLOUR_STEEPNESS * (OTHER_COLOURS - colours)
             if large:
                 look = large.looks([image_id])[image_id]
                 # Where no picture matches, only a lead over all the others can vouch for one.
                 known = ids if place.score >= HOPELESS else [image_id]
                 values |= likeness(look, [pool[other] for other in pool if other not in known])
                 lead += LIKENESS * (look.cosine + look.patches.shared)
+            elif len(ids) > 1:
+                stocked[image_id] = _all(stocked[image_id], NEARNESS * values["closeness"])
             alone[image_id] = _log_odds(values, light=large is None)
             leads[image_id] = lead + alone[image_id]
 
@@ -114,9 +120,7 @@ class Judge:
         for image_id, rivals in self._rivals(ids).items():
             gaps = [leads[other] - leads[image_id] for other in rivals]
             is_any = max(alone[other] for other in (image_id, *rivals))
-            score = _both(is_any, -float(np.logaddexp.reduce(gaps)))
-            if rivals and large is None:
-                score = _both(score, nearness[image_id])
+            score = _all(is_any, -float(np.logaddexp.reduce(gaps)), stocked[image_id])
             # A match that was likely by itself stands, unless its looks speak for a rival.
             earlier = place.scores.get(image_id, 0)
             stands = earlier > 0 and max(gaps, default=0) <= 0
@@ -173,6 +177,7 @@ def _log_odds(values: Values, *, light: bool = True) -> float:
     return float(confidence.shipped(light=light)(confidence.as_rows([as_subject]))[0])
 
 
-def _both(first: float, second: float) -> float:
-    """The log odds that two independent things both hold."""
-    return -float(np.logaddexp.reduce([-first, -second, -first - second]))
+def _all(*log_odds: float) -> float:
+    """The log odds that several independent things all hold."""
+    log_chance = min(-float(np.logaddexp(0, np.negative(log_odds)).sum()), -1e-12)
+    return log_chance - math.log(-math.expm1(log_chance))

@@ -49,7 +49,7 @@ def settled(judge: Judge, places: list[Place]) -> list[Place]:
                 if not tried.covering(slot.frame):
                     tried.add(slot.frame)
                     slots.append(slot)
-        newest = _claim(taken, in_parallel(partial(_place_in, judge), slots))
+        newest = _claim(taken, in_parallel(partial(_place_in, judge, taken), slots))
         kept = kept + newest
     square_up(kept)
     return kept
@@ -68,7 +68,7 @@ def _looked_at_closer(judge: Judge, place: Place) -> Place:
     return judge.by_looks(place) if HOPELESS <= place.score < SURE else place
 
 
-def _place_in(judge: Judge, slot: Slot) -> Place:
+def _place_in(judge: Judge, taken: Outlines, slot: Slot) -> Place:
     """One that repeats its neighbour is most likely the same picture, and is worth a close-up."""
     photo = judge.photo
     guesses = {}
@@ -77,7 +77,7 @@ def _place_in(judge: Judge, slot: Slot) -> Place:
         guesses[image_id] = cv2.getPerspectiveTransform(box, slot.frame)
     points = close_up(photo.bitmap, slot.frame) if slot.repeats else photo.points
     place = _matched_within(judge, points, slot.frame, guesses)
-    return judge.by_looks(place) if place.score < SURE else place
+    return place if place.score >= SURE or taken.covering(place.frame) else judge.by_looks(place)
 
 
 def _matched_within(
