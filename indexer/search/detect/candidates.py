@@ -8,14 +8,16 @@ import numpy as np
 from indexer.execution.threads import in_parallel
 from indexer.search.detect.photo import Photo
 from indexer.search.detect.points import Rows
-from indexer.search.verify.matching import VOTE_BOUNDS, VOTE_SHARE
 from indexer.search.verify.pictures import Bitmap, Described
 from indexer.search.votes.index import LocalIndex
 from indexer.store.store import Store
 from model.features.local import LocalFeatures
 
-MOST_VOTED = 16  # images for one window
-MOST_FAINT = 4  # of them with so few votes that it may be chance
+# A faint object may stand beside a bold one, so votes are not set against the window's best.
+SURE_VOTES = 2.5  # more than chance gives
+FAINT_VOTES = 0.9
+MOST_FAINT = 4  # images between the two, for one window
+MOST_VOTED = 24
 
 
 class Candidates:
@@ -43,9 +45,8 @@ class Candidates:
     def voted(self, points: LocalFeatures) -> list[int]:
         """The best first."""
         ids, votes = self._index.vote(points)
-        faint, sure = VOTE_BOUNDS
-        least = np.clip(VOTE_SHARE * votes.max(initial=0), faint, sure)
-        count = min(np.count_nonzero(votes >= least), np.count_nonzero(votes >= sure) + MOST_FAINT)
+        sure = np.count_nonzero(votes >= SURE_VOTES)
+        count = min(np.count_nonzero(votes >= FAINT_VOTES), sure + MOST_FAINT)
         return list(ids[: min(count, MOST_VOTED)].tolist())
 
     def in_photo(self, photo: Photo, nearest: Iterable[int]) -> dict[int, Rows]:
