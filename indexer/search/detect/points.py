@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from indexer.search.detect.regions import grown, shape_of, upright
+from indexer.search.detect.regions import UNIT_SQUARE, grown, shape_of, upright
 from indexer.search.verify import outlines
 from indexer.search.verify.geometry import project
 from indexer.search.verify.pictures import Bitmap
@@ -19,22 +19,37 @@ CLOSE_UP = View(area=300 * 300, points=700)
 CLOSE_UP_MARGIN = 0.1
 
 
-class Points:
-    def __init__(self, features: LocalFeatures) -> None:
-        self.features = features
-        self._by_x = np.argsort(features.frames[:, 0])
-        self._places = features.frames[self._by_x, :2].T.copy()
+class Positions:
+    """Points (N, 2), ordered so that a look-up costs little in a large photo."""
 
-    def chosen(self, rows: Rows) -> LocalFeatures:
-        features = self.features
-        return LocalFeatures(features.size, features.frames[rows], features.descriptors[rows])
+    def __init__(self, points: Floats) -> None:
+        self._points = points
+        self._by_x = np.argsort(points[:, 0])
+        self._x, self._y = points[self._by_x].T.copy()
 
     def rows_around(self, outline: Floats) -> Rows:
         """The points in the box around an outline."""
         (left, top), (right, bottom) = outline.min(axis=0), outline.max(axis=0)
-        x, y = self._places
-        column = slice(*x.searchsorted([left, right]))
-        return self._by_x[column][(y[column] >= top) & (y[column] <= bottom)]
+        column = slice(*self._x.searchsorted([left, right]))
+        return self._by_x[column][(self._y[column] >= top) & (self._y[column] <= bottom)]
+
+    def rows_within(self, frame: Floats) -> Rows:
+        """The points between four corners."""
+        rows = self.rows_around(frame)
+        if not len(rows):
+            return rows
+        shares = project(cv2.getPerspectiveTransform(frame, UNIT_SQUARE), self._points[rows])
+        return np.asarray(rows[((shares >= 0) & (shares <= 1)).all(axis=1)])
+
+
+class Points(Positions):
+    def __init__(self, features: LocalFeatures) -> None:
+        super().__init__(features.frames[:, :2])
+        self.features = features
+
+    def chosen(self, rows: Rows) -> LocalFeatures:
+        features = self.features
+        return LocalFeatures(features.size, features.frames[rows], features.descriptors[rows])
 
 
 def close_up(photo: Bitmap, frame: Floats) -> Points:

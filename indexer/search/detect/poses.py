@@ -1,21 +1,13 @@
-"""Where a stored picture lies in a photo, as often as it does.
-
-Each match of two points implies a position, a size and a rotation of the whole picture. Matches
-that imply about the same are one unit (a Hough transform, as in Lowe, 2004), and a homography is
-then fitted to the points of that part of the photo alone.
-"""
+"""Fitting a stored picture to one part of a photo, from a rough guess of where it lies."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Self
 
-import cv2
 import numpy as np
 
 from indexer.search.detect.points import Points, Rows
-from indexer.search.detect.regions import Outlines, box_around, grown, silhouette
+from indexer.search.detect.regions import box_around, grown, silhouette
 from indexer.search.verify import outlines
 from indexer.search.verify.geometry import (
     FEWEST,
@@ -34,15 +26,9 @@ from model.features.nearest import nearest
 from model.features.pyramid import Floats
 from model.lazy import lazy
 
-VOTING_SIMILARITY = 0.58  # fainter matches are mostly chance, and only join a fit
+SMALLEST = 20  # pixels of the photo, along a unit's side
 
 # Lengths are in units of the object's size, which is the square root of its area.
-POSITION_BIN = 0.2
-SIZE_BINS = 2  # in an octave
-TURN_BINS = 12
-LEAST_PEAK = 2.5  # the weight of a bin that is worth a fit
-SMALLEST = 20  # pixels of the photo
-
 MARGIN = 0.05  # around a guess, in which points are matched
 FINER = 1.3  # than the picture's finest, that a point of the photo may be
 TOLERANCES = (0.12, 0.08, 0.05, 0.04)  # of the rounds of a fit
@@ -52,12 +38,11 @@ POINT_ERROR = 0.03
 # How much a unit is expected to be stretched, sheared, and foreshortened along each side. A few
 # points in one corner therefore give the picture's own shape, and many give any perspective.
 USUAL_DISTORTION = (0.12, 0.05, 0.08, 0.08)
-# The outline is the picture's rectangle, only turned and stretched, if that explains
-# this share of the inliers. Perspective that the points do not demand would run off at the corners.
+# The outline is the picture's rectangle, only turned and stretched, if that explains this share of
+# the inliers. Perspective that the points do not demand would run off at the corners.
 PLAIN_OUTLINE = 0.8
 MOST_FORESHORTENING = 3.0  # the depth of the far corner over that of the near one
 
-_NEARBY_BINS = np.array(list(product((0, 1), repeat=4))).T[:, :, None]
 _PRIOR = np.diag([1e-6] * 4 + [(POINT_ERROR / usual) ** 2 for usual in USUAL_DISTORTION])
 _RECTANGLE = _PRIOR * [1, 1, 1, 1, 1, 100, 100, 100]
 
@@ -94,72 +79,6 @@ class Matches:
     @lazy
     def side(self) -> float:
         return max(math.sqrt(outlines.area(self.box)), 1)
-
-    def peaks(self) -> Iterator[Rows]:
-        """The sets of matches that agree on a pose, the heaviest first. They overlap."""
-        if len(self.weights) < FEWEST:
-            return
-        zooms = self.ours[:, 2] / self.theirs[:, 2]
-        turns = self.ours[:, 3] - self.theirs[:, 3]
-        to_middle = complex(*self.box.mean(axis=0)) - (self.theirs[:, 0] + 1j * self.theirs[:, 1])
-        middles = self.ours[:, 0] + 1j * self.ours[:, 1] + zooms * np.exp(1j * turns) * to_middle
-        sizes = zooms * self.side
-
-        # Each match counts in the two nearest bins of each of the four dimensions.
-        level = np.floor(SIZE_BINS * np.log2(sizes)).astype(np.int64) + _NEARBY_BINS[0]
-        turn = np.floor(turns / (2 * np.pi) * TURN_BINS).astype(np.int64) + _NEARBY_BINS[1]
-        steps = POSITION_BIN * np.exp2(level / SIZE_BINS, dtype=np.float32)
-        x = np.floor(middles.real / steps).astype(np.int64) + _NEARBY_BINS[2]
-        y = np.floor(middles.imag / steps).astype(np.int64) + _NEARBY_BINS[3]
-        keys = ((((x << 20) + y << 8) + level << 4) + turn % TURN_BINS).ravel()
-
-        order = np.argsort(keys)
-        starts = np.flatnonzero(np.diff(keys[order], prepend=np.iinfo(np.int64).min // 2))
-        members = order % len(sizes)
-        sums = np.add.reduceat((self.weights * (sizes >= SMALLEST))[members], starts)
-        ends = np.append(starts[1:], len(keys))
-        heavy = np.flatnonzero(sums >= LEAST_PEAK)
-        for peak in heavy[np.argsort(-sums[heavy], kind="stable")]:
-            yield members[starts[peak] : ends[peak]]
-
-    def similarity(self, rows: Rows) -> Array | None:
-        """The turn, scale and shift from the picture to the photo that most of `rows` follow."""
-        ours = self.ours[rows]
-        theirs = self.theirs[rows]
-        if len(set(theirs[:, 0].tolist())) < FEWEST - 1:  # a pattern that repeats one point
-            return None
-        size = self.side * float(np.mean(ours[:, 2] / theirs[:, 2]))
-        matrix, kept = cv2.estimateAffinePartial2D(
-            theirs[:, :2].copy(),
-            ours[:, :2].copy(),
-            ransacReprojThreshold=TOLERANCES[2] * size,
-            maxIters=50,
-            refineIters=0,
-        )
-        if matrix is None or len(_distinct(theirs[kept.ravel() > 0], self.side)) < FEWEST - 1:
-            return None
-        return np.vstack([matrix, [0, 0, 1]])
-
-
-def poses(points: Points, rows: Rows, image_id: int, picture: Described) -> list[Pose]:
-    """Every pose of a picture that the points `rows` of the photo point to."""
-    if min(len(rows), len(picture.features)) < FEWEST:
-        return []
-    matches = Matches.of(points, rows, picture.features, VOTING_SIMILARITY)
-    is_free = np.ones(len(matches.weights), bool)
-    taken = Outlines()
-    found = []
-    for peak in matches.peaks():
-        if 2 * np.count_nonzero(is_free[peak]) < len(peak):
-            continue
-        guess = matches.similarity(peak[is_free[peak]])
-        is_free[peak] = False
-        if guess is None or taken.covering(project(guess, matches.box)):
-            continue
-        if pose := fitted(points, image_id, picture, guess):
-            found.append(pose)
-            taken.add(pose.frame)
-    return found
 
 
 def fitted(points: Points, image_id: int, picture: Described, guess: Array) -> Pose | None:
@@ -201,13 +120,13 @@ def _refined(matches: Matches, image_id: int, guess: Array) -> Pose | None:
 
     tolerance = max(INLIER, PIXEL_ERROR / (zoom * side)) + theirs[:, 2] / (3 * side)
     close = np.flatnonzero(errors < tolerance)
-    inliers = close[_distinct(theirs[close], side)]
+    inliers = close[distinct(theirs[close], side)]
     from_unit = guess @ np.linalg.inv(to_unit)
     to_photo = from_unit @ correction @ to_unit
     if len(inliers) < FEWEST or not _is_plausible(to_photo, frame):
         return None
     rough = np.flatnonzero(errors < TOLERANCES[1])
-    support = float(weights[rough[_distinct(theirs[rough], side)]].sum())
+    support = float(weights[rough[distinct(theirs[rough], side)]].sum())
     alignment = Alignment(np.linalg.inv(to_photo), ours[inliers, :2], theirs[inliers, :2], support)
 
     plain, errors = fit.solved(weights, errors, _RECTANGLE, TOLERANCES[-1:])
@@ -246,7 +165,7 @@ class _Fit:
         return np.array([across, down, [*depth, 1]]), errors
 
 
-def _distinct(frames: Floats, side: float) -> Rows:
+def distinct(frames: Floats, side: float) -> Rows:
     """One row for each spot: a spot can carry several features, but is one piece of evidence."""
     spots = (frames[:, :2] / (INLIER / 2 * side)).astype(int)
     return np.unique(spots @ [1 << 24, 1], return_index=True)[1]

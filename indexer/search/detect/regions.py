@@ -11,6 +11,7 @@ from indexer.search.verify.pictures import Bitmap
 from model.features.pyramid import Floats
 from model.imaging import Pixels
 
+UNIT_SQUARE = outlines.frame((1, 1))
 FOREGROUND_SLACK = 0.012  # of a picture's size
 
 
@@ -74,7 +75,7 @@ def squared_with(frame: Floats, guide: Floats) -> Floats:
     """Four corners with their own middle and lengths, and the directions of the guide's sides."""
     pairs = zip(sides_of(frame), sides_of(guide), strict=True)
     sides = np.array([theirs * abs(own / theirs) for own, theirs in pairs])
-    steps = (outlines.frame((1, 1)) - 0.5) @ np.transpose([sides.real, sides.imag])
+    steps = (UNIT_SQUARE - 0.5) @ np.transpose([sides.real, sides.imag])
     return np.asarray(frame.mean(axis=0) + steps, np.float32)
 
 

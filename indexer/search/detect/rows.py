@@ -9,7 +9,15 @@ import numpy as np
 
 from indexer.search.detect.photo import Photo
 from indexer.search.detect.places import Place
-from indexer.search.detect.regions import Outlines, grown, sides_of, squared_with, upright, visible
+from indexer.search.detect.regions import (
+    UNIT_SQUARE,
+    Outlines,
+    grown,
+    sides_of,
+    squared_with,
+    upright,
+    visible,
+)
 from indexer.search.verify import outlines
 from indexer.search.verify.geometry import project
 from model.features.pyramid import Floats
@@ -28,8 +36,6 @@ WHOLE = 0.65  # the agreement from which a pose gives the outline well
 MOST_TURN = math.radians(20)  # between two packs that stand alike
 NEAR = 4.0  # sizes of a unit, within which another shows how things stand
 
-_SQUARE = outlines.frame((1, 1))
-
 
 @dataclass(frozen=True)
 class Slot:
@@ -43,12 +49,12 @@ class Slot:
 def free_slots(photo: Photo, place: Place, taken: Outlines) -> Iterator[Slot]:
     """Regions of a unit's size to its left and right, and above and below if it repeats there."""
     frame = place.frame
-    to_photo = cv2.getPerspectiveTransform(_SQUARE, frame)
+    to_photo = cv2.getPerspectiveTransform(UNIT_SQUARE, frame)
     for step in SIDEWAYS + STACKED:
-        around = grown(_SQUARE, SLACK / TEMPLATE) + step
+        around = grown(UNIT_SQUARE, SLACK / TEMPLATE) + step
         if (around @ to_photo[2, :2] + 1).min() < 0.5:  # it reaches towards the horizon
             continue
-        slot = project(to_photo, _SQUARE + step)
+        slot = project(to_photo, UNIT_SQUARE + step)
         is_seen = outlines.area(visible(slot, photo.bitmap)) >= VISIBLE * outlines.area(slot)
         if not is_seen or taken.covering(slot, TAKEN):
             continue
@@ -60,7 +66,7 @@ def free_slots(photo: Photo, place: Place, taken: Outlines) -> Iterator[Slot]:
         _, best, _, at = cv2.minMaxLoc(cv2.matchTemplate(strip, template, cv2.TM_CCOEFF_NORMED))
         if best >= REPEAT:
             shift = step + (np.array(at) - SLACK) / TEMPLATE
-            yield Slot(project(to_photo, _SQUARE + shift), place, repeats=True)
+            yield Slot(project(to_photo, UNIT_SQUARE + shift), place, repeats=True)
         elif step in SIDEWAYS:
             yield Slot(slot, place, repeats=False)
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 
 import cv2
 
 from indexer.execution.threads import in_parallel
+from indexer.search.detect.guesses import Guess, guesses, worth_fitting
 from indexer.search.detect.judge import HOPELESS, SURE, Judge
 from indexer.search.detect.places import Place, places_of
-from indexer.search.detect.points import Points, Rows, close_up
-from indexer.search.detect.poses import Pose, fitted, poses
+from indexer.search.detect.points import Points, close_up
+from indexer.search.detect.poses import Pose, fitted
 from indexer.search.detect.regions import Outlines, box_around, silhouette
 from indexer.search.detect.rows import Slot, free_slots, square_up
 from indexer.search.verify.geometry import Array
@@ -21,14 +23,19 @@ FEW_INLIERS = 25  # with fewer, a place is described again by itself
 
 def matched_places(judge: Judge, nearest: Iterable[int]) -> list[Place]:
     """Where the points of stored pictures lie, scored. The images in `nearest` need no votes."""
-    candidates = judge.candidates
+    points = judge.photo.points
+    voters = judge.candidates.in_photo(judge.photo, nearest)
+    pictures = judge.candidates.described
 
-    def poses_of(candidate: tuple[int, Rows]) -> list[Pose]:
-        image_id, rows = candidate
-        return poses(judge.photo.points, rows, image_id, candidates.described[image_id])
+    def guessed(image_id: int) -> list[Guess]:
+        return guesses(points, voters[image_id], image_id, pictures[image_id].features)
 
-    found = in_parallel(poses_of, candidates.in_photo(judge.photo, nearest).items())
-    return list(in_parallel(judge.by_match, places_of(pose for each in found for pose in each)))
+    def pose_of(guess: Guess) -> Pose | None:
+        return fitted(points, guess.image_id, pictures[guess.image_id], guess.to_photo)
+
+    found = worth_fitting(list(chain.from_iterable(in_parallel(guessed, voters))))
+    places = places_of(filter(None, in_parallel(pose_of, found)))
+    return list(in_parallel(judge.by_match, places))
 
 
 def settled(judge: Judge, places: list[Place]) -> list[Place]:
@@ -62,8 +69,8 @@ def _is_doubtful(place: Place) -> bool:
 def _looked_at_closer(judge: Judge, place: Place) -> Place:
     if place.inliers < FEW_INLIERS:
         points = close_up(judge.photo.bitmap, place.frame)
-        guesses = {image_id: pose.to_photo for image_id, pose in place.poses.items()}
-        closer = _matched_within(judge, points, place.frame, guesses)
+        expected = {image_id: pose.to_photo for image_id, pose in place.poses.items()}
+        closer = _matched_within(judge, points, place.frame, expected)
         place = max(place, closer, key=lambda each: each.score)
     return judge.by_looks(place) if HOPELESS <= place.score < SURE else place
 
@@ -71,26 +78,30 @@ def _looked_at_closer(judge: Judge, place: Place) -> Place:
 def _place_in(judge: Judge, taken: Outlines, slot: Slot) -> Place:
     """One that repeats its neighbour is most likely the same picture, and is worth a close-up."""
     photo = judge.photo
-    guesses = {}
+    expected = {}
     for image_id in slot.beside.poses:
         box = box_around(silhouette(judge.candidates.thumbnail(image_id)))
-        guesses[image_id] = cv2.getPerspectiveTransform(box, slot.frame)
+        expected[image_id] = cv2.getPerspectiveTransform(box, slot.frame)
     points = close_up(photo.bitmap, slot.frame) if slot.repeats else photo.points
-    place = _matched_within(judge, points, slot.frame, guesses)
+    place = _matched_within(judge, points, slot.frame, expected)
     return place if place.score >= SURE or taken.covering(place.frame) else judge.by_looks(place)
 
 
 def _matched_within(
-    judge: Judge, points: Points, frame: Floats, guesses: dict[int, Array]
+    judge: Judge, points: Points, frame: Floats, expected: dict[int, Array]
 ) -> Place:
-    """The best place of the pictures in `guesses`, and of those that the points there vote for."""
+    """The best place of the pictures in `expected`, and of those that the points there vote for."""
     candidates = judge.candidates
     rows = points.rows_around(frame)
     found = []
-    for image_id in candidates.load([*guesses, *candidates.voted(points.chosen(rows))]):
+    for image_id in candidates.load([*expected, *candidates.voted(points.chosen(rows))]):
         picture = candidates.described[image_id]
-        pose = fitted(points, image_id, picture, guesses[image_id]) if image_id in guesses else None
-        found += [pose] if pose else poses(points, rows, image_id, picture)
+        pose = (
+            fitted(points, image_id, picture, expected[image_id]) if image_id in expected else None
+        )
+        for guess in [] if pose else guesses(points, rows, image_id, picture.features):
+            pose = pose or fitted(points, image_id, picture, guess.to_photo)
+        found += [pose] if pose else []
     return judge.by_match(next(iter(places_of(found)), Place(frame)), points)
 
 
