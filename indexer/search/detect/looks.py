@@ -37,7 +37,7 @@ class Crop:
         self.pixels = upright(photo, frame, shape_of(frame, CROP_AREA))
         file = io.BytesIO()
         Pillow.fromarray(self.pixels).save(file, "JPEG", quality=95, subsampling=0)
-        self._query = parts.queries.of_file(file.getvalue(), bulk=True)
+        self._query = parts.queries.of_file(file.getvalue())
         self._searcher = parts.searcher
         self._shown = shown
         self._warn = warn

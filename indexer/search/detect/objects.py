@@ -119,6 +119,6 @@ def _hits_at(place: Place, hits: dict[int, Hit]) -> list[Hit]:
     for image_id, score in sorted(place.scores.items(), key=lambda item: -item[1]):
         match = place.found[image_id].match if image_id in place.found else Match(False, 0)
         if image_id in hits and (match.verified or score > 0):
-            scores = {"fused_score": round(score, 6), "confidence": probability(score)}
-            scored.append(replace(hits[image_id], match=match, **scores))
+            hit = replace(hits[image_id], match=match, fused_score=round(score, 6))
+            scored.append(replace(hit, confidence=probability(score)))
     return scored

@@ -31,7 +31,8 @@ class Positions:
         """The points in the box around an outline."""
         (left, top), (right, bottom) = outline.min(axis=0), outline.max(axis=0)
         column = slice(*self._x.searchsorted([left, right]))
-        return self._by_x[column][(self._y[column] >= top) & (self._y[column] <= bottom)]
+        y = self._y[column]
+        return np.asarray(self._by_x[column][(y >= top) & (y <= bottom)])
 
     def rows_within(self, frame: Floats) -> Rows:
         """The points between four corners."""
