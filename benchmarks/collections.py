@@ -23,7 +23,8 @@ def report(label, server):
     time.sleep(SETTLING_SECONDS)
     process = psutil.Process(server.process.pid)
     megabytes = process.memory_info().rss / 1e6
-    row(label, f"{megabytes:.0f} MB", process.num_threads(), process.num_fds())
+    seconds = f"{sum(process.cpu_times()[:2]):.0f} s"
+    row(label, f"{megabytes:.0f} MB", process.num_threads(), process.num_fds(), seconds)
     return megabytes
 
 
@@ -51,7 +52,7 @@ def main():
         if given.postgres:
             place = stack.enter_context(running_postgres(fsync="off")).database()
 
-        row("Collections", "Memory", "Threads", "Open files")
+        row("Collections", "Memory", "Threads", "Open files", "CPU so far")
         copy_collection(shop, place, into=names[0])
         with serving(place, light=not given.siglip) as server:
             search(server, names[0], files[0])

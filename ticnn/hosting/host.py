@@ -54,7 +54,7 @@ class Host:
         self.upload_memory = commons.upload_memory
         self._engine = engine
         self._sources = sources
-        self._maintenance = Maintenance(engine)
+        self.maintenance = Maintenance(engine)
         self._follower = None
         if sources and commons.watch:
             submit = self.queue.submit_job
@@ -83,7 +83,7 @@ class Host:
         changes_choices = options.local_features is not None or options.light is not None
         if self._sources or changes_choices or self._engine.models.unfinished():
             self.queue.submit_job(self._sources, options)
-        self.keep_indexes(warm_up=True)
+        self.maintenance.start()
         if self._follower:
             self._follower.start(options)
 
@@ -91,9 +91,6 @@ class Host:
         """Start a job if a model has yet to describe some images, and none is under way."""
         if not self.is_busy and self.collection.count() and self._engine.models.unfinished():
             self.queue.submit_job([], JobOptions())
-
-    def keep_indexes(self, *, warm_up: bool) -> None:
-        self._maintenance.start(warm_up=warm_up)
 
     def do_chores(self) -> None:
         """About once a minute. It loads no index, and a model only to group new misses."""
@@ -106,9 +103,9 @@ class Host:
     def stop(self) -> None:
         if self._follower:
             self._follower.stop()
-        self._maintenance.ask_to_stop()
+        self.maintenance.ask_to_stop()
         self._engine.tasks.close()
-        self._maintenance.finish()
+        self.maintenance.finish()
 
     @property
     def is_busy(self) -> bool:
@@ -116,8 +113,8 @@ class Host:
 
     def require_ready(self) -> None:
         """Raise unless the model and the indexes are loaded, and the store can be read."""
-        if self._maintenance.not_ready:
-            raise Busy(self._maintenance.not_ready)
+        if self.maintenance.not_ready:
+            raise Busy(self.maintenance.not_ready)
         self._engine.count()
 
     def _revive(self, kind: str, saved: TaskArguments) -> TaskFunction:

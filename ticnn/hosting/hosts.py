@@ -10,11 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
+from indexer.execution.threads import give_way
 from ticnn.collection import Collection
 from ticnn.hosting.host import Commons, Host
-from ticnn.types.errors import NotFound, TicnnError
+from ticnn.hosting.maintenance import UPKEEP_SECONDS
+from ticnn.types.errors import Cancelled, NotFound, TicnnError
 from ticnn.types.job_options import JobOptions
 from ticnn.types.names import DEFAULT_NAME
 
@@ -34,6 +37,15 @@ class _Open:
     is_pinned: bool = False
     users: int = 0
     last_request: float = -math.inf
+
+    @property
+    def name(self) -> str:
+        return self.host.collection.name
+
+    @property
+    def was_asked(self) -> bool:
+        """Else it is open only for its chores."""
+        return self.last_request > -math.inf
 
 
 class Hosts:
@@ -58,18 +70,26 @@ class Hosts:
         self._known: set[str] = set()  # those whose chores have been done since the start
         self._errors: dict[str, str] = {}
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="ticnn-collections")
+        self._threads = [
+            threading.Thread(target=self._run_chores, name="ticnn-chores"),
+            # One for all. With a thread each, the allocator kept hundreds of megabytes more.
+            threading.Thread(target=self._keep_indexes, name="ticnn-indexes"),
+        ]
 
     def start(self, options: JobOptions) -> None:
         self._first.start(options)
         if self.default is not self._first:
             self.default.start(JobOptions())
-        self._thread.start()
+        for thread in self._threads:
+            thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
         self._commons.turns.close()
-        self._thread.join()
+        for entry in self._entries():
+            entry.host.maintenance.ask_to_stop()
+        for thread in self._threads:
+            thread.join()
         self.default.stop()
         for entry in *self._open.values(), *self._closing:
             self._close(entry.host)
@@ -81,15 +101,13 @@ class Hosts:
         self._engine.stages.listeners.append(listener)
 
     @contextmanager
-    def lend(self, name: str, *, warm_up: bool = False) -> Iterator[Host]:
+    def lend(self, name: str) -> Iterator[Host]:
         """For a request. It sees at once what other processes have added or removed."""
         if name == DEFAULT_NAME:
             yield self.default
             return
         with self._using(name) as entry:
-            with self._lock:
-                entry.host.keep_indexes(warm_up=warm_up)
-                entry.last_request = time.monotonic()
+            entry.last_request = time.monotonic()
             yield entry.host
 
     def remove(self, name: str) -> None:
@@ -138,7 +156,22 @@ class Hosts:
         if host is not self._first:
             host.collection.close()
 
-    def _run(self) -> None:
+    def _entries(self) -> list[_Open]:
+        """The one that was asked last comes first."""
+        with self._lock:
+            return sorted(self._open.values(), key=lambda entry: -entry.last_request)
+
+    def _keep_indexes(self) -> None:
+        give_way()
+        while not self._stopping.wait(UPKEEP_SECONDS):
+            self._maintain_each()
+
+    def _maintain_each(self) -> None:
+        for entry in self._entries():
+            if entry.was_asked and not entry.is_pinned:
+                self._attempt(entry.name, entry.host.maintenance.maintain)
+
+    def _run_chores(self) -> None:
         waiting: deque[str] = deque()  # for their chores
         next_round = 0.0
         self._attempt(DEFAULT_NAME, self._warm_up_one)
@@ -158,12 +191,12 @@ class Hosts:
     def _warm_up_one(self) -> None:
         """That loads the models which the others share, and the default collection may lack."""
         names = (name for name in self._home.named() if self._home.describe(name).images)
-        with self.lend(next(names, DEFAULT_NAME), warm_up=True):
-            pass
+        for name in islice(names, 1):
+            with self.lend(name) as host:
+                host.maintenance.warm_up()
 
     def _has_room(self) -> bool:
-        with self._lock:
-            return sum(entry.host.is_busy for entry in self._open.values()) < MOST_BUSY
+        return sum(entry.host.is_busy for entry in self._entries()) < MOST_BUSY
 
     def _do_chores(self, name: str) -> None:
         with self._using(name) as entry:
@@ -174,19 +207,18 @@ class Hosts:
 
     def _close_unused(self) -> None:
         self._find_unused()
-        was_loaded = any(entry.last_request > -math.inf for entry in self._closing)
+        was_loaded = any(entry.was_asked for entry in self._closing)
         while self._closing:
             self._close(self._closing.pop().host)
         if was_loaded:
             gc.collect()  # its indexes lie in cycles, and Python does not see how large they are
 
     def _find_unused(self) -> None:
-        with self._lock:
-            entries = sorted(self._open.items(), key=lambda each: -each[1].last_request)
-        for rank, (name, entry) in enumerate(entries):
-            self._attempt(name, partial(self._close_if_due, name, entry, rank))
+        for rank, entry in enumerate(self._entries()):
+            self._attempt(entry.name, partial(self._close_if_due, entry, rank))
 
-    def _close_if_due(self, name: str, entry: _Open, rank: int) -> None:
+    def _close_if_due(self, entry: _Open, rank: int) -> None:
+        name = entry.name
         last_request = entry.last_request
         is_removed = False
         try:
@@ -195,7 +227,7 @@ class Hosts:
             is_removed = True
             images = 0
         idle = time.monotonic() - last_request
-        is_kept = entry.is_pinned or (rank < KEPT_OPEN and idle < math.inf)
+        is_kept = entry.is_pinned or (rank < KEPT_OPEN and entry.was_asked)
         if not is_removed and (is_kept or idle < images * IDLE_SECONDS_AN_IMAGE):
             return
         with self._lock:
@@ -207,7 +239,7 @@ class Hosts:
         """One collection's fault must stop neither the others nor this thread."""
         try:
             step()
-        except NotFound:  # it has just been removed
+        except (Cancelled, NotFound):  # it has just been closed or removed
             pass
         except Exception as error:
             if self._errors.get(name) != str(error):

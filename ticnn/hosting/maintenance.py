@@ -1,4 +1,4 @@
-"""The server's thread that loads the model and the indexes, and then keeps the indexes saved."""
+"""Loading a collection's model and indexes, and then keeping the indexes saved."""
 
 import logging
 import threading
@@ -15,28 +15,38 @@ UNSAVED_CHANGES = 5000
 
 
 class Maintenance:
+    """`start` gives it a thread. Without that, a thread that serves many calls `maintain`."""
+
     def __init__(self, collection: Collection) -> None:
         self._collection = collection
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="ticnn-upkeep")
-        self._warms_up = True
+        self._maintaining = threading.Lock()
+        self._has_indexes = False
         self.not_ready: str | None = "The model and the index are loading."
 
-    def start(self, *, warm_up: bool) -> None:
-        """Only the first call counts. Without `warm_up`, the first query loads what it needs."""
-        if self._thread.ident is None:
-            self._warms_up = warm_up
-            self._thread.start()
+    def start(self) -> None:
+        self._thread.start()
+
+    def warm_up(self) -> None:
+        self._collection.warm_up(self._raise_if_stopping)
+        self._has_indexes = True
+
+    def maintain(self) -> None:
+        with self._maintaining:
+            self._raise_if_stopping()
+            self._has_indexes = True
+            self._collection.maintain(self._raise_if_stopping, unsaved=UNSAVED_CHANGES)
 
     def ask_to_stop(self) -> None:
         self._stopping.set()
 
     def finish(self) -> None:
-        """After `ask_to_stop`: wait for the thread, and save the indexes a last time."""
-        if self._thread.ident is not None:
+        """After `ask_to_stop`: wait for the work under way, and save the indexes a last time."""
+        if self._thread.is_alive():
             self._thread.join()
-        if self.not_ready is None:
-            with suppress(Cancelled, NotFound, Outage):
+        with self._maintaining, suppress(Cancelled, NotFound, Outage):
+            if self._has_indexes:
                 self._collection.maintain(self._raise_if_stopping)
 
     def _run(self) -> None:
@@ -44,7 +54,7 @@ class Maintenance:
         while True:
             try:
                 self._step()
-            except (Cancelled, NotFound):  # the collection has been removed
+            except (Cancelled, NotFound):  # it is stopping, or the collection has been removed
                 return
             except Exception as error:  # this thread must outlive a passing fault
                 if self.not_ready:
@@ -57,12 +67,11 @@ class Maintenance:
 
     def _step(self) -> None:
         if self.not_ready:
-            if self._warms_up:
-                self._collection.warm_up(self._raise_if_stopping)
+            self.warm_up()
             self.not_ready = None
             # Not before the model has loaded, or its threads would inherit the low priority.
             give_way()
-        self._collection.maintain(self._raise_if_stopping, unsaved=UNSAVED_CHANGES)
+        self.maintain()
 
     def _raise_if_stopping(self) -> None:
         if self._stopping.is_set():
