@@ -1,5 +1,6 @@
 """The whole `ticnn index` command against a plain loop, and a rescan against the first run."""
 
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,12 +12,13 @@ COUNT = 2000
 
 
 def main():
-    data = arguments(__doc__).data
+    given = arguments(__doc__, earlier={"type": Path, "help": "a checkout to compare with"})
     with TemporaryDirectory() as scratch:
-        folder = distinct_copies(photos(data), Path(scratch, "photos"), COUNT)
+        folder = distinct_copies(photos(given.data), Path(scratch, "photos"), COUNT)
         loop = PlainLoop()
-        batches = chunks(folder.iterdir(), 32)
+        batches = chunks(list(folder.iterdir())[::4], 32)
         plain, _ = timed(lambda: [loop.embed([p.read_bytes() for p in b]) for b in batches])
+        plain *= 4
         row("Plain loop", f"{COUNT / plain:.0f}/s")
         for flag in ("--local-features", "--no-local-features"):
             collection = Path(scratch, flag)
@@ -25,6 +27,10 @@ def main():
             assert result["added"] == rescan["unchanged"] == COUNT
             row(flag, f"{COUNT / first:.0f}/s", f"{plain / first:.2f} times")
             row("Its rescan", f"{again:.2f} s", f"{again / first:.3f} of the time")
+        if given.earlier:
+            with chdir(given.earlier):  # python -m takes the packages in the working directory
+                first, _ = timed(ticnn_json, "index", folder, collection=Path(scratch, "earlier"))
+            row("The earlier version, with local features", f"{COUNT / first:.0f}/s")
 
 
 if __name__ == "__main__":

@@ -1,47 +1,67 @@
-"""Concurrent clients, and queries beside a batch job, over HTTP."""
+"""Many clients, and searches beside a job, over HTTP, on the snapshot test."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import psutil
 
 from benchmarks.common import arguments, distinct_copies, latencies, photos, row, timed
-from benchmarks.harness.processes import serving, wait_for
+from benchmarks.harness.processes import serving, ticnn, wait_for
+from benchmarks.snapshot_test import SETS, snapshots, sources
+from indexer.execution.threads import thread_count
+
+CLIENTS = 16
+
+
+def many_clients(server, files, rerank):
+    def ask(file):
+        return timed(lambda: server.query(file, rerank=rerank).raise_for_status())[0]
+
+    alone, _ = timed(latencies, ask, files[::3])
+    process = psutil.Process(server.process.pid)
+    process.cpu_percent()
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        together, seconds = timed(lambda: list(pool.map(ask, files)))
+    busy = process.cpu_percent() / 100 / thread_count()
+    rate = len(files) / together
+    median, slowest = 1000 * np.percentile(seconds, (50, 99))
+    row(
+        f"{CLIENTS} clients, rerank={rerank}",
+        f"{rate:.1f}/s",
+        f"{rate * alone / len(files[::3]):.2f} times one client",
+        f"the server takes {busy:.0%} of the cores",
+        f"median {median:.0f} ms",
+        f"p99 {slowest / median:.2f} times that",
+    )
+
+
+def beside_a_job(server, files, folder):
+    def p99():
+        times = latencies(lambda file: server.query(file, rerank=False).raise_for_status(), files)
+        return np.percentile(times, 99)
+
+    quiet = p99()
+    job = server.post("/v1/jobs", json={"path": str(folder)}).headers["location"]
+    wait_for(lambda: (server.get(job).json()["progress"] or {}).get("stage") == "indexing")
+    busy = p99()
+    assert server.get(job).json()["status"] == "running"
+    row("A plain search's p99 beside a job", f"{busy:.1f} ms", f"{busy / quiet:.2f} times")
 
 
 def main():
-    data = arguments(__doc__).data
-    files = photos(data)
+    given = arguments(__doc__, collection={"help": "a copy of the snapshot test, which grows"})
+    files = [path.read_bytes() for name in SETS for path in snapshots(given.data, name)[::4]]
     with TemporaryDirectory() as scratch:
-        more = distinct_copies(files, Path(scratch, "more"), 4000)
-        with serving(Path(scratch, "c"), data / "ukbench", roots=more) as server:
-            server.finished("/v1/jobs/1")
-
-            def ask(file):
-                server.query(file).raise_for_status()
-
-            alone, idle = timed(latencies, ask, files[:500])
-            with ThreadPoolExecutor(16) as pool:
-                together, _ = timed(lambda: list(pool.map(ask, files[:500])))
-            row(
-                "16 clients",
-                f"{500 / together:.0f}/s",
-                f"{500 / alone:.0f}/s",
-                f"{alone / together:.2f} times",
-            )
-
-            job = server.post("/v1/jobs", json={"path": str(more)}).headers["location"]
-            wait_for(lambda: (server.get(job).json()["progress"] or {}).get("stage") == "indexing")
-            busy, quiet = (
-                np.percentile(times, 99) for times in (latencies(ask, files[:500]), idle)
-            )
-            state = server.get(job).json()
-            assert state["status"] == "running"
-            row(
-                "p99 beside a job", f"{busy:.1f} ms", f"{quiet:.1f} ms", f"{busy / quiet:.2f} times"
-            )
-            row("That job", f"{state['progress']['per_second']:.0f} images/s")
+        place = given.collection or Path(scratch, "collection")
+        if not given.collection:
+            ticnn("index", *sources(given.data), collection=place, light=False)
+        more = distinct_copies(photos(given.data), Path(scratch, "more"), 2000)
+        with serving(place, roots=more, light=False) as server:
+            many_clients(server, files, rerank=True)
+            many_clients(server, 3 * files, rerank=False)
+            beside_a_job(server, files, more)
 
 
 if __name__ == "__main__":
