@@ -29,13 +29,9 @@ def distractors(directory):
     with closing(open_store(directory, load_model)) as store:
         ids = store.images.ids(Filter(prefix="mirflickr/"))
         codes = Codes.from_points(b"".join(map(points_of, store.keypoints.fetch(ids).values())))
-        own, large = (store.descriptors(each).fetch(ids)[1] for each in store.models.searchable())
-        return (
-            codes,
-            own,
-            large,
-            list(store.patches(store.models.searchable()[1]).fetch(ids).values()),
-        )
+        models = store.models.searchable()
+        own, large = (store.descriptors(model).fetch(ids)[1] for model in models)
+        return codes, own, large, list(store.patches(models[1]).fetch(ids).values())
 
 
 def add_large_model(directory, real, patches):
