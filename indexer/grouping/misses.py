@@ -14,7 +14,7 @@ import numpy as np
 from indexer.search.loaded_models import LoadedModels, ModelParts
 from indexer.search.rankings import RESAVED
 from indexer.store.searches import SearchTable
-from model.descriptor import Descriptors
+from model.descriptor import Descriptors, describe
 from model.imaging import Decoder
 from ticnn.types.errors import NotFound
 
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from indexer.search.verify.pictures import Described
 
 # The mean whitened cosine with a group's photos. benchmarks/feedback.py measures its effect.
-SAME_THING = 0.55
+SAME_THING = 0.6
+PRIOR_GROUPS = 30  # the mean of far fewer groups says more about them than about photos
 ALIGNED = 3  # the nearest photos that a miss is aligned with
 
 
@@ -53,27 +54,29 @@ class MissGroups:
             with suppress(NotFound):  # a search may be deleted meanwhile
                 photo = self._table.photo(search_id)
                 descriptor = parts.queries.of_file(photo, bulk=True).descriptor
-                vector = _comparable(parts, descriptor[None])
-                group = self._group(photo, vectors @ vector[0], ids, groups) if ids else None
+                vectors = np.vstack([vectors, _comparable(parts, descriptor[None])])
+                group = self._group(photo, vectors, ids, groups) if ids else None
                 group = group or secrets.token_hex(8)
                 self._table.save_group(search_id, group, self._model.fingerprint, descriptor)
                 ids.append(search_id)
                 groups.append(group)
-                vectors = np.vstack([vectors, vector])
             if time.monotonic() > deadline:
                 return
 
     def _group(
-        self, photo: bytes, cosines: Descriptors, ids: list[str], groups: list[str]
+        self, photo: bytes, vectors: Descriptors, ids: list[str], groups: list[str]
     ) -> str | None:
+        """`vectors` has a row for each of `ids` and `groups`, and then the photo's own."""
         from indexer.search.verify.verification import verify
 
+        names, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
         if self._model.has_patches:
-            # The mean over a group, since the nearest member would chain unlike things together.
-            names, numbers = np.unique(groups, return_inverse=True)
-            means = np.bincount(numbers, cosines) / np.bincount(numbers)
-            if means.max() >= SAME_THING:
-                return str(names[means.argmax()])
+            vectors = centred(vectors, vectors[firsts])
+        cosines = vectors[:-1] @ vectors[-1]
+        # The mean over a group, since its nearest member would chain unlike things together.
+        means = np.bincount(numbers, cosines) / np.bincount(numbers)
+        if self._model.has_patches and means.max() >= SAME_THING:
+            return str(names[means.argmax()])
         nearest = np.argsort(-cosines)[:ALIGNED].tolist()
         if cosines[nearest[0]] >= RESAVED:
             return groups[nearest[0]]
@@ -98,3 +101,8 @@ def _comparable(parts: ModelParts, descriptors: Descriptors) -> Descriptors:
     if not parts.model.has_patches:
         return descriptors
     return parts.searcher.neighbours.whitening(None)(descriptors)
+
+
+def centred(vectors: Descriptors, misses: Descriptors) -> Descriptors:
+    """(N, D), without what `misses`, one of each group, share by being shoppers' photos."""
+    return describe(vectors - misses.sum(axis=0) / (len(misses) + PRIOR_GROUPS), root=False)

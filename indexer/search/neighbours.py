@@ -8,6 +8,7 @@ import numpy as np
 from indexer.backends.index import Index
 from indexer.records import Ids
 from indexer.search.recounted import Recounted
+from indexer.search.score.projection import Projections
 from indexer.search.score.whitening import Whitening, WhiteningCache
 from indexer.search.types import Hit
 from indexer.store.store import Store
@@ -32,13 +33,17 @@ class Neighbours:
         self.patches = store.patches(index.table.model)
         self._described = Recounted(store, index.table.ids)
         self._whitenings = WhiteningCache(index.table)
-        self._whitening = Recounted(store, lambda: self._whitenings.of(self._described()))
+        self._projections = Projections(store, index.table)
+        self._whitening = Recounted(store, lambda: self._fitted_on(self._described()))
 
     def whitening(self, among: Ids | None) -> Whitening:
         """Fitted on those images, or with None on the whole collection."""
         if among is None:
             return self._whitening()
-        return self._whitenings.of(np.intersect1d(self._described(), among, assume_unique=True))
+        return self._fitted_on(np.intersect1d(self._described(), among, assume_unique=True))
+
+    def _fitted_on(self, ids: Ids) -> Whitening:
+        return self._projections.after(self._whitenings.of(ids), ids)
 
     def nearest(
         self,

@@ -84,14 +84,12 @@ class LargeRanking:
     def __init__(self, neighbours: Neighbours, query: Query, codes: bytes, shown: Shown) -> None:
         self._neighbours = neighbours
         self._shown = shown
-        self._query = query
         self._whitening = neighbours.whitening(shown.among)
         self._descriptor = self._whitening(query.descriptor[None])[0]
         self._patches = patches.decode(codes)
         self._looks: dict[int, Look] = {}
-        self._cosines = self._ordered(
-            _past_copies(neighbours, query.descriptor, LARGE_SEARCH, shown)
-        )
+        self._probe = self._whitening.probe(query.descriptor)
+        self._cosines = self._ordered(_past_copies(neighbours, self._probe, LARGE_SEARCH, shown))
 
     def nearest(self, copies: Collection[int]) -> list[int]:
         return [image_id for image_id in self._cosines if image_id not in copies][:LARGE_POOL]
@@ -107,7 +105,7 @@ class LargeRanking:
             return list(self._cosines)[:count]
         wanted = max(count, LARGE_SEARCH)
         keep = shown.options.filter
-        found = _closest(self._neighbours, self._query.descriptor, wanted, shown, keep)
+        found = _closest(self._neighbours, self._probe, wanted, shown, keep)
         return list(self._ordered(found))[:count]
 
     def looks(self, ids: Iterable[int]) -> dict[int, Look]:
@@ -120,14 +118,16 @@ class LargeRanking:
     def _look_at(self, ids: set[int]) -> None:
         codes = self._neighbours.patches.fetch(ids)
         found, descriptors = self._neighbours.table.fetch(codes)
-        for image_id, descriptor in zip(found.tolist(), self._whitening(descriptors), strict=True):
+        whitened = self._whitening(descriptors)
+        cosines = self._whitening.discounted(found, whitened @ self._descriptor).tolist()
+        for image_id, descriptor, cosine in zip(found.tolist(), whitened, cosines, strict=True):
             similarity = patches.compare(self._patches, patches.decode(codes[image_id]))
-            cosine = float(descriptor @ self._descriptor)
             self._looks[image_id] = Look(descriptor, cosine, similarity)
 
     def _ordered(self, found: Closest) -> dict[int, float]:
         """Their whitened cosines by id, the highest first."""
         cosines = self._whitening(found.descriptors) @ self._descriptor
+        cosines = self._whitening.discounted(found.ids, cosines)
         order = np.argsort(-cosines, kind="stable")
         return dict(zip(found.ids[order].tolist(), cosines[order].tolist(), strict=True))
 

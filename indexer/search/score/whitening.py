@@ -21,12 +21,14 @@ MILDNESS = 10  # times the mean variance, added to each axis's own
 PRIOR_IMAGES = 500  # ordinary photos count as this many images of the collection
 GROWTH = 1.1  # it is fitted again each time that the images have grown by this factor
 SAMPLE = 4096  # images at most
+VIEW_DISTANCE = 1.15  # a shopper's photo counts as this much further from the query than it is
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Whitening:
     mean: Descriptors  # (D,)
     matrix: Descriptors  # (D, D)
+    views: frozenset[int] = frozenset()  # the shoppers' photos, once `projection.py` has used them
 
     @classmethod
     def fit(cls, sample: Descriptors, images: int) -> Self:
@@ -43,6 +45,17 @@ class Whitening:
     def __call__(self, descriptors: Descriptors) -> Descriptors:
         """(N, D) to (N, D), of unit length."""
         return describe((descriptors - self.mean) @ self.matrix, root=False)
+
+    def probe(self, descriptor: Descriptors) -> Descriptors:
+        """What to ask the index for. A photo's plain nearest would be other shoppers' photos."""
+        if not self.views:
+            return descriptor
+        return describe(self(descriptor[None]) @ self.matrix.T, root=False)[0]
+
+    def discounted(self, ids: Ids, cosines: Descriptors) -> Descriptors:
+        """Even after the projection, a view is a little too like any shopper's photo."""
+        is_view = [image_id in self.views for image_id in ids.tolist()]
+        return np.where(is_view, 1 - VIEW_DISTANCE * (1 - cosines), cosines)
 
 
 class WhiteningCache:
