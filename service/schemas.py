@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from ticnn.types.detections import Detection, Detections
-from ticnn.types.errors import BadImage, Problem, SourceError, TooLarge
-from ticnn.types.images import IF_GIVEN, ChangedNames
+from ticnn.types.errors import BadImage, SourceError, TooLarge
+from ticnn.types.images import IF_GIVEN
 from ticnn.types.keyed import Keyed
 from ticnn.types.results import Result, Results
 
@@ -64,38 +64,6 @@ class DetectionAnswer(Keyed):
         started = time.perf_counter()
         objects = detect()
         return cls(objects, _milliseconds_since(started), objects.warning)
-
-
-@dataclass(frozen=True)
-class Removal(Keyed):
-    """The outcome of removing images."""
-
-    names: list[str]
-    """The images removed; in a dry run, those that would be."""
-    unmatched: list[str]
-    """The given names that selected nothing."""
-    dry_run: bool
-    warning: str | None
-
-    @classmethod
-    def of(cls, names: ChangedNames, *, dry_run: bool) -> Self:
-        return cls(names, names.unmatched, dry_run, names.warning)
-
-
-@dataclass(frozen=True)
-class Restoration(Keyed):
-    """The outcome of restoring images."""
-
-    names: list[str]
-    """The images that are back."""
-    waiting: list[Problem]
-    """Those that return when a scan finds their file."""
-    unmatched: list[str]
-    """The given names that selected nothing."""
-
-    @classmethod
-    def of(cls, names: ChangedNames) -> Self:
-        return cls(names, names.waiting, names.unmatched)
 
 
 @dataclass(frozen=True)

@@ -52,8 +52,9 @@ def query_pictures(
     with options.to_read(settings) as opened:
         by_vector = image.suffix.lower() == ".npy"
         ask = partial(_search_vector, opened) if by_vector else opened.search
-        bulk = {"log": False} if image.is_dir() else {}  # it would crowd shoppers out of the log
-        ask = partial(ask, **bulk | given_flags(search))
+        if image.is_dir():  # its pictures would crowd shoppers out of the log
+            search["log"] = bool(search["log"])
+        ask = partial(ask, **given_flags(search))
         if image.is_dir() or output_format or out:
             write(out, _ask_for_each(image, ask, settings.limits))
             return

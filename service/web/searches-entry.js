@@ -1,6 +1,6 @@
 // One search of the log: its photo, its answer, and the ways to correct it.
 import { api, fetchBlob } from "./api.js";
-import { button, dialog, fill, form, h } from "./dom.js";
+import { button, count, dialog, fill, form, h } from "./dom.js";
 import { percent } from "./matches.js";
 import { picture, thumbnail } from "./pictures.js";
 
@@ -80,15 +80,18 @@ async function pickItem(photo, signal, confirm) {
     await confirm(item);
     box.close();
   };
-  const find = async ({ contains }) => {
-    const { items, total } = await api("/v1/items", { params: { contains, limit: 12 }, signal });
+  const find = async ({ words }) => {
+    const params = { contains: words, limit: 12 };
+    const { items, total } = await api("/v1/items", { params, signal });
     const cards = items.map(({ id, title, pictures }) =>
       productCard({ id: pictures[0], item: id, title }, signal, choose),
     );
-    const summary = total ? `${items.length} of ${total} products` : "No product was found.";
+    const summary = total
+      ? `${items.length} of ${count(total, "product")}`
+      : "No product was found.";
     fill(found, h("p.soft", summary), h("ul.products", cards));
   };
-  const input = h("input", { type: "search", name: "contains" });
+  const input = h("input", { type: "search", name: "words" });
   const field = h("label.grow", "Title or id", input);
   const box = dialog(
     "Choose the right product",
@@ -101,5 +104,5 @@ async function pickItem(photo, signal, confirm) {
       button("Cancel", () => box.close()),
     ),
   );
-  await find({ contains: "" });
+  await find({ words: "" });
 }

@@ -189,7 +189,12 @@ def test_a_confirmed_photo_is_a_hidden_view_that_follows_its_item(shop):
     assert (shop.count(), stored_photos(shop), shop.check().problems) == (3, 0, [])
 
 
-def test_an_evaluation_leaves_out_each_view_that_gives_the_answer_away(shop):
+def test_an_evaluation_leaves_out_each_view_that_gives_the_answer_away(tmp_path, request):
+    shop = ticnn.Collection(tmp_path, warn=False)  # to the small model, a crop is a copy
+    request.addfinalizer(shop.close)
+    stock(shop)
+    shop.log_searches()
+
     def confirm(photo, item, **options):
         shop.feedback(asked(shop, photo, rerank=False, **options), item)
 

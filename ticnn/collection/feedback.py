@@ -180,7 +180,7 @@ class Feedback(Items):
             return None
         box = None if options.get("box") is None else Box(*corners(options["box"]))
         photo = self._engine.decoder.decode(data, PHOTO_SIDE, box).thumbnail(PHOTO_SIDE)
-        shown = [(each.id, each.item and each.item.id, each.confidence) for each in results]
+        shown = [(r.id, r.item.id if r.item else None, r.confidence) for r in results]
         return self._recorder.record(photo, shown, options.get("visit"))
 
     def _add_view(self, search: StoredSearch, item: str) -> int:
