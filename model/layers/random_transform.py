@@ -65,14 +65,11 @@ class RandomTransform(nn.Module):
         self.shift_std = shift_std if "T" in kinds else 0.0
         self.share = share
         self.strength = 1.0
-        self.generator: torch.Generator | None = None  # in place of the CPU's global one
         self.last_warps: Warps | None = None  # for moving a mask as its maps were moved
 
     def draw(self, count: int) -> Warps:
-        generator = self.generator
-        device = None if generator is None else generator.device
-        chosen = torch.rand(count, 1, generator=generator, device=device) < self.share
-        noise = torch.randn(count, 5, generator=generator, device=device) * chosen * self.strength
+        chosen = torch.rand(count, 1) < self.share
+        noise = torch.randn(count, 5) * chosen * self.strength
         return Warps(
             degrees=(noise[:, 0] * self.rotation_std).clamp(-180, 180),
             scale=(1 + noise[:, 1:3] * self.scale_std).clamp(0.1, 10),

@@ -17,8 +17,4 @@ def torch_seed(seed: int) -> Iterator[None]:
 
 def seeded(*numbers: int) -> AbstractContextManager[None]:
     """The same, with a seed that is derived from several numbers, such as a run's and a step's."""
-    return torch_seed(derived_seed(*numbers))
-
-
-def derived_seed(*numbers: int) -> int:
-    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+    return torch_seed(int(np.random.SeedSequence(numbers).generate_state(1)[0]))

@@ -20,8 +20,6 @@ from model.training.loop import train
 from model.training.recipe import Recipe
 from tests.support.gpu import needs_gpu
 from tests.support.pictures import jpeg, pixels, view, write
-from ticnn.experiments.run import run_experiment
-from ticnn.experiments.study import Study
 
 pytestmark = needs_gpu
 CUDA = Compute("torch")  # naming the device here would fail on a machine without one
@@ -134,27 +132,3 @@ Compute(device="cuda")
     assert done.stdout == "onnx int8\n", done.stderr
     assert "Running on the CPU: PyTorch" in done.stderr
     assert "cannot run on this GPU" in done.stderr.splitlines()[-1]
-
-
-def digit_errors(data, out, device, report=lambda *_: None):
-    settings = {"methods": "cnn ticnn", "trained_on": "distorted", "test_sets": "R", "seeds": 2}
-    study = Study(out, device, report, save_every=0)
-    rows = run_experiment("mnist", data / "mnist", study, settings | {"steps": 400}, quick=True)
-    return [error for row in rows["rows"] for error in row["by_seed"]]
-
-
-def test_recorded_steps_learn_as_a_cpu_does_and_resume(data, tmp_path):
-    seen = []
-
-    def interrupt(label, done, _):
-        if label.startswith("ticnn") and done == 200:
-            raise KeyboardInterrupt
-
-    whole = digit_errors(data, tmp_path / "whole", "cuda")
-    with pytest.raises(KeyboardInterrupt):
-        digit_errors(data, tmp_path / "broken", "cuda", interrupt)
-    resumed = digit_errors(data, tmp_path / "broken", "cuda", lambda *step: seen.append(step[1]))
-    assert min(seen) > 50
-    assert resumed == pytest.approx(whole, abs=0.8)
-    assert whole == pytest.approx(digit_errors(data, tmp_path / "cpu", "cpu"), abs=2)
-    assert max(whole) < 10

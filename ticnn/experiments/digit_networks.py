@@ -27,8 +27,7 @@ class ScaleInvariantConv2d(nn.Conv2d):
         margin = self.kernel_size[0] - 1
         units = side - margin
         scaled = round((units - 1) * scale) + 1
-        steps = torch.arange(scaled + margin, device=maps.device)
-        places = (steps - (scaled + margin - 1) / 2) / scale
+        places = (torch.arange(scaled + margin) - (scaled + margin - 1) / 2) / scale
         resize = _bilinear(places + (side - 1) / 2, side).to(maps)
         larger = (resize @ maps @ resize.T).contiguous(memory_format=torch.channels_last)
         return functional.interpolate(
@@ -38,7 +37,7 @@ class ScaleInvariantConv2d(nn.Conv2d):
 
 def _bilinear(places: Tensor, side: int) -> Tensor:
     """The matrix (len(places), side) that samples a row of pixels at `places`."""
-    return (1 - (places[:, None] - torch.arange(side, device=places.device)).abs()).relu()
+    return (1 - (places[:, None] - torch.arange(side)).abs()).relu()
 
 
 class SpatialTransformer(nn.Module):
@@ -64,8 +63,7 @@ class SpatialTransformer(nn.Module):
     def forward(self, digits: Tensor) -> Tensor:
         # Damped by 0.2: otherwise early steps move the digit out of view, and it never returns.
         change = functional.pad(0.2 * self.locate(digits), (0, 1)).view(-1, 3, 3)
-        side = digits.shape[-1]
-        steps = (2 * torch.arange(side, device=digits.device) + 1) / side - 1
+        steps = (2 * torch.arange(digits.shape[-1]) + 1) / digits.shape[-1] - 1
         x, y = torch.meshgrid(steps, steps, indexing="xy")
         grid = torch.stack([x, y, torch.ones_like(x)], dim=2).to(digits)
         points = grid + torch.einsum("nij,yxj->nyxi", change, grid)

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
-from typing import Self
 
 import torch
 from torch import Tensor
@@ -14,10 +13,9 @@ from torch.nn import functional
 from model.layers.random_transform import Warps, warp
 from model.training.seeds import seeded
 from ticnn.experiments import datasets, digit_networks
-from ticnn.experiments.cuda_graphs import Turns, fit_in_blocks
 from ticnn.experiments.datasets import LabelledImages
 from ticnn.experiments.plans import check_plan
-from ticnn.experiments.results import Chart, Results, over_seeds, paired_difference
+from ticnn.experiments.results import Chart, Results, Row, over_seeds, paired_difference
 from ticnn.experiments.study import Cell, Study
 from ticnn.experiments.supervised import Batch, Schedule, accuracy, batch_indices, cut_tenfold, fit
 from ticnn.types.errors import InvalidInput
@@ -93,89 +91,73 @@ def run(data: Path, study: Study, plan: MnistPlan) -> Results:
     digits = datasets.load(data, None, plan.test_images)
     if digits.name != "mnist":
         raise InvalidInput(f"{data} holds {digits.name}. Give the folder of MNIST's idx files.")
-    cells = list(product(plan.trained_on, plan.methods, plan.test_sets))
-    trials = {cell: [_Trial.of(*cell, seed) for seed in range(plan.seeds)] for cell in cells}
-    found = _train_all(digits, study, plan, list(dict.fromkeys(chain(*trials.values()))))
-    errors = {cell: [found[trial][cell[2]] for trial in trials[cell]] for cell in cells}
+    key = [digits.digest(), plan.steps, plan.batch_size, plan.learning_rate, plan.cut_every]
     rows = []
-    gains = []
-    for (trained_on, method, kinds), own in errors.items():
+    found: dict[tuple[str, str, str], list[float]] = {}
+    for trained_on, method, kinds in product(plan.trained_on, plan.methods, plan.test_sets):
+        # Without warps in training, one network serves both sets of a canvas.
+        shared = trained_on == "raw" and method != "ticnn"
+        sets = [other for other in CANVAS if CANVAS[other] == CANVAS[kinds]] if shared else [kinds]
+        errors = [
+            study.cell(
+                f"{method}, {trained_on} digits, {' and '.join(sets)}, seed {seed}",
+                [*key, plan.filters, method == "ticnn" and plan.warp_after],
+                partial(_errors, digits, plan, _Trial(method, trained_on, sets, seed)),
+            )[kinds]
+            for seed in range(plan.seeds)
+        ]
+        found[trained_on, method, kinds] = errors
         paper = dict(zip(CANVAS, PAPER[method], strict=True))[kinds]
         names = {"method": method, "trained_on": trained_on, "test_set": kinds}
-        rows.append(names | over_seeds("error", own) | {"paper": paper})
-        plain = errors.get((trained_on, "cnn", kinds))
-        if plain and method == "ticnn" and plan.seeds > 1:
-            gains.append(names | paired_difference("less_than_cnn", plain, own))
+        rows.append(names | over_seeds("error", errors) | {"paper": paper})
     chart = Chart("errors", rows, "test_set", "error", "method", ("trained_on",))
     facts = {"train_images": len(digits.train), "test_images": len(digits.test)}
+    gains = list(_gains(found))
     return Results({"rows": rows} | ({"gains": gains} if gains else {}), [chart], facts)
+
+
+def _gains(found: dict[tuple[str, str, str], list[float]]) -> Iterator[Row]:
+    """A seed gives both networks the same first weights and the same digits, so runs pair up."""
+    for (trained_on, method, kinds), errors in found.items():
+        plain = found.get((trained_on, "cnn", kinds), [])
+        if method == "ticnn" and len(plain) > 1:
+            names = {"trained_on": trained_on, "test_set": kinds}
+            yield names | paired_difference("cnn_minus_ticnn", plain, errors)
 
 
 @dataclass(frozen=True)
 class _Trial:
     method: str
     trained_on: str
-    test_sets: tuple[str, ...]  # all on one canvas
+    test_sets: list[str]  # all on one canvas
     seed: int
-
-    @classmethod
-    def of(cls, trained_on: str, method: str, kinds: str, seed: int) -> Self:
-        """Without warps in training, one network serves both sets of a canvas."""
-        shared = trained_on == "raw" and method != "ticnn"
-        sets = [other for other in CANVAS if CANVAS[other] == CANVAS[kinds]] if shared else [kinds]
-        return cls(method, trained_on, tuple(sets), seed)
-
-    def __str__(self) -> str:
-        sets = " and ".join(self.test_sets)
-        return f"{self.method}, {self.trained_on} digits, {sets}, seed {self.seed}"
-
-
-def _train_all(
-    digits: datasets.Dataset, study: Study, plan: MnistPlan, trials: list[_Trial]
-) -> dict[_Trial, dict[str, float]]:
-    turns = Turns() if study.device.type == "cuda" else None
-    key = [digits.digest(), plan.steps, plan.batch_size, plan.learning_rate, plan.cut_every]
-    key += [plan.filters, study.device.type]  # a GPU draws other random numbers
-
-    def cell(trial: _Trial) -> dict[str, float]:
-        work = partial(_errors, digits, plan, trial, turns)
-        return study.cell(str(trial), [*key, trial.method == "ticnn" and plan.warp_after], work)
-
-    works = [partial(cell, trial) for trial in trials]
-    errors = turns.side_by_side(works) if turns else [work() for work in works]
-    return dict(zip(trials, errors, strict=True))
 
 
 def _errors(
-    digits: datasets.Dataset, plan: MnistPlan, trial: _Trial, turns: Turns | None, cell: Cell
+    digits: datasets.Dataset, plan: MnistPlan, trial: _Trial, cell: Cell
 ) -> dict[str, float]:
     """Train one network, and return its error in per cent on each test set."""
     kinds = trial.test_sets[0]
     side = CANVAS[kinds]
-    device = cell.study.device
     with seeded(trial.seed):
         network = digit_networks.build(trial.method, side, plan.filters, kinds, plan.warp_after)
-    images = digits.train.images.to(device)
-    labels = digits.train.labels.to(device)
-
-    def samples(steps: range) -> Batch:
-        indices = [batch_indices(len(labels), plan.batch_size, trial.seed, step) for step in steps]
-        chosen = torch.cat(indices).to(device)
-        if trial.trained_on == "raw":
-            return centred(images[chosen], side), labels[chosen]
-        with seeded(trial.seed, 2, steps.start):
-            return distorted(images[chosen], kinds), labels[chosen]
 
     def batches(steps: range) -> Iterator[Batch]:
-        return (samples(range(step, step + 1)) for step in steps)
+        for step in steps:
+            batch = digits.train.take(
+                batch_indices(len(digits.train), plan.batch_size, trial.seed, step)
+            )
+            with seeded(trial.seed, 2, step):
+                if trial.trained_on == "raw":
+                    images = centred(batch.images, side)
+                else:
+                    images = distorted(batch.images, kinds)
+            yield images, batch.labels
 
-    weights = network.to(device).parameters()
-    optimiser = torch.optim.SGD(weights, plan.learning_rate, momentum=0.9, fused=bool(turns))
+    network.to(cell.study.device)
+    optimiser = torch.optim.SGD(network.parameters(), plan.learning_rate, momentum=0.9)
     schedule = Schedule(plan.steps, cut_tenfold(plan.cut_every), trial.seed)
-    if turns:
-        fit_in_blocks(network, optimiser, samples, schedule, cell, turns)
-    else:
-        fit(network, optimiser, batches, schedule, cell)
+    fit(network, optimiser, batches, schedule, cell)
     errors = {}
     for name in trial.test_sets:
         top1, _ = accuracy(network, _test_set(digits.test, name))

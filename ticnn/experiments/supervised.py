@@ -70,7 +70,7 @@ def fit(
         with seeded(schedule.seed, 1, step):
             loss = functional.cross_entropy(network(inputs.to(device)), labels.to(device))
         if not loss.isfinite():
-            raise diverged(cell, step + 1)
+            raise ModelError(f"{cell.label} diverged at step {step + 1}. Lower learning_rate.")
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         if math.isfinite(schedule.max_gradient_norm):
@@ -80,10 +80,6 @@ def fit(
     network.eval()
 
 
-def diverged(cell: Cell, step: int) -> ModelError:
-    return ModelError(f"{cell.label} diverged at step {step}. Lower learning_rate.")
-
-
 @torch.no_grad()
 def accuracy(network: nn.Module, batches: Iterable[Batch]) -> tuple[float, float]:
     """Top-1 and top-5, in per cent."""
@@ -91,7 +87,7 @@ def accuracy(network: nn.Module, batches: Iterable[Batch]) -> tuple[float, float
     ranks = []  # of each sample's true class, which loses ties
     for inputs, labels in batches:
         scores = network(inputs.to(device)).cpu()
-        ranks.append((scores >= scores.gather(1, labels.cpu()[:, None])).sum(dim=1))
+        ranks.append((scores >= scores.gather(1, labels[:, None])).sum(dim=1))
     return _percent(torch.cat(ranks) <= 1), _percent(torch.cat(ranks) <= 5)
 
 
