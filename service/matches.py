@@ -83,7 +83,7 @@ def _pair(pairing: Pairing, match: PictureMatch) -> str:
     notes: list[str] = [match.status]
     if match.match_image:
         figures += _figure(pairing.against, match.match_image)
-        notes += filter(None, [f"confidence {match.confidence:.0%}", match.decision])
+        notes += filter(None, [f"confidence {match.confidence:.3f}", match.decision])
     return f'<li class="panel matched">{figures}<p>{" · ".join(notes)}</p></li>\n'
 
 

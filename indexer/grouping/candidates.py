@@ -77,6 +77,8 @@ class Seeker:
             features = query.picture().described(attempt).features
             voted, votes = self._local.local_index().vote(features, among=against.among)
             least = np.clip(VOTE_SHARE * votes.max(initial=0), *VOTE_BOUNDS)
+            if attempt.mirrored:  # here the best is mostly chance, which any change stirs up
+                least = VOTE_BOUNDS[1]
             ids += voted[votes >= least][:SHORTLIST].tolist()
         return against.stamp_of({against.contents[key] for key in ids if key in against.contents})
 

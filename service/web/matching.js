@@ -27,7 +27,7 @@ export async function matchingView(show, state, signal) {
   const body = h(".stack");
   const hint = "Which pictures of a source or collection does another one already hold?";
   const chooser = sidesForm(sources, collections, sides);
-  show(h(".stack", h("h1", "Matching"), h("p.soft", hint), chooser, body));
+  show(h(".stack", h("h1", "Matching"), !sides.source && h("p.soft", hint), chooser, body));
   if (sides.source) return showMatches(body, sides, state, signal);
   if (sources.length + collections.length < 3) {
     const remedy = "Index the other pictures as a source or a collection of their own.";
@@ -74,8 +74,8 @@ async function showMatches(body, sides, state, signal) {
   const exports = h(
     ".row",
     { hidden: true },
-    button("Download the table", download("list", "matches.csv")),
-    button("Download the report", download("report", "matches.html")),
+    button("Download the table", download("list", "matches.csv"), ".link"),
+    button("Download the report", download("report", "matches.html"), ".link"),
   );
 
   async function fetchMatches(offset, limit) {

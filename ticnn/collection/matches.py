@@ -72,12 +72,14 @@ class _Part:
         place = self.collection._place
         return str(place.resolve() if isinstance(place, Path) else place), self.collection.name
 
-    def title(self, beside: Reading) -> str:
+    def title(self, other: "_Part") -> str:
         if self.source:
             return self.source.name
+        if self.home == other.home:
+            return "the rest of the collection"
         place, name = self.home
-        is_near = place == _Part(beside).home[0]
-        return f"the collection {name if is_near or name != DEFAULT_NAME else Path(place).name}"
+        is_named = place == other.home[0] or name != DEFAULT_NAME
+        return f"the collection {name if is_named else Path(place).name}"
 
     def inventory(self, other: "_Part") -> Inventory:
         """A whole collection is taken without the source that it is compared with."""
@@ -107,7 +109,7 @@ class Pairing:
         self._keeper = keeper
         self.source = source.collection
         self.against = against.collection
-        self.title = f"Pictures of {source.title(keeper)}, matched against {against.title(keeper)}"
+        self.title = f"Pictures of {source.title(against)}, matched against {against.title(source)}"
         self.key = digest([source.key(keeper), against.key(keeper)])
         self._matcher = Matcher(
             MatchTables(keeper._engine.store.database),
