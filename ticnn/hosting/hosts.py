@@ -112,12 +112,11 @@ class Hosts:
 
     def remove(self, name: str) -> None:
         """It is closed first, since Windows cannot delete an open file."""
-        with self._opening:
-            with self._lock:
-                entry = self._open.pop(name, None)
-            if entry:
-                self._close(entry.host)
-            self.default.collection.remove_collection(name)
+        with self._lock:
+            entry = self._open.pop(name, None)
+        if entry:
+            self._close(entry.host)
+        self.default.collection.remove_collection(name)
 
     @contextmanager
     def _using(self, name: str) -> Iterator[_Open]:
