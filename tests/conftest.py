@@ -1,8 +1,10 @@
 import gc
 import os
+import shutil
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 import pytest
@@ -24,7 +26,22 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-FIRST_FILES = "test_accuracy.py", "test_cluster.py", "test_schema.py", "test_evaluation.py"
+IN_CI = os.environ.get("CI") == "true"
+FIRST_FILES = (
+    "test_accuracy.py",
+    "test_cluster.py",
+    "test_rerank.py",
+    "test_schema.py",
+    "test_runs.py",
+    "test_page.py",
+    "test_external.py",
+    "test_crashes.py",
+    "test_replicas.py",
+    "test_fitting.py",
+    "test_verbs.py",
+)
+# Every collection stores its model, which PostgreSQL's default method is slow to compress.
+QUICK_POSTGRES = {"fsync": "off", "wal_init_zero": "off", "default_toast_compression": "lz4"}
 
 
 def pytest_collection_modifyitems(items):
@@ -35,7 +52,7 @@ def pytest_collection_modifyitems(items):
 
 def failed_if_skipped_in_ci(report):
     """Continuous integration has all that a test may need, except a GPU."""
-    if report.skipped and os.environ.get("CI") == "true":
+    if report.skipped and IN_CI:
         reason = report.longrepr[-1]
         if "GPU" not in reason:
             report.outcome = "failed"
@@ -111,6 +128,15 @@ def forked_commands():
         yield
 
 
+@pytest.fixture
+def tmp_path(tmp_path):
+    """In continuous integration the files are in memory, which all tests' together would fill."""
+    yield tmp_path
+    if IN_CI:
+        shutil.rmtree(tmp_path, ignore_errors=True)
+        tmp_path.mkdir(exist_ok=True)  # so that no later test gets the same path
+
+
 @pytest.fixture(scope="session")
 def small_model(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "small.safetensors"
@@ -143,7 +169,7 @@ def postgres_server():
     pytest.importorskip("psycopg")
     if not is_installed():
         pytest.skip("needs PostgreSQL with pgvector: put initdb, pg_ctl and postgres on the path")
-    with running_postgres(fsync="off") as server:
+    with running_postgres(**QUICK_POSTGRES) as server:
         yield server
 
 
@@ -159,7 +185,9 @@ def postgres(postgres_server):
 def new_place(request, tmp_path_factory):
     """Gives an empty place for a collection. A test that uses it runs against both stores."""
     if request.param == "sqlite":
-        return lambda: tmp_path_factory.mktemp("collection")
+        places = tmp_path_factory.mktemp("places")
+        request.addfinalizer(lambda: shutil.rmtree(places, ignore_errors=True))
+        return lambda: Path(mkdtemp(prefix="collection", dir=places))
     return request.getfixturevalue("postgres").database
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx
 
 COMMAND = [sys.executable, "-m", "service"]
+POLL_SECONDS = 0.1  # more frequent requests would slow the server that is waited for
 
 
 def environment(**settings):
@@ -60,14 +61,14 @@ def ticnn_json(*arguments, **settings):
     return json.loads(ticnn(*arguments, "--json", **settings).stdout)
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=120, pause=0.02):
     deadline = time.monotonic() + seconds
     while True:
         value = condition()
         if value:
             return value
         assert time.monotonic() < deadline, "Gave up waiting"
-        time.sleep(0.02)
+        time.sleep(pause)
 
 
 class Server(httpx.Client):
@@ -82,7 +83,7 @@ class Server(httpx.Client):
             task = self.get(url).json()
             return task if task["status"] not in ("queued", "running") else None
 
-        return wait_for(state, 600)
+        return wait_for(state, 600, POLL_SECONDS)
 
     def run(self, route, **body):
         accepted = self.post(route, json=body)
@@ -104,5 +105,5 @@ def serving(collection, *arguments, **settings):
     ):
         client.process = process
         client.log = process.log
-        wait_for(lambda: client.get("/readyz").status_code == 200)
+        wait_for(lambda: client.get("/readyz").status_code == 200, pause=POLL_SECONDS)
         yield client
