@@ -4,7 +4,7 @@ import shutil
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 import pytest
@@ -182,13 +182,13 @@ def postgres(postgres_server):
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def new_place(request, tmp_path_factory):
+def new_place(request):
     """Gives an empty place for a collection. A test that uses it runs against both stores."""
-    if request.param == "sqlite":
-        places = tmp_path_factory.mktemp("places")
-        request.addfinalizer(lambda: shutil.rmtree(places, ignore_errors=True))
-        return lambda: Path(mkdtemp(prefix="collection", dir=places))
-    return request.getfixturevalue("postgres").database
+    if request.param == "postgresql":
+        yield request.getfixturevalue("postgres").database
+        return
+    with TemporaryDirectory(ignore_cleanup_errors=True) as places:
+        yield lambda: Path(mkdtemp(prefix="collection", dir=places))
 
 
 @pytest.fixture

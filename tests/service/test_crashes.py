@@ -8,13 +8,14 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import count
+from itertools import count, cycle
 
 import httpx
 import pytest
 
-from benchmarks.harness.processes import COMMAND, environment, serving, ticnn, ticnn_json, wait_for
+from benchmarks.harness.processes import serving, started, ticnn, ticnn_json, wait_for
 from indexer.collection import Collection
+from indexer.ingest.scan.scan import COMMIT_FILES
 from tests.support.pictures import jpeg, view, write
 from ticnn.types.job_options import JobOptions
 from ticnn.types.search_options import SearchOptions
@@ -28,6 +29,13 @@ def many(tmp_path_factory):
     """Bytes after a JPEG's end make each file distinct, so that each is embedded."""
     files = {f"{n}.jpg": jpeg(n % 20) + str(n).encode() for n in range(FILES)}
     return write(tmp_path_factory.mktemp("many"), files)
+
+
+def linked(paths, folder):
+    folder.mkdir()
+    for path in paths:
+        (folder / path.name).hardlink_to(path)
+    return folder
 
 
 def test_every_acknowledged_write_survives_a_kill(tmp_path, small_model):
@@ -62,21 +70,24 @@ def test_every_acknowledged_write_survives_a_kill(tmp_path, small_model):
 
 
 def test_a_killed_job_resumes_without_redoing_its_work(collection, tmp_path, many, embedded):
+    photos = linked(many.iterdir(), tmp_path / "p")
     rng = random.Random(0)
     for _ in range(2):
         before = collection.count()
-        job = subprocess.Popen(
-            [*COMMAND, "index", many, "--no-local-features"],
-            env=environment(collection=tmp_path / "collection"),
-        )
-        wait_for(lambda before=before: collection.count() > before)
-        time.sleep(rng.random() / 4)
-        job.kill()
-        assert job.wait() == -signal.SIGKILL
+        with started(
+            "index", photos, "--no-local-features", collection=tmp_path / "collection"
+        ) as job:
+            wait_for(lambda before=before: collection.count() > before)
+            time.sleep(rng.random() / 4)
+            job.kill()
+            assert job.wait() == -signal.SIGKILL
         assert collection.check().ok
-    done = collection.count()
-    result = collection.index([many], JobOptions(local_features=False))
-    assert (result.unchanged, result.added, sum(embedded)) == (done, FILES - done, FILES - done)
+    done = {image.name for image in collection.images(limit=FILES)}
+    left = [path for path in sorted(photos.iterdir()) if f"p/{path.name}" not in done]
+    for path in left[50:]:  # they were only there to keep the killed jobs busy
+        path.unlink()
+    result = collection.index([photos], JobOptions(local_features=False))
+    assert (result.unchanged, result.added, sum(embedded)) == (len(done), 50, 50)
 
 
 def test_a_job_killed_among_its_local_features_resumes(collection, tmp_path, embedded):
@@ -151,22 +162,18 @@ def test_a_job_never_outlives_its_server(collection, tmp_path, many, how, status
     assert collection.check().ok
 
 
-@pytest.mark.slow
 def test_queries_stay_right_while_another_process_writes(tmp_path, small_model, many):
+    files = COMMIT_FILES + 100  # so that queries come between two commits
+    photos = linked(sorted(many.iterdir())[:files], tmp_path / "p")
     with serving(tmp_path / "c", model=small_model) as server:
         ids = [server.upload(jpeg(100 + n), f"own{n}").json()["id"] for n in range(5)]
-        job = subprocess.Popen(
-            [*COMMAND, "index", many, "--no-local-features"],
-            env=environment(collection=tmp_path / "c"),
-        )
-        for number in count():
-            assert (
-                server.query(jpeg(100 + number % 5), rerank=False).json()["results"][0]["id"]
-                == ids[number % 5]
-            )
-            if job.poll() is not None:
-                break
-        assert (job.returncode, server.get("/v1/collection").json()["images"]) == (0, FILES + 5)
+        with started("index", photos, "--no-local-features", collection=tmp_path / "c") as job:
+            for number in cycle(range(5)):
+                best = server.query(jpeg(100 + number), rerank=False).json()["results"][0]
+                assert best["id"] == ids[number]
+                if job.poll() is not None:
+                    break
+        assert (job.returncode, server.get("/v1/collection").json()["images"]) == (0, files + 5)
 
 
 def test_a_write_past_the_disks_quota_fails_clearly(tmp_path, small_model):

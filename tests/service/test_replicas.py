@@ -38,7 +38,7 @@ def test_two_replicas_serve_one_collection_and_one_finishes_the_others_job(
         assert a.query(jpeg(1), filter="by=b").json()["results"][0]["id"] == mine
 
         with locked(url, "fields"):  # so the job cannot reach its end, which is the metadata
-            body = {"path": "many", "metadata": "meta.csv"}
+            body = {"path": "many", "metadata": "meta.csv", "local_features": False}
             job = a.post("/v1/jobs", json=body).headers["location"]
             evaluation = a.post("/v1/evaluations", json={"exact": True}).headers["location"]
             wait_for(lambda: b.get("/v1/images").json()["total"] > 1)

@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 import pytest
 
-from benchmarks.harness.processes import COMMAND, environment, wait_for
+from benchmarks.harness.processes import COMMAND, environment, ticnn, wait_for
 from benchmarks.harness.servers import (
     HOST,
     Relay,
@@ -125,7 +125,7 @@ def index_command(start, *arguments, cwd=None, **settings):
     )
 
 
-def test_a_cluster_gives_what_the_local_job_gives(cluster, twins, tmp_path, embedded):
+def test_a_cluster_gives_what_the_local_job_gives(cluster, twins, tmp_path, embedded, monkeypatch):
     def pictures(*seeds):
         return [(f"{seed}.jpg", jpeg(seed)) for seed in seeds]
 
@@ -145,8 +145,11 @@ def test_a_cluster_gives_what_the_local_job_gives(cluster, twins, tmp_path, embe
     archive(inside / "old.tar.gz", pictures(7, 31, 8))
     torn = archive(inside / "torn.tar", pictures(32, 33, 34, 35))
     os.truncate(torn, torn.stat().st_size // 2)
+    write(root, {"clip.mp4": video((43, 0.5), (44, 0.5))})
+    paged = [("a.jpg", jpeg(45)), ("a.xmp", xmp("word")), ("b.pdf", pdf(46, 47))]
     sources += [
         torn,
+        archive(inside / "paged.tar", paged),
         archive(inside / "none.tar", [("a.txt", b"x")]),
         archive(inside / "z.zip", pictures(36, 37) + odd(51)),
         archive(inside / "t.tar.xz", [*pictures(38, 39), ("38.jpg", jpeg(40)), *odd(52)]),
@@ -157,13 +160,61 @@ def test_a_cluster_gives_what_the_local_job_gives(cluster, twins, tmp_path, embe
 
     expected = twins[0].index(sources, options)
     embedded.clear()
+    monkeypatch.setattr(parts.PartStage, "cluster_from", 0)
+    monkeypatch.setattr(parts, "read_parts", None)  # so that only the workers can do it
     result = twins[1].index(sources, replace(options, ray=cluster.address))
     assert embedded == []  # in this process
     assert replace(result, seconds=0) == replace(expected, seconds=0)
     assert (result.updated, result.removed, result.metadata_updated) == (1, 3, 1)
+    assert (result.parts, result.skipped) == (2, {".txt": 1})
     assert {"p/far.jpg", "p/huge.jpg", "t/38.jpg", "z/bad.jpg", "torn"} <= set(failures(result))
     assert {"none", "p/cut.jpg", "t/cut.jpg"} <= {problem.name for problem in result.warnings}
     assert twins[1].get(2).name == "p/moved.jpg"
+    assert_alike(*twins)
+
+
+def test_nodes_run_no_dashboard_and_listen_on_their_own_address(cluster):
+    processes = [p for node in cluster.nodes for p in psutil.Process(node.pid).children(True)]
+    commands = []
+    addresses = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):  # an idle worker may end at any time
+            commands.append(" ".join(process.cmdline()))
+            addresses |= {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"}
+    assert [command for command in commands if "/dashboard.py" in command] == []
+    assert {address.removeprefix("::ffff:") for address in addresses} == {HOST}
+
+
+def test_a_worker_is_killed_mid_job(cluster, twins, tmp_path):
+    """It leaves the cluster with one node, so each later job has only one actor to start."""
+    members = [(f"{n}.jpg", distinct(n)) for n in range(480)]
+    sources = [archive(tmp_path / f"{n}.tar", members[n::4]) for n in range(4)]
+    worker = cluster.nodes[1]
+    over = threading.Event()
+
+    def half_way_through_a_tar():
+        with suppress(psutil.NoSuchProcess):
+            for process in psutil.Process(worker.pid).children(recursive=True):
+                for file in process.open_files():
+                    if file.path.endswith(".tar") and file.position > size // 2:
+                        return True
+        return over.is_set()
+
+    def kill():
+        wait_for(half_way_through_a_tar, 600)
+        kill_tree(worker)
+        return not over.is_set()
+
+    size = sources[0].stat().st_size
+    with ThreadPoolExecutor() as pool:
+        killed = pool.submit(kill)
+        try:
+            result = twins[1].index(sources, JobOptions(ray=cluster.address, local_features=False))
+        finally:
+            over.set()
+    assert killed.result()
+    assert (counts(result), result.failed, twins[1].count()) == ((480, 0, 0, 0), [], 480)
+    twins[0].index(sources, JobOptions(local_features=False))
     assert_alike(*twins)
 
 
@@ -270,51 +321,6 @@ def test_a_worker_that_cannot_see_the_source(cluster, tmp_path, small_model):
     )
     assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
     assert re.search(f"worker .* cannot see {share}/a.jpg. Mount it", done.stderr)
-
-
-def test_nodes_run_no_dashboard_and_listen_on_their_own_address(cluster):
-    processes = [p for node in cluster.nodes for p in psutil.Process(node.pid).children(True)]
-    commands = []
-    addresses = set()
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):  # an idle worker may end at any time
-            commands.append(" ".join(process.cmdline()))
-            addresses |= {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"}
-    assert [command for command in commands if "/dashboard.py" in command] == []
-    assert {address.removeprefix("::ffff:") for address in addresses} == {HOST}
-
-
-def test_a_worker_is_killed_mid_job(cluster, twins, tmp_path):
-    """It leaves the cluster with one node, which is enough for the tests after it."""
-    members = [(f"{n}.jpg", distinct(n)) for n in range(480)]
-    sources = [archive(tmp_path / f"{n}.tar", members[n::4]) for n in range(4)]
-    worker = cluster.nodes[1]
-    over = threading.Event()
-
-    def half_way_through_a_tar():
-        with suppress(psutil.NoSuchProcess):
-            for process in psutil.Process(worker.pid).children(recursive=True):
-                for file in process.open_files():
-                    if file.path.endswith(".tar") and file.position > size // 2:
-                        return True
-        return over.is_set()
-
-    def kill():
-        wait_for(half_way_through_a_tar, 600)
-        kill_tree(worker)
-        return not over.is_set()
-
-    size = sources[0].stat().st_size
-    with ThreadPoolExecutor() as pool:
-        killed = pool.submit(kill)
-        try:
-            result = twins[1].index(sources, JobOptions(ray=cluster.address, local_features=False))
-        finally:
-            over.set()
-    assert killed.result()
-    assert (counts(result), result.failed, twins[1].count()) == ((480, 0, 0, 0), [], 480)
-    twins[0].index(sources, JobOptions(local_features=False))
-    assert_alike(*twins)
 
 
 def test_a_job_stops_resumes_and_keeps_to_its_roots(cluster, collection, tmp_path, monkeypatch):
@@ -442,8 +448,7 @@ def test_actors_fill_the_cluster(nodes, compute, expected):
 def test_cuda_is_asked_of_the_cluster_and_not_of_the_driver(cluster, tmp_path, small_model):
     root = write(tmp_path / "p", {"a.jpg": 0})
     flags = "--ray", cluster.address, "--device", "cuda"
-    done = index_command([], root, *flags, collection=tmp_path / "c", model=small_model)
-    assert done.returncode == 1
+    done = ticnn("index", root, *flags, status=1, collection=tmp_path / "c", model=small_model)
     assert "Error: The Ray cluster has no GPUs." in done.stderr
 
 
@@ -459,16 +464,3 @@ def test_an_actor_that_was_told_cuda_does_not_fall_back(small_model):
 def test_a_cluster_without_cpus():
     with pytest.raises(ClusterError, match="Start a worker"):
         shape_for([{"memory": 1e9}], Compute())
-
-
-def test_pages_frames_and_sidecars_are_as_in_a_local_job(cluster, twins, tmp_path, monkeypatch):
-    local, spread = twins
-    members = [("a.jpg", jpeg(0)), ("a.xmp", xmp("word")), ("b.pdf", pdf(1, 2)), ("c.txt", b"c")]
-    folder = write(tmp_path / "p", {"clip.mp4": video((3, 0.5), (4, 0.5))})
-    sources = [archive(tmp_path / "t.tar", members), folder]
-    expected = local.index(sources)
-    monkeypatch.setattr(parts.PartStage, "cluster_from", 0)
-    monkeypatch.setattr(parts, "read_parts", None)  # so that only the workers can do it
-    result = spread.index(sources, JobOptions(ray=cluster.address))
-    assert (result.parts, result.skipped) == (expected.parts, expected.skipped) == (2, {".txt": 1})
-    assert_alike(local, spread)
