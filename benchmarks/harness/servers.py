@@ -225,6 +225,7 @@ def ray_settings():
         patch.setenv("PYTHONUNBUFFERED", "1")
         patch.setenv("RAY_health_check_initial_delay_ms", "0")  # a dead node is noticed sooner
         patch.setenv("RAY_health_check_period_ms", "200")
+        patch.setenv("RAY_worker_niceness", "0")  # else other tests' processes starve the actors
         yield scratch
 
 

@@ -3,19 +3,24 @@
 The real code makes every value. Only a call that repeats an earlier one's input is spared.
 """
 
+import math
 from functools import lru_cache
 from hashlib import sha256
 
+from indexer.search.verify import query_picture
 from model.features import stored
 from model.runtime import onnx_runtime, onnx_session
 
 LARGEST_GRAPH = 16 << 20  # the shipped models' and the tests' own; a larger one is not kept
+LARGEST_QUERY = 320 * 240  # pixels, as in a drawing; larger queries are seldom repeated
 
 
-def _features(extract):
+def _features(extract, most_pixels=math.inf):
     made = {}
 
     def cached(pixels, size, view):
+        if math.prod(pixels.shape[:2]) > most_pixels:
+            return extract(pixels, size, view)
         key = sha256(pixels.tobytes()).digest(), pixels.shape, size, view
         if key not in made:
             made[key] = extract(pixels, size, view)
@@ -49,5 +54,6 @@ def _sessions(open_session):
 
 def install(patch):
     patch.setattr(stored, "extract", _features(stored.extract))
+    patch.setattr(query_picture, "extract", _features(query_picture.extract, LARGEST_QUERY))
     patch.setattr(onnx_runtime, "build_graph", _graphs(onnx_runtime.build_graph))
     patch.setattr(onnx_session, "open_session", _sessions(onnx_session.open_session))

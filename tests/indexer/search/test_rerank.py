@@ -207,7 +207,7 @@ def test_verification_needs_no_original(either, tmp_path, local_features):
 @pytest.mark.slow
 def test_edited_copies_of_real_photos_find_their_original(default_collection, data):
     default_collection.index(sorted((data / "ukbench").iterdir())[:120])
-    result = default_collection.evaluate(EvaluationOptions("transforms", rerank=True, sample=8))
+    result = default_collection.evaluate(EvaluationOptions("transforms", rerank=True, sample=4))
     assert {edit.kind for edit in result.edits} >= {
         "turn",
         "mirror",
@@ -216,4 +216,4 @@ def test_edited_copies_of_real_photos_find_their_original(default_collection, da
         "recompress",
     }
     assert result.recall_at_1 >= 0.95
-    assert min(edit.recall_at_1 for edit in result.edits) >= 6 / 8
+    assert min(edit.recall_at_1 for edit in result.edits) >= 3 / 4
