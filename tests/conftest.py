@@ -33,7 +33,7 @@ FIRST_FILES = (
     "test_rerank.py",
     "test_schema.py",
     "test_runs.py",
-    "test_page.py",
+    "test_flows.py",
     "test_external.py",
     "test_crashes.py",
     "test_replicas.py",
@@ -111,7 +111,8 @@ def light_collections():
 @pytest.fixture(scope="session", autouse=True)
 def repeated_work():
     with pytest.MonkeyPatch.context() as patch:
-        if all(map(find_spec, ("cv2", "onnx", "onnxruntime"))):  # training's tests need none
+        # Training's tests need none of these.
+        if all(map(find_spec, ("cv2", "fastapi", "onnx", "onnxruntime"))):
             from tests.support import caches
 
             caches.install(patch)

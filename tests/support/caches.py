@@ -4,8 +4,11 @@ The real code makes every value. Only a call that repeats an earlier one's input
 """
 
 import math
-from functools import lru_cache
+from copy import copy
+from functools import cache, lru_cache
 from hashlib import sha256
+
+from fastapi import routing
 
 from indexer.search.verify import query_picture
 from model.features import stored
@@ -52,7 +55,20 @@ def _sessions(open_session):
     return cached
 
 
+def _answer_fields(create_field):
+    """FastAPI builds a validator of each route's answer for every application anew."""
+    kept = cache(create_field)
+
+    def cached(name, type_, mode):
+        field = copy(kept("", type_, mode=mode))
+        field.name = name
+        return field
+
+    return cached
+
+
 def install(patch):
+    patch.setattr(routing, "create_model_field", _answer_fields(routing.create_model_field))
     patch.setattr(stored, "extract", _features(stored.extract))
     patch.setattr(query_picture, "extract", _features(query_picture.extract, LARGEST_QUERY))
     patch.setattr(onnx_runtime, "build_graph", _graphs(onnx_runtime.build_graph))

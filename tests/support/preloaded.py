@@ -3,8 +3,11 @@
 import gc
 from importlib import import_module
 
+import pytest
+
+from tests.support import caches
+
 MODULES = (
-    "pytest",  # multiprocessing runs its parent's main script again in each fork
     "service.cli.main",
     "service.api.server",
     "indexer.backends.local.driver",
@@ -16,6 +19,7 @@ MODULES = (
     "indexer.backends.postgres.driver",
 )
 
+caches.install(pytest.MonkeyPatch())  # first, so that the routes' imports fill them
 for name in MODULES:
     import_module(name)
 gc.freeze()
