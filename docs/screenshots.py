@@ -33,7 +33,7 @@ def main() -> None:
                 choose(page, "Choose a photo", **{file: (SAMPLES / file).read_bytes()})
                 if name == "detection.jpg":
                     press(page, "Detect objects")
-                save(page, name, ".objects" if name == "detection.jpg" else ".confidence")
+                save(page, name, ".counts" if name == "detection.jpg" else ".confidence")
             follow(page, "Organise")
             save(page, "duplicates.jpg", "text=cat-small.jpg")
 

@@ -163,6 +163,7 @@ class Decisions:
                 return ChangedNames()
             merge(store, now[keeper.id], going, self._max_metadata_bytes)
             for image in going:
+                store.item_edits.stand_in(keeper.id, image.id)
                 store.removals.exclude(image)
             store.duplicates.decide({Role.KEPT: [keeper], Role.REMOVED: going})
         return ChangedNames.of(going)

@@ -71,6 +71,7 @@ export function details(image, onchange) {
     image.location && h("p.soft", image.location),
     image.missing &&
       h("p.note.warning", "Its file is gone. Searches leave it out until the file is back."),
+    itemLinks(image),
     h("div", downloadButton(image)),
     factList(image.file, "file.", inWords),
     editor ?? factList(image.metadata, "", shownValue),
@@ -85,6 +86,20 @@ export function details(image, onchange) {
   );
   const box = dialog(image.name, ".wide.details", h(".columns", picture, fields));
   guardEdits(box, () => editor?.isEdited(), leave);
+}
+
+/** It is hidden unless the image is a picture of an item. */
+function itemLinks(image) {
+  const line = h("p", { hidden: true });
+  api("/v1/items", { params: { image: image.id } }).then(({ items }) => {
+    const link = ({ id, title }, place) => [
+      place > 0 && ", ",
+      h("a", { href: `#items?${new URLSearchParams({ id })}` }, title),
+    ];
+    fill(line, "A picture of ", items.map(link));
+    line.hidden = !items.length;
+  });
+  return line;
 }
 
 function difference(before, now) {

@@ -36,7 +36,7 @@ export function clashQuestion(onchoice) {
     if (first === shown) return;
     shown = first;
     forAll.control.checked = false;
-    if (!first) return;
+    if (!first) return fill(pictures);
     fill(title, "Another picture has the name ", h("b", first.name), ".");
     const preview = fetchPreview(first.file).then(({ jpeg }) => jpeg);
     fill(pictures, storedFigure(first), figure(picture(preview), "The new file"));

@@ -92,22 +92,6 @@ export function framed(image, outline, { width, height }) {
   frame.size = [width, height];
   frame.draw = (points) => region.setAttribute("points", points?.join(" ") ?? "");
 
-  /** Adds an outline to click on, with a numbered button at its centre for the keyboard. */
-  frame.addObject = (points, number, onclick) => {
-    const polygon = addPolygon();
-    polygon.classList.add("object");
-    polygon.setAttribute("points", points.join(" "));
-    polygon.addEventListener("click", onclick);
-    const attributes = { type: "button", "aria-label": `Object ${number}`, onclick };
-    const marker = h("button.marker", attributes, number);
-    ["left", "top"].forEach((edge, axis) => {
-      const centre = points.reduce((sum, point) => sum + point[axis], 0) / points.length;
-      marker.style[edge] = `${clamp((100 * centre) / frame.size[axis], 5, 95)}%`;
-    });
-    frame.append(marker);
-    return { polygon, marker };
-  };
-
   frame.draw(outline);
   return frame;
 }

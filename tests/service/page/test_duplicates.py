@@ -68,7 +68,7 @@ def test_comparing_choosing_and_removing(page, server):
         return [image["metadata"].get("sku") for image in server.get("/v1/images").json()["images"]]
 
     open_duplicates(page, server)
-    expect(page.get_by_text("Keep large. It has the most real detail.")).to_be_visible()
+    expect(page.get_by_text("Keep large. It has the most real detail and")).to_be_visible()
     press(page, "Compare")
     views = page.locator(".side-by-side .view")
     for place in 0, 1:
