@@ -17,7 +17,6 @@ from indexer.search.neighbours import Neighbours
 from indexer.search.rankings import RESAVED
 from indexer.search.rerank import CERTAIN, candidates, likely, scored
 from indexer.search.score import confidence
-from indexer.search.score.together import together
 from indexer.search.selection import Shown, within
 from indexer.search.types import Hit, Query
 from model.descriptor import Descriptors
@@ -117,10 +116,11 @@ def _weighed(
 
 
 def _score(hits: list[Hit]) -> float:
-    """A copy of a better picture is no further evidence."""
+    """The odds of an item's pictures add up. A copy of a better one is no further evidence."""
     hits = sorted(hits, key=lambda hit: -(hit.fused_score or 0))
     scores = np.array([*_without_copies((hit.fused_score or 0, hit.descriptor) for hit in hits)])
-    return CERTAIN if scores[0] == CERTAIN else round(min(together(scores), CERTAIN - 1), 6)
+    together = min(float(np.logaddexp.reduce(scores)), CERTAIN - 1)
+    return CERTAIN if scores[0] == CERTAIN else round(together, 6)
 
 
 def _without_copies(described: Iterable[tuple[Value, Descriptors]]) -> Iterator[Value]:
