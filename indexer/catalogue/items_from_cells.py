@@ -18,7 +18,8 @@ COLUMNS = {
 _YES = dict.fromkeys(("true", "yes", "y", "1"), True)
 _NO = dict.fromkeys(("false", "no", "n", "0"), False)
 IN_STOCK = _YES | _NO | {"in stock": True, "out of stock": False, "sold out": False}
-PUBLISHED = _YES | _NO | dict.fromkeys(("draft", "archived", "private", "hidden", "-1"), False)
+_HIDDEN = dict.fromkeys(("draft", "archived", "private", "hidden", "-1"), False)
+PUBLISHED = _YES | _NO | _HIDDEN | {"active": True, "published": True}
 CURRENCY_CODES = {"€": "EUR", "£": "GBP", "US$": "USD"}  # other signs stand for several
 
 

@@ -51,7 +51,7 @@ function itemCard(item, signal) {
   );
   const counts = [count(item.pictures.length, "picture")];
   if (item.variants.length > 1) counts.push(count(item.variants.length, "variant"));
-  const draft = !item.published && h("span.badge", "Unpublished");
+  const draft = !item.published && h("span.badge.missing", "Unpublished");
   return h("li.card", opener, h(".text", itemSummary(item), h(".soft", counts.join(" · ")), draft));
 }
 
