@@ -74,10 +74,11 @@ def times(collection, data):
     pictures = sorted(data.glob("shelves/catalogue/*/*")) + sorted(data.glob("covers/catalogue/*"))
     for size, rows, columns in ((4000, 3000), 5, 5), ((2000, 1500), 5, 20), ((4000, 3000), 5, 20):
         photo = made_shelf(pictures, size, rows, columns)
-        taken = np.median(latencies(collection.detect, [photo] * 3))
+        found = counted(collection, photo).total()
+        taken = np.mean(latencies(collection.detect, [photo] * 2))
         row(
             f"{size[0] * size[1] / 1e6:.0f} megapixels, {rows * columns} units",
-            f"found {counted(collection, photo).total()}",
+            f"found {found}",
             f"{taken:.0f} ms",
             f"{taken / search:.1f} searches",
         )
