@@ -79,16 +79,16 @@ def test_a_rerank_outlasts_a_change_of_model_and_so_does_its_index(
     for seed in range(4):
         either.add(jpeg(seed), str(seed))
     voters = []
-    vote = LocalIndex.vote
+    current = LocalIndex.current
 
-    def switch_during_the_first_vote(index, *arguments):
+    def switch_during_the_first_vote(index):
         voters.append(index)
         if len(voters) == 1:
             with Collection(place) as other:
                 other.reindex(other_model)
-        return vote(index, *arguments)
+        return current(index)
 
-    monkeypatch.setattr(LocalIndex, "vote", switch_during_the_first_vote)
+    monkeypatch.setattr(LocalIndex, "current", switch_during_the_first_vote)
     hits = either.search(view(2, 3), RERANK)
     assert (either.model.name, hits[0].image.name, hits[0].match.verified) == ("other", "2", True)
     plain = {hit.image.id: hit.score for hit in either.search(view(2, 3))}
