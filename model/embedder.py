@@ -1,12 +1,11 @@
 """A model that loads on first use and batches the queries that arrive together."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import Future
 from operator import call
 from weakref import WeakValueDictionary
 
+from model.batcher import Batcher
 from model.checkpoint import Checkpoint
 from model.descriptor import Descriptors
 from model.features import patches
@@ -14,8 +13,6 @@ from model.imaging import Picture, Pixels
 from model.once import Once
 from model.runtime import Compute, DescribesPatches, Preprocesses, ReadsText, Runtime
 from ticnn.types.errors import ModelError
-
-LARGEST_BATCH = 32
 
 
 class Runtimes:
@@ -42,9 +39,8 @@ class Embedder:
         share: Callable[[Callable[[], Runtime]], Runtime] = call,
     ) -> None:
         """`share` is given the function that loads the model, and may spare the call."""
-        self._runtime = Once(lambda: share(lambda: compute.open(load())))
-        self._run_lock = threading.Lock()
-        self._waiting: deque[tuple[Pixels, Future[Descriptors]]] = deque()
+        runtime = self._runtime = Once(lambda: share(lambda: compute.open(load())))
+        self._batcher = Batcher[Pixels, Descriptors](lambda pixels: runtime().embed(pixels))
 
     @property
     def runtime(self) -> Runtime:
@@ -78,26 +74,5 @@ class Embedder:
         return descriptors, list(map(patches.encode, tokens))
 
     def embed(self, pixels: Pixels) -> Descriptors:
-        """One picture (S, S, 3) to its descriptor (D,), as soon as possible.
-
-        The caller that holds the lock runs all waiting pictures as one batch. So a lone caller
-        starts at once, and the callers that arrive during a run share the next one.
-        """
-        result: Future[Descriptors] = Future()
-        self._waiting.append((pixels, result))
-        while not result.done():
-            with self._run_lock:
-                if not result.done():
-                    self._run_waiting()
-        return result.result()
-
-    def _run_waiting(self) -> None:
-        batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), LARGEST_BATCH))]
-        try:
-            descriptors = self.runtime.embed([pixels for pixels, _ in batch])
-        except BaseException as error:  # raised again in every caller
-            for _, result in batch:
-                result.set_exception(error)
-        else:
-            for (_, result), descriptor in zip(batch, descriptors, strict=True):
-                result.set_result(descriptor)
+        """One picture (S, S, 3) to its descriptor (D,), as soon as possible."""
+        return self._batcher([pixels])[0]

@@ -9,7 +9,8 @@ from typing import Any
 from indexer.store.backend import Backend
 from indexer.store.descriptors import Packed
 from indexer.store.images import file_facts
-from indexer.store.lookups import index_fields, index_names
+from indexer.store.items import Items
+from indexer.store.lookups import index_fields, index_item_fields, index_names
 from indexer.store.tasks import OPEN
 from ticnn.types.errors import Conflict
 from ticnn.types.metadata import with_facts
@@ -43,9 +44,40 @@ COLUMNS = {
     "duplicate_checks": "image_id, sha256, had_features",
     "comparisons": "first_sha256, second_sha256, verdict, leads",
     "duplicate_decisions": "decision, image_id, sha256, role",
+    "keeper_gains": "keeper_id, had, got",
+    "merged_copies": "copy_id, keeper_id, metadata",
+    "feeds": "source_id, url, trusted, options, attempted_at, synced_at, outcome",
+    "feed_pictures": "source_id, path, url, etag, modified, sha256, size",
+    "items": "item, id, source_id, given_id, title, url, price, currency, in_stock, published, "
+    "fields, variants, folded",
+    "item_images": "item, made_by, place, image_name, image_id",
+    "searches": "id, asked_at, visit, answer, size, miss, status, item, view_id, group_id, "
+    "grouped_by",
+    "search_photos": "search_id, descriptor, data",
+    "group_links": "content, stamp, sequence, links",
+    "group_choices": "image_id, content, label",
+    "match_results": "side, content, stamp, side_stamp, shortlist, candidates",
+    "match_decisions": "content, other, confirmed",
     "collections": "name, created_at",
     "api_keys": "id, sha256, role, collections, origins, rate_limit, label, created_at",
 }
+# These are copied as they are, last, and in an order that the foreign keys allow.
+_IN_PAGES = ("feeds", "searches", "search_photos", "group_links", "group_choices")
+_WHOLE = (  # they are small, or their key has several columns
+    *("preferences", "table_fields", "feed_pictures", "item_images", "collections", "api_keys"),
+    *("comparisons", "duplicate_decisions", "keeper_gains", "merged_copies"),
+    *("match_results", "match_decisions"),
+)
+_SIGNS_OF_USE = (
+    "images",
+    "changes",
+    "sources",
+    "tasks",
+    "items",
+    "searches",
+    "collections",
+    "api_keys",
+)
 
 
 def copy_rows(source: Backend, target: Backend, report: Reporter) -> int:
@@ -67,15 +99,6 @@ class _Copy:
             self._insert("models", [(generation + self._shift, *model)])
         ((generation, total),) = self._select("state")
         self._insert("state", [(generation + self._shift, total)])
-        for table in (
-            "preferences",
-            "comparisons",
-            "duplicate_decisions",
-            "table_fields",
-            "collections",
-            "api_keys",
-        ):
-            self._insert(table, self._select(table))
         for (generation,) in self._select("additional_models"):
             self._insert("additional_models", [(generation + self._shift,)])
         for rows in self._pages("changes"):
@@ -89,6 +112,7 @@ class _Copy:
             self._images(images)
             done += len(images)
             report(Progress("copying", done, total))
+        self._the_rest()
         with self._target.write() as db:
             db.execute(
                 f"UPDATE tasks SET (status, error, finished_at) = ('failed', ?, ?) WHERE {OPEN}",
@@ -100,7 +124,7 @@ class _Copy:
 
     def _clear_target(self) -> None:
         with self._target.write() as db:
-            for table in ("images", "changes", "sources", "tasks", "collections", "api_keys"):
+            for table in _SIGNS_OF_USE:
                 if db.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone():
                     raise Conflict(
                         f"{self._target.place} already holds a collection that has been used, "
@@ -138,15 +162,23 @@ class _Copy:
         for (image_id,) in uploads:  # singly, since one may have hundreds of megabytes
             self._insert("originals", self._select("originals", "image_id = ?", image_id))
 
+    def _the_rest(self) -> None:
+        for rows in self._pages("items"):
+            self._insert("items", rows)
+            items = Items(self._target).select("item BETWEEN ? AND ?", [rows[0][0], rows[-1][0]])
+            index_item_fields(self._target, items)
+        for table in _IN_PAGES:
+            for rows in self._pages(table):
+                self._insert(table, rows)
+        for table in _WHOLE:
+            self._insert(table, self._select(table))
+
     def _pages(self, table: str) -> Iterator[list[Any]]:
         key = COLUMNS[table].partition(",")[0]
-        last = 0
-        while True:
-            rows = self._select(table, f"{key} > ? ORDER BY {key} LIMIT ?", last, PAGE)
-            if not rows:
-                return
+        rows = self._select(table, f"TRUE ORDER BY {key} LIMIT ?", PAGE)
+        while rows:
             yield rows
-            last = rows[-1][0]
+            rows = self._select(table, f"{key} > ? ORDER BY {key} LIMIT ?", rows[-1][0], PAGE)
 
     def _select(self, table: str, clause: str = "TRUE", *values: Any) -> list[Any]:
         with self._source.read() as db:

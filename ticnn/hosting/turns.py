@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from indexer.execution.threads import in_parallel, thread_count
@@ -14,24 +15,29 @@ MOST_RESULTS_AT_ONCE = 100  # a rerank for more than so many counts as bulk work
 
 
 class Turns:
-    """Bulk work is done a picture at a time, in order of arrival, on half the cores' threads.
+    """Searches start in order of arrival, a few at a time, so a slow one is not slowed by all.
 
-    So two batches alternate, and a single search, which takes no turn, queues behind neither.
+    Bulk work has a queue of its own, in which it is done a picture at a time on half the cores'
+    threads. So two batches alternate, and a single search queues behind neither.
     """
 
     def __init__(self) -> None:
         self._width = max(1, thread_count() // 2)
         self._bulk = ThreadPoolExecutor(self._width, "ticnn-bulk")
+        # More than the cores, since a search may also wait for a database or an original.
+        self._single = ThreadPoolExecutor(max(4, 2 * thread_count()), "ticnn-search")
 
     def close(self) -> None:
-        self._bulk.shutdown(cancel_futures=True)
+        for queue in self._bulk, self._single:
+            queue.shutdown(cancel_futures=True)
 
     def one(self, search: Callable[[], Answer], check: Check, *, is_bulk: bool) -> Answer:
         def search_if_wanted() -> Answer:
             check()
             return search()
 
-        return self._bulk.submit(search_if_wanted).result() if is_bulk else search_if_wanted()
+        queue = self._bulk if is_bulk else self._single
+        return queue.submit(copy_context().run, search_if_wanted).result()
 
     def each(
         self,
