@@ -7,7 +7,6 @@ from indexer.evaluation.result import ranked
 from indexer.evaluation.thresholds import Answers
 from indexer.execution.threads import in_parallel
 from indexer.search.query_builder import QueryBuilder
-from indexer.search.rankings import RESAVED
 from indexer.search.searcher import Searcher
 from indexer.search.types import Hit
 from indexer.store.searches import SearchTable, StoredSearch
@@ -57,6 +56,8 @@ class ConfirmedRun:
 
     def _hits(self, search: StoredSearch, options: SearchOptions) -> list[Hit] | None:
         """Without the views that give the answer away: the same person's, and copies of its own."""
+        from indexer.search.rankings import RESAVED  # which loads OpenCV
+
         try:
             query = self._builder.of_file(self._table.photo(search.id), bulk=True)
         except NotFound:

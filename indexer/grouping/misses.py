@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from indexer.search.loaded_models import LoadedModels, ModelParts
-from indexer.search.rankings import RESAVED
 from indexer.store.searches import SearchTable
 from model.descriptor import Descriptors, describe
 from model.imaging import Decoder
@@ -67,6 +66,7 @@ class MissGroups:
         self, photo: bytes, vectors: Descriptors, ids: list[str], groups: list[str]
     ) -> str | None:
         """`vectors` has a row for each of `ids` and `groups`, and then the photo's own."""
+        from indexer.search.rankings import RESAVED
         from indexer.search.verify.verification import verify
 
         names, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)

@@ -19,6 +19,8 @@ CERTAIN = 100.0  # the log odds of the query's own image
 # A sure copy of the query goes ahead of other views of its subject, however sure those are.
 SURE = 3.0
 COPY_BONUS = 30.0
+# The score is fitted on catalogue pictures. A shopper's photo that merely looks alike says less.
+VIEW_DOUBT = 1.5
 
 
 def rerank(
@@ -86,6 +88,11 @@ def scored(
         {hit.image.id: verifications[hit.image.id] for hit in hits}, apart=apart
     )
     scores = log_odds(evidence, findings)
+    if findings.items:
+        links = findings.items.numbers(evidence)
+        is_view = np.array([any(links[image_id].values()) for image_id in evidence])
+        is_verified = np.array([verifications[image_id].match.verified for image_id in evidence])
+        scores = scores - VIEW_DOUBT * (is_view & ~is_verified)
     is_copy = np.array([verifications[hit.image.id].is_copy for hit in hits], bool)
     return ordered(query, hits, verifications, scores + COPY_BONUS * (is_copy & (scores > SURE)))
 

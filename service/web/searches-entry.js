@@ -21,14 +21,14 @@ export function searchEntry(search, { grouped, signal, refresh }) {
 
   const isConfirmed = search.status === "confirmed";
   const asked = new Date(search.asked_at).toLocaleString();
+  const standsForGroup = grouped && search.group_size > 1;
   const isRepeated = grouped && search.people > 1;
   const heading = h(
     ".row",
     h("h2", isRepeated ? `${search.people} people looked for this` : asked),
     search.miss && h("span.tag.caution", "Miss"),
     isRepeated && h("span.soft", `The latest: ${asked}`),
-    grouped &&
-      search.group_size > 1 &&
+    standsForGroup &&
       h("a", { href: `#searches?group=${search.group}` }, `Show all ${search.group_size}`),
   );
   const results = search.results.map((result) =>
@@ -38,7 +38,7 @@ export function searchEntry(search, { grouped, signal, refresh }) {
     ".row",
     button("Another product…", () => pickItem(photo(), signal, confirm)),
     !isConfirmed && button("We do not sell this", () => confirm(null)),
-    button("Delete", erase, ".danger"),
+    button(standsForGroup ? "Delete this one" : "Delete", erase, ".danger"),
   );
   const answer = results.length ? h("ul.products", results) : h("p.soft", "Nothing was found.");
   const said = feedbackLine(search, confirm, takeBack);

@@ -56,7 +56,8 @@ button { font: inherit; color: inherit; background: none; cursor: pointer; min-h
   color: var(--ticnn-on-accent, #fff); border-color: #0000 }
 [part~=editor] { display: grid; gap: 18px; justify-items: center; padding: 12px 22px 0 }
 [part~=photo] { position: relative; user-select: none; cursor: crosshair }
-canvas { display: block; max-width: 100%; max-height: min(40vh, 320px) }
+canvas { display: block; max-width: 100%; max-height: min(30vh, 260px) }
+[part~=help] { display: flex; flex-wrap: wrap; gap: 8px; place-items: center; place-content: center }
 [part~=crop] { position: absolute; border: 2px solid #fff; box-shadow: 0 0 0 1px #000 }
 [part~=handle] { position: absolute; width: 44px; inset: -22px auto auto -22px; border: 0;
   touch-action: none; cursor: move;
@@ -160,7 +161,7 @@ class TicnnSearch extends HTMLElement {
   }
 
   #paste = (event) => {
-    const isTyping = event.composedPath()[0].matches(":read-write");
+    const isTyping = event.composedPath()[0].matches?.(":read-write");
     if (this.offsetWidth && !isTyping) this.#receive(event, event.clipboardData);
   };
 
@@ -231,7 +232,7 @@ class TicnnSearch extends HTMLElement {
     this.#photo.ariaLabel = this.#say("photo");
     crop.append(...handles);
     setBox(WHOLE);
-    this.#editor.replaceChildren(frame, h("p", "help", {}, this.#say("crop"), " ", whole));
+    this.#editor.replaceChildren(frame, h("p", "help", {}, this.#say("crop"), whole));
   }
 
   /** Gives the answer's JSON. On a failure it tells the shopper, and gives null. */

@@ -52,6 +52,7 @@ def test_the_routes_and_commands_take_the_declared_options(public):
     ):
         offered = {each["name"]: each for each in operation["parameters"] if each["in"] == "query"}
         offered.pop("text", None)
+        offered.pop("public", None)  # which chooses who is answered, and is no option of a search
         assert list(offered) == [parameter.name for parameter in parameters(verb)]
         assert all(each.help in offered[each.name]["description"] for each in parameters(verb))
     for verb in "query", "detect":
