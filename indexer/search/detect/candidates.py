@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+import cv2
 import numpy as np
 
 from indexer.execution.threads import in_parallel
@@ -12,12 +13,17 @@ from indexer.search.verify.pictures import Bitmap, Described
 from indexer.search.votes.index import LocalIndex
 from indexer.store.store import Store
 from model.features.local import LocalFeatures
+from model.imaging import Pixels
 
 # A faint object may stand beside a bold one, so votes are not set against the window's best.
 SURE_VOTES = 2.5  # more than chance gives
 FAINT_VOTES = 0.9
 MOST_FAINT = 4  # images between the two, for one window
 MOST_VOTED = 24
+
+# Two files of one picture differ by less than this in every cell. Labels of two years do not.
+COPY_CELLS = (64, 64)
+COPY_DIFFERENCE = 28  # levels of brightness or of chroma
 
 
 class Candidates:
@@ -27,9 +33,22 @@ class Candidates:
         self._store = store
         self._index = index
         self.described: dict[int, Described] = {}
+        self._cells: dict[int, Pixels] = {}
 
     def thumbnail(self, image_id: int) -> Bitmap:
         return self.described[image_id].bitmap
+
+    def are_copies(self, first: int, second: int) -> bool:
+        """Whether two loaded images are one picture, perhaps resized or saved again."""
+        if not {first, second} <= self.described.keys():
+            return first == second
+        for image_id in {first, second} - self._cells.keys():
+            pixels = self.thumbnail(image_id).pixels
+            cells = cv2.resize(pixels, COPY_CELLS, interpolation=cv2.INTER_AREA)
+            self._cells[image_id] = np.asarray(cv2.cvtColor(cells, cv2.COLOR_RGB2YCrCb), np.uint8)
+        return bool(
+            cv2.norm(self._cells[first], self._cells[second], cv2.NORM_INF) < COPY_DIFFERENCE
+        )
 
     def load(self, ids: Iterable[int]) -> list[int]:
         """Gives those that are there, since an index may name one that is deleted or missing."""

@@ -131,31 +131,35 @@ class Judge:
         """What each match shows by itself, and in the spots where near twins differ."""
         gathered = {image_id: evidence.of_match(found) for image_id, found in matches.items()}
         close = _tied_with_the_best(matches)
-        for twins in twins_among(self.photo.bitmap, self.candidates.thumbnail, close.items()):
-            siblings = self._siblings(close)
-            for image_id, found in close.items():
-                if twins.takes(found):
-                    allies = siblings.get(image_id, ())
-                    gathered[image_id] |= vars(twins.evidence(image_id, found, allies))
+        allies = self._allies(close)
+        if any(close.keys() - others for others in allies.values()):
+            for twins in twins_among(self.photo.bitmap, self.candidates.thumbnail, close.items()):
+                for key in filter(lambda key: twins.takes(close[key]), close):
+                    gathered[key] |= vars(twins.evidence(key, close[key], allies[key]))
         if self.on_backdrop:  # which is painted out, and so differs in every match
             for image_id, found in matches.items():
                 gathered[image_id] |= {"on_backdrop": not found.match.verified, "altered": 0}
         return gathered
 
     def _rivals(self, ids: Collection[int]) -> dict[int, set[int]]:
-        """For each image, the others but for its copies and the other pictures of its item."""
-        rivals = {image_id: {*ids} - {image_id} for image_id in ids}
-        if len(ids) < 2:
-            return rivals
-        found, descriptors = self.parts.searcher.neighbours.table.fetch(ids)
-        for image_id, cosines in zip(found.tolist(), descriptors @ descriptors.T, strict=True):
-            rivals[image_id] -= {*found[cosines >= RESAVED].tolist()}
-        for image_id, siblings in self._siblings(ids).items():
-            rivals[image_id] -= siblings
+        """For each image, the others but for its allies and those with its very descriptor."""
+        rivals = {image_id: {*ids} - allies for image_id, allies in self._allies(ids).items()}
+        if any(rivals.values()):
+            found, descriptors = self.parts.searcher.neighbours.table.fetch(ids)
+            for image_id, cosines in zip(found.tolist(), descriptors @ descriptors.T, strict=True):
+                rivals[image_id] -= {*found[cosines >= RESAVED].tolist()}
         return rivals
 
-    def _siblings(self, ids: Collection[int]) -> dict[int, set[int]]:
-        return self.shown.items.siblings(ids) if self.shown.items else {}
+    def _allies(self, ids: Collection[int]) -> dict[int, set[int]]:
+        """Each image with its copies and the other pictures of its item."""
+        if len(ids) < 2:
+            return {image_id: {image_id} for image_id in ids}
+        siblings = self.shown.items.siblings(ids) if self.shown.items else {}
+        return {
+            image_id: {other for other in ids if self.candidates.are_copies(image_id, other)}
+            | siblings.get(image_id, set())
+            for image_id in ids
+        }
 
 
 def _tied_with_the_best(matches: dict[int, Verification]) -> dict[int, Verification]:

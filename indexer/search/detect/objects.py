@@ -11,9 +11,8 @@ from indexer.search.detect.regions import visible
 from indexer.search.detect.survey import matched_places, settled
 from indexer.search.detect.types import Detection
 from indexer.search.loaded_models import ModelParts
-from indexer.search.rankings import RESAVED
 from indexer.search.score.confidence import probability
-from indexer.search.selection import Group, Shown
+from indexer.search.selection import Group
 from indexer.search.types import Hit
 from indexer.search.verify import outlines
 from indexer.search.verify.backdrop import without_backdrop
@@ -29,7 +28,6 @@ from ticnn.types.search_options import SearchOptions
 DETECTED = 0.5  # the confidence that `detect` asks for unless told otherwise
 NEAREST = 5  # images by the whole photo's descriptor, which need no local features
 SUBJECT = 0.4  # the share of the photo from which a place may be a studio's backdrop
-TIE = 0.5  # between the log odds of two copies of one picture
 LEAST_SHOWN = 0.4  # the share of a unit that lies in the photo, unless it fills that
 
 
@@ -70,7 +68,7 @@ def detect_objects(
 
     ids = shown.kept({image_id for place in places for image_id in place.scores})
     hits = {hit.image.id: hit for hit in searcher.neighbours.hits(descriptor, ids)}
-    return _objects(places, hits, shown, judge.photo.bitmap)
+    return _objects(places, hits, judge)
 
 
 def _without_backdrop(photo: Bitmap, places: list[Place], candidates: Candidates) -> Bitmap | None:
@@ -79,10 +77,10 @@ def _without_backdrop(photo: Bitmap, places: list[Place], candidates: Candidates
     return without_backdrop(photo, candidates.thumbnail, [m for m in large if not m[1].is_copy])
 
 
-def _objects(
-    places: list[Place], hits: dict[int, Hit], shown: Shown, photo: Bitmap
-) -> list[Detection]:
+def _objects(places: list[Place], hits: dict[int, Hit], judge: Judge) -> list[Detection]:
     """A unit goes to its best hit's group, or to a surer unit's whose picture is a copy."""
+    shown = judge.shown
+    photo = judge.photo.bitmap
     answers = [(place, shown.select(_hits_at(place, hits))) for place in places]
     answers = [(place, selected) for place, selected in answers if selected]
     objects: dict[Group, Detection] = {}
@@ -93,18 +91,15 @@ def _objects(
         room = min(outlines.area(whole), outlines.area(photo.foreground))
         if outlines.area(outline) < LEAST_SHOWN * room:
             continue
-        copies = (hit for hit in selected if _are_copies(best, hit))
+        copies = (
+            hit for hit in selected if judge.candidates.are_copies(best.image.id, hit.image.id)
+        )
         hit = next((hit for hit in copies if shown.group_of(hit) in objects), best)
         group = shown.group_of(hit)
         found = objects.setdefault(group, Detection(_label(hit, group), selected, []))
         found.units.append(Unit(outlines.rounded(outline), hit.confidence or 0))
         found.units.sort(key=lambda unit: -unit.confidence)
     return list(objects.values())
-
-
-def _are_copies(best: Hit, other: Hit) -> bool:
-    is_tie = (best.fused_score or 0) - (other.fused_score or 0) < TIE
-    return is_tie and float(best.descriptor @ other.descriptor) >= RESAVED
 
 
 def _label(hit: Hit, group: Group) -> str:

@@ -39,6 +39,9 @@ def gallery(tmp_path_factory):
         for seed in range(14):
             collection.add(jpeg(seed), str(seed), {"room": seed % 2, "work": seed})
         collection.add(drawing(0).rotate(8).crop((15, 15, 305, 225)), "0 again", {"work": 0})
+        collection.add(
+            encode(drawing(3).resize((288, 216)), quality=70), "3 saved again", {"work": 3}
+        )
         collection.add(recoloured(drawing(13)), "13 recoloured")
         shot = Image.new("RGB", (360, 360), "white")
         shot.paste(carton(20), (120, 15))
@@ -82,11 +85,12 @@ def test_a_grid_of_one_picture_gives_every_unit(gallery):
     assert sorted(map(tuple, middles)) == sorted(corners)
 
 
-def test_a_neighbour_does_not_lower_a_confidence(gallery):
+def test_neither_a_neighbour_nor_a_stored_copy_lowers_a_confidence(gallery):
     (alone,) = gallery.detect(pasted((340, 130), {(5, 5): drawing(3)}))
     (pair,) = gallery.detect(pasted((340, 130), dict.fromkeys([(5, 5), (165, 5)], drawing(3))))
     confidences = [unit.confidence for unit in pair.units]
     assert confidences == pytest.approx([alone.units[0].confidence] * 2, abs=0.02)
+    assert min(confidences) > 0.95
 
 
 def test_narrow_cartons_and_twins_in_another_colour_are_counted_apart(gallery):
