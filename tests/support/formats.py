@@ -10,17 +10,19 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import ticnn
 from indexer.backends.connecting import connect
 from indexer.backends.postgres.schema import MIGRATIONS
 from indexer.collection import Collection
 from indexer.maintenance.descriptor_files import NamedVectors
 from indexer.store.descriptors import Packed
+from indexer.store.feeds import Download, FeedOptions, FeedRecord, Outcome
 from indexer.store.format import FORMAT
 from indexer.store.place import place_of
 from tests.support.encoders import write_onnx
 from tests.support.media import pdf, xmp
 from tests.support.paths import FIXTURES
-from tests.support.pictures import drawing, encode, jpeg, write
+from tests.support.pictures import drawing, encode, jpeg, view, write
 from ticnn.types.filters import Filter
 from ticnn.types.job_options import JobOptions
 
@@ -31,7 +33,11 @@ TABLES = {1: [*_FIRST_TABLES.split(), "changes", "tasks"]}
 TABLES[2] = [*TABLES[1], "preferences", "keypoint_batches", "keypoints", "removed"]
 TABLES[2] += ["additional_models", "name_keys"]
 TABLES[2] += ["duplicate_checks", "comparisons", "duplicate_decisions"]
-TABLES[3] = [*TABLES[2], "patches", "table_fields"]
+TABLES[3] = [*TABLES[2], "patches", "table_fields", "keeper_gains", "merged_copies"]
+TABLES[3] += ["feeds", "feed_pictures", "items", "item_images", "item_fields"]
+TABLES[3] += ["searches", "search_photos", "collections", "api_keys"]
+TABLES[3] += ["group_links", "group_choices", "match_results", "match_decisions"]
+PATCH_CODES = bytes(range(245)) * 32  # as long as a picture's
 
 
 def unpack(version, folder):
@@ -45,15 +51,24 @@ def put_at(place, version, scratch):
     if isinstance(place, Path):
         unpack(version, place)
         return
-    with (
-        closing(sqlite3.connect(unpack(version, scratch) / FILE_NAME)) as old,
-        closing(connect(place_of(place))) as database,
-        database.write() as db,
-    ):
+    unpack(version, scratch)
+    with closing(connect(place_of(place))) as database:
+        _put_rows(database, version, scratch)
+        for folder in scratch.glob("collections/*"):
+            with database.write() as db:
+                db.execute(f"CREATE SCHEMA ticnn_{folder.name}")
+            with closing(database.sibling(folder.name)) as named:
+                _put_rows(named, version, folder)
+
+
+def _put_rows(database, version, folder):
+    with closing(sqlite3.connect(folder / FILE_NAME)) as old, database.write() as db:
         db.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
         for statement in ";".join(MIGRATIONS[:version]).split(";"):
             db.execute(statement)
         db.execute("UPDATE format SET version = ?", [version])
+        if version > 2:
+            db.execute("DELETE FROM preferences")  # the fixture has its own secret
         for table in TABLES[version]:
             cursor = old.execute(f"SELECT * FROM {table}")
             columns = [column[0] for column in cursor.description]
@@ -71,7 +86,7 @@ def make_fixture(scratch):
         model = first.checkpoint()
     files = {"kept.jpg": 0, "sub/é.jpg": 1, "excluded.jpg": 2, "pruned.jpg": 3}
     photos = write(scratch / "photos", files)
-    with Collection(scratch / "made", model=model) as collection:
+    with Collection(scratch / "made", model=model, light=True) as collection:
         collection.index([photos], JobOptions(local_features=True))
         collection.index([write(scratch / "loose", {"single.jpg": 4}) / "single.jpg"])
         collection.add(jpeg(5), "upload.jpg")
@@ -97,10 +112,41 @@ def make_fixture(scratch):
         (photos / "sub/é.jpg").unlink()
         collection.index([photos], JobOptions(metadata=table, light=True))
         with closing(connect(scratch / "made")) as database, database.write() as db:
-            db.execute("INSERT INTO patches SELECT 2, generation, ? FROM state", [b"codes"])
+            db.execute("INSERT INTO patches SELECT 2, generation, ? FROM state", [PATCH_CODES])
+    with ticnn.Collection(scratch / "made", light=True, warn=False) as collection:
+        model.save(scratch / "model.safetensors")
+        collection.add_collection("boots", model=scratch / "model.safetensors")
+        key = collection.add_key("search", collections="boots", origins="https://boots.example")
+        with collection.sibling("boots") as boots:
+            _fill_shop(boots, scratch)
         collection.backup(scratch / "backup")
     with zipfile.ZipFile(FIXTURES / f"format-{FORMAT}.zip", "x", zipfile.ZIP_DEFLATED) as archive:
-        archive.write(scratch / "backup" / FILE_NAME, FILE_NAME)
+        for path in sorted((scratch / "backup").rglob(FILE_NAME)):
+            archive.write(path, path.relative_to(scratch / "backup"))
+        archive.writestr("key.txt", key.key)
+
+
+def _fill_shop(boots, scratch):
+    """The named collection has what format 3 adds for shops, and for groups and matches."""
+    boots.index(write(scratch / "own", {"red.jpg": 0, "blue.jpg": 1, "blue-side.jpg": view(1, 1)}))
+    boots.index(write(scratch / "partner", {"theirs.jpg": view(0, 2)}))
+    boots.put_item("red", ["own/red.jpg"], title="Red boot", price=59, fields={"cost": 20})
+    boots.log_searches()
+    boots.feedback(boots.search(view(0, 4)).search_id, "red")
+    boots.match("partner", "own")
+    boots.decide_match(boots.named("partner/theirs.jpg"), "confirmed", "partner", "own")
+    boots.groups()
+    boots.split_group([boots.named("own/blue-side.jpg")])
+    copy = boots.add(encode(drawing(1), quality=60), "blue-copy.jpg", {"size": 42})
+    boots.remove_copies(boots.named("own/blue.jpg"), [copy])
+
+    store = boots._engine.store
+    url = "https://boots.example/products.csv"
+    source = store.sources.save("products", url.encode(), whole=True)
+    outcome = Outcome("Shopify", 1, 1)
+    store.feeds.save(FeedRecord(source, url, False, FeedOptions(currency="EUR"), 1, 2, outcome))
+    download = Download("https://boots.example/a.jpg", '"1"', "", "0" * 64, 9)
+    store.feeds.change_pictures(source.id, {b"boots.example/a.jpg": download})
 
 
 if __name__ == "__main__":

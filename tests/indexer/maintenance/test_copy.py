@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pytest
 
+import ticnn
 from benchmarks.harness.processes import wait_for
 from indexer.backends import copy
 from indexer.backends.connecting import open_store
 from indexer.collection import Collection
-from indexer.maintenance.descriptor_files import NamedVectors
 from indexer.maintenance.transfer import copy_collection
+from indexer.store.format import FORMAT
 from tests.support import formats
-from tests.support.jobs import PRUNE
-from tests.support.pictures import drawing, encode, jpeg, write
+from tests.support.pictures import jpeg, write
 from ticnn.types.errors import Cancelled, Conflict, NotFound, StorageError
 from ticnn.types.filters import Filter
 from ticnn.types.search_options import SearchOptions
@@ -68,29 +68,20 @@ def rows_of_every_table(place):
         }
 
 
-def test_every_table_survives_a_copy_and_a_backup(old, postgres, tmp_path):
-    root = write(tmp_path / "p", {"a.jpg": 0, "b.jpg": 1, "c.jpg": 2})
-    with Collection(old) as collection:
-        collection.index([root, write(tmp_path / "q", {"d.jpg": 3}) / "d.jpg"])
-        collection.delete(collection.add(jpeg(4)).image.id, exclude=True)
-        collection.remove(Filter(name="p/a.jpg"))
-        collection.models.import_vectors(NamedVectors.of(["p/c.jpg"], [[3, 4]], "mine"))
-        collection.copies.choose(collection.add(encode(drawing(2), quality=60)).image.id)
-        collection.duplicates()
-        (root / "b.jpg").unlink()
-        collection.index([root], replace(PRUNE, local_features=False))
-    with closing(open_store(old, None)) as store, store.database.write() as db:
-        db.execute("INSERT INTO local_features VALUES (1, ?)", [b"of format 1"])
-        db.execute("INSERT INTO patches SELECT 1, generation, ? FROM state", [b"codes"])
-        store.table_fields.put(1, {"/shop.csv": {"sku": "00123"}})
-        store.edits.set_missing(2, True)
-    before = rows_of_every_table(old)
-    assert all(before.values())  # else this test misses a table
+def test_every_table_survives_a_copy_and_a_backup(postgres, tmp_path):
+    def both(home):
+        return [rows_of_every_table(place) for place in (home, home / "collections/boots")]
+
+    latest = formats.unpack(FORMAT, tmp_path / "latest")
+    with closing(open_store(latest, None)) as store, store.database.write() as db:
+        db.execute("INSERT INTO local_features VALUES (2, ?)", [b"of format 1"])
+    default, named = before = both(latest)
+    assert [table for table in default if not default[table] | named[table]] == []
     there = postgres.database()
-    copy_collection(old, there)
-    with Collection(there) as collection:
+    copy_collection(latest, there)
+    with ticnn.Collection(there) as collection:
         collection.backup(tmp_path / "back")
-    assert rows_of_every_table(tmp_path / "back") == before
+    assert both(tmp_path / "back") == before
 
 
 def test_an_interrupted_copy_leaves_no_collection_and_can_be_repeated(old, place):

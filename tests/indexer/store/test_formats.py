@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+import ticnn
 from indexer.backends.connecting import open_store
 from indexer.collection import Collection
 from indexer.store.format import FORMAT
@@ -97,12 +98,34 @@ def test_what_formats_2_and_3_share_opens_whole(place, tmp_path, version):
 def test_what_format_3_adds_opens_whole(place, tmp_path):
     formats.put_at(place, 3, tmp_path)
     with closing(open_store(place, None)) as store:
-        assert store.patches(store.models.active()).fetch([2, 4]) == {2: b"codes"}
+        assert store.patches(store.models.active()).fetch([2, 4]) == {2: formats.PATCH_CODES}
         assert list(store.table_fields.fetch([2])[2].values()) == [{"cost": "$9.50"}]
         assert store.removals.thumbnail(1).startswith(b"\xff\xd8")
     with Collection(place) as old:
         assert [image.name for image in old.images() if image.missing] == ["photos/sub/é.jpg"]
         assert old.count(Filter.parse(["cost<10"])) == 1
+
+
+def test_a_shop_of_format_3_opens_whole(place, tmp_path):
+    formats.put_at(place, 3, tmp_path)
+    secret = (formats.unpack(3, tmp_path / "files") / "key.txt").read_text()
+    with ticnn.Collection(place) as home, home.sibling("boots") as boots:
+        key = home.find_key(secret)
+        assert (key.role, list(key.collections)) == ("search", ["boots"])
+        assert boots.check().ok
+        (found,) = boots.search(view(0, 3), filter="cost<30", log=False)
+        assert (found.name, found.item.title, found.item.price) == ("own/red.jpg", "Red boot", 59)
+        (search,) = boots.searches().searches
+        assert (search.status, search.item) == ("confirmed", "red")
+        assert boots.search_photo(search.id).startswith(b"\xff\xd8")
+        assert [(feed.name, feed.format) for feed in boots.feeds()] == [("products", "Shopify")]
+        (match,) = boots.match("partner", "own")
+        assert (match.status, match.decision) == ("held", "confirmed")
+        grouped = {image.name for group in boots.groups() for image in group.images}
+        assert grouped == {"own/red.jpg", "partner/theirs.jpg"}  # the blue ones were split
+        assert boots.named("own/blue.jpg").metadata == {"size": 42}
+        boots.restore("blue-copy.jpg")
+        assert boots.named("own/blue.jpg").metadata == {}
 
 
 def test_the_prices_of_format_2_gain_their_numbers(tmp_path):
