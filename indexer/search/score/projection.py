@@ -16,6 +16,10 @@ from indexer.store.store import Store
 
 STRENGTH = 0.3  # chosen with benchmarks/feedback.py
 MOST_PAIRS = 1000  # the newest
+# Even after the projection, a view is a little too like any shopper's photo. Among few images, so
+# are its item's own pictures, which the projection has moved towards it.
+DISCOUNT = 0.15
+FEW_IMAGES = 300
 
 Pair = tuple[int, tuple[int, ...]]  # a view, and its item's own pictures
 
@@ -38,7 +42,8 @@ class Projections:
             for view, own in pairs
             if view in present and not present.isdisjoint(own)
         )
-        return self._fitted(whitening, usable) if usable else whitening
+        own_discount = round(DISCOUNT * max(0, 1 - len(ids) / FEW_IMAGES), 2)
+        return self._fitted(whitening, usable, own_discount) if usable else whitening
 
     def _read_pairs(self) -> list[Pair]:
         items = self._store.items
@@ -46,7 +51,7 @@ class Projections:
         pictures = items.pictures(numbers).values()
         return sorted((view, tuple(own)) for own, views in pictures for view in views)
 
-    def _fit(self, whitening: Whitening, pairs: tuple[Pair, ...]) -> Whitening:
+    def _fit(self, whitening: Whitening, pairs: tuple[Pair, ...], own_discount: float) -> Whitening:
         newest = pairs[-MOST_PAIRS:]
         found, stored = self._table.fetch({each for view, own in newest for each in (view, *own)})
         whitened = dict(zip(found.tolist(), whitening(stored), strict=True))
@@ -56,7 +61,8 @@ class Projections:
             if whitened.keys() >= {view, *own}  # else one has just been deleted
         ]
         matrix = shrunk(whitening.matrix, np.reshape(differences, (-1, len(whitening.mean))))
-        return Whitening(whitening.mean, matrix, frozenset(view for view, _ in pairs))
+        discounts = {each: own_discount for _, own in pairs for each in own}
+        return Whitening(whitening.mean, matrix, discounts | {view: DISCOUNT for view, _ in pairs})
 
 
 def shrunk(matrix: np.ndarray, differences: np.ndarray, strength: float = STRENGTH) -> np.ndarray:

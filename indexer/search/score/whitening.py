@@ -6,7 +6,7 @@ ordinary photos, so it is sound for ten images, and follows the collection as th
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Self
 
@@ -21,14 +21,14 @@ MILDNESS = 10  # times the mean variance, added to each axis's own
 PRIOR_IMAGES = 500  # ordinary photos count as this many images of the collection
 GROWTH = 1.1  # it is fitted again each time that the images have grown by this factor
 SAMPLE = 4096  # images at most
-VIEW_DISTANCE = 1.15  # a shopper's photo counts as this much further from the query than it is
 
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
     mean: Descriptors  # (D,)
     matrix: Descriptors  # (D, D)
-    views: frozenset[int] = frozenset()  # the shoppers' photos, once `projection.py` has used them
+    # From `projection.py`: by image id, the share by which its distance to a query is increased.
+    discounts: dict[int, float] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, sample: Descriptors, images: int) -> Self:
@@ -48,14 +48,14 @@ class Whitening:
 
     def probe(self, descriptor: Descriptors) -> Descriptors:
         """What to ask the index for. A photo's plain nearest would be other shoppers' photos."""
-        if not self.views:
+        if not self.discounts:
             return descriptor
         return describe(self(descriptor[None]) @ self.matrix.T, root=False)[0]
 
     def discounted(self, ids: Ids, cosines: Descriptors) -> Descriptors:
-        """Even after the projection, a view is a little too like any shopper's photo."""
-        is_view = [image_id in self.views for image_id in ids.tolist()]
-        return np.where(is_view, 1 - VIEW_DISTANCE * (1 - cosines), cosines)
+        """The cosines of those images with a query, less their discounts."""
+        shares = np.array([self.discounts.get(image_id, 0) for image_id in ids.tolist()])
+        return np.asarray(cosines - shares * (1 - cosines), np.float32)
 
 
 class WhiteningCache:

@@ -43,9 +43,9 @@ def test_views_stop_attracting_other_products_photos_and_count_only_while_presen
     assert all(right.isdisjoint(found) for found in firsts(plain))
     fitted = projections.after(plain, ids)
     assert firsts(fitted) == [right, right]
-    cosines = fitted.discounted(ids[[0, -1, -1]], np.array([0.4, 0.4, 1]))
-    assert cosines[1] < cosines[0] == 0.4
-    assert cosines[2] == 1
+    without_view, with_view, view = fitted.discounted(ids[[PRODUCTS - 1, 0, -1]], np.full(3, 0.5))
+    assert view < with_view < without_view == 0.5
+    assert fitted.discounted(ids, np.ones(len(ids))).min() == 1  # a copy stays one
 
     assert projections.after(plain, ids[:PRODUCTS]) is plain
     left_out = projections.after(plain, ids[:-1])
