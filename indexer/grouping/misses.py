@@ -77,7 +77,7 @@ class MissGroups:
         means = np.bincount(numbers, cosines) / np.bincount(numbers)
         if self._model.has_patches and means.max() >= SAME_THING:
             return str(names[means.argmax()])
-        nearest = np.argsort(-cosines)[:ALIGNED].tolist()
+        nearest: list[int] = np.argsort(-cosines)[:ALIGNED].tolist()
         if cosines[nearest[0]] >= RESAVED:
             return groups[nearest[0]]
         features = self._described(photo)
