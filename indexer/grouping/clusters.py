@@ -11,7 +11,7 @@ from typing import NamedTuple
 Links = Mapping[str, float]  # one picture's, by the picture that each leads to
 
 JOINING = -2.0  # a confidence of 0.12, with which a picture may join a group that agrees on it
-ALONE = -0.85  # 0.3, for two pictures that no third one joins
+ALONE = -0.85  # 0.3, with which two pictures start a group
 CLEAR = 0.85  # 0.7, with which two groups always merge
 LOOSER = 2.0  # below that, the links between them may be only so much weaker than those within
 UNRELATED = JOINING - 3  # what a pair without a link counts as
@@ -41,7 +41,7 @@ class _Tie:
 class _Cluster:
     pictures: list[str]
     is_fixed: bool
-    cohesion: float = -math.inf  # the support of the last merge that made it
+    cohesion: float = -math.inf  # the support of its last merge, if it has had one
     ties: dict[int, _Tie] = field(default_factory=dict)  # by the other cluster's number
 
 
@@ -118,13 +118,7 @@ def _agglomerate(
             continue
         for changed in _merge_if_supported(clusters, first, second):
             heapq.heappush(queue, entry(*changed))
-    return [group for each in clusters for group in _groups_of(each)]
-
-
-def _groups_of(found: _Cluster) -> list[list[str]]:
-    if len(found.pictures) > 2 or found.cohesion >= ALONE:
-        return [found.pictures]
-    return [[picture] for picture in found.pictures]
+    return [each.pictures for each in clusters if each.pictures]
 
 
 def _pairs(links: Mapping[str, Links]) -> Iterable[_Pair]:
@@ -160,8 +154,7 @@ def _merge_if_supported(clusters: list[_Cluster], first: int, second: int) -> li
     if kept.is_fixed and absorbed.is_fixed:
         return []
     support = _support(kept.ties[second].pairs, len(kept.pictures), absorbed.pictures)
-    as_within = min(kept.cohesion, absorbed.cohesion) - LOOSER
-    if support < min(max(as_within, JOINING), CLEAR):
+    if support < _least_support(kept, absorbed):
         return []
 
     kept.pictures += absorbed.pictures
@@ -175,6 +168,13 @@ def _merge_if_supported(clusters: list[_Cluster], first: int, second: int) -> li
             _tie(clusters, first, other, tie)
             changed.append((first, other))
     return changed
+
+
+def _least_support(larger: _Cluster, smaller: _Cluster) -> float:
+    if len(larger.pictures) == 1:
+        return ALONE
+    as_within = min(larger.cohesion, smaller.cohesion) - LOOSER
+    return min(max(as_within, JOINING), CLEAR)
 
 
 def _support(pairs: list[_Pair], larger: int, smaller: list[str]) -> float:

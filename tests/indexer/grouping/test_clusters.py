@@ -33,6 +33,7 @@ def words(links, fixed=()):
         (linked("abxy", "cdxy", xy=COPY), ["abxy", "cd"]),  # and so does its copy
         (linked(ab=9), ["a", "b"]),
         (linked(ab=-1.5, ba=-1.5), ["a", "b"]),
+        (linked(**dict.fromkeys(["ab", "ba", "bc", "cb"], -1.5)), ["a", "b", "c"]),
         (linked("ab", xa=-1.5, ax=-1.5), ["abx"]),
         (linked("ab", "cd", ac=1, ca=1, bd=1, db=1), ["abcd"]),
         (linked("ab", "cd", ac=-1, ca=-1, bd=-1, db=-1), ["ab", "cd"]),
