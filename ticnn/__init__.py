@@ -40,6 +40,7 @@ _MODULES = {
     "ChangedNames": "ticnn.types.images",
     "Client": "ticnn.client",
     "Collection": "ticnn.collection",
+    "CollectionInfo": "ticnn.types.keys",
     "Description": "ticnn.types.description",
     "Descriptors": "ticnn.types.descriptors",
     "Detection": "ticnn.types.detections",
@@ -49,20 +50,35 @@ _MODULES = {
     "Evaluation": "ticnn.types.evaluation",
     "EvaluationState": "ticnn.types.serving",
     "ExcludedImage": "ticnn.types.images",
+    "FeedInfo": "ticnn.types.feeds",
+    "FeedbackState": "ticnn.types.feedback",
     "FieldSummary": "ticnn.types.description",
+    "Grant": "ticnn.types.keys",
+    "Group": "ticnn.types.groups",
     "Image": "ticnn.types.images",
     "ImageEncoder": "model.external.python_object",
     "IndexOptions": "indexer.backends.index_options",
+    "Item": "ticnn.types.items",
+    "ItemDetails": "ticnn.types.items",
+    "ItemField": "ticnn.types.items",
+    "ItemPage": "ticnn.types.items",
     "Job": "ticnn.jobs",
     "JobResult": "ticnn.types.job_result",
     "JobState": "ticnn.types.serving",
+    "Key": "ticnn.types.keys",
     "Limits": "ticnn.types.limits",
+    "LoggedResult": "ticnn.types.feedback",
+    "LoggedSearch": "ticnn.types.feedback",
     "ModelState": "ticnn.types.description",
+    "NewKey": "ticnn.types.keys",
     "Permissions": "ticnn.types.serving",
+    "PictureMatch": "ticnn.types.matches",
     "Progress": "ticnn.types.progress",
     "Result": "ticnn.types.results",
     "Results": "ticnn.types.results",
+    "SearchLog": "ticnn.types.feedback",
     "SourceInfo": "ticnn.types.description",
+    "Unit": "ticnn.types.detections",
 }
 
 if TYPE_CHECKING:
@@ -73,12 +89,18 @@ if TYPE_CHECKING:
     from ticnn.jobs import Job
     from ticnn.types.description import Description, FieldSummary, ModelState, SourceInfo
     from ticnn.types.descriptors import Descriptors
-    from ticnn.types.detections import Detection, Detections
+    from ticnn.types.detections import Detection, Detections, Unit
     from ticnn.types.duplicates import DuplicateGroup, DuplicateMember
     from ticnn.types.evaluation import Evaluation
+    from ticnn.types.feedback import FeedbackState, LoggedResult, LoggedSearch, SearchLog
+    from ticnn.types.feeds import FeedInfo
+    from ticnn.types.groups import Group
     from ticnn.types.images import ChangedNames, ExcludedImage, Image
+    from ticnn.types.items import Item, ItemDetails, ItemField, ItemPage
     from ticnn.types.job_result import JobResult
+    from ticnn.types.keys import CollectionInfo, Grant, Key, NewKey
     from ticnn.types.limits import Limits
+    from ticnn.types.matches import PictureMatch
     from ticnn.types.progress import Progress
     from ticnn.types.results import Result, Results
     from ticnn.types.serving import EvaluationState, JobState, Permissions
@@ -107,6 +129,7 @@ __all__ = [
     "ChangedNames",
     "Client",
     "Collection",
+    "CollectionInfo",
     "Conflict",
     "Description",
     "Descriptors",
@@ -118,27 +141,41 @@ __all__ = [
     "Evaluation",
     "EvaluationState",
     "ExcludedImage",
+    "FeedInfo",
+    "FeedbackState",
     "FieldSummary",
     "Forbidden",
+    "Grant",
+    "Group",
     "Image",
     "ImageEncoder",
     "IndexOptions",
     "InvalidInput",
+    "Item",
+    "ItemDetails",
+    "ItemField",
+    "ItemPage",
     "Job",
     "JobFailed",
     "JobResult",
     "JobState",
+    "Key",
     "Limits",
+    "LoggedResult",
+    "LoggedSearch",
     "ModelError",
     "ModelState",
     "NameClash",
+    "NewKey",
     "NotFound",
     "Outage",
     "Outdated",
     "Permissions",
+    "PictureMatch",
     "Progress",
     "Result",
     "Results",
+    "SearchLog",
     "SourceError",
     "SourceInfo",
     "StorageError",
@@ -146,5 +183,6 @@ __all__ = [
     "TicnnWarning",
     "TooLarge",
     "Unauthorized",
+    "Unit",
     "Unreachable",
 ]
