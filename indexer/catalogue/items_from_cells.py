@@ -1,10 +1,16 @@
 """An item from the rows of a table that share a key. Several rows are its variants."""
 
-import re
 from collections.abc import Mapping, Sequence
 
+from indexer.catalogue.cell_values import (
+    CURRENCY_CODES,
+    availability,
+    is_published,
+    publication,
+    spelling,
+)
 from indexer.records import ItemDraft
-from ticnn.types.metadata import Metadata, Scalar, as_number, folded, split_currency
+from ticnn.types.metadata import Metadata, Scalar, as_number, split_currency
 
 # The columns that each standard field is read from, in any case. The first that a row has counts.
 COLUMNS = {
@@ -13,21 +19,20 @@ COLUMNS = {
     "price": ("price",),
     "currency": ("currency",),
     "in_stock": ("in stock", "availability", "available"),
-    "published": ("published", "status"),
 }
-_YES = dict.fromkeys(("true", "yes", "y", "1"), True)
-_NO = dict.fromkeys(("false", "no", "n", "0"), False)
-IN_STOCK = _YES | _NO | {"in stock": True, "out of stock": False, "sold out": False}
-_HIDDEN = dict.fromkeys(("draft", "archived", "private", "hidden", "-1"), False)
-PUBLISHED = _YES | _NO | _HIDDEN | {"active": True, "published": True}
-CURRENCY_CODES = {"€": "EUR", "£": "GBP", "US$": "USD"}  # other signs stand for several
 
 
 def draft_of(
     key: str, rows: Sequence[Mapping[str, str]], pictures: Sequence[int | str]
 ) -> ItemDraft:
-    """What the rows agree on is the item's. An empty cell agrees with any other."""
-    read = list(map(_read, rows))
+    """What the rows agree on is the item's. An empty cell agrees with any other.
+
+    The unpublished variants of a published item are left out.
+    """
+    verdicts = list(map(is_published, rows))
+    published = True in verdicts or False not in verdicts
+    offered = (row for row in rows if not published or is_published(row) is not False)
+    read = list(map(_read, offered))
     values: dict[str, list[Scalar]] = {}
     for row in read:
         for name, value in row.items():
@@ -45,8 +50,8 @@ def draft_of(
         price=as_number(shared.get("price")),
         currency=str(first.get("currency", "")),
         in_stock=any(values["in_stock"]) if "in_stock" in values else None,
-        published=any(row.get("published") is not False for row in read),
-        fields={name: value for name, value in shared.items() if name != "published"},
+        published=published,
+        fields={**shared},
         variants=variants if differing else [],
         pictures=pictures,
     )
@@ -54,8 +59,10 @@ def draft_of(
 
 def _read(cells: Mapping[str, str]) -> dict[str, Scalar]:
     """A row with its standard fields under their own names, and the other cells as they are."""
-    rest = {column: cell for column, cell in cells.items() if cell}
-    by_spelling = {_spelling(column): column for column in rest}
+    rest = {
+        column: cell for column, cell in cells.items() if cell and publication(column, cell) is None
+    }
+    by_spelling = {spelling(column): column for column in rest}
     standard: dict[str, Scalar] = {}
     for name, spellings in COLUMNS.items():
         for column in filter(None, map(by_spelling.get, spellings)):
@@ -69,15 +76,9 @@ def _read(cells: Mapping[str, str]) -> dict[str, Scalar]:
 
 
 def _value(name: str, cell: str) -> Scalar:
-    """None for a cell that is no value of that field, such as a book's year under `published`."""
+    """None for a cell that is no value of that field, such as "on request" for a price."""
     if name == "price":
         return as_number(cell)
     if name == "in_stock":
-        return IN_STOCK.get(_spelling(cell))
-    if name == "published":
-        return PUBLISHED.get(_spelling(cell))
+        return availability(cell.strip())
     return cell
-
-
-def _spelling(text: str) -> str:
-    return re.sub(r"[\s_]+", " ", folded(text)).strip()

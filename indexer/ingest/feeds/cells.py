@@ -1,4 +1,4 @@
-"""What the cells of any feed mean: lists of pictures, prices, yes and no, and spans of time."""
+"""What the cells of any feed mean: lists of pictures, prices, and spans of time."""
 
 import re
 import unicodedata
@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from dateutil import parser
 from price_parser import Price
 
+from indexer.catalogue.cell_values import CURRENCY_CODES
 from indexer.ingest.feeds.tables import Row, Table
 from model.imaging import has_media_ending
 
@@ -16,27 +17,9 @@ LONGEST_VALUE = 60  # characters of a price or a date
 _URL = r"(?:https?:)?//"
 _BEFORE_A_URL = re.compile(rf"\n|(?<!\\)[,;|\s](?={_URL})", re.IGNORECASE)
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_COUNT = re.compile(r"'?(?:\+|(?P<minus>[-(\N{MINUS SIGN}]))?(?P<digits>\d[\d.,'\s]{0,20})\)?")
 _EXPONENT = re.compile(r"\d(\.\d+)?e[+-]?\d\d?", re.IGNORECASE)
 _NO_PRICE = re.compile(r"#|\W*[-\N{MINUS SIGN}]\s?\d")  # a spreadsheet's error, or below zero
 _CURRENCY_CODE = re.compile(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])")
-# Only the signs that belong to one currency.
-_CURRENCY_SIGNS = {
-    "€": "EUR",
-    "£": "GBP",
-    "₹": "INR",
-    "₩": "KRW",
-    "₺": "TRY",
-    "₴": "UAH",
-    "zł": "PLN",
-    "Kč": "CZK",
-    "R$": "BRL",
-    "US$": "USD",
-}
-_YES = ("1", "true", "yes", "y", "ja", "oui", "wahr", "vrai")
-_NO = ("0", "false", "no", "n", "nein", "non", "falsch", "faux")
-_ORDERABLE = ("instock", "available", "limitedavailability", "preorder", "backorder", "onbackorder")
-_NOT_ORDERABLE = ("outofstock", "soldout", "unavailable", "discontinued")
 
 
 def picture_list(cell: str) -> list[str]:
@@ -48,33 +31,6 @@ def picture_list(cell: str) -> list[str]:
         parts = [part.strip() for part in re.split(separator, piece)]
         pictures += parts if all(map(has_media_ending, parts)) else [piece]
     return [picture.replace("\\,", ",") for picture in pictures if picture]
-
-
-def truth(cell: str) -> bool | None:
-    word = whole(cell).casefold()
-    return True if word in _YES else False if word in _NO else None
-
-
-def whole(cell: str) -> str:
-    """A program that has read a column of whole numbers may write 12 as 12.0."""
-    return cell.removesuffix(".0") if cell[:-2].isdecimal() else cell
-
-
-def count(cell: str) -> float | None:
-    """Only its sign and order are reliable: it passes over the marks between the digits."""
-    found = _COUNT.fullmatch(cell)
-    if found is None:
-        return None
-    return float(re.sub(r"\D", "", found["digits"])) * (-1 if found["minus"] else 1)
-
-
-def availability(cell: str) -> bool | None:
-    """Whether it can be ordered, from a word, a yes or no, or a number in stock."""
-    word = re.sub(r"[\s_-]", "", cell.rpartition("/")[2].casefold())  # schema.org's are URLs
-    if word in _ORDERABLE + _NOT_ORDERABLE:
-        return word in _ORDERABLE
-    number = count(cell)
-    return truth(cell) if number is None else number > 0
 
 
 def is_now_between(table: Table, row: Row, start: str, end: str) -> bool:
@@ -95,7 +51,7 @@ def is_now_between(table: Table, row: Row, start: str, end: str) -> bool:
 def currency_in(cell: str) -> str | None:
     cell = cell[:LONGEST_VALUE]
     code = _CURRENCY_CODE.search(cell)
-    return code[0] if code else _CURRENCY_SIGNS.get(Price.fromstring(cell).currency or "")
+    return code[0] if code else CURRENCY_CODES.get(Price.fromstring(cell).currency or "")
 
 
 class Prices:

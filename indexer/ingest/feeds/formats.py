@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from indexer.ingest.feeds import generic, merchant, shopify, woocommerce
+from indexer.ingest.feeds import generic, merchant, shopify, translations, woocommerce
 from indexer.ingest.feeds.cells import picture_list
 from indexer.ingest.feeds.tables import Table, key_of, read_table
 from indexer.records import ItemDraft
@@ -28,9 +28,10 @@ def read_catalogue(data: bytes, options: FeedOptions) -> Catalogue:
     def is_header(keys: Collection[str]) -> bool:
         if options.image_columns and all(key_of(column) in keys for column in named):
             return True
-        return any(each.recognises(keys) for each in (shopify, woocommerce, merchant))
+        is_known = any(each.recognises(keys) for each in (shopify, woocommerce, merchant))
+        return is_known or translations.is_header(keys)
 
-    table = read_table(data, is_header)
+    table = translations.in_english(read_table(data, is_header))
     keys = table.columns
     # Read as any other table, the rows of these two would lose their meaning.
     if shopify.recognises(keys):

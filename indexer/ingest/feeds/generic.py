@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from indexer.catalogue.cell_values import availability, is_published
 from indexer.catalogue.items_from_cells import COLUMNS, draft_of
-from indexer.ingest.feeds.cells import Prices, availability, currency_in, picture_list
+from indexer.ingest.feeds.cells import Prices, currency_in, picture_list
 from indexer.ingest.feeds.products import LONGEST_FIELD, grouped
 from indexer.ingest.feeds.tables import Row, Table, key_of
 from indexer.records import ItemDraft
@@ -45,7 +46,8 @@ def products(table: Table, options: FeedOptions) -> Iterator[ItemDraft]:
         } | {name: str(value) for name, value in own.items() if value is not None}
 
     for product_id, rows in grouped(table, id_of, table.columns.get(key, "picture")).items():
-        references = [each for row in rows for each in pictures_of(row)]
+        offered = [row for row in rows if is_published(row.cells) is not False]
+        references = [each for row in offered or rows for each in pictures_of(row)]
         yield draft_of(product_id, list(map(cells_of, rows)), references)
 
 

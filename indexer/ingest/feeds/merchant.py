@@ -2,13 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from indexer.ingest.feeds.cells import (
-    Prices,
-    availability,
-    currency_in,
-    is_now_between,
-    picture_list,
-)
+from indexer.catalogue.cell_values import availability, is_published
+from indexer.ingest.feeds.cells import Prices, currency_in, is_now_between, picture_list
 from indexer.ingest.feeds.products import fields_of, grouped, variant
 from indexer.ingest.feeds.tables import Row, Table
 from indexer.records import ItemDraft
@@ -55,8 +50,9 @@ def _differs(rows: list[Row], key: str) -> bool:
 
 
 def _is_offered(table: Table, row: Row) -> bool:
-    is_paused = row.get("pause").casefold() == "all"
-    return not is_paused and is_now_between(table, row, "", row.get("expiration date"))
+    """Google has no column for drafts, but a shop's own table with its columns may."""
+    is_held = row.get("pause").casefold() == "all" or is_published(row.cells) is False
+    return not is_held and is_now_between(table, row, "", row.get("expiration date"))
 
 
 def _variant(table: Table, prices: Prices, row: Row, keys: list[str]) -> Metadata:

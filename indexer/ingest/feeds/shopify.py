@@ -8,7 +8,8 @@ import re
 from collections.abc import Collection, Iterator
 from urllib.parse import quote
 
-from indexer.ingest.feeds.cells import Prices, count, truth
+from indexer.catalogue.cell_values import count, truth
+from indexer.ingest.feeds.cells import Prices
 from indexer.ingest.feeds.products import fields_of, grouped, variant, with_lists
 from indexer.ingest.feeds.tables import Row, Table
 from indexer.records import ItemDraft
@@ -74,7 +75,10 @@ def _is_published(table: Table, first: Row) -> bool:
     """Empty cells mean yes. A product whose first row is lost could be a draft."""
     is_first = bool(first.get("title")) or "title" not in table.columns
     is_active = first.get("status").casefold() in ("", "active")
-    return is_first and is_active and bool(truth(first.get(*PUBLISHED) or "true"))
+    is_online = truth(first.get(*PUBLISHED) or "true")
+    if is_online is None:
+        table.note(first, f"{first.get(*PUBLISHED)[:50]!r} is not TRUE, so it is unpublished.")
+    return is_first and is_active and bool(is_online)
 
 
 def _options(first: Row, row: Row) -> Metadata:

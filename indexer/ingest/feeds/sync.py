@@ -106,7 +106,7 @@ class FeedSync:
             len(self._products),
             len(self._references.pictures),
             size=len(data),
-            ends_in_newline=data.endswith((b"\n", b"\r")),
+            ends_in_newline=data.removesuffix(b"\0").endswith((b"\n", b"\r")),  # also in UTF-16
             download=list(document.download[1:4]) if document.download else [],
         )
         if not self._options.force:

@@ -74,6 +74,8 @@ class Table:
 
 def read_table(data: bytes, is_header: IsHeader) -> Table:
     """Raises `SourceError` for a feed that is empty, cut off or a web page."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = _from_utf16(data)
     start = data.removeprefix(codecs.BOM_UTF8).lstrip()
     if not start:
         raise SourceError("It is empty.")
@@ -91,6 +93,14 @@ def read_table(data: bytes, is_header: IsHeader) -> Table:
         raise SourceError("It is a JSON array. Write one object on each line, as JSON Lines.")
     lines = io.StringIO(text, newline=None).readlines()
     return _from_json_lines(lines) if start.startswith(b"{") else _from_delimited(lines, is_header)
+
+
+def _from_utf16(data: bytes) -> bytes:
+    """As Excel saves "Unicode Text". An XML declaration would still name the old encoding."""
+    try:
+        return re.sub(r"^<\?xml[^>]*>", "", data.decode("utf-16")).encode()
+    except UnicodeDecodeError:
+        raise SourceError("It is cut off in the middle of a character, or damaged.") from None
 
 
 def _from_delimited(lines: list[str], is_header: IsHeader) -> Table:

@@ -5,14 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from indexer.ingest.feeds.cells import (
-    Prices,
-    availability,
-    is_now_between,
-    picture_list,
-    truth,
-    whole,
-)
+from indexer.catalogue.cell_values import availability, truth, whole
+from indexer.ingest.feeds.cells import Prices, is_now_between, picture_list
 from indexer.ingest.feeds.products import fields_of, variant, with_lists, word_list
 from indexer.ingest.feeds.tables import Row, Table
 from indexer.records import ItemDraft

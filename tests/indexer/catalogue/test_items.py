@@ -79,6 +79,11 @@ def test_tables_with_a_key_make_items(either, photos, tmp_path):
     [
         ({"Availability": "Out_of_stock"}, {"in_stock": False}),
         ({"Status": "Draft"}, {"published": False, "fields": {}}),
+        ({"Published": "1", "post_status": "pending"}, {"published": False}),
+        ({"Is active?": "0.0"}, {"published": False}),
+        ({"Status": "Inactive"}, {"published": False}),
+        ({"Hidden": "WAHR"}, {"published": False}),
+        ({"Draft": "no", "In stock": "3"}, {"published": True, "in_stock": True}),
         ({"Published": "1999"}, {"published": True, "fields": {"Published": "1999"}}),
         ({"Price": "1.234,50 kr", "Currency": "SEK"}, {"price": 1234.5, "currency": "SEK"}),
         ({"Price": "$5", "Link": "/p/1"}, {"currency": "$", "url": "/p/1"}),
@@ -88,3 +93,10 @@ def test_tables_with_a_key_make_items(either, photos, tmp_path):
 def test_standard_columns_are_recognised(cells, expected):
     draft = vars(draft_of("key", [cells], []))
     assert {name: draft[name] for name in expected} == expected
+
+
+def test_a_row_that_is_a_draft_is_never_offered():
+    first = {"Status": "draft", "Price": "1"}
+    assert not draft_of("key", [first, {"Status": "", "Price": "2"}], []).published
+    mixed = draft_of("key", [first, {"Status": "active", "Price": "2"}], [])
+    assert (mixed.published, mixed.price, mixed.variants) == (True, 2, [])

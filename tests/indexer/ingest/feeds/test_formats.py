@@ -123,6 +123,67 @@ def test_woocommerce():
     assert [(each.name, "id:99" in each.reason) for each in problems] == [("line 12", True)]
 
 
+GERMAN = (
+    "ID;Typ;Artikelnummer;GTIN, UPC, EAN oder ISBN;Name;Veröffentlicht;Ist hervorgehoben?;"
+    "Sichtbarkeit im Katalog;Kurzbeschreibung;Beschreibung;Angebot ab;Angebot bis;Steuerstatus;"
+    "Steuerklasse;Vorrätig?;Bestand;Geringe Lagermenge;Lieferrückstande erlaubt?;"
+    "Nur einzeln verkaufen?;Gewicht (kg);Länge (cm);Breite (cm);Höhe (cm);Rezensionen erlauben?;"
+    "Hinweis zum Kauf;Angebotspreis;Regulärer Preis;Kategorien;Schlagwörter;Versandklasse;Bilder;"
+    "Downloadlimit;Ablauftage;Übergeordnetes Produkt;Gruppierte Produkte;Zusatzverkäufe;"
+    "Cross-Sells (Querverkäufe);Externe URL;Button-Text;Position"
+)
+
+
+@pytest.mark.parametrize("lacking", [(), ("GTIN, UPC, EAN oder ISBN", "Geringe Lagermenge")])
+def test_woocommerce_in_another_language(lacking):
+    usual = dict.fromkeys((name for name in GERMAN.split(";") if name not in lacking), "")
+    usual |= {"Typ": "simple", "Name": "Hut", "Veröffentlicht": 1, "Steuerstatus": "taxable"}
+    usual |= {"Sichtbarkeit im Katalog": "visible", "Bilder": f"{UPLOADS}/a.jpg", "Vorrätig?": 0}
+    offer = {"Regulärer Preis": "12,50", "Angebotspreis": "9,90", "Vorrätig?": 1}
+    rows = [
+        usual | {"ID": 1, "Typ": "variable", "Artikelnummer": "HUT", "Kategorien": "Hüte, Neu"},
+        usual | {"ID": 2, "Typ": "variation", "Übergeordnetes Produkt": "HUT"} | offer,
+        usual | {"ID": 3, "Veröffentlicht": -1},
+        usual | {"ID": 4, "Sichtbarkeit im Katalog": "hidden"},
+    ]
+    for options in {}, {"image_columns": ["Bilder"]}:
+        items, problems = products(table(*rows), **options)
+        published = {name: item.published for name, item in items.items()}
+        assert (published, problems) == ({"1": True, "3": False, "4": False}, [])
+        hat = items["1"]
+        assert (hat.title, hat.price, hat.in_stock) == ("Hut", 9.9, True)
+        assert (hat.pictures, hat.fields["Kategorien"]) == ([f"{UPLOADS}/a.jpg"], ["Hüte", "Neu"])
+
+    some = "ID", "Typ", "Name", "Veröffentlicht", "Sichtbarkeit im Katalog", "Bilder"
+    with pytest.raises(SourceError, match="Export all columns"):
+        products(table(*({n: row[n] for n in some} for row in rows)), image_columns=["Bilder"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_shopify_as_a_spreadsheet_saves_it(encoding):
+    boot = {"Handle": "bota", "Title": "Botín", "Body (HTML)": '<p class="a">Piel;\r\n\r\n</p>'}
+    boot |= {"Published": "VERDADERO", "Variant Price": "79,5", "Image Src": "a.jpg"}
+    rows = (
+        boot,
+        boot | {"Handle": "no", "Published": "FALSO"},
+        boot | {"Handle": "x", "Published": "?"},
+    )
+    text = "sep=;\r\n" + table(*rows, delimiter=";").decode()
+    items, problems = products(text.encode(encoding))
+    assert [(each.title, each.price) for each in items.values() if each.published] == [
+        ("Botín", 79.5)
+    ]
+    assert ["is not TRUE" in each.reason for each in problems] == [True]
+
+
+@pytest.mark.parametrize("column", ["image_link", "photo"])
+def test_a_status_column_counts_in_any_table(column):
+    cells = [("a", "active", "a.jpg"), ("a", "draft", "new.jpg"), ("b", "archived", "b.jpg")]
+    rows = [dict(zip(("id", "status", column), row, strict=True)) for row in cells]
+    items, _ = products(table(*rows), image_columns=[column])
+    assert [each.pictures for each in items.values() if each.published] == [["a.jpg"]]
+
+
 def as_tsv(rows):
     columns = list({column: None for row in rows for column in row})
     lines = [[column.replace("_", " ") for column in columns]]

@@ -86,6 +86,34 @@ def test_pictures_that_change_or_move_keep_their_ids(shop, web, embedded):
     assert shop.search(jpeg(2), rerank=False)[0].item.id == "clog"
 
 
+def test_a_product_returns_whole_and_a_removed_picture_stays_out(shop, web):
+    whole = web.files["/products.csv"]
+    shop.index(FEED)
+    pictures = shop.item("clog").pictures
+    shop.remove(["products/cdn.example/0.jpg"])
+    web.files["/moved.jpg"] = jpeg(0)
+    for feed in shopify(hat=[f"{CDN}/3.jpg"]), whole, whole.replace(b"/0.jpg", b"/moved.jpg"):
+        web.files["/products.csv"] = feed
+        shop.index()
+        assert shop.check().ok
+    assert (shop.item("clog").pictures, shop.item("boot").pictures) == (pictures, pictures[1:])
+
+
+def test_a_sync_that_is_interrupted_shows_no_draft_and_is_finished_by_the_next(shop, web):
+    def interrupt(progress):
+        if progress.stage == "indexing" and progress.done:
+            raise KeyboardInterrupt
+
+    row = {"Handle": "boot", "Title": "Boot", "Image Src": "/0.jpg", "Status": "active"}
+    draft = row | {"Handle": "new", "Image Src": "/1.jpg", "Status": "draft"}
+    web.files["/products.csv"] = table(draft, row)
+    with pytest.raises(KeyboardInterrupt):
+        shop.index(FEED, progress=interrupt)
+    assert {each.item.id for each in shop.public().search(jpeg(1))} <= {"boot"}
+    shop._engine.index([], JobOptions(feed="products", routine=True))
+    assert (shop.count(), shop.feeds()[0].products, shop.check().ok) == (2, 2, True)
+
+
 def test_a_failed_picture_is_listed_and_tried_again(shop, web):
     web.files["/products.csv"] = shopify(boot=["/0.jpg", "/late.jpg", "/page", "ftp://a/b.jpg"])
     web.files["/page"] = b"<html>Sorry</html>"
