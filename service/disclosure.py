@@ -71,6 +71,8 @@ def _member(key: str, holder: dict[str, Any]) -> Any:
     value = holder[key]
     if key in _OF_AN_ITEM and "in_stock" in holder:
         return value
+    if key == "views" and "in_stock" in holder:  # the ids of shoppers' photos
+        return []
     if key == "location":
         return None if "id" in holder else ""  # a source's is always a text
     if key == "file" and isinstance(value, dict):

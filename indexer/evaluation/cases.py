@@ -77,7 +77,7 @@ class QuerySets:
 
     def stored(self, protocol: str) -> QuerySet:
         images = self._images
-        truth = ground_truth(protocol, images.names(with_missing=False))
+        truth = ground_truth(protocol, images.names(only_shown=True))
         if not truth.queries:
             raise _no_truth(protocol)
         members = _members(truth)
@@ -105,7 +105,7 @@ class QuerySets:
         folder = source.path
         skipped: list[Problem] = []
         outside, names = outside_photos(source, skipped)
-        everything = chain(self._images.names(with_missing=False), names.items())
+        everything = chain(self._images.names(only_shown=True), names.items())
         truth = ground_truth(protocol, everything, whole_groups=False)
         groups = {key: truth.groups.pop(key, None) for key in outside}
         members = _members(truth)
@@ -149,7 +149,7 @@ class QuerySets:
     def edited(self, sample: int) -> QuerySet:
         """Every edit of a seeded sample of the collection. A copy's target is its own original."""
         images = self._images
-        chosen = np.random.default_rng(0).permutation(images.present())[:sample]
+        chosen = np.random.default_rng(0).permutation(images.shown())[:sample]
         if not len(chosen):
             raise Conflict("The collection is empty. Index some photos first.")
         truth = Truth(groups={image_id: str(image_id) for image_id in chosen.tolist()})

@@ -74,13 +74,13 @@ class GradedRun:
         self._sets = sets
         self.skipped: list[Problem] = []
         self._outside, outside = outside_photos(folder, self.skipped) if folder else ({}, {})
-        stored = list(store.images.names(with_missing=False))
+        stored = list(store.images.names(only_shown=True))
         self._names = dict(stored) | outside
         self.truth = graded_truth(protocol, stored, list(outside.items()))
         graded = {image_id for query in self.truth.queries for image_id in query.grades}
         # As in the protocol, a photo that is only a query is in no ranking.
         only_queries = [q.image_id for q in self.truth.queries if q.image_id not in graded]
-        present = np.intersect1d(table.ids(), store.images.present())
+        present = np.intersect1d(table.ids(), store.images.shown())
         self._among = np.setdiff1d(present, only_queries).astype(np.int64)
         self.distractors = len(np.setdiff1d(self._among, list(graded)))
         self.results: list[QueryResult] = []  # in the headline setup

@@ -224,7 +224,7 @@ class _Search:
         self._options = _search_options(options)
         self._queries = queries
         set_aside = list(queries.truth.set_aside)
-        searched = np.setdiff1d(store.images.present(), set_aside).astype(np.int64)
+        searched = np.setdiff1d(store.images.shown(), set_aside).astype(np.int64)
         self._among = searched if set_aside else None
         self._labelled = np.array(sorted(queries.truth.groups), np.int64)
         self.distractors = len(np.setdiff1d(searched, self._labelled))

@@ -14,7 +14,7 @@ from indexer.ingest.runners.cluster_scan import ClusterScan
 from indexer.ingest.scan.scan import Scan
 from indexer.ingest.schedule import Schedule
 from indexer.ingest.stages.stage import Stage
-from indexer.store.preferences import WITHOUT_ENDING
+from indexer.store.preferences import FOR_ITEMS, WITHOUT_ENDING
 from ticnn.types.errors import ModelChanged, SourceChanged
 from ticnn.types.job_options import JobOptions
 from ticnn.types.job_result import JobResult
@@ -80,6 +80,9 @@ def _remember(schedule: Schedule, options: JobOptions) -> None:
             store.keypoints.set_wanted(options.local_features)
         if options.without_ending is not None:
             store.preferences.set(WITHOUT_ENDING, options.without_ending)
+        # Such items are made after the scan, and until then a draft is like any picture.
+        if options.key_column or options.item_by == "folder":
+            store.preferences.set(FOR_ITEMS, True)
 
 
 def _finished_scan(

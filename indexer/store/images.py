@@ -9,7 +9,7 @@ import numpy as np
 
 from indexer.records import Ids, Image, Origin
 from indexer.store.backend import Backend
-from indexer.store.selection import is_named, name_starts_with, where
+from indexer.store.selection import NO_VIEW, is_named, name_starts_with, where
 from ticnn.types.errors import NotFound
 from ticnn.types.filters import Filter
 from ticnn.types.metadata import Metadata, composed
@@ -25,6 +25,7 @@ _PLAIN = (
 )
 COLUMNS = f"{', '.join(_PLAIN)}, metadata, source_id, path, mtime_ns, facts, sidecar"
 SELECTED = f"{COLUMNS}, (SELECT location FROM sources WHERE sources.id = source_id)"
+_SHOWN = f"missing = 0 AND {NO_VIEW}"
 FIRST_PARTS = "parent_id IS NULL"  # the images that stand for their files
 ANY_FIELDS = (
     "(SELECT field, text FROM fields UNION ALL SELECT field, text FROM item_fields) AS held"
@@ -115,8 +116,8 @@ class Images:
         clause, values = name_starts_with(prefix)
         return paged(self._select, f"{clause} AND sidecar IS NOT NULL AND {FIRST_PARTS}", values)
 
-    def names(self, *, with_missing: bool = True) -> Iterator[tuple[int, str]]:
-        clause = "id > ?" if with_missing else "id > ? AND missing = 0"
+    def names(self, *, only_shown: bool = False) -> Iterator[tuple[int, str]]:
+        clause = f"id > ? AND {_SHOWN}" if only_shown else "id > ?"
         last = 0
         while True:
             with self._database.read() as db:
@@ -170,6 +171,10 @@ class Images:
     def present(self) -> Ids:
         """The images that a search can find, ascending."""
         return ids_where(self._database, "missing = 0", [], None)
+
+    def shown(self) -> Ids:
+        """Those of them that it may show, which shoppers' photos never are."""
+        return ids_where(self._database, _SHOWN, [], None)
 
     def missing(self, among: Ids | None = None) -> Ids:
         """The images whose files are gone, ascending."""

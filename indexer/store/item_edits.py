@@ -12,8 +12,10 @@ from indexer.records import ItemDraft, StoredItem
 from indexer.store.backend import Backend
 from indexer.store.edits import Edits
 from indexer.store.images import Images, id_list
-from indexer.store.items import COLUMNS, COPY, LISTED, VIEW, Items
+from indexer.store.items import COLUMNS, COPY, LISTED, Items
 from indexer.store.lookups import index_item_fields
+from indexer.store.preferences import FOR_ITEMS, Preferences
+from indexer.store.selection import VIEW
 from ticnn.types.errors import Conflict, InvalidInput, Problem, TicnnError, TooLarge
 from ticnn.types.items import STANDARD_FIELDS
 from ticnn.types.metadata import MAX_NAME_LENGTH, as_number, check_metadata, folded, members
@@ -282,6 +284,7 @@ class ItemEdits:
         with self._database.write() as db:
             views = [int(view) for each in self.linked(numbers, VIEW).values() for view in each]
             db.execute(f"DELETE FROM items WHERE {clause}", [value])
+            Preferences(self._database).set(FOR_ITEMS, True)
             self._erase_unless_linked(views)
             self._log()
 
@@ -314,6 +317,10 @@ class ItemEdits:
         for picture in pictures:
             if not isinstance(picture, str) and picture not in but:
                 self._images.get(picture)
+                if any(self._items.links([picture]).get(picture, {}).values()):
+                    raise InvalidInput(
+                        f"Image {picture} is a shopper's photo, so it cannot be an item's picture."
+                    )
 
     def _log(self) -> None:
         """No image has the id 0, and the indexes pass over an edit."""

@@ -15,17 +15,16 @@ import numpy as np
 from indexer.records import Ids, Image, StoredItem
 from indexer.store.backend import Backend
 from indexer.store.images import id_list
-from indexer.store.selection import Clause, has_items, where_items
+from indexer.store.selection import VIEW, Clause, has_items, where_items
 from ticnn.types.errors import NotFound
 from ticnn.types.filters import Filter
 from ticnn.types.metadata import composed
 
-# What made a link. Each maker replaces only its own.
+# What made a link. Each maker replaces only its own. `VIEW` is another.
 LISTED = "a list"  # a feed's or a user's. It sorts first, so its first picture is the main one
 COPY = "copy"  # the keeper of a duplicate that was removed. `place` holds the id of that one
 FOLDER = "folder"
 TABLE = "table "  # followed by the file's name
-VIEW = "view"
 
 COLUMNS = (
     "item, id, source_id, given_id, title, url, price, currency, in_stock, published, fields, "

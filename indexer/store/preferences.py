@@ -9,6 +9,7 @@ WITHOUT_ENDING = "without_ending"
 LIGHT = "light"  # whether the models that must be downloaded are left out
 DOWNLOADS = "downloads"  # whether jobs add those models by themselves
 PUBLIC_FIELDS = "public_fields"  # of items, beyond the standard ones
+FOR_ITEMS = "for_items"  # whether it has had items, or a job has set out to make some
 BY_FOLDER = "items_by_folder"  # the ids of the sources whose folders are items
 
 

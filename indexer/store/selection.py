@@ -14,6 +14,8 @@ from ticnn.types.metadata import as_number, composed, folded
 
 Clause = tuple[str, list[Any]]  # SQL, and the values of its marks
 
+VIEW = "view"  # what made the link from an item to a shopper's photo
+NO_VIEW = f"id NOT IN (SELECT image_id FROM item_images WHERE made_by = '{VIEW}')"
 
 # The rows of `fields` and `item_fields`, for each pair of an image and one of its items.
 # An image that has no item is paired with the item 0.
@@ -46,6 +48,8 @@ def where(database: Backend, keep: Filter) -> Clause:
         clauses.append(is_named(keep.name))
     if keep.contains:
         clauses.append(_contains(database, keep.contains))
+    if keep.without_views:
+        clauses.append((NO_VIEW, []))
     return _joined(" AND ", clauses) if clauses else ("TRUE", [])
 
 

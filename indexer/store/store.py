@@ -14,7 +14,7 @@ from indexer.store.feeds import Feeds
 from indexer.store.format import FORMAT
 from indexer.store.images import Images, ids_where
 from indexer.store.item_edits import ItemEdits
-from indexer.store.items import VIEW, Items
+from indexer.store.items import Items
 from indexer.store.keypoints import Keypoints
 from indexer.store.lookups import upgrade_lookups
 from indexer.store.models import Models
@@ -22,6 +22,7 @@ from indexer.store.parts import Parts
 from indexer.store.patches import PatchTable
 from indexer.store.preferences import DOWNLOADS, Preferences
 from indexer.store.removals import Removals
+from indexer.store.selection import VIEW
 from indexer.store.sources import Sources
 from indexer.store.table_fields import TableFields
 from indexer.store.tasks import TaskTable

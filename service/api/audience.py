@@ -11,6 +11,7 @@ from service.api.caller import Calling
 from service.api.context import Opened
 from ticnn import Collection, Results
 from ticnn.collection.public import PublicView
+from ticnn.types.descriptors import DescriptorPage
 from ticnn.types.errors import Forbidden
 
 MOST_RESULTS = 50  # a rerank verifies each one
@@ -63,10 +64,21 @@ Searched = Annotated[Collection | Public, Depends(_searched)]
 
 
 def hide_views(collection: Opened, caller: Calling, request: Request) -> None:
-    """For a route about the image `id`: a shopper's photo is for write keys only."""
+    """For a route about an `id` or an `image`: a shopper's photo is for write keys only."""
     if caller.role == "write":
         return
-    with suppress(KeyError, ValidationError):  # it has no id, or the route will refuse it
-        image_id = _ID.validate_python(request.path_params["id"])
-        if collection.is_view(image_id):
+    given = request.path_params.get("id", request.query_params.get("image"))
+    with suppress(ValidationError):  # it names no image, or the route will refuse it
+        if collection.views_among([_ID.validate_python(given)]):
             raise Forbidden("That image is a shopper's photo, which only a write key may see.")
+
+
+def without_views(collection: Collection, page: DescriptorPage) -> DescriptorPage:
+    views = collection.views_among(page.ids)
+    kept = [place for place, image_id in enumerate(page.ids) if image_id not in views]
+    return replace(
+        page,
+        ids=[page.ids[place] for place in kept],
+        names=[page.names[place] for place in kept],
+        descriptors=[page.descriptors[place] for place in kept],
+    )

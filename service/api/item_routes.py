@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from service.api.audience import hide_views
 from service.api.context import Opened
 from service.api.ignored import WarningRoute
 from ticnn.hosting import LAST_ID
@@ -66,7 +67,7 @@ class ItemFieldList:
     fields: list[ItemField]
 
 
-@router.get("/items")
+@router.get("/items", dependencies=[Depends(hide_views)])
 def list_items(collection: Opened, query: Annotated[ItemQuery, Query()]) -> ItemPage:
     """A page of items, in the order in which they were made."""
     return collection.item_page(**dict(query))

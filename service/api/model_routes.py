@@ -5,6 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from service.api.audience import without_views
+from service.api.caller import Calling
 from service.api.context import Hosting, Opened
 from service.api.ignored import WarningRoute
 from ticnn import JobState, ModelState
@@ -73,12 +75,14 @@ def remove_model(collection: Opened, name: str) -> None:
 @router.get("/descriptors")
 def list_descriptors(
     collection: Opened,
+    caller: Calling,
     model: Annotated[str | None, Query(description="By default, the default one")] = None,
     after: Annotated[int, Query(ge=0, lt=2**63, description="The previous page's `next`")] = 0,
     limit: Annotated[int, Query(ge=1, le=1000, description="Images on a page")] = 100,
 ) -> DescriptorPage:
     """Stored descriptors, in the order of their images' ids."""
-    return collection.descriptor_page(model, after=after, limit=limit)
+    page = collection.descriptor_page(model, after=after, limit=limit)
+    return page if caller.role == "write" else without_views(collection, page)
 
 
 @router.put("/descriptors")

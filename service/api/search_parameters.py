@@ -1,12 +1,14 @@
 """A search's options, read from the query string and from the form."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Annotated, Any, cast
 
 from fastapi import Depends, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from service.api.caller import Calling
 from service.disclosure import refuse_position
 from ticnn.types.filters import Filter
 from ticnn.types.search_options import CONTAINS, FILTER, PREFIX, Parameter, Verb, parameters
@@ -99,6 +101,7 @@ async def _vector(
 
 
 async def _filter(
+    caller: Calling,
     conditions: Annotated[
         list[str],
         Query(
@@ -110,7 +113,8 @@ async def _filter(
     name: Annotated[str | None, Query(description="Only the image with this full name")] = None,
 ) -> Keywords:
     given = {"filter": conditions, "prefix": prefix, "contains": contains, "name": name}
-    return _keywords({}, given)
+    keep = replace(Filter.parse(conditions), without_views=caller.role != "write")
+    return _keywords({}, given) | {"filter": keep}
 
 
 Asked = Annotated[Keywords, Depends(_reader("query"))]

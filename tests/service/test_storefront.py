@@ -127,6 +127,15 @@ def test_a_shoppers_feedback_waits_for_the_owner_and_the_photo_stays_private(ser
                 answer = server.get(f"{BOOTS}/{route}", headers={"X-API-Key": key})
                 assert answer.status_code == status, (route, key)
 
+        with client(server, "reader") as reader:
+            assert (reader.item("hat").views, owner.item("hat").views) == ([], [view_id])
+            for viewer, seen in (reader, [1, 2, 3]), (owner, [1, 2, 3, view_id]):
+                assert [image.id for image in viewer.images()] == seen
+                assert viewer.descriptors().ids.tolist() == seen
+                assert viewer.count() == len(seen)
+            with pytest.raises(ticnn.Forbidden):
+                reader.item_page(image=view_id)
+
         assert owner.search_photo(search_id) == boots.search_photo(search_id)
         assert owner.evaluate("searches").queries == 1
         assert owner.remove_feedback(search_id).status == "open"

@@ -15,7 +15,7 @@ from benchmarks.harness.processes import wait_for
 from indexer.catalogue import search_log
 from indexer.evaluation.thresholds import CONFIDENCES, Answers, suggested_threshold
 from indexer.store import searches
-from tests.support.pictures import difference, drawing, encode, jpeg, view
+from tests.support.pictures import difference, drawing, encode, jpeg, view, write
 from tests.support.shops import BOOT, HAT, UNKNOWN, stock
 
 
@@ -187,6 +187,28 @@ def test_a_confirmed_photo_is_a_hidden_view_that_follows_its_item(shop):
     shop.feedback(asked(shop, view(UNKNOWN, 0), rerank=False), "boot")
     shop.remove_item("boot")
     assert (shop.count(), stored_photos(shop), shop.check().problems) == (3, 0, [])
+
+
+def test_a_view_is_never_taken_for_a_picture_of_the_catalogue(shop, tmp_path):
+    shop.index(write(tmp_path / "more", {"a/1.jpg": 5, "a/2.jpg": 6}))
+    for _ in range(2):  # copies of each other, and of the boot's picture
+        shop.feedback(asked(shop, jpeg(BOOT), rerank=False), "boot")
+    views = shop.item("boot").views
+    with pytest.raises(ticnn.InvalidInput, match="shopper's photo"):
+        shop.put_item("hat", views[:1])
+
+    evaluation = shop.evaluate("folders", rerank=False)
+    found = [
+        evaluation,
+        shop.search(jpeg(BOOT), by_item=False),
+        shop.similar(shop.item("boot").pictures[0]),
+        shop.detect(jpeg(BOOT)),
+        shop.duplicates(),
+        shop.groups(),
+        shop.match("default", "more"),
+    ]
+    assert [each for each in found if "searches/" in repr(each)] == []
+    assert evaluation.queries + evaluation.distractors <= shop.count() - len(views)
 
 
 def test_an_evaluation_leaves_out_each_view_that_gives_the_answer_away(tmp_path, request):

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pytest
 
 import ticnn
-from tests.support.pictures import jpeg, view
+from tests.support.pictures import jpeg, view, write
 from ticnn.types.errors import Forbidden, InvalidInput, NotFound
 
 ODD_IDS = ["a/b//c/", "..", "50% off? #1 + more", "line\nbreak\n", "Größe 写真", "x" * 1024]
@@ -101,3 +101,19 @@ def test_without_items_a_shopper_sees_bare_pictures(public):
     assert [each.id for each in results] == [1, 2]
     assert "secret" not in json.dumps(list(map(asdict, results)))
     assert public.public().search(jpeg(1), rerank=False, filter="price=1") == []
+
+    public.put_item("draft", [1], published=False)
+    public.remove_item("draft")
+    assert (public.public().search(jpeg(1)), public.public().shows(1)) == ([], False)
+
+
+def test_a_shopper_sees_no_picture_before_its_job_has_made_the_items(public, tmp_path):
+    seen = []
+
+    def look(_):
+        seen.extend(public.public().search(jpeg(1), rerank=False))
+
+    (tmp_path / "a.csv").write_text("SKU,Status\nnew,draft\n")
+    photos = write(tmp_path / "photos", {"new.jpg": 1})
+    public.index(photos, metadata=tmp_path / "a.csv", key_column="SKU", progress=look)
+    assert (seen, public.item("new").pictures) == ([], [1])

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -129,8 +129,9 @@ def fields_for(kind: Any, values: dict[str, Any]) -> dict[str, Any]:
     return {each.name: values[each.name] for each in fields(kind) if each.name in values}
 
 
-def filter_of(prefix: str, contains: str, conditions: Filters | None) -> Filter:
-    return Filter.parse(filter_texts(conditions), str(prefix or ""), str(contains or ""))
+def filter_of(prefix: str, contains: str, conditions: Filters | Filter | None) -> Filter:
+    keep = conditions if isinstance(conditions, Filter) else Filter.parse(filter_texts(conditions))
+    return replace(keep, prefix=str(prefix or ""), contains=str(contains or ""))
 
 
 def model_of(model: PathLike | ImageEncoder) -> str | ImageEncoder:

@@ -1,6 +1,7 @@
 """The search log, learning from corrections, and the addresses of public pictures."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, SupportsIndex
@@ -130,11 +131,10 @@ class Feedback(Items):
         """Compare new misses with the others, for a few seconds. A server does so each minute."""
         self._miss_groups().extend(GROUPING_SECONDS)
 
-    def is_view(self, image: ImageOrId) -> bool:
-        """Whether an image is a shopper's photo that was confirmed as an item."""
-        image_id = id_of(image)
-        links = self._engine.store.items.of_images([image_id]).get(image_id, [])
-        return any(link.is_view for link in links)
+    def views_among(self, images: Iterable[ImageOrId]) -> set[int]:
+        """The ids of those that are shoppers' photos, each confirmed as an item."""
+        links = self._engine.store.items.links(map(id_of, images))
+        return {image_id for image_id, is_view in links.items() if any(is_view.values())}
 
     def picture_tokens(self, results: Results) -> dict[int, str]:
         """By image id, what `public_picture` takes. Nobody can guess one token from another."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, SupportsIndex
 
 from indexer.store.items import no_such_item
-from indexer.store.preferences import PUBLIC_FIELDS
+from indexer.store.preferences import FOR_ITEMS, PUBLIC_FIELDS
 from ticnn.arguments import filter_texts, words
 from ticnn.collection.searching import Searching
 from ticnn.pictures import Picture
@@ -31,7 +31,7 @@ class PublicView:
     """It finds only published items, and shows only their public fields.
 
     A result has no name, path, metadata or file facts, and a search gives no warning, since one
-    may quote a private field. In a collection without any item, every image can be found.
+    may quote a private field. If the collection has never had an item, it finds every image.
     """
 
     def __init__(self, collection: Searching) -> None:
@@ -58,18 +58,17 @@ class PublicView:
 
     def shows(self, image_id: int) -> bool:
         """Whether a search may give this image."""
-        items = self._store.items
         with self._store.snapshot():
-            if not items.any():
+            if not self._only_items():
                 return True
-            links = items.of_images([image_id]).get(image_id, [])
+            links = self._store.items.of_images([image_id]).get(image_id, [])
         return any(item.published and not is_view for item, is_view in links)
 
     def _find(self, kind: SearchKind, subject: bytes | str, given: dict[str, Any]) -> Results:
         public = self._fields()
         keep = Filter.parse(filter_texts(given.get("filter")))
         _refuse_private(kind, given, keep, public)
-        keep = replace(keep, public=bool(keep) or self._store.items.any())
+        keep = replace(keep, public=bool(keep) or self._only_items())
         # Without items, a grouping would go by the images' own metadata.
         group_by = given.get("group_by") if keep.public else None
         options = given | {"filter": keep, "group_by": group_by}
@@ -84,6 +83,10 @@ class PublicView:
                 result = Result(**shown, name="", metadata={}, item=item)
                 results.append(result._shown_by(self._collection.thumbnail))
         return results
+
+    def _only_items(self) -> bool:
+        """Losing its last item must not open a collection's other images to the public."""
+        return self._store.items.any() or self._store.preferences.get(FOR_ITEMS, False)
 
     def _fields(self) -> list[str]:
         return [*STANDARD_FIELDS, *self._store.preferences.get(PUBLIC_FIELDS, [])]

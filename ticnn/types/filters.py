@@ -78,13 +78,15 @@ class Filter:
     name: str | None = None  # only the image of this name
     contains: str = ""  # any part of the name, in any case
     public: bool = False  # only pictures of published items, and conditions see only items' fields
+    without_views: bool = False  # none of the shoppers' photos that were confirmed as items
 
     def __post_init__(self) -> None:
         if len(self.contains) > MAX_NAME_LENGTH:
             raise InvalidInput(f"`contains` takes at most {MAX_NAME_LENGTH:,} characters.")
 
     def __bool__(self) -> bool:
-        return bool(self.conditions or self.prefix or self.name or self.contains or self.public)
+        by_name = self.prefix or self.name or self.contains
+        return bool(self.conditions or by_name or self.public or self.without_views)
 
     def named(self, name: str | None) -> "Filter":
         return replace(self, name=name)
