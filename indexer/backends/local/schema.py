@@ -1,7 +1,5 @@
 """The tables in SQLite. `MIGRATIONS[n]` takes a database from format n to format n + 1."""
 
-from indexer.backends import drafts
-
 APPLICATION_ID = 0x54434E4E  # "TCNN"
 
 FORMAT_1 = """
@@ -184,6 +182,11 @@ CREATE TABLE duplicate_decisions (
 
 # `missing` is 1 while an image's file is gone from its source.
 # `table_fields` names the metadata table that set a field. Its rows stay while an image is removed.
+# `item_images` and `group_choices` have no foreign key to an image, so they outlast its removal.
+# `item_fields` follows from `items`, as `fields` does from `images`.
+# `keeper_gains` has the fields that a keeper took from its removed copies, before and after.
+# `picture_secret` is made with the tables, since a search must not have to write.
+# Only the default collection fills `collections` and `api_keys`.
 FORMAT_3 = """
 CREATE TABLE patches (
     image_id INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
@@ -200,7 +203,130 @@ CREATE TABLE table_fields (
     table_name TEXT NOT NULL,
     fields TEXT NOT NULL,
     PRIMARY KEY (image_id, table_name)
-) WITHOUT ROWID
+) WITHOUT ROWID;
+CREATE TABLE items (
+    item INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    source_id INTEGER REFERENCES sources,
+    given_id TEXT NOT NULL,
+    title TEXT NOT NULL,
+    url TEXT,
+    price REAL,
+    currency TEXT,
+    in_stock INTEGER,
+    published INTEGER NOT NULL,
+    fields TEXT NOT NULL,
+    variants TEXT NOT NULL,
+    folded TEXT NOT NULL
+);
+CREATE INDEX items_by_source ON items (source_id);
+CREATE TABLE item_images (
+    item INTEGER NOT NULL REFERENCES items ON DELETE CASCADE,
+    made_by TEXT NOT NULL,
+    place INTEGER NOT NULL,
+    image_name TEXT,
+    image_id INTEGER,
+    PRIMARY KEY (item, made_by, place)
+) WITHOUT ROWID;
+CREATE INDEX item_images_by_image ON item_images (image_id);
+CREATE INDEX item_images_by_name ON item_images (image_name) WHERE image_name IS NOT NULL;
+CREATE TABLE item_fields (
+    item INTEGER NOT NULL REFERENCES items ON DELETE CASCADE,
+    field TEXT NOT NULL,
+    text TEXT,
+    number REAL,
+    member INTEGER NOT NULL,
+    PRIMARY KEY (item, field, member)
+) WITHOUT ROWID;
+CREATE INDEX item_fields_by_text ON item_fields (field, text);
+CREATE INDEX item_fields_by_number ON item_fields (field, number) WHERE number IS NOT NULL;
+CREATE TABLE feeds (
+    source_id INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
+    url TEXT,
+    trusted INTEGER NOT NULL,
+    options TEXT NOT NULL,
+    attempted_at REAL NOT NULL,
+    synced_at REAL,
+    outcome TEXT NOT NULL
+);
+CREATE TABLE feed_pictures (
+    source_id INTEGER NOT NULL REFERENCES feeds ON DELETE CASCADE,
+    path BLOB NOT NULL,
+    url TEXT NOT NULL,
+    etag TEXT NOT NULL,
+    modified TEXT NOT NULL,
+    sha256 TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    PRIMARY KEY (source_id, path)
+) WITHOUT ROWID;
+CREATE TABLE searches (
+    id TEXT PRIMARY KEY,
+    asked_at REAL NOT NULL,
+    visit TEXT NOT NULL,
+    answer TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    miss INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    item TEXT,
+    view_id INTEGER REFERENCES images ON DELETE CASCADE,
+    group_id TEXT,
+    grouped_by TEXT
+);
+CREATE INDEX searches_by_view ON searches (view_id, asked_at, size);
+CREATE TABLE search_photos (
+    search_id TEXT PRIMARY KEY REFERENCES searches ON DELETE CASCADE,
+    descriptor BLOB,
+    data BLOB NOT NULL
+);
+INSERT INTO preferences VALUES ('picture_secret', '"' || hex(randomblob(32)) || '"');
+CREATE TABLE group_links (
+    content TEXT PRIMARY KEY,
+    stamp TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    links TEXT NOT NULL
+);
+CREATE TABLE group_choices (
+    image_id INTEGER PRIMARY KEY,
+    content TEXT NOT NULL,
+    label INTEGER NOT NULL
+);
+CREATE TABLE match_results (
+    side TEXT NOT NULL,
+    content TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    side_stamp TEXT NOT NULL,
+    shortlist TEXT NOT NULL,
+    candidates TEXT NOT NULL,
+    PRIMARY KEY (side, content)
+);
+CREATE TABLE match_decisions (
+    content TEXT NOT NULL,
+    other TEXT NOT NULL,
+    confirmed INTEGER NOT NULL,
+    PRIMARY KEY (content, other)
+) WITHOUT ROWID;
+CREATE TABLE collections (name TEXT PRIMARY KEY, created_at REAL NOT NULL);
+CREATE TABLE api_keys (
+    id TEXT PRIMARY KEY,
+    sha256 TEXT UNIQUE,  -- of the secret, and null once the key is revoked
+    role TEXT NOT NULL,
+    collections TEXT NOT NULL,
+    origins TEXT NOT NULL,
+    rate_limit INTEGER,
+    label TEXT NOT NULL,
+    created_at REAL NOT NULL
+);
+CREATE TABLE keeper_gains (
+    keeper_id INTEGER PRIMARY KEY,
+    had TEXT NOT NULL,
+    got TEXT NOT NULL
+);
+CREATE TABLE merged_copies (
+    copy_id INTEGER PRIMARY KEY,
+    keeper_id INTEGER NOT NULL,
+    metadata TEXT NOT NULL
+);
+CREATE INDEX merged_copies_by_keeper ON merged_copies (keeper_id)
 """
 
-MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3 + drafts.SQLITE)
+MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3)

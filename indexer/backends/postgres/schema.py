@@ -4,8 +4,6 @@ A B-tree entry holds about 2,700 bytes, and a name may have more, so names are k
 SP-GiST index. Their collation orders them by code point, as SQLite does.
 """
 
-from indexer.backends import drafts
-
 SCHEMA = "ticnn"
 
 # The column that numbers each table's rows.
@@ -212,7 +210,133 @@ CREATE TABLE table_fields (
     table_name text COLLATE "C" NOT NULL,
     fields text NOT NULL,
     PRIMARY KEY (image_id, table_name)
-)
+);
+CREATE TABLE items (
+    item bigint PRIMARY KEY,
+    id text COLLATE "C" NOT NULL,
+    source_id bigint REFERENCES sources,
+    given_id text COLLATE "C" NOT NULL,
+    title text NOT NULL,
+    url text,
+    price double precision,
+    currency text,
+    in_stock integer,
+    published integer NOT NULL,
+    fields text NOT NULL,
+    variants text NOT NULL,
+    folded text COLLATE "C" NOT NULL,
+    EXCLUDE USING spgist (id WITH =)
+);
+CREATE INDEX items_by_source ON items (source_id);
+CREATE TABLE item_images (
+    item bigint NOT NULL REFERENCES items ON DELETE CASCADE,
+    made_by text COLLATE "C" NOT NULL,
+    place bigint NOT NULL,
+    image_name text COLLATE "C",
+    image_id bigint,
+    PRIMARY KEY (item, made_by, place)
+);
+CREATE INDEX item_images_by_image ON item_images (image_id);
+CREATE INDEX item_images_by_name ON item_images USING spgist (image_name)
+    WHERE image_name IS NOT NULL;
+CREATE TABLE item_fields (
+    item bigint NOT NULL REFERENCES items ON DELETE CASCADE,
+    field text COLLATE "C" NOT NULL,
+    text text COLLATE "C",
+    number double precision,
+    member integer NOT NULL,
+    PRIMARY KEY (item, field, member)
+);
+CREATE INDEX item_fields_by_text ON item_fields (field, text);
+CREATE INDEX item_fields_by_number ON item_fields (field, number) WHERE number IS NOT NULL;
+CREATE TABLE feeds (
+    source_id bigint PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
+    url text,
+    trusted integer NOT NULL,
+    options text NOT NULL,
+    attempted_at double precision NOT NULL,
+    synced_at double precision,
+    outcome text NOT NULL
+);
+CREATE TABLE feed_pictures (
+    source_id bigint NOT NULL REFERENCES feeds ON DELETE CASCADE,
+    path bytea NOT NULL,
+    url text NOT NULL,
+    etag text NOT NULL,
+    modified text NOT NULL,
+    sha256 text NOT NULL,
+    size bigint NOT NULL,
+    PRIMARY KEY (source_id, path)
+);
+CREATE TABLE searches (
+    id text COLLATE "C" PRIMARY KEY,
+    asked_at double precision NOT NULL,
+    visit text NOT NULL,
+    answer text NOT NULL,
+    size integer NOT NULL,
+    miss integer NOT NULL,
+    status text NOT NULL,
+    item text,
+    view_id bigint REFERENCES images ON DELETE CASCADE,
+    group_id text,
+    grouped_by text
+);
+CREATE INDEX searches_by_view ON searches (view_id, asked_at, size);
+CREATE TABLE search_photos (
+    search_id text COLLATE "C" PRIMARY KEY REFERENCES searches ON DELETE CASCADE,
+    descriptor bytea,
+    data bytea NOT NULL
+);
+INSERT INTO preferences
+    VALUES ('picture_secret', '"' || gen_random_uuid()::text || gen_random_uuid()::text || '"');
+CREATE TABLE group_links (
+    content text COLLATE "C" PRIMARY KEY,
+    stamp text NOT NULL,
+    sequence bigint NOT NULL,
+    links text NOT NULL
+);
+CREATE TABLE group_choices (
+    image_id bigint PRIMARY KEY,
+    content text NOT NULL,
+    label bigint NOT NULL
+);
+CREATE TABLE match_results (
+    side text COLLATE "C" NOT NULL,
+    content text COLLATE "C" NOT NULL,
+    stamp text NOT NULL,
+    side_stamp text NOT NULL,
+    shortlist text NOT NULL,
+    candidates text NOT NULL,
+    PRIMARY KEY (side, content)
+);
+CREATE TABLE match_decisions (
+    content text COLLATE "C" NOT NULL,
+    other text COLLATE "C" NOT NULL,
+    confirmed integer NOT NULL,
+    PRIMARY KEY (content, other)
+);
+CREATE TABLE collections (name text COLLATE "C" PRIMARY KEY, created_at double precision NOT NULL);
+CREATE TABLE api_keys (
+    id text PRIMARY KEY,
+    sha256 text UNIQUE,
+    role text NOT NULL,
+    collections text NOT NULL,
+    origins text NOT NULL,
+    rate_limit integer,
+    label text NOT NULL,
+    created_at double precision NOT NULL
+);
+CREATE TABLE keeper_gains (
+    keeper_id bigint PRIMARY KEY,
+    had text NOT NULL,
+    got text NOT NULL
+);
+CREATE TABLE merged_copies (
+    copy_id bigint PRIMARY KEY,
+    keeper_id bigint NOT NULL,
+    metadata text NOT NULL
+);
+CREATE INDEX merged_copies_by_keeper ON merged_copies (keeper_id)
 """
 
-MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3 + drafts.POSTGRES)
+MIGRATIONS = (FORMAT_1, FORMAT_2, FORMAT_3)
