@@ -16,7 +16,8 @@ const UNREAD_SHOWN = 20;
 export async function duplicatesView(show, state, signal) {
   const scope = state.has("min_score") ? { min_score: state.get("min_score") } : {};
   const title = h("h1.grow", { tabindex: -1 }, "Duplicates");
-  const tools = h(".row");
+  const tools = h(".row.tools");
+  const gain = h("span.soft");
   const status = h(".stack", h("p.soft", "Comparing…"));
   const groups = h(".groups");
   let panels = new Map(); // by a group's JSON, so that an unchanged one is not drawn again
@@ -28,6 +29,7 @@ export async function duplicatesView(show, state, signal) {
     title.textContent = latest.total
       ? `${count(latest.total, "group")} of duplicates`
       : "Duplicates";
+    fill(gain, latest.total > 0 && `${space(latest.bytes_to_gain)} to gain`);
     fill(status, notes(latest, refresh));
     fill(tools, latest.total > 0 && toolbar(latest, scope, refresh));
     drawGroups(latest.groups);
@@ -80,7 +82,7 @@ export async function duplicatesView(show, state, signal) {
   }
 
   const list = pagedList(GROUPS_A_PAGE, load, "duplicates");
-  show(h(".stack", h(".row.end", title, scoreForm(state)), tools, status, list));
+  show(h(".stack", h(".row", title, tools), h(".row", scoreForm(state), gain), status, list));
   await refresh();
 }
 
@@ -95,8 +97,8 @@ function scoreForm(state) {
     value: state.get("min_score"),
   });
   const apply = (values) => goTo("duplicates", changed(state, values));
-  const label = h("label", "Lowest score of a near-copy", input);
-  return form(apply, ".row.end", label, h("button", "Apply"));
+  const label = h("label.inline", "Lowest score of a near-copy", input);
+  return form(apply, ".row.score-form", label, h("button", "Apply"));
 }
 
 function toolbar(found, scope, refresh) {
@@ -112,7 +114,6 @@ function toolbar(found, scope, refresh) {
     });
   }
   return [
-    h("span.grow.soft", `${space(found.bytes_to_gain)} to gain`),
     found.complete && button("Download the list", download),
     found.identical > 0 && ifWritable(button("Remove all identical copies", removeIdentical)),
   ];

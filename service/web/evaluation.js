@@ -39,7 +39,7 @@ export async function evaluationView(show, state, signal) {
   const body = h(".stack");
   const { models, rerank_by_default } = await api("/v1/collection", { signal });
   const start = startForm(run?.request, models, rerank_by_default);
-  const page = h(".stack", h(".row.end", h("h1.grow", "Evaluation"), ifWritable(start)), body);
+  const page = h(".stack", h("h1", "Evaluation"), ifWritable(start), body);
   if (!run) {
     fill(body, empty("How well does search work here?", h("p", INTRODUCTION)));
     return show(page);
@@ -119,7 +119,7 @@ function startForm(latest, models, rerankByDefault) {
   followProtocol();
   return form(
     start,
-    ".row.end",
+    ".panel.row.end.run-form",
     h("label", "Protocol", protocol),
     folder,
     sample,

@@ -122,7 +122,7 @@ function compare(drawQuery, result) {
     ),
     h(
       ".actions",
-      result.item?.id && button("Show the item", () => goTo("items", { id: result.item.id })),
+      result.item?.id && button("The item", () => goTo("items", { id: result.item.id })),
       button("Search from this", () => searchFrom(result.id)),
       button("Close", () => box.close(), ".primary"),
     ),

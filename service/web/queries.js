@@ -5,6 +5,9 @@ import { api, upload } from "./api.js";
 import { fetchPreview, framed, fullPicture, picture } from "./pictures.js";
 import { findPhoto, updatePhoto } from "./query-photos.js";
 
+// The search log counts the searches of one visit as one person.
+const VISIT = Math.random().toString(36).slice(2);
+
 export function photoQuery(state, signal) {
   const found = findPhoto(state.get("file"));
   if (!found) return null;
@@ -12,7 +15,8 @@ export function photoQuery(state, signal) {
   updatePhoto(photo, { search: state.toString() });
   return {
     name: photo.name,
-    async ask(kind, params) {
+    async ask(kind, options) {
+      const params = kind === "detect" ? options : [...options, ["visit", VISIT]];
       const path = kind === "detect" ? "/v1/detect" : "/v1/query";
       if (!file) return askWithPreview(path, photo.preview, params, signal);
       const response = await upload(path, file, {}, { params, signal });

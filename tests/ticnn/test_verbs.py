@@ -121,6 +121,8 @@ def test_the_client_has_every_verb_but_those_of_maintenance_and_of_servers():
         *("backup", "check", "reindex", "import_file", "export_file"),
         *("page", "descriptor_page", "upload", "store_descriptors"),
         *("open_original", "first_part", "preview_query"),
+        *("needs_keys", "find_key", "reset_keys", "group_misses", "forget_old_searches"),
+        *("public", "public_picture", "picture_tokens", "is_view"),
     }
 
 
