@@ -56,3 +56,10 @@ def test_a_keeper_always_has_its_own_and_that_of_the_removed_copies(collection, 
             collection.copies.remove(keeper.id, [copy.id])
         expected = keeper.metadata | gained(keeper.metadata, [each.metadata for each in removed])
         assert unordered(collection.get(keeper.id).metadata) == unordered(expected)
+
+
+def test_an_item_whose_picture_is_removed_as_a_copy_gets_the_keeper(public):
+    keeper, copy = (public.add(PICTURE, name) for name in "ab")
+    public.put_item("mug", [copy])
+    public.remove_copies(keeper, [copy])
+    assert public.item("mug").pictures == [keeper.id]
