@@ -122,7 +122,7 @@ def test_the_client_has_every_verb_but_those_of_maintenance_and_of_servers():
         *("page", "descriptor_page", "upload", "store_descriptors"),
         *("open_original", "first_part", "preview_query"),
         *("needs_keys", "find_key", "reset_keys", "group_misses", "forget_old_searches"),
-        *("public", "public_picture", "picture_tokens", "is_view"),
+        *("public", "public_picture", "picture_tokens", "views_among"),
     }
 
 
@@ -219,7 +219,7 @@ def test_a_filter_on_a_field_that_no_image_has(photos):
 
 
 def test_paging(photos, monkeypatch):
-    for module in "client", "collection.reading":
+    for module in "client.reading", "collection.reading":
         monkeypatch.setattr(f"ticnn.{module}.PAGE_SIZE", 3)
     ids = [image.id for image in photos.images()]
     assert len(ids) == 10
