@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from benchmarks.common import arguments, row, timed
 from benchmarks.copies import EDITS, copy_of
-from indexer.collection import Collection
+from indexer.engine import Engine
 
 SETS = ("ukbench", "holidays", "mirflickr", "covers", "groceries")
 
@@ -64,7 +64,7 @@ def main():
     )
     sources = [given.data.resolve() / name for name in SETS]
     originals = [path for source in sources for path in sorted(source.rglob("*.jpg"))]
-    with TemporaryDirectory() as scratch, Collection(Path(scratch, "collection")) as collection:
+    with TemporaryDirectory() as scratch, Engine(Path(scratch, "collection")) as collection:
         folder = Path(scratch, "copies").resolve()
         made = write_copies(originals, folder, given.copies, given.seed)
         collection.index([*sources, folder])

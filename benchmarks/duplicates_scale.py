@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 
 from benchmarks.common import arguments, row
 from benchmarks.copies import saved
-from indexer.collection import Collection
+from indexer.engine import Engine
 from model.catalogue import load_model
 
 SIZE = (128, 96)
@@ -54,10 +54,10 @@ def main():
     with TemporaryDirectory() as scratch:
         for start, size in zip([0, *given.sizes], given.sizes, strict=False):
             folder = write_pictures(Path(scratch, str(size)), range(start, size), photos)
-            with Collection(Path(scratch, "collection"), model=model) as collection:
+            with Engine(Path(scratch, "collection"), model=model) as collection:
                 collection.index([folder])
                 seconds, found = processor_seconds(collection.duplicates)
-            with Collection(Path(scratch, "collection")) as collection:
+            with Engine(Path(scratch, "collection")) as collection:
                 again, _ = processor_seconds(collection.duplicates)
             each = f"{1000 * seconds / (size - start):.1f} ms"
             row(f"{size:,}", each, f"{again:.2f} s", len(found.groups), size // COPY_EVERY)

@@ -36,7 +36,7 @@ def ask(collection, pairs, count):
 
     Leaving views out, as an evaluation does, lets the three searches share most of their work.
     """
-    parts = collection._engine.parts()
+    parts = collection._engine.loaded.parts(collection._engine.model)
     images = collection._engine.store.images.present()
     views = [collection.item(product).views[0] for product in pairs]
     states = [np.setdiff1d(images, views), np.setdiff1d(images, views[1::2]), None]

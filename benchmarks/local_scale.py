@@ -16,7 +16,7 @@ from benchmarks.harness.processes import serving, ticnn
 from benchmarks.scale import grow, made_descriptors
 from benchmarks.snapshot_test import SETS, ask, first_places, snapshots, sources
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.execution.threads import chunks
 from model.catalogue import load_model
 from model.descriptor import describe
@@ -91,7 +91,7 @@ def main():
             grow(scratch, blocks, size)
             add_features(scratch, codes)
             add_large_model(scratch, large, patches)
-            with Collection(scratch) as collection:
+            with Engine(scratch) as collection:
                 building, _ = timed(lambda: (collection.warm_up(), collection.maintain()))
             median, right, memory = measure(scratch, queries)
             row(

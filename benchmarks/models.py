@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.common import arguments, distinct_copies, photos, row
 from benchmarks.plain_scores import plain_scores
-from indexer.collection import Collection
+from indexer.engine import Engine
 from model.catalogue import NAMES, load_model
 from ticnn.types.job_options import JobOptions
 
@@ -18,7 +18,7 @@ def rate(model, data):
     """Images a second in a job of a few seconds, with the model loaded."""
     files = photos(data)
     count = 32  # a chunk for each of two cores
-    with TemporaryDirectory() as scratch, Collection(f"{scratch}/c", model=model) as collection:
+    with TemporaryDirectory() as scratch, Engine(f"{scratch}/c", model=model) as collection:
         collection.index([data / "mirflickr/im1.jpg"], DESCRIPTORS_ONLY)
         while True:
             fresh = [file + b"%d." % count for file in files]

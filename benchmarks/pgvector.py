@@ -16,7 +16,7 @@ from benchmarks.harness.postgres import running_postgres
 from benchmarks.harness.processes import serving, ticnn, ticnn_json
 from benchmarks.scale import grow, made_descriptors, real_descriptors
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.execution.threads import chunks
 from indexer.records import Content
 from model.catalogue import load_model
@@ -35,7 +35,7 @@ def label(directory):
 
 def exact_answers(directory, files, keep):
     options = SearchOptions(filter=Filter.parse(keep), exact=True)
-    with Collection(directory) as collection:
+    with Engine(directory) as collection:
         return [{hit.image.id for hit in collection.search(file, options)} for file in files]
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from benchmarks.common import arguments, latencies, photos, row, timed
 from benchmarks.harness.processes import serving
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.execution.threads import chunks
 from model.external import siglip
 from ticnn.types.job_options import JobOptions
@@ -64,7 +64,7 @@ def rates(data):
     """Ours is a whole `models add` with the model loaded: reading, embedding and storing."""
     paths = sorted((data / "ukbench").glob("*.jpg"))[::4][:RATE_PHOTOS]
     theirs, expected = reference([path.read_bytes() for path in paths])
-    with TemporaryDirectory() as scratch, Collection(scratch, model=siglip.NAME) as collection:
+    with TemporaryDirectory() as scratch, Engine(scratch, model=siglip.NAME) as collection:
         collection.index([data / "mirflickr/im1.jpg"], DESCRIPTORS_ONLY)
         ours = len(paths) / collection.index(paths).seconds
         page = collection.models.page(None, 1, len(paths))
@@ -84,7 +84,7 @@ def words(data, each):
             Path(scratch, "photos", folder.name).mkdir(parents=True)
             for path in sorted(folder.iterdir())[:each]:
                 Path(scratch, "photos", folder.name, path.name).write_bytes(path.read_bytes())
-        with Collection(Path(scratch, "c")) as collection:
+        with Engine(Path(scratch, "c")) as collection:
             row("Photos", collection.index([Path(scratch, "photos")], DESCRIPTORS_ONLY).added)
             collection.models.add(siglip.NAME)
         with serving(Path(scratch, "c")) as server:

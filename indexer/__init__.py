@@ -1,1 +1,1 @@
-"""Descriptors in, answers out: no HTTP. The door is `indexer.collection.Collection`."""
+"""Descriptors in, answers out: no HTTP. The way in is `indexer.engine.Engine`."""

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 
 import ticnn
 from benchmarks.harness.postgres import is_installed, running_postgres
-from indexer.collection import Collection
+from indexer.engine import Engine
 from model.checkpoint import Checkpoint
 from model.embedder import Embedder
 
@@ -154,7 +154,7 @@ def other_model(tmp_path_factory):
 
 @pytest.fixture
 def collection(tmp_path, small_model):
-    with Collection(tmp_path / "collection", model=small_model) as opened:
+    with Engine(tmp_path / "collection", model=small_model) as opened:
         yield opened
 
 
@@ -200,7 +200,7 @@ def place(new_place):
 @pytest.fixture
 def either(place, small_model):
     """A collection in each of the stores."""
-    with Collection(place, model=small_model) as opened:
+    with Engine(place, model=small_model) as opened:
         yield opened
 
 

@@ -22,15 +22,14 @@ Subject = bytes | int | str | list[float]  # a picture's file, an image's id, wo
 @dataclass(frozen=True)
 class SearchKind:
     verb: Verb  # whose options it takes
-    method: str  # of the indexer's collection
     route: str  # of the API
 
 
-BY_PICTURE = SearchKind("query", "search", "/v1/query")
-BY_IMAGE = SearchKind("similar", "similar", "/v1/images/{id}/similar")
-BY_WORDS = SearchKind("text", "search_text", "/v1/search")
-BY_VECTOR = SearchKind("vector", "search_vector", "/v1/query/vector")
-DETECTION = SearchKind("detect", "detect", "/v1/detect")
+BY_PICTURE = SearchKind("query", "/v1/query")
+BY_IMAGE = SearchKind("similar", "/v1/images/{id}/similar")
+BY_WORDS = SearchKind("text", "/v1/search")
+BY_VECTOR = SearchKind("vector", "/v1/query/vector")
+DETECTION = SearchKind("detect", "/v1/detect")
 
 
 class Searches(ABC):

@@ -1,19 +1,19 @@
-"""Timing the stages of a request."""
+"""Timing the timer of a request."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
-class Stages:
-    """`with stages("decode"):` tells each listener how many seconds the block took."""
+class Timer:
+    """`with timer("decode"):` tells each listener how many seconds the block took."""
 
     def __init__(self) -> None:
         self.listeners: list[Callable[[str, float], None]] = []
 
     @contextmanager
-    def __call__(self, stage: str) -> Iterator[None]:
+    def __call__(self, step: str) -> Iterator[None]:
         started = time.perf_counter()
         yield
         for listener in self.listeners:
-            listener(stage, time.perf_counter() - started)
+            listener(step, time.perf_counter() - started)

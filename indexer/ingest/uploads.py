@@ -49,10 +49,10 @@ def store_upload(
     existing = store.images.named_in_any_form(name)
     if existing and is_repeat(existing):
         return Added(existing, "unchanged", picture.warning)
-    with extractor.stages("embed"):
+    with extractor.timer("embed"):
         (embedding,) = Reader.of(extractor).embed([pixels], bulk=False)
     content = embedded(content_of(data, sha256, picture), embedding)
-    with extractor.stages("store"), store.transaction():
+    with extractor.timer("store"), store.transaction():
         # Again, now that nobody else can write.
         existing = store.images.named_in_any_form(name)
         if existing and is_repeat(existing):

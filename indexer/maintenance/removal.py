@@ -19,7 +19,7 @@ def exclude_images(
     store: Store,
     keep: Filter,
     *,
-    dry_run: bool,
+    dry_run: bool = False,
     ids: Iterable[int] | None = None,
     is_meant: Callable[[Image], bool] = lambda image: True,
 ) -> ChangedNames:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from indexer.execution.timing import Stages
+from indexer.execution.timing import Timer
 from indexer.records import ModelInfo
 from model.descriptor import Descriptors
 from model.embedder import Embedder
@@ -19,7 +19,7 @@ class DescriptorExtractor:
     embedder: Embedder
     decoder: Decoder
     limits: Limits
-    stages: Stages
+    timer: Timer
 
     def extract(
         self, data: bytes | Path, box: Box | None = None, *, bulk: bool = False, part: str = ""
@@ -33,20 +33,20 @@ class DescriptorExtractor:
         """The picture, and the model's input (S, S, 3)."""
         if isinstance(data, bytes):  # a path is that of a stored video or PDF, of any size
             self.limits.check_file_size(len(data))
-        with self.stages("decode"):
+        with self.timer("decode"):
             picture = self.decoder.decode(data, self.model.decode_side, box, part=part)
             return picture, self.embedder.prepare(picture, self.model.input_size)
 
     def embed(self, pixels: Pixels, *, bulk: bool = False) -> Descriptors:
         """(S, S, 3) to (D,). `bulk` is for a caller that has a worker on every core."""
-        with self.stages("embed"):
+        with self.timer("embed"):
             return self._embed(pixels, bulk)
 
     def embed_query(self, pixels: Pixels, *, bulk: bool) -> tuple[Descriptors, bytes | None]:
         """The same, with the codes of its patches if the model has any."""
         if not self.model.has_patches:
             return self.embed(pixels, bulk=bulk), None
-        with self.stages("embed"):
+        with self.timer("embed"):
             descriptors, codes = self.embedder.embed_with_patches([pixels], bulk=bulk)
         return descriptors[0], codes[0]
 

@@ -141,7 +141,7 @@ class LoadedModels:
             extractor=extractor,
             index=index,
             queries=QueryBuilder(store, self._originals, extractor, embeds=self._runs(model)),
-            searcher=Searcher(store, index, self._local, extractor.stages, others),
+            searcher=Searcher(store, index, self._local, extractor.timer, others),
             coverage=Coverage(store, model),
         )
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image as Pillow
 
-from indexer.execution.timing import Stages
+from indexer.execution.timing import Timer
 from indexer.records import Image
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.search.types import Query
@@ -28,6 +28,8 @@ from ticnn.types.limits import Limits
 
 if TYPE_CHECKING:
     from indexer.search.verify.query_picture import QueryPicture
+
+Subject = bytes | int | str | ArrayLike  # a picture's file, an image's id, words or a vector
 
 LONGEST_TEXT = 1000
 
@@ -50,6 +52,15 @@ class QueryBuilder:
         self._extractor = extractor
         self.model = extractor.model
         self._table = store.descriptors(extractor.model)
+
+    def of(self, subject: Subject, box: Box | None = None) -> Query:
+        if isinstance(subject, bytes):
+            return self.of_file(subject, box)
+        if isinstance(subject, int):
+            return self.of_image(self._store.images.get(subject), box)
+        if isinstance(subject, str):
+            return self.of_text(subject)
+        return self.of_vector(subject)
 
     def of_file(
         self, data: bytes | Path, box: Box | None = None, *, bulk: bool = False, part: str = ""
@@ -104,7 +115,7 @@ class QueryBuilder:
             raise InvalidInput("Give some words to search for.")
         if any(unicodedata.category(character) == "Cs" for character in words):
             raise InvalidInput("The words are not valid UTF-8 text.")
-        with self._extractor.stages("embed"):
+        with self._extractor.timer("embed"):
             return Query(self._extractor.embedder.embed_text(words))
 
     def of_vector(self, vector: ArrayLike) -> Query:
@@ -118,7 +129,7 @@ class QueryBuilder:
         file = io.BytesIO()
         noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
         Pillow.fromarray(noise).save(file, "JPEG")
-        extractor = replace(self._extractor, decoder=Decoder(), limits=Limits(), stages=Stages())
+        extractor = replace(self._extractor, decoder=Decoder(), limits=Limits(), timer=Timer())
         return QueryBuilder(self._store, self._originals, extractor).of_file(file.getvalue())
 
     def _not_described(self, image: Image) -> TicnnError:

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from indexer.backends.index import Index
-from indexer.execution.timing import Stages
+from indexer.execution.timing import Timer
 from indexer.records import Ids
 from indexer.search.item_lookup import ItemLookup
 from indexer.search.neighbours import Neighbours
@@ -37,12 +37,12 @@ class Searcher:
         store: Store,
         index: Index,
         local: LocalIndexLoader,
-        stages: Stages,
+        timer: Timer,
         other_models: Callable[[], list[tuple[QueryBuilder, Neighbours]]] = list,
     ) -> None:
         self._store = store
         self._local = local
-        self.stages = stages
+        self.timer = timer
         self.other_models = other_models
         self._failures: dict[QueryBuilder, tuple[float, str]] = {}  # until when, and the warning
         # The sequence number is part of the key, so that any change empties the cache.
@@ -58,12 +58,12 @@ class Searcher:
     ) -> list[list[Hit]]:
         """The best hits for each query. With `among`, only those ids count as the collection."""
         shown = self.shown(options, among)
-        with self.stages("search"):
+        with self.timer("search"):
             nearest = pools(self._store, self.neighbours, queries, shown)
         answers = []
         for query, pool in zip(queries, nearest, strict=True):
             if pool and options.verifies and query.picture is not None:
-                with self.stages("rerank"), single_threaded():
+                with self.timer("rerank"), single_threaded():
                     pool = self._reranked(query, pool, shown, warn)
             answers.append(shown.select(pool, query.image_id))
         return answers

@@ -83,7 +83,7 @@ class Feeds:
 
     def save(self, feed: FeedRecord) -> None:
         """It does nothing if the source has been removed meanwhile."""
-        values = [feed.url, int(feed.trusted), json.dumps(asdict(feed.options))]
+        values: list[object] = [feed.url, int(feed.trusted), json.dumps(asdict(feed.options))]
         values += [feed.attempted_at, feed.synced_at, json.dumps(asdict(feed.outcome))]
         changed = f"UPDATE feeds SET ({_COLUMNS}) = (?, ?, ?, ?, ?, ?) WHERE source_id = ?"
         added = f"INSERT INTO feeds ({_COLUMNS}, source_id) VALUES (?, ?, ?, ?, ?, ?, ?)"

@@ -8,7 +8,7 @@ and the link goes to whichever image takes it. One image may serve several items
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,8 @@ COLUMNS = (
     "variants"
 )
 _STORED_LINKS = "item_images JOIN images ON images.id = image_id"
+
+AnyImage = TypeVar("AnyImage", bound=Image)
 
 
 class Link(NamedTuple):
@@ -148,7 +150,7 @@ class Items:
         with self._database.read() as db:
             return np.fromiter((row[0] for row in db.execute(query, [VIEW])), np.int64)
 
-    def kept(self, keep: Filter, images: Iterable[Image]) -> list[Image]:
+    def kept(self, keep: Filter, images: Iterable[AnyImage]) -> list[AnyImage]:
         """The verdict of the store's query, for images that are at hand. They may be removed."""
         images = list(images)
         links = self.of_images(image.id for image in images)

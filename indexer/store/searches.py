@@ -126,7 +126,10 @@ class SearchTable:
                 "JOIN search_photos ON search_id = id WHERE miss = 1 AND grouped_by = ?",
                 [fingerprint],
             ).fetchall()
-        return [(*row, np.frombuffer(data, "<f2").astype(np.float32)) for *row, data in rows]
+        return [
+            (search_id, group_id, np.frombuffer(data, "<f2").astype(np.float32))
+            for search_id, group_id, data in rows
+        ]
 
     def delete(self, search_id: str) -> None:
         with self._database.write() as db:

@@ -53,7 +53,7 @@ class TransformerWriter(NodeWriter):
         column = self.node("Unsqueeze", steps, self.constant(np.array([1])))
         results = []
         for weight, bias in layers:
-            weights, weight_steps = map(self.constant, _integers(weight))
+            weights, weight_steps = self._integers(weight)
             operands = weights, self.constant(np.float32(1)), weight_steps, self.constant(ZERO)
             product = self.node("MatMulIntegerToFloat", integers, *operands, domain=MICROSOFT)
             results.append(self.node("Add", self.node("Mul", product, column), self.constant(bias)))
@@ -62,9 +62,16 @@ class TransformerWriter(NodeWriter):
     def coarse_linear(self, tokens: str, weight: Floats, bias: Floats) -> str:
         """With one scale for all tokens. It is quicker, and as exact for a perceptron's input."""
         rotated = self._rotated(tokens, weight.shape[1])
-        integers, steps = map(self.constant, _integers(weight))
+        integers, steps = self._integers(weight)
         operands = integers, steps, "", self.constant(bias)
         return self.node("DynamicQuantizeMatMul", rotated, *operands, domain=MICROSOFT)
+
+    def _integers(self, weight: Floats) -> tuple[str, str]:
+        """A weight (outputs, inputs), rotated and rounded to (inputs, outputs), and its steps."""
+        rotated = (weight.reshape(-1, BLOCK) @ _hadamard(BLOCK)).reshape(weight.shape)
+        steps = np.abs(rotated).max(axis=1) / WEIGHT_LIMIT + np.float32(1e-12)
+        integers = np.rint(rotated / steps[:, None]).astype(np.int8)
+        return self.constant(integers.T), self.constant(steps)
 
     def _rotated(self, tokens: str, width: int) -> str:
         blocks = self.node("Reshape", tokens, self.constant(np.array([-1, BLOCK])))
@@ -106,13 +113,6 @@ class TransformerWriter(NodeWriter):
         versions = [helper.make_opsetid("", 17), helper.make_opsetid(MICROSOFT, 1)]
         model = helper.make_model(graph, ir_version=9, opset_imports=versions)
         return bytes(model.SerializeToString())
-
-
-def _integers(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """A weight (outputs, inputs), rotated and rounded to (inputs, outputs), and its steps."""
-    rotated = (weight.reshape(-1, BLOCK) @ _hadamard(BLOCK)).reshape(weight.shape)
-    steps = np.abs(rotated).max(axis=1) / WEIGHT_LIMIT + np.float32(1e-12)
-    return np.rint(rotated / steps[:, None]).astype(np.int8).T, steps
 
 
 def _hadamard(size: int) -> Floats:

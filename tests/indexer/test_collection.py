@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.harness.postgres import sql
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.ingest.runners import local
 from model.catalogue import load_model
 from tests.support.pictures import jpeg, write
@@ -92,7 +92,7 @@ def test_names_conflict_and_ids_are_never_reused(collection):
     ],
 )
 def test_wrong_metadata_stores_nothing(tmp_path, small_model, metadata, error):
-    with Collection(tmp_path, model=small_model) as collection:
+    with Engine(tmp_path, model=small_model) as collection:
         with pytest.raises(error):
             collection.add(jpeg(0), "a", metadata)
         assert collection.count() == 0
@@ -100,26 +100,26 @@ def test_wrong_metadata_stores_nothing(tmp_path, small_model, metadata, error):
 
 def test_it_keeps_its_own_model(place, tmp_path, small_model, other_model):
     shutil.copy(small_model, tmp_path / "mine.safetensors")
-    Collection(place, model=tmp_path / "mine.safetensors").close()
+    Engine(place, model=tmp_path / "mine.safetensors").close()
     (tmp_path / "mine.safetensors").unlink()
-    with Collection(place) as opened:
+    with Engine(place) as opened:
         assert (opened.model.name, opened.add(jpeg(0)).outcome) == ("small", "created")
     with pytest.raises(Conflict, match="ticnn reindex"):
-        Collection(place, model=other_model)
+        Engine(place, model=other_model)
 
 
 def test_mistakes_leave_folders_as_they_were(tmp_path):
     with pytest.raises(ModelError):
-        Collection(tmp_path / "c", model="nonsense")
+        Engine(tmp_path / "c", model="nonsense")
     write(tmp_path, {"photo.jpg": 0})
     with pytest.raises(StorageError, match="holds other things"):
-        Collection(tmp_path)
+        Engine(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["photo.jpg"]
 
 
 def test_several_may_create_it_at_once(place, small_model):
     def add(seed):
-        with Collection(place, model=small_model) as opened:
+        with Engine(place, model=small_model) as opened:
             return opened.add(jpeg(seed)).image.id
 
     with ThreadPoolExecutor(4) as pool:
@@ -127,11 +127,11 @@ def test_several_may_create_it_at_once(place, small_model):
 
 
 def test_a_newer_format_is_refused_untouched(tmp_path, small_model):
-    Collection(tmp_path / "c", model=small_model).close()
+    Engine(tmp_path / "c", model=small_model).close()
     tamper(tmp_path / "c", "PRAGMA user_version = 99")
     before = {path: path.read_bytes() for path in (tmp_path / "c").iterdir()}
     with pytest.raises(StorageError, match=r"format 99.*Upgrade"):
-        Collection(tmp_path / "c")
+        Engine(tmp_path / "c")
     assert {path: path.read_bytes() for path in (tmp_path / "c").iterdir()} == before
 
 
@@ -169,7 +169,7 @@ def test_a_backup_is_consistent_while_others_write(collection, tmp_path):
         adds = [pool.submit(collection.add, jpeg(seed)) for seed in range(40)]
         adds[5].result()
         count = collection.backup(tmp_path / "backup")
-    with Collection(tmp_path / "backup") as copy:
+    with Engine(tmp_path / "backup") as copy:
         assert copy.check().ok
         assert 5 <= copy.count() == count
     with pytest.raises(TicnnError, match="new or empty folder"):
@@ -190,7 +190,7 @@ def test_reindex_resumes_and_the_old_model_answers_until_the_switch(
         if progress.done:
             raise Cancelled
 
-    with Collection(place) as other:
+    with Engine(place) as other:
         with pytest.raises(Cancelled):
             other.reindex(other_model, stop)
         assert (collection.model.name, names(collection.search(jpeg(5)))[0]) == ("small", "p/5.jpg")
@@ -222,15 +222,15 @@ def test_reindex_does_not_switch_without_the_originals(collection, tmp_path, oth
 
 
 def test_the_default_model_opens_a_collection_of_the_first_default(place, small_model):
-    with Collection(place, model="ticnn-v1") as first:
+    with Engine(place, model="ticnn-v1") as first:
         first.add(jpeg(0))
     for default in "default", load_model():
-        with Collection(place, model=default) as opened:
+        with Engine(place, model=default) as opened:
             assert opened.model.fingerprint == load_model("ticnn-v1").fingerprint
             assert opened.search(jpeg(0))[0].score == pytest.approx(1, abs=1e-3)
     with pytest.raises(Conflict, match="reindex"):
-        Collection(place, model=small_model)
-    with Collection(place) as opened:
+        Engine(place, model=small_model)
+    with Engine(place) as opened:
         opened.reindex("default")
     with pytest.raises(Conflict, match="reindex"):
-        Collection(place, model="ticnn-v1")
+        Engine(place, model="ticnn-v1")

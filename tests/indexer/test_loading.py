@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from benchmarks.harness.processes import environment
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.search.votes.index import LocalIndex
 from tests.support.paths import ROOT
 from tests.support.pictures import jpeg, view, write
@@ -51,11 +51,11 @@ def test_after_a_warm_up_a_rerank_imports_and_opens_nothing(filled_place, tmp_pa
     program = """
 import json, sys
 from pathlib import Path
-from indexer.collection import Collection
+from indexer.engine import Engine
 from ticnn.types.search_options import SearchOptions
 data = Path(sys.argv[2]).read_bytes()
 stages, opened = [], []
-with Collection(sys.argv[1]) as collection:
+with Engine(sys.argv[1]) as collection:
     collection.stages.listeners.append(lambda stage, _: stages.append(stage))
     collection.warm_up()
     timed = list(stages)
@@ -84,7 +84,7 @@ def test_a_rerank_outlasts_a_change_of_model_and_so_does_its_index(
     def switch_during_the_first_vote(index):
         voters.append(index)
         if len(voters) == 1:
-            with Collection(place) as other:
+            with Engine(place) as other:
                 other.reindex(other_model)
         return current(index)
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from indexer.backends.index_options import IndexOptions
-from indexer.collection import Collection
+from indexer.engine import Engine
 from model.catalogue import load_model
 from model.runtime import Compute
 from tests.support.pictures import jpeg, pixels
@@ -41,7 +41,7 @@ def test_any_history(new_place, small_model, factory, examples):
             self.handles[0].index([], JobOptions(local_features=False))
 
         def open(self):
-            return Collection(self.place, model=model, index=IndexOptions(factory))
+            return Engine(self.place, model=model, index=IndexOptions(factory))
 
         def teardown(self):
             for handle in self.handles:

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from model.catalogue import load_model
 from model.encoders import ENCODERS
 from model.encoders.base import IMAGENET, Encoder, Normalisation, Pooling, Published
@@ -63,9 +63,9 @@ def test_it_runs_with_its_own_size_normalisation_and_pooling(add, runtime, label
 
 def test_a_collection_indexes_with_it_and_opens_again(add, tmp_path):
     _, file = add(SMALL)
-    with Collection(tmp_path / "collection", model=file) as collection:
+    with Engine(tmp_path / "collection", model=file) as collection:
         collection.index([write(tmp_path / "photos", {f"{n}.jpg": n for n in range(3)})])
-    with Collection(tmp_path / "collection") as collection:
+    with Engine(tmp_path / "collection") as collection:
         assert collection.search(jpeg(1))[0].image.name == "photos/1.jpg"
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from model.catalogue import load_model
 from model.checkpoint import Checkpoint
 from model.encoders import find_encoder
@@ -80,9 +80,9 @@ def test_threads_get_their_own_answers():
 
 
 def test_a_collection_from_a_gpu_is_searched_on_a_cpu(photos, tmp_path):
-    with Collection(tmp_path / "collection", compute=CUDA) as collection:
+    with Engine(tmp_path / "collection", compute=CUDA) as collection:
         assert collection.index([photos]).added == 8
-    with Collection(tmp_path / "collection", compute=Compute(device="cpu")) as collection:
+    with Engine(tmp_path / "collection", compute=Compute(device="cpu")) as collection:
         assert collection.search(view(3, 1))[0].image.name == "photos/3.jpg"
 
 

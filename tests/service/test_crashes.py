@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from benchmarks.harness.processes import serving, started, ticnn, ticnn_json, wait_for
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.ingest.scan.scan import COMMIT_FILES
 from tests.support.pictures import jpeg, view, write
 from ticnn.types.job_options import JobOptions
@@ -63,7 +63,7 @@ def test_every_acknowledged_write_survives_a_kill(tmp_path, small_model):
             server.process.kill()
             for writer in writers:
                 writer.result()
-        with Collection(tmp_path / "c") as collection:
+        with Engine(tmp_path / "c") as collection:
             assert collection.check().ok
             assert {image_id: collection.original(image_id) for image_id in stored} == stored
             assert deleted.isdisjoint(image.id for image in collection.images(limit=10_000))
@@ -97,10 +97,10 @@ def test_a_job_killed_among_its_local_features_resumes(collection, tmp_path, emb
     photos = write(tmp_path / "photos", {f"{n}.jpg": n for n in range(12)})
     script = f"""
 import os, signal
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.ingest.runners import local
 local.COMMIT_IMAGES = 1
-collection = Collection({str(tmp_path / "collection")!r})
+collection = Engine({str(tmp_path / "collection")!r})
 def die_after_a_commit(progress):
     if progress.stage == "local features" and collection.describe().local_features.images:
         os.kill(os.getpid(), signal.SIGKILL)
@@ -124,8 +124,8 @@ def test_a_kill_during_an_index_save(collection, tmp_path, seed):
     # The kill comes from inside the checksum of a seeded one of the save's writes.
     script = f"""
 import itertools, os, signal, zlib
-from indexer.collection import Collection
-collection = Collection({str(tmp_path / "collection")!r})
+from indexer.engine import Engine
+collection = Engine({str(tmp_path / "collection")!r})
 collection.describe()
 calls, crc32 = itertools.count(), zlib.crc32
 def dying(*arguments):
@@ -137,7 +137,7 @@ collection.maintain()
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
     assert list((tmp_path / "collection/cache").glob(".*.tmp"))
-    with Collection(tmp_path / "collection") as reopened:
+    with Engine(tmp_path / "collection") as reopened:
         plain = SearchOptions(rerank=False)
         assert [reopened.search(jpeg(n), plain)[0].image.name for n in range(6)] == list("012345")
         reopened.maintain()

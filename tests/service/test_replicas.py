@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.harness.postgres import PASSWORD, connect, locked
 from benchmarks.harness.processes import serving, ticnn, ticnn_json, wait_for
-from indexer.collection import Collection
+from indexer.engine import Engine
 from tests.support.pictures import jpeg, view, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux signals")
@@ -103,13 +103,13 @@ def test_a_database_restart_gives_503_and_loses_nothing(postgres, small_model, r
         assert server.get("/v1/images", params={"prefix": "few/"}).json()["total"] == 2
         assert {n: server.get(f"/v1/images/{n}/file").content for n in stored} == stored
         assert PASSWORD not in "".join(r.text for r in refusals) + server.log.read_text()
-    with Collection(url) as collection:
+    with Engine(url) as collection:
         assert collection.check().ok
 
 
 def test_the_commands_take_a_url(postgres, small_model, tmp_path):
     url = postgres.database().replace("postgresql:", "postgres:")
-    with Collection(tmp_path / "c", model=small_model) as collection:
+    with Engine(tmp_path / "c", model=small_model) as collection:
         collection.add(jpeg(0), "a")
     copied = ticnn("copy", tmp_path / "c", url).stdout
     assert copied.startswith(f"1 images copied to {url.replace(f':{PASSWORD}', '')} in")

@@ -13,8 +13,9 @@ from tempfile import TemporaryDirectory
 import ticnn
 from indexer.backends.connecting import connect
 from indexer.backends.postgres.schema import MIGRATIONS
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.maintenance.descriptor_files import NamedVectors
+from indexer.maintenance.removal import exclude_images
 from indexer.store.descriptors import Packed
 from indexer.store.feeds import Download, FeedOptions, FeedRecord, Outcome
 from indexer.store.format import FORMAT
@@ -82,11 +83,11 @@ def _put_rows(database, version, folder):
 
 def make_fixture(scratch):
     """A collection with rows in every table that today's code writes, and the first's model."""
-    with Collection(unpack(1, scratch / "first")) as first:
+    with Engine(unpack(1, scratch / "first")) as first:
         model = first.checkpoint()
     files = {"kept.jpg": 0, "sub/é.jpg": 1, "excluded.jpg": 2, "pruned.jpg": 3}
     photos = write(scratch / "photos", files)
-    with Collection(scratch / "made", model=model, light=True) as collection:
+    with Engine(scratch / "made", model=model, light=True) as collection:
         collection.index([photos], JobOptions(local_features=True))
         collection.index([write(scratch / "loose", {"single.jpg": 4}) / "single.jpg"])
         collection.add(jpeg(5), "upload.jpg")
@@ -95,14 +96,14 @@ def make_fixture(scratch):
             collection.update_metadata(image.id, {"sku": f"00{image.id}", "price": image.id + 0.5})
         collection.models.add(write_onnx(scratch / "cells.onnx"))
         collection.models.import_vectors(NamedVectors.of(["upload.jpg"], [[3, 4]], "mine"))
-        collection.remove(Filter(name="photos/excluded.jpg"))
-        collection.remove(Filter(name="excluded upload.jpg"))
+        exclude_images(collection.store, Filter(name="photos/excluded.jpg"))
+        exclude_images(collection.store, Filter(name="excluded upload.jpg"))
         (photos / "pruned.jpg").unlink()
         write(photos, {"without features.jpg": 7})
         result = collection.index([photos], JobOptions(prune=True, local_features=False))
         papers = write(scratch / "papers", {"book.pdf": pdf(8, 9, 10), "book.xmp": xmp("atlas")})
         collection.index([papers])
-        collection.remove(Filter(name="papers/book.pdf#page=3"))
+        exclude_images(collection.store, Filter(name="papers/book.pdf#page=3"))
         collection.update_metadata(collection.named("papers/book.pdf").id, {"tags": ["a", "b"]})
         copy = collection.add(encode(drawing(5), quality=60), "copy.jpg").image
         collection.duplicates()

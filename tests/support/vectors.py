@@ -6,7 +6,7 @@ import numpy as np
 
 from indexer.backends.connecting import driver_for
 from indexer.backends.index_options import IndexOptions
-from indexer.execution.timing import Stages
+from indexer.execution.timing import Timer
 from indexer.records import Content
 from indexer.search.searcher import Searcher
 from indexer.search.types import Query
@@ -37,7 +37,7 @@ def put(store, rows, name=str):
 def search_of(store, options=IndexOptions()):
     """The backend's index of the store's vectors, and a searcher that uses it."""
     index = driver_for(store.place).index(store, store.models.active(), options, Compute())
-    searcher = Searcher(store, index, LocalIndexLoader(store), Stages())
+    searcher = Searcher(store, index, LocalIndexLoader(store), Timer())
     return SimpleNamespace(index=index, searcher=searcher)
 
 

@@ -110,7 +110,7 @@ def test_the_environment_sets_the_default_of_rerank(home, url, monkeypatch, sett
 )
 def test_light_reaches_the_job(home, monkeypatch, setting, given, expected):
     monkeypatch.setenv("TICNN_LIGHT", setting)
-    monkeypatch.setattr("indexer.collection.Collection.rescan", lambda _, job, report: job.light)
+    monkeypatch.setattr("indexer.engine.Engine.rescan", lambda _, job, report: job.light)
     with ticnn.Collection(home / "collection") as collection:
         assert collection.index(light=given) is expected
 

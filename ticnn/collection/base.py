@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 
 from indexer import records
 from indexer.backends.index_options import IndexOptions
-from indexer.collection import Collection as Engine
+from indexer.engine import Engine
 from indexer.store.place import Place, PostgresUrl, place_of
 from model.external.python_object import ImageEncoder
 from model.runtime import Compute

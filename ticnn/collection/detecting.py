@@ -9,7 +9,7 @@ from ticnn.types.detections import Detection, Detections
 
 class Detecting(Searching):
     def _find_objects(self, kind: SearchKind, subject: Subject, /, **options: Any) -> Detections:
-        found, warning = self._search(kind, subject, options)
+        found, warning = self._search(self._engine.detect, kind, subject, options)
         objects = [
             Detection(one.outline, self._results(one.hits), one.units, one.label) for one in found
         ]

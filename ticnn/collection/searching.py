@@ -1,6 +1,6 @@
 """Searching a collection, and measuring how well that works."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, SupportsIndex
 
@@ -62,11 +62,15 @@ class Searching(Base, Searches):
         return result
 
     def _find(self, kind: SearchKind, subject: Subject, /, **options: Any) -> Results:
-        hits, warning = self._search(kind, subject, options)
+        hits, warning = self._search(self._engine.search, kind, subject, options)
         return self._results(hits, warning)
 
     def _search(
-        self, kind: SearchKind, subject: Subject, given: dict[str, Any]
+        self,
+        find: Callable[..., list[Any]],
+        kind: SearchKind,
+        subject: Subject,
+        given: dict[str, Any],
     ) -> tuple[list[Any], str | None]:
         """What the indexer finds, and a warning if that may not mean what it seems to."""
         refuse_unknown(given, parameters(kind.verb))
@@ -81,7 +85,7 @@ class Searching(Base, Searches):
         options = SearchOptions.of(**given)
 
         notes: list[str] = []
-        found = getattr(self._engine, kind.method)(subject, options, warn=notes.append, **region)
+        found = find(subject, options, warn=notes.append, **region)
         if options.filter.public:  # a warning might quote a private field
             return found, None
         if found or self._engine.count():

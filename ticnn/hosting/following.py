@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.records import Task
 from indexer.sources.locations import is_feed, locate
 from indexer.tasks.queue import JOB
@@ -40,7 +40,7 @@ class SourceFollower:
 
     def __init__(
         self,
-        collection: Collection,
+        collection: Engine,
         sources: Sequence[Source],
         submit: Submit,
         interval: float | None,

@@ -98,7 +98,7 @@ class Hosts:
 
     def time_stages(self, listener: Callable[[str, float], None]) -> None:
         """From now on, call `listener` with the name and the seconds of each step of a query."""
-        self._engine.stages.listeners.append(listener)
+        self._engine.timer.listeners.append(listener)
 
     @contextmanager
     def lend(self, name: str) -> Iterator[Host]:

@@ -4,7 +4,7 @@ import logging
 import threading
 from contextlib import suppress
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.execution.threads import give_way
 from ticnn.types.errors import Cancelled, NotFound, Outage
 
@@ -17,7 +17,7 @@ UNSAVED_CHANGES = 5000
 class Maintenance:
     """`start` gives it a thread. Without that, a thread that serves many calls `maintain`."""
 
-    def __init__(self, collection: Collection) -> None:
+    def __init__(self, collection: Engine) -> None:
         self._collection = collection
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="ticnn-upkeep")

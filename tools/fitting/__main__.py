@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.search.score import confidence
 from indexer.sources import Folder
 from model.features import quantiser, siglip_statistics
@@ -76,7 +76,7 @@ def _examples(paths: list[Path], real: list[Path], families: int, seed: int) -> 
         questions = write_families(paths, scratch, families, seed, _report)
         for folder in real:
             questions += copy_real_set(folder, scratch)
-        with Collection(scratch / "collection") as collection:
+        with Engine(scratch / "collection") as collection:
             collection.index([scratch / SOURCE], JobOptions(light=False), _report)
             return examples_from(collection, questions, _report)
 

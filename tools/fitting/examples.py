@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import default_rng
 from numpy.typing import NDArray
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.execution.threads import chunks, in_parallel
 from indexer.records import Ids
 from indexer.search.findings import Findings
@@ -108,9 +108,7 @@ def copy_real_set(source: Path, folder: Path) -> list[Question]:
     ]
 
 
-def examples_from(
-    collection: Collection, questions: list[Question], report: Reporter
-) -> list[Example]:
+def examples_from(collection: Engine, questions: list[Question], report: Reporter) -> list[Example]:
     """Each is asked with its thing present and absent, with the large model and without."""
     ids = {image.name: image.id for image in collection.images(limit=collection.count(Filter()))}
     examples: list[Example] = []
@@ -127,11 +125,9 @@ def examples_from(
 class _Asker:
     """For one round's questions. They share the absent images, and so one whitening."""
 
-    def __init__(
-        self, collection: Collection, ids: dict[str, int], questions: list[Question]
-    ) -> None:
+    def __init__(self, collection: Engine, ids: dict[str, int], questions: list[Question]) -> None:
         self._collection = collection
-        self._parts: ModelParts = collection.parts()
+        self._parts: ModelParts = collection.loaded.parts(collection.model)
         self._ids = ids
         self._all = np.sort(list(ids.values()))
         self._absent = [image_id for each in questions for image_id in self._answers(each)]

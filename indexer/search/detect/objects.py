@@ -46,12 +46,12 @@ def detect_objects(
     searcher = parts.searcher
     shown = searcher.shown(options)
     parts.extractor.limits.check_file_size(len(data))
-    with searcher.stages("decode"):
+    with searcher.timer("decode"):
         picture = decoded(decoder, data)
     if picture.warning:
         warn(picture.warning)
 
-    with searcher.stages("rerank"), single_threaded():
+    with searcher.timer("rerank"), single_threaded():
         descriptor = parts.extractor.embed_crop(picture)
         nearest = [
             hit.image.id for hit in searcher.neighbours.nearest(descriptor[None], NEAREST)[0]

@@ -50,7 +50,7 @@ class Whitening:
         """What to ask the index for. A photo's plain nearest would be other shoppers' photos."""
         if not self.discounts:
             return descriptor
-        return describe(self(descriptor[None]) @ self.matrix.T, root=False)[0]
+        return np.ravel(describe(self(descriptor[None]) @ self.matrix.T, root=False))
 
     def discounted(self, ids: Ids, cosines: Descriptors) -> Descriptors:
         """The cosines of those images with a query, less their discounts."""

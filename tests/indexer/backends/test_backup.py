@@ -8,7 +8,7 @@ import pytest
 
 from indexer.backends.connecting import connect
 from indexer.backends.local import backup
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.store.place import place_of
 from tests.support.paths import ROOT
 from tests.support.pictures import jpeg
@@ -54,7 +54,7 @@ def test_a_failed_backup_leaves_nothing_for_the_next(either, place, tmp_path, on
         assert list(target.iterdir())
     back_up(place, target)
     assert [path.name for path in target.iterdir()] == ["collection.sqlite3"]
-    with Collection(target) as copy:
+    with Engine(target) as copy:
         assert [image.name for image in copy.images()] == ["a"]
 
 

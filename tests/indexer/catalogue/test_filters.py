@@ -4,7 +4,7 @@ from unicodedata import normalize
 
 import pytest
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from tests.support import formats
 from tests.support.jobs import small
 from tests.support.media import exif
@@ -74,7 +74,7 @@ def test_the_store_and_the_filter_itself_keep_the_right_images(filled):
         expected = [images[number] for number in wanted]
         assert filled.images(keep) == expected, keep
         assert [each for each in images if keep.matches(each.name, each.fields)] == expected, keep
-        hits = filled.similar(images[0].id, SearchOptions(filter=keep))
+        hits = filled.search(images[0].id, SearchOptions(filter=keep))
         assert sorted(hit.image.id for hit in hits) == [image.id for image in expected], keep
 
 
@@ -86,7 +86,7 @@ def test_a_name_in_another_form_is_the_same_name(filled):
 
 def test_groups_join_the_forms_and_take_a_lists_first_member(filled):
     for field, groups in ("place", 4), ("tags", 4), ("file.camera", 5):
-        assert len(filled.similar(1, SearchOptions(group_by=field))) == groups
+        assert len(filled.search(1, SearchOptions(group_by=field))) == groups
 
 
 def test_the_fields_are_listed_with_their_common_values(filled):
@@ -108,7 +108,7 @@ def test_a_renamed_file_is_found_by_its_new_name_alone(either, tmp_path):
 
 def test_the_names_of_format_1_match_in_any_form(place, tmp_path):
     formats.put_at(place, 1, tmp_path)
-    with Collection(place) as old:
+    with Engine(place) as old:
         assert old.named(normalize("NFD", "photos/sub/é.jpg")).id == 2
         assert old.count(Filter(contains="É")) == 1
 

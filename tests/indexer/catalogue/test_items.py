@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from indexer.catalogue.items_from_cells import draft_of
+from indexer.maintenance.removal import exclude_images
 from indexer.records import ItemDraft
 from tests.support.jobs import small
 from tests.support.pictures import write
@@ -37,7 +38,7 @@ def test_items_follow_their_folders(either, photos):
     before = either.store.state()
     assert (index(either, photos).warnings, either.store.state()) == ([], before)
 
-    either.remove(Filter.parse(["title=Sun hat"]))
+    exclude_images(either.store, Filter.parse(["title=Sun hat"]))
     index(either, photos)
     assert sizes(either) == {"boot": 3, "hat": 0}
     either.restore(Filter.parse(["title=Sun hat"]))

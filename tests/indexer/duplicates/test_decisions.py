@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.copies import saved
-from indexer.collection import Collection
 from indexer.duplicates.decisions import Decisions
+from indexer.engine import Engine
 from indexer.maintenance.transfer import copy_collection
 from tests.support.copies import names, photo
 from tests.support.pictures import jpeg, write
@@ -38,7 +38,7 @@ def test_decisions_outlast_a_restart_a_rescan_and_a_copy(either, ids, folder, pl
     target = new_place()
     copy_collection(place, target)
     for each in place, target:
-        with Collection(each) as reopened:
+        with Engine(each) as reopened:
             assert names(reopened) == [[B, A]]
             assert reopened.duplicates().dismissed == 1
     assert either.copies.reconsider([ids[C]]) == 1
@@ -118,7 +118,7 @@ def test_nothing_goes_unless_the_keeper_can_stand_in(either, ids, folder):
 
 
 def test_metadata_that_would_not_fit_is_not_lost(tmp_path, small_model):
-    with Collection(tmp_path, model=small_model, limits=Limits(max_metadata_bytes=100)) as small:
+    with Engine(tmp_path, model=small_model, limits=Limits(max_metadata_bytes=100)) as small:
         for name in "ab":
             small.add(jpeg(1), name, {name: 70 * "x"})
         for name in "cd":

@@ -10,9 +10,9 @@ from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks.copies import EDITS, copy_of, letter, saved, with_moved_part
 from indexer.backends.index_options import IndexOptions
-from indexer.collection import Collection
 from indexer.duplicates import judge
 from indexer.duplicates.candidates import CopySearch
+from indexer.engine import Engine
 from indexer.store.duplicates import DuplicateTables
 from tests.support.copies import add, names, photo, proposed, sets, sprite
 from tests.support.pictures import drawing, encode, jpeg, write
@@ -34,7 +34,7 @@ def groups(found):
 
 
 def test_groups_follow_the_collection(place):
-    with Collection(place) as collection:
+    with Engine(place) as collection:
         for seed in range(6):
             collection.add(jpeg(seed), str(seed))
         collection.add(encode(drawing(1).resize((240, 180)), quality=85), "smaller")
@@ -79,10 +79,10 @@ def test_sprites_that_differ_in_one_pixel(collection, seed):
 
 
 def test_a_second_run_does_only_what_is_new(place, small_model, compared):
-    with Collection(place, model=small_model) as collection:
+    with Engine(place, model=small_model) as collection:
         add(collection, a=photo(1), b=saved(photo(1)), c=photo(2))
         assert (names(collection), len(compared)) == ([["a", "b"]], 1)
-    with Collection(place) as collection:
+    with Engine(place) as collection:
         assert (names(collection, seconds=0), len(compared)) == ([["a", "b"]], 1)
         add(collection, d=saved(photo(2)))
         assert collection.duplicates(seconds=0).checked == 3
@@ -103,7 +103,7 @@ def test_a_store_that_cannot_be_written_still_gives_its_groups(collection, monke
 def test_every_kind_of_copy_of_real_photos_and_no_other_view(tmp_path, data, local_features):
     paths = sorted((data / "ukbench").iterdir())[20:60]  # 26 and 27 look alike, as do 57 and 59
     rng = np.random.default_rng(0)
-    with Collection(tmp_path) as collection:
+    with Engine(tmp_path) as collection:
         collection.index(paths, JobOptions(local_features=local_features))
         for path, edit in zip(paths[::4], EDITS, strict=True):
             collection.add(copy_of(Image.open(path), edit, rng), f"copy/{path.name}")
@@ -138,7 +138,7 @@ def test_pairs_that_hardly_look_alike(collection, data, folder, count):
 
 def test_white_logos_are_told_apart(tmp_path, data):
     logos = sorted((data / "cases/white-logos").iterdir())
-    with Collection(tmp_path) as collection:
+    with Engine(tmp_path) as collection:
         collection.index(logos)
         firsts = [collection.search(logo.read_bytes())[0].image.name for logo in logos]
         assert firsts == [f"white-logos/{logo.name}" for logo in logos]
@@ -223,14 +223,14 @@ def test_a_raw_file_and_its_jpeg_are_both_kept(collection, data):
 
 def test_an_original_out_of_reach_is_named_and_tried_again(place, small_model, tmp_path):
     folder = write(tmp_path / "p", {"a.png": saved(photo(1), "PNG"), "b.jpg": saved(photo(1))})
-    with Collection(place, model=small_model) as collection:
+    with Engine(place, model=small_model) as collection:
         collection.index([folder])
         (folder / "b.jpg").rename(tmp_path / "away")
         found = collection.duplicates()
         assert (found.complete, found.groups) == (True, [])
         assert [problem.name for problem in found.unread] == ["p/b.jpg"]
     (tmp_path / "away").rename(folder / "b.jpg")
-    with Collection(place) as collection:
+    with Engine(place) as collection:
         assert names(collection) == [["p/a.png", "p/b.jpg"]]
 
 
@@ -265,7 +265,7 @@ def test_an_approximate_index_proposes_copies_too(tmp_path, small_model):
     files = {f"{seed}.jpg": saved(drawing(seed).resize((64, 48))) for seed in range(130)}
     files["7.png"] = saved(Image.open(io.BytesIO(files["7.jpg"])), "PNG")
     options = IndexOptions(factory="IVF2,Flat")
-    with Collection(tmp_path / "c", model=small_model, index=options) as collection:
+    with Engine(tmp_path / "c", model=small_model, index=options) as collection:
         collection.index([write(tmp_path / "p", files)], JobOptions(local_features=False))
         assert collection.describe().index.type == "IVF2,Flat"
         assert sets(collection) == [["p/7.jpg", "p/7.png"]]

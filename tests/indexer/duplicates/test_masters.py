@@ -14,7 +14,7 @@ import tifffile
 from PIL import ExifTags, Image, ImageCms, ImageDraw, PngImagePlugin
 
 from benchmarks.copies import saved
-from indexer.collection import Collection
+from indexer.engine import Engine
 from model.budget import MemoryBudget
 from model.imaging.extras import Extras, read_extras
 from tests.support.copies import add, names, photo, proposed
@@ -218,12 +218,12 @@ def test_a_live_photo_keeps_its_video(collection, tmp_path):
 
 def test_an_earlier_release_s_verdicts_cost_no_master(place, small_model, tmp_path):
     files = {"export.jpg": saved(PICTURE, quality=95), "master.tif": tiff(DEEP)}
-    with Collection(place, model=small_model) as old:
+    with Engine(place, model=small_model) as old:
         old.index([write(tmp_path / "p", files)])
         old.duplicates()
         with old.store.database.write() as db:
             db.execute("UPDATE comparisons SET leads = ?", [json.dumps({"detail": 1})])
-    with Collection(place) as collection:
+    with Engine(place) as collection:
         hurried = collection.duplicates(seconds=0)
         assert (hurried.complete, hurried.total, hurried.bytes_to_gain) == (False, 1, 0)
         export, master = collection.images()
@@ -231,5 +231,5 @@ def test_an_earlier_release_s_verdicts_cost_no_master(place, small_model, tmp_pa
         plan = collection.mover.plan([], tmp_path / "aside")
         assert (plan.moves, "holds high bit depth" in plan.skipped[0].reason) == ([], True)
         collection.restore()
-    with Collection(place) as collection:
+    with Engine(place) as collection:
         assert collection.duplicates(seconds=0).groups[0].keeper.name == "p/master.tif"

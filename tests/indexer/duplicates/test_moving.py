@@ -13,6 +13,7 @@ from benchmarks.copies import saved
 from benchmarks.harness.processes import ticnn, ticnn_json
 from indexer.duplicates.decisions import Decisions
 from indexer.duplicates.moving.record import Record
+from indexer.maintenance.removal import exclude_images
 from tests.support.pictures import drawing, jpeg, write
 from ticnn.types.errors import InvalidInput
 from ticnn.types.filters import Filter
@@ -59,7 +60,7 @@ def test_files_keep_their_paths_and_come_back(collection, folder, aside):
     assert (folder / "x/y/b.jpg").stat().st_mtime_ns == time
     assert (sorted(undone.names), collection.count()) == (["p/x/a é.jpg", "p/x/y/b.jpg"], 5)
     assert collection.get(keeper.id).metadata == {"own": 1}
-    collection.remove(Filter().named("p/x/y/b.jpg"))
+    exclude_images(collection.store, Filter().named("p/x/y/b.jpg"))
     assert (undo(collection, aside).names, collection.count()) == ([], 4)
 
 

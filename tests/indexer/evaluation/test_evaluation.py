@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import TypeAdapter
 
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.evaluation import cases, metrics, stored_scenes
 from indexer.evaluation.edits import EDITS, Edit
 from indexer.evaluation.run import EvaluationOptions
@@ -51,7 +51,7 @@ def on_a_circle(place, small_model, angles):
         descriptor[:2] = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
         store.edits.put(name, Content(1, name, 1, 1, "image/jpeg", b"x", descriptor), b"x", 1)
     store.close()
-    return Collection(place)
+    return Engine(place)
 
 
 def test_ukbench_by_hand(place, small_model):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.evaluation import metrics
 from indexer.evaluation.plain_pickle import read_plain_pickle
 from indexer.evaluation.run import EvaluationOptions
@@ -47,7 +47,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def collection(home):
-    with Collection(home / "c", model=MeanColour()) as opened:
+    with Engine(home / "c", model=MeanColour()) as opened:
         opened.index([home / "jpg"], JobOptions(local_features=False))
         yield opened
 

@@ -5,7 +5,7 @@ import io
 
 from PIL import Image, ImageOps
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.evaluation import cases
 from indexer.evaluation.edits import EDITS
 from indexer.evaluation.query_pictures import SIDE
@@ -25,7 +25,7 @@ def test_a_near_copy_of_the_original_is_right(place, tmp_path, monkeypatch):
     # Each of the pair, once mirrored, is nearer to the other than to itself.
     mirrored = encode(ImageOps.mirror(drawing(1)), quality=80)
     files = {"a.jpg": 1, "a mirrored.jpg": mirrored, "b.jpg": 2}
-    with Collection(place) as collection:
+    with Engine(place) as collection:
         collection.index([write(tmp_path / "p", files)])
         result = collection.evaluate(EvaluationOptions("transforms", rerank=False))
     assert (result.edits[0].queries, result.edits[0].recall_at_1) == (3, 1)

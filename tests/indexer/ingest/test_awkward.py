@@ -5,7 +5,7 @@ import io
 import pytest
 from PIL import Image
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from tests.support.pictures import difference
 from ticnn.types.errors import BadImage, TooLarge
 from ticnn.types.search_options import SearchOptions
@@ -18,7 +18,7 @@ CLEAN |= {"grey-16bit.png": "clean-grey.png", "cutout-alpha.png": "clean-cutout.
 
 @pytest.fixture(scope="module")
 def indexed(data, tmp_path_factory):
-    with Collection(tmp_path_factory.mktemp("awkward")) as collection:
+    with Engine(tmp_path_factory.mktemp("awkward")) as collection:
         yield collection, collection.index([data / "awkward"])
 
 

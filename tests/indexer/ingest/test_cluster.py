@@ -25,7 +25,7 @@ from benchmarks.harness.servers import (
     ray_settings,
 )
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.ingest.options import check_options
 from indexer.ingest.ray.address import ClusterError
 from indexer.ingest.ray.shape import shape_for
@@ -73,7 +73,7 @@ def cluster(relay):
 def twins(tmp_path, small_model):
     """A collection for the local job, and one for the cluster's."""
     options = {"model": small_model, "limits": Limits(max_file_bytes=100_000)}
-    with Collection(tmp_path / "c1", **options) as a, Collection(tmp_path / "c2", **options) as b:
+    with Engine(tmp_path / "c1", **options) as a, Engine(tmp_path / "c2", **options) as b:
         yield a, b
 
 

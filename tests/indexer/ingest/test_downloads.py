@@ -14,7 +14,7 @@ import ticnn
 from benchmarks.harness.processes import wait_for
 from benchmarks.harness.servers import HOST, free_ports
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.ingest import downloads
 from model.checkpoint import Checkpoint
 from model.descriptor import describe
@@ -133,7 +133,7 @@ def test_no_local_features_and_the_environment_mean_light(hub, collection, photo
 
 
 def test_an_older_collection_and_a_removal_are_respected(hub, tmp_path, photos):
-    with Collection(formats.unpack(1, tmp_path / "old")) as old:
+    with Engine(formats.unpack(1, tmp_path / "old")) as old:
         old.index([photos])
         assert (state(old), hub) == (({}, False, "siglip2"), [])
         old.index([], JobOptions(light=False))
@@ -147,12 +147,12 @@ def test_an_upload_never_downloads_but_uses_what_is_there(hub, collection, tmp_p
     collection.add(jpeg(0))
     assert (hub, collection.models.unfinished()) == ([], ["siglip2"])
     collection.index([])
-    with Collection(tmp_path / "second", model=small_model) as second:
+    with Engine(tmp_path / "second", model=small_model) as second:
         second.add(jpeg(0))
         assert state(second) == state(collection) == ({"siglip2": 1}, False, None)
     with ticnn.Collection(tmp_path / "light", model=small_model, light=True) as light:
         light.add(jpeg(0))
-    with Collection(tmp_path / "light") as light:
+    with Engine(tmp_path / "light") as light:
         light.add(jpeg(1))
         assert state(light) == ({}, True, None)
 
@@ -179,8 +179,8 @@ def test_patches_are_made_for_a_default_model_and_caught_up(hub, collection, pho
 def test_offline_the_job_succeeds_and_a_later_one_catches_up(unset, tmp_path, small_model, photos):
     script = f"""
 import json
-from indexer.collection import Collection
-with Collection({str(tmp_path / "c")!r}, model={str(small_model)!r}) as collection:
+from indexer.engine import Engine
+with Engine({str(tmp_path / "c")!r}, model={str(small_model)!r}) as collection:
     print(json.dumps(collection.index([{str(photos)!r}]).added))
 """
     offline = {"HF_ENDPOINT": f"http://{HOST}:{free_ports(1)[0]}", "HF_HOME": str(tmp_path / "hf")}
@@ -190,7 +190,7 @@ with Collection({str(tmp_path / "c")!r}, model={str(small_model)!r}) as collecti
     )
     (line,) = run.stderr.splitlines()
     assert (json.loads(run.stdout), line.startswith("siglip2: It was left out")) == (2, True)
-    with Collection(tmp_path / "c") as collection:
+    with Engine(tmp_path / "c") as collection:
         assert collection.models.unfinished() == ["siglip2"]
 
 
@@ -201,7 +201,7 @@ def test_the_real_model_answers_while_it_has_only_some_images(
 ):
     monkeypatch.setattr("indexer.ingest.runners.local.COMMIT_IMAGES", 1)
     found = {}
-    with Collection(tmp_path / "c", model=small_model, compute=Compute(device="cpu")) as collection:
+    with Engine(tmp_path / "c", model=small_model, compute=Compute(device="cpu")) as collection:
 
         def search(progress):
             if progress.stage == "embedding with siglip2":

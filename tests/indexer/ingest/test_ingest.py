@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.harness.processes import environment
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.ingest.scan import scan
 from tests.support import jobs
 from tests.support.jobs import PRUNE, archive, counts, failing_reads, failures, names
@@ -184,9 +184,7 @@ def test_wrong_sources_are_named(collection, tmp_path):
 
 def test_a_file_past_the_limit_is_not_unpacked(tmp_path, small_model):
     path = archive(tmp_path / "set.zip", [("huge.jpg", bytes(200_000)), ("a.jpg", jpeg(0))])
-    with Collection(
-        tmp_path / "c", model=small_model, limits=Limits(max_file_bytes=100_000)
-    ) as opened:
+    with Engine(tmp_path / "c", model=small_model, limits=Limits(max_file_bytes=100_000)) as opened:
         assert "100,000" in failures(opened.index([path]))["set/huge.jpg"]
 
 
@@ -207,11 +205,11 @@ def test_a_stopped_job_keeps_its_commits(collection, tmp_path, monkeypatch):
 MOST_MEMORY_HELD = """
 import sys, tracemalloc
 from pathlib import Path
-from indexer.collection import Collection
+from indexer.engine import Engine
 from ticnn.types.job_options import JobOptions
 
 place, model, root = map(Path, sys.argv[1:])
-with Collection(place, model=model) as collection:
+with Engine(place, model=model) as collection:
     collection.add(next(root.rglob("*.jpg")).read_bytes())
     before = tracemalloc.get_traced_memory()[0]
     held = []

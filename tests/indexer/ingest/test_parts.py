@@ -5,8 +5,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.ingest.export import export_descriptors
+from indexer.maintenance.removal import exclude_images
 from indexer.maintenance.transfer import copy_collection
 from model.imaging import Box
 from tests.support.jobs import PRUNE, archive, counts, failing_reads, failures, names
@@ -54,7 +55,7 @@ def test_a_view_finds_its_page_or_its_time(collection, tmp_path, other_model, pa
         assert (hit.image.name, hit.match.verified) == (name, True)
     page = collection.named(BOOK[2])
     assert collection.original(page.id) == files["book.pdf"]
-    assert collection.similar(page.id, box=Box(5, 5, 315, 235))[0].image == page
+    assert collection.search(page.id, box=Box(5, 5, 315, 235))[0].image == page
     again = collection.index([path])
     assert (counts(again), again.parts) == ((0, 0, 2, 0), 0)
     collection.reindex(other_model)
@@ -109,7 +110,7 @@ def test_an_edited_or_excluded_page_is_followed_too(collection, tmp_path):
 
     book(*map(drawing, (1, 2, 3)))
     second = collection.update_metadata(collection.named(BOOK[1]).id, {"page": "second"})
-    collection.remove(Filter(name=BOOK[2]))
+    exclude_images(collection.store, Filter(name=BOOK[2]))
     book(drawing(1), drawing(3), drawing(7), drawing(2).convert("L").convert("RGB"))
     assert names(collection) == [BOOK[0], BOOK[2], "p/book.pdf#page=4"]
     assert pages(collection)[2] == (second.id, {"page": "second"})
@@ -124,7 +125,7 @@ def test_a_video_or_a_pdf_on_a_disk_may_have_any_size(tmp_path, small_model, mon
         monkeypatch.setattr(f"indexer.sources.{module}.BY_PATH_BYTES", 1000)
     files = {"book.pdf": pdf(1, 2), "clip.mp4": video((4, 1), (5, 1)), "photo.jpg": 3}
     limits = Limits(max_file_bytes=1000)
-    with Collection(tmp_path / "c", model=small_model, limits=limits) as collection:
+    with Engine(tmp_path / "c", model=small_model, limits=limits) as collection:
         folder = write(tmp_path / "p", files)
         with failing_reads(lambda path: path.parent == folder):
             result = collection.index([folder])
@@ -135,9 +136,9 @@ def test_a_video_or_a_pdf_on_a_disk_may_have_any_size(tmp_path, small_model, mon
 
 def test_one_page_or_the_whole_file_can_be_removed_and_restored(either, folder):
     before = identities(either)
-    assert either.remove(Filter(name=BOOK[1])) == [BOOK[1]]
+    assert exclude_images(either.store, Filter(name=BOOK[1])) == [BOOK[1]]
     either.index([folder], PRUNE)
-    assert either.remove(Filter(prefix=BOOK[0])) == [BOOK[0], BOOK[2]]
+    assert exclude_images(either.store, Filter(prefix=BOOK[0])) == [BOOK[0], BOOK[2]]
     assert (either.index([folder], PRUNE).excluded, names(either)) == (1, ["p/photo.jpg"])
     assert either.restore().restored == [BOOK[0]]
     assert BOOK[1] not in names(either)
@@ -200,10 +201,10 @@ def test_embed_writes_every_page(collection, tmp_path):
 
 
 def test_a_copy_of_the_collection_keeps_the_parts_together(either, folder, place, new_place):
-    either.remove(Filter(name=BOOK[1]))
+    exclude_images(either.store, Filter(name=BOOK[1]))
     target = new_place()
     copy_collection(place, target)
-    with Collection(target) as copy:
+    with Engine(target) as copy:
         assert identities(copy) == identities(either)
         assert copy.count(Filter.parse(["file.caption=Pictures"])) == 2
         assert copy.restore().restored == [BOOK[1]]

@@ -12,8 +12,9 @@ from dataclasses import replace
 import pytest
 
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.ingest.scan import moves, scan
+from indexer.maintenance.removal import exclude_images
 from indexer.store import removals
 from tests.support.archives import damaged_tars, tar_bytes
 from tests.support.jobs import PRUNE, counts, failing_reads, failures, names, small
@@ -142,7 +143,7 @@ def test_identical_files_keep_their_own_ids_at_a_linear_cost(tmp_path, small_mod
     def steps_to_follow(files):
         """Those of SQLite's virtual machine, in the store and in the job's scratch database."""
         root = write(tmp_path / f"{files}/p", {f"a/{n}.jpg": small(0) for n in range(files)})
-        with Collection(root.with_name("c"), model=small_model) as collection:
+        with Engine(root.with_name("c"), model=small_model) as collection:
             collection.index([root], JobOptions(local_features=False))
             before = {name[4:]: owner for name, owner in owners(collection).items()}
             rename(root, ("a", "b"))
@@ -177,7 +178,7 @@ def test_two_pruning_jobs_at_once(collection, place, tmp_path, monkeypatch):
             if progress.stage == "comparing" and progress.done == 0:
                 both_have_scanned.wait()
 
-        with Collection(place) as own:
+        with Engine(place) as own:
             return own.index([root], PRUNE, report)
 
     with ThreadPoolExecutor(2) as pool:
@@ -207,7 +208,7 @@ def test_a_job_carries_on_after_a_reindex(collection, place, tmp_path, other_mod
 
     monkeypatch.setattr(scan, "COMMIT_FILES", 16)
     root = pictures(tmp_path / "p", *(f"{n}.jpg" for n in range(40)))
-    with Collection(place) as other:
+    with Engine(place) as other:
         assert counts(collection.index([root], report=reindex)) == (40, 0, 0, 0)
     assert (collection.model.name, collection.check().problems) == ("other", [])
     assert collection.search(small(39))[0].score == pytest.approx(1, abs=1e-4)
@@ -354,7 +355,7 @@ def test_remove_and_restore_by_filter(collection, tmp_path):
     collection.add(small(9), "p/a/upload")
     before = labelled(collection, root)
     with pytest.raises(InvalidInput, match="a name, a prefix or a filter"):
-        collection.remove(Filter())
+        exclude_images(collection.store, Filter())
     folder = Filter(prefix="p/a/")
     listed = collection.remove(folder, dry_run=True)
     assert collection.count() == 4
@@ -416,7 +417,7 @@ def test_an_inner_source_joins_the_outer_one(collection, tmp_path, embedded):
     root = pictures(tmp_path / "p", "a.jpg", "2025/b.jpg", "2025/c.jpg")
     write(root, {"t.tar": tar_bytes({"d.jpg": small(9)})})
     before = labelled(collection, root / "2025", root / "t.tar")
-    collection.remove(Filter(name="2025/c.jpg"))
+    exclude_images(collection.store, Filter(name="2025/c.jpg"))
     foretold = collection.index([root], JobOptions(dry_run=True))
     assert (foretold.added, foretold.moves) == (1, [Move("2025/b.jpg", "p/2025/b.jpg")])
     embedded.clear()
@@ -435,7 +436,7 @@ def test_the_doubles_of_an_older_collection_are_merged(collection, place, tmp_pa
         store.sources.save("p", os.fsencode(root), whole=True)
     kept = collection.update_metadata(collection.named("p/2025/b.jpg").id, {"a": 1, "both": 1})
     collection.update_metadata(collection.named("2025/b.jpg").id, {"b": 2, "both": 2})
-    collection.remove(Filter(name="p/2025/c.jpg"))
+    exclude_images(collection.store, Filter(name="p/2025/c.jpg"))
     result = collection.index([tmp_path / scanned]) if scanned else collection.rescan()
     assert names(collection) == ["p/2025/b.jpg", "p/2025/c.jpg", "p/a.jpg"]
     assert owners(collection)[kept.name] == (kept.id, {"a": 1, "b": 2, "both": 1})

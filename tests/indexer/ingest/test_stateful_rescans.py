@@ -12,7 +12,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from model.catalogue import load_model
 from tests.support.jobs import failing_reads, small
 from ticnn.types.errors import Conflict
@@ -117,8 +117,8 @@ class History(RuleBasedStateMachine):
         super().__init__()
         self.disk = Disk(root)
         self.sources = [root / "p", root / "q", root / "t.tar"]
-        self.first = Collection(place, model=model)
-        self.second = Collection(place)
+        self.first = Engine(place, model=model)
+        self.second = Engine(place)
         self.owners = {}  # by picture: its id, which its metadata repeats
         self.excluded = set()  # ids
         self.present = set()  # ids, after the last job

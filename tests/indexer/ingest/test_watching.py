@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.ingest import folder_watch, watching
 from tests.support.pictures import write
 
@@ -36,7 +36,7 @@ def until(collection, tmp_path, monkeypatch):
 
 
 def problems(tmp_path):
-    with Collection(tmp_path / "collection") as other:
+    with Engine(tmp_path / "collection") as other:
         return {each.name: each.reason for each in other.describe().watch_problems}
 
 

@@ -8,7 +8,7 @@ import ticnn
 from benchmarks.harness.processes import wait_for
 from indexer.backends import copy
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.maintenance.transfer import copy_collection
 from indexer.store.format import FORMAT
 from tests.support import formats
@@ -24,7 +24,7 @@ def old(tmp_path):
 
 
 def everything(place):
-    with Collection(place) as collection:
+    with Engine(place) as collection:
         images = collection.images()
         facts = collection.describe()
         assert collection.check().ok
@@ -33,9 +33,9 @@ def everything(place):
             images,
             [hashlib.sha256(collection.thumbnail(image.id)).digest() for image in images],
             collection.original(4),
-            [(hit.image.id, hit.descriptor.tobytes()) for hit in collection.similar(2)],
-            [hit.image.id for hit in collection.similar(2, cheap)],
-            collection.similar(1, SearchOptions(rerank=True))[0].match.verified,
+            [(hit.image.id, hit.descriptor.tobytes()) for hit in collection.search(2)],
+            [hit.image.id for hit in collection.search(2, cheap)],
+            collection.search(1, SearchOptions(rerank=True))[0].match.verified,
             replace(facts, index=None, bytes_on_disk=0),
             [collection.tasks.latest(kind) for kind in ("job", "evaluation")],
         )
@@ -43,7 +43,7 @@ def everything(place):
 
 def test_there_and_back_keeps_everything(old, postgres, tmp_path, embedded, monkeypatch):
     monkeypatch.setattr(copy, "PAGE", 2)
-    with Collection(old) as collection:
+    with Engine(old) as collection:
         collection.update_metadata(2, {"nul": "\0", "long": "x" * 5000})
         collection.tasks.record("evaluation", {"protocol": "any"}, collection.model)
     before = everything(old)
@@ -53,7 +53,7 @@ def test_there_and_back_keeps_everything(old, postgres, tmp_path, embedded, monk
     assert everything(there) == everything(back) == everything(old) == before
     assert embedded == []
     for place in there, back:
-        with Collection(place) as collection:
+        with Engine(place) as collection:
             assert collection.add(jpeg(9)).image.id == 6
             assert collection.count(Filter.parse(["nul=\0", f"long={'x' * 5000}"])) == 1
 
@@ -96,7 +96,7 @@ def test_an_interrupted_copy_leaves_no_collection_and_can_be_repeated(old, place
 
 
 def test_only_an_unused_collection_gives_way(old, either, place):
-    with Collection(old) as source:
+    with Engine(old) as source:
         fingerprint = source.model.fingerprint
     assert either.search(jpeg(0)) == []
     copy_collection(old, place)
@@ -126,7 +126,7 @@ def test_unfinished_work_is_copied_as_it_stands(either, place, tmp_path, other_m
     either.add(jpeg(0))
     either.tasks.submit("job", {}, lambda _: either.reindex(other_model, copy_and_stop))
     wait_for(lambda: either.tasks.get("job", 1).status == "cancelled")
-    with Collection(tmp_path / "copy") as copied:
+    with Engine(tmp_path / "copy") as copied:
         assert "when the collection was copied" in copied.tasks.get("job", 1).error
         assert copied.describe().reindexing_to == ["other"]
         assert (copied.reindex(other_model).embedded, copied.model.name) == (0, "other")

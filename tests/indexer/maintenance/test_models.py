@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.evaluation.run import EvaluationOptions
 from indexer.ingest.runners import local
 from indexer.maintenance.descriptor_files import NamedVectors, read_file
@@ -48,7 +48,7 @@ def test_an_added_model_answers_as_a_collection_of_its_own_would(
 ):
     before = either.search(jpeg(1), PLAIN)
     assert either.models.add(other_model).embedded == {"other": 6}
-    with Collection(tmp_path / "alone", model=other_model) as alone:
+    with Engine(tmp_path / "alone", model=other_model) as alone:
         alone.index([root])
         expected = alone.search(view(1, 2), PLAIN)
     found = either.search(view(1, 2), OTHER)
@@ -63,7 +63,7 @@ def test_an_added_model_answers_as_a_collection_of_its_own_would(
 
 
 def test_it_follows_every_change_that_another_process_makes(either, place, root, other_model):
-    with Collection(place) as reader:
+    with Engine(place) as reader:
         either.models.add(other_model)
         assert len(reader.search(jpeg(0), OTHER)) == 6
         either.add(jpeg(7), "upload.jpg")
@@ -97,8 +97,8 @@ def test_a_stopped_addition_answers_with_a_warning_and_resumes(
     assert "described 4 of 6 images" in warnings[0]
     assert (either.check().ok, either.models.unfinished()) == (True, ["other"])
     with pytest.raises(NotFound, match=r"no descriptor of p/5\.jpg yet"):
-        either.similar(6, OTHER)
-    assert names(either.similar(6, SearchOptions(rerank=True)))[0] == "p/5.jpg"
+        either.search(6, OTHER)
+    assert names(either.search(6, SearchOptions(rerank=True)))[0] == "p/5.jpg"
     with pytest.raises(Conflict, match="lacks 2 images"):
         either.models.set_default("other")
     assert either.models.add("other").embedded == {"other": 2}
@@ -129,9 +129,9 @@ def test_a_copy_has_every_model(either, place, new_place, root, tmp_path):
     either.models.add(write_onnx(tmp_path / "cells.onnx"))
     (tmp_path / "cells.onnx").unlink()
     target = new_place()
-    Collection(target, model=random_alexnet(3)).close()  # so that the generations shift
+    Engine(target, model=random_alexnet(3)).close()  # so that the generations shift
     copy_collection(place, target)
-    with Collection(target) as copied:
+    with Engine(target) as copied:
         copied.add(jpeg(9), "new.jpg")
         assert counts(copied) == {"small": 7, "cells": 7}
         assert names(copied.search(jpeg(9), SearchOptions(k=1, model="cells"))) == ["new.jpg"]
@@ -148,7 +148,7 @@ def test_only_a_rerank_and_its_warm_up_load_the_other_models(
         Compute, "open", lambda c, model: opened.append(model.name) or open_runtime(c, model)
     )
     (tmp_path / "collection/cache/index-2.faiss").unlink()
-    with Collection(tmp_path / "collection") as served:
+    with Engine(tmp_path / "collection") as served:
         served.rescan()
         served.search(jpeg(0), PLAIN)
         served.maintain()
@@ -193,40 +193,40 @@ def test_an_encoder_object_searches_by_words_and_must_be_passed_again(either, pl
     for name, colour in COLOURS.items():
         either.add(encode(Image.new("RGB", (40, 30), colour)), name, {"warm": name == "red"})
     with pytest.raises(InvalidInput, match="ticnn models add siglip2"):
-        either.search_text("blue")
+        either.search("blue")
     either.models.add(MeanColour())
-    assert names(either.search_text("  blue\n", SearchOptions(k=1))) == ["blue"]
-    assert names(either.search_text("blue", SearchOptions(group_by="warm"))) == ["blue", "red"]
-    assert names(either.search_text("blue", SearchOptions.of(filter="warm=true"))) == ["red"]
+    assert names(either.search("  blue\n", SearchOptions(k=1))) == ["blue"]
+    assert names(either.search("blue", SearchOptions(group_by="warm"))) == ["blue", "red"]
+    assert names(either.search("blue", SearchOptions.of(filter="warm=true"))) == ["red"]
     for text, error in (" ", InvalidInput), ("\ud800", InvalidInput), ("a" * 1001, TooLarge):
         with pytest.raises(error):
-            either.search_text(text)
+            either.search(text)
 
-    with Collection(place) as without:
+    with Engine(place) as without:
         without.add(jpeg(0), "later")
         assert names(without.search(jpeg(0), SearchOptions(rerank=True)))[0] == "later"
-        assert names(without.similar(1, SearchOptions(k=1, model="mean-colour", rerank=True))) == [
+        assert names(without.search(1, SearchOptions(k=1, model="mean-colour", rerank=True))) == [
             "red"
         ]
         with pytest.raises(ModelError, match="is a Python object"):
-            without.search_text("red")
-    with Collection(place, encoders=[MeanColour()]) as again:
+            without.search("red")
+    with Engine(place, encoders=[MeanColour()]) as again:
         assert again.rescan().embedded == {"mean-colour": 1}
     changed = MeanColour()
     changed.encode = lambda images: [(1, 0, 0)] * len(images)
     with pytest.raises(ModelError, match="other descriptors"):
-        Collection(place, encoders=[changed])
+        Engine(place, encoders=[changed])
 
 
 def test_exported_descriptors_spare_another_collection_the_embedding(
     either, root, other_model, tmp_path, embedded
 ):
-    with Collection(tmp_path / "elsewhere", model=other_model) as elsewhere:
+    with Engine(tmp_path / "elsewhere", model=other_model) as elsewhere:
         elsewhere.index([root])
         assert elsewhere.models.export(tmp_path / "out.npz") == 6
     given = read_file(tmp_path / "out.npz")
     assert either.models.import_vectors(given).imported == 6
-    assert names(either.search_vector(7 * given.vectors[3], OTHER))[0] == "p/3.jpg"
+    assert names(either.search(7 * given.vectors[3], OTHER))[0] == "p/3.jpg"
     with pytest.raises(ModelError, match="only imported descriptors"):
         either.search(jpeg(3), OTHER)
     with pytest.raises(Conflict, match="cannot be the default"):
@@ -243,9 +243,9 @@ def test_own_vectors_for_some_images(either, root):
     )
     assert (result.imported, [problem.name for problem in result.unmatched]) == (2, ["x"])
     mine = SearchOptions(model="mine")
-    assert names(either.search_vector([1, 3], mine)) == ["p/1.jpg", "p/0.jpg"]
+    assert names(either.search([1, 3], mine)) == ["p/1.jpg", "p/0.jpg"]
     either.models.import_vectors(NamedVectors.of(["0.jpg"], [[1, 3]], "mine"))
-    assert names(either.search_vector([1, 3], mine)) == ["p/0.jpg", "p/1.jpg"]
+    assert names(either.search([1, 3], mine)) == ["p/0.jpg", "p/1.jpg"]
     with pytest.raises(InvalidInput, match="vectors of 2 values, not 3"):
         either.models.import_vectors(NamedVectors.of(["0.jpg"], [[1, 2, 3]], "mine"))
     with pytest.raises(Conflict, match="lack its fingerprint"):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.execution.threads import in_parallel
 
 OTHERS = 20  # of a case's distractors
@@ -13,7 +13,7 @@ OTHERS = 20  # of a case's distractors
 @pytest.fixture
 def case(data, tmp_path):
     """Indexes a case. Gives the collection, and each query's file with its answer or None."""
-    with Collection(tmp_path) as collection:
+    with Engine(tmp_path) as collection:
 
         def load(name):
             folder = data / "cases" / name

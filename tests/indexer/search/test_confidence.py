@@ -8,7 +8,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.search.score.confidence import ScoreModel, as_rows, shipped
 from indexer.search.score.evidence import NAMES, Evidence
 from tests.support.pictures import drawing, encode, jpeg, slanted
@@ -49,7 +49,7 @@ def test_a_saved_model_scores_the_same(tmp_path, light):
 @pytest.fixture(scope="module")
 def twins(tmp_path_factory):
     """Forty pictures, of which the first five share their left part."""
-    with Collection(tmp_path_factory.mktemp("twins")) as collection:
+    with Engine(tmp_path_factory.mktemp("twins")) as collection:
         for seed in range(40):
             image = drawing(seed)
             if seed < 5:
@@ -85,7 +85,7 @@ def test_a_twin_is_no_surer_for_being_the_only_one_left(twins):
 
 @pytest.mark.parametrize("stored", [1, 12])
 def test_only_a_stored_thing_passes_in_a_collection_of_any_size(tmp_path, stored):
-    with Collection(tmp_path) as collection:
+    with Engine(tmp_path) as collection:
         for seed in range(stored):
             collection.add(jpeg(seed), str(seed))
         turned = encode(drawing(0).rotate(20, Image.Resampling.BICUBIC))
@@ -95,7 +95,7 @@ def test_only_a_stored_thing_passes_in_a_collection_of_any_size(tmp_path, stored
 
 def test_a_shared_template_is_no_match(tmp_path, data):
     paths = sorted((data / "cases/documents").glob("*.png"))
-    with Collection(tmp_path) as collection:
+    with Engine(tmp_path) as collection:
         collection.index(paths[::2])
         for number, path in enumerate(paths):
             names = [hit.image.name for hit in collection.search(path.read_bytes(), SURE)]

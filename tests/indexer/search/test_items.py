@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.records import ItemDraft
 from indexer.search import pools
 from tests.support.pictures import drawing, encode, jpeg, slanted, view
@@ -16,7 +16,7 @@ OTHER_THING = jpeg(40)
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory, small_model):
     """Six items of three pictures each, and two images outside any."""
-    with Collection(tmp_path_factory.mktemp("shop"), model=small_model) as shop:
+    with Engine(tmp_path_factory.mktemp("shop"), model=small_model) as shop:
         for seed in range(6):
             ids = [shop.add(view(seed, n), f"{seed}/{n}.jpg").image.id for n in range(3)]
             fields = {"brand": f"brand {seed // 2}"}
@@ -41,7 +41,7 @@ def test_each_item_comes_once_with_the_picture_that_matched(shop, rerank):
     pictures = search(shop, view(2, 1), k=20, rerank=rerank, by_item=False)
     assert (hits[0].item.id, hits[0].image, len(pictures)) == ("2", pictures[0].image, 20)
     assert len(search(shop, k=20, rerank=rerank, group_by="brand")) == 3 + 2
-    others = shop.similar(hits[0].image.id, SearchOptions(k=7, rerank=rerank, exclude_self=True))
+    others = shop.search(hits[0].image.id, SearchOptions(k=7, rerank=rerank, exclude_self=True))
     assert by_answer(others).keys() == by_answer(hits).keys() - {"2"}
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.store.patches import PatchTable
 from model.embedder import Embedder
 from tests.support.encoders import MeanColour
@@ -24,7 +24,7 @@ def stocked(data, tmp_path_factory):
         *(data / "groceries/catalogue").glob("Tropicana*"),
         *(data / f"holidays/{scene}01.jpg" for scene in SCENES),
     ]
-    with Collection(tmp_path_factory.mktemp("stocked")) as collection:
+    with Engine(tmp_path_factory.mktemp("stocked")) as collection:
         collection.index([*toys, *others], JobOptions(light=False))
         yield collection
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.search.votes import index as local_index
 from indexer.search.votes import voting as votes
 from indexer.search.votes.index import LocalIndex
@@ -87,7 +87,7 @@ def test_a_damaged_file_is_rebuilt(either, table, tmp_path, damage):
 
 def test_the_files_of_another_history_are_not_used(tmp_path, small_model):
     for name, seeds in ("one", (0, 1)), ("other", (1, 0)):
-        with Collection(tmp_path / name, model=small_model) as collection:
+        with Engine(tmp_path / name, model=small_model) as collection:
             for seed in seeds:
                 collection.add(jpeg(seed))
             collection.maintain()

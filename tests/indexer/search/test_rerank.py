@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.evaluation.run import EvaluationOptions
 from indexer.evaluation.scenes import in_screenshot, on_clutter, on_page
 from model.imaging import Box
@@ -20,7 +20,7 @@ LARGE = drawing(50, (1200, 900))
 
 @pytest.fixture(scope="module")
 def shelf(tmp_path_factory):
-    with Collection(tmp_path_factory.mktemp("shelf")) as collection:
+    with Engine(tmp_path_factory.mktemp("shelf")) as collection:
         for seed in range(24):
             collection.add(jpeg(seed), str(seed))
         collection.add(oriented(LARGE, 6, "JPEG"), "large")
@@ -29,7 +29,7 @@ def shelf(tmp_path_factory):
 
 @pytest.fixture
 def default_collection(tmp_path):
-    with Collection(tmp_path / "collection") as collection:
+    with Engine(tmp_path / "collection") as collection:
         yield collection
 
 
@@ -107,7 +107,7 @@ def test_a_catalogue_shot_finds_the_scenes_that_hold_it(default_collection):
     for seed in range(6):
         scene = on_clutter(product("#b02a2a", seed // 2), 1 / 3, np.random.default_rng(seed))
         default_collection.add(encode(scene), str(seed))
-    hits = default_collection.similar(shot.id, SearchOptions(3, rerank=True))
+    hits = default_collection.search(shot.id, SearchOptions(3, rerank=True))
     assert (hits[0].image.name, {hit.image.name for hit in hits[1:]}) == ("shot", {"0", "1"})
 
 

@@ -15,7 +15,7 @@ from benchmarks.harness.servers import (
     free_ports,
 )
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.sources import natural_name
 from indexer.sources.locations import locate
 from indexer.sources.originals import Originals
@@ -126,7 +126,7 @@ def test_prune_keeps_an_object_that_the_listing_left_out(collection, bucket):
 
 def test_objects_that_change_during_a_job_or_are_too_large(tmp_path, small_model, bucket):
     put(bucket, {"p/a.jpg": 0, "p/huge.jpg": bytes(200_000)})
-    with Collection(tmp_path / "c", model=small_model, limits=Limits(max_file_bytes=10**5)) as c:
+    with Engine(tmp_path / "c", model=small_model, limits=Limits(max_file_bytes=10**5)) as c:
         assert "100,000" in failures(c.index([f"{bucket.url}/p"]))["p/huge.jpg"]
         put(bucket, {"p/a.jpg": jpeg(0) + b"more"})
         with pytest.raises(NotFound, match="changed"):

@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.ingest.export import export_descriptors
 from indexer.sources import Tar, open_archives
 from indexer.sources.originals import Originals
@@ -149,7 +149,7 @@ def test_a_picture_with_a_huge_side_fails_alone(collection, tmp_path, small_mode
 def test_a_reindex_gets_past_a_picture_that_is_over_a_limit_now(collection, tmp_path, other_model):
 
     collection.index([write(tmp_path / "p", {"a.png": thin_png(60_000), "b.png": thin_png(8)})])
-    with Collection(tmp_path / "collection", limits=Limits(max_pixels=50_000)) as stricter:
+    with Engine(tmp_path / "collection", limits=Limits(max_pixels=50_000)) as stricter:
         with pytest.raises(Conflict, match=r"p/a.png cannot be read any more.*--use-thumbnails"):
             stricter.reindex(other_model)
         result = stricter.reindex(other_model, use_thumbnails=True)

@@ -7,7 +7,7 @@ import pytest
 
 import ticnn
 from indexer.backends.connecting import open_store
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.store.format import FORMAT
 from tests.support import formats
 from tests.support.paths import FIXTURES
@@ -27,7 +27,7 @@ def test_every_format_has_its_fixture():
 
 def test_a_collection_of_format_1_opens_whole(place, tmp_path):
     formats.put_at(place, 1, tmp_path)
-    with Collection(place) as old:
+    with Engine(place) as old:
         assert old.check().ok
         assert [(image.id, image.name, image.metadata) for image in old.images()] == [
             (1, "photos/a.jpg", {"sku": "00123", "price": 9.5}),
@@ -36,10 +36,10 @@ def test_a_collection_of_format_1_opens_whole(place, tmp_path):
         ]
         best = old.search(old.original(4))[0]
         assert (best.image.id, best.score) == (4, pytest.approx(1, abs=1e-3))
-        assert names(old.similar(2, SearchOptions(filter=Filter.parse(["price<=10"])))) == [
+        assert names(old.search(2, SearchOptions(filter=Filter.parse(["price<=10"])))) == [
             "photos/a.jpg"
         ]
-        assert old.similar(1, SearchOptions(rerank=True))[0].match.verified
+        assert old.search(1, SearchOptions(rerank=True))[0].match.verified
         assert old.thumbnail(2).startswith(b"\xff\xd8")
         assert old.tasks.latest("job")[0].result["added"] == 2
         assert old.add(jpeg(9)).image.id == 6
@@ -53,7 +53,7 @@ def test_what_formats_2_and_3_share_opens_whole(place, tmp_path, version):
     with closing(open_store(place, None)) as store:
         pruned = store.removals.get(3)
     assert (pruned.name, pruned.metadata["sku"]) == ("photos/pruned.jpg", "003")
-    with Collection(place) as old:
+    with Engine(place) as old:
         assert old.check().ok
         assert [(image.id, image.name) for image in old.images()] == [
             (2, "photos/kept.jpg"),
@@ -83,7 +83,7 @@ def test_what_formats_2_and_3_share_opens_whole(place, tmp_path, version):
             ("mine", 1),
         ]
         assert names(old.search(jpeg(0), SearchOptions(k=1, model="cells"))) == ["photos/kept.jpg"]
-        assert old.search_vector([1, 0], SearchOptions(model="mine"))[0].score == pytest.approx(0.6)
+        assert old.search([1, 0], SearchOptions(model="mine"))[0].score == pytest.approx(0.6)
 
         assert [image.name for image in old.excluded()] == [
             "photos/excluded.jpg",
@@ -101,7 +101,7 @@ def test_what_format_3_adds_opens_whole(place, tmp_path):
         assert store.patches(store.models.active()).fetch([2, 4]) == {2: formats.PATCH_CODES}
         assert list(store.table_fields.fetch([2])[2].values()) == [{"cost": "$9.50"}]
         assert store.removals.thumbnail(1).startswith(b"\xff\xd8")
-    with Collection(place) as old:
+    with Engine(place) as old:
         assert [image.name for image in old.images() if image.missing] == ["photos/sub/é.jpg"]
         assert old.count(Filter.parse(["cost<10"])) == 1
 
@@ -131,5 +131,5 @@ def test_a_shop_of_format_3_opens_whole(place, tmp_path):
 def test_the_prices_of_format_2_gain_their_numbers(tmp_path):
     with closing(sqlite3.connect(formats.unpack(2, tmp_path) / formats.FILE_NAME)) as db, db:
         db.execute("""UPDATE images SET metadata = '{"cost": "1.40 EUR"}' WHERE id = 2""")
-    with Collection(tmp_path) as old:
+    with Engine(tmp_path) as old:
         assert [image.id for image in old.images(Filter.parse(["cost<2"]))] == [2]

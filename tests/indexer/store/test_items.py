@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from indexer.maintenance.removal import exclude_images
 from indexer.records import ItemDraft
 from indexer.store.items import Wanted
 from tests.support.pictures import jpeg, write
@@ -75,7 +76,7 @@ def test_links_wait_for_their_pictures_and_outlast_changes(either, tmp_path, oth
     either.index([shop], QUICK)
     assert pictures(store, "boot").own == [2, 1]
 
-    either.remove(Filter(name="shop/b.jpg"))
+    exclude_images(either.store, Filter(name="shop/b.jpg"))
     assert pictures(store, "boot").own == [1]
     either.restore()
     write(shop, {"a.jpg": 3})
@@ -167,4 +168,4 @@ def test_a_cached_filter_notices_what_another_process_changes(either, place):
     with type(either)(place) as other:
         for price, found in (80, 0), (40, 1), (60, 0):
             other.store.item_edits.put(ItemDraft("boot", price=price, pictures=[image.id]))
-            assert len(either.similar(image.id, cheap)) == found
+            assert len(either.search(image.id, cheap)) == found

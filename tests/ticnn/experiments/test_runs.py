@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from benchmarks.harness.processes import ticnn
-from indexer.collection import Collection
+from indexer.engine import Engine
 from model.catalogue import load_model
 from model.runtime import Compute
 from tests.support.dataset_files import norb_poses, stripes, write_cifar, write_mnist, write_norb
@@ -204,7 +204,7 @@ def test_retrieval_scores_as_a_collection_does(sets, tmp_path, small_model, devi
     record = run("retrieval", sets, tmp_path / "out", settings, device)
     assert record["data"] == {"queries": 12, "distractors": 4, "train_images": 9}
     rows = {(row["method"], row["distractors"]): row for row in record["rows"]}
-    with Collection(tmp_path / "c", model=small_model, compute=Compute("torch", "cpu")) as photos:
+    with Engine(tmp_path / "c", model=small_model, compute=Compute("torch", "cpu")) as photos:
         photos.index([sets / "ukbench", sets / "mirflickr1m" / "images0.zip"])
         scored = photos.evaluate()
     assert rows["plain", 0]["ns_score"] == round(scored.ns_score_without_distractors, 3)

@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from indexer.collection import Collection
+from indexer.engine import Engine
 from tests.support.paths import ROOT
 from ticnn.types.errors import StorageError
 
@@ -25,5 +25,5 @@ def test_no_statement_needs_a_newer_sqlite():
 def test_an_older_one_is_refused_before_anything_is_written(tmp_path, small_model, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
     with pytest.raises(StorageError, match=r"needs 3\.26 or newer.*PostgreSQL"):
-        Collection(tmp_path / "c", model=small_model)
+        Engine(tmp_path / "c", model=small_model)
     assert not (tmp_path / "c").exists()

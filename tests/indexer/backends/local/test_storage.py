@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from indexer.backends.local import storage
-from indexer.collection import Collection
+from indexer.engine import Engine
 from tests.support import formats
 from tests.support.pictures import jpeg
 
@@ -23,10 +23,10 @@ def journal_mode(folder):
 def test_a_share_has_no_write_ahead_log(tmp_path, small_model, monkeypatch, kind):
     mounts = {tmp_path: "ext4", tmp_path / "share": kind}
     monkeypatch.setattr(storage, "_mounts", lambda: mounts)
-    Collection(tmp_path / "local", model=small_model).close()
+    Engine(tmp_path / "local", model=small_model).close()
     shutil.copytree(tmp_path / "local", tmp_path / "share/moved")
     for name in "local", "share/moved", "share/new":
-        with Collection(tmp_path / name, model=small_model) as collection:
+        with Engine(tmp_path / name, model=small_model) as collection:
             collection.add(jpeg(0))
         assert journal_mode(tmp_path / name) == ("wal" if name == "local" else "delete")
 
@@ -43,11 +43,11 @@ def test_read_only_collections_are_searched_and_backed_up(collection, tmp_path):
     script = """
 import sys
 from pathlib import Path
-from indexer.collection import Collection
+from indexer.engine import Engine
 from ticnn.types.errors import StorageError
 mounted = Path(sys.argv[1])
 for folder in mounted.iterdir():
-    with Collection(folder) as collection:
+    with Engine(folder) as collection:
         upload = collection.named("upload.jpg")
         data = collection.original(upload.id)
         assert upload in [hit.image for hit in collection.search(data)], folder
@@ -63,5 +63,5 @@ for folder in mounted.iterdir():
     run = subprocess.run(command, capture_output=True, text=True)
     assert (run.stdout.split(), run.stderr) == (["True"] * 4, "")
     for folder in (tmp_path / "backups").iterdir():
-        with Collection(folder) as backup:
+        with Engine(folder) as backup:
             assert backup.named("upload.jpg")

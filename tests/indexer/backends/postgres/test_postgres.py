@@ -12,7 +12,7 @@ from benchmarks.harness.postgres import PASSWORD, sql
 from benchmarks.harness.processes import environment, wait_for
 from benchmarks.harness.servers import free_ports
 from indexer.backends.connecting import holds_collection
-from indexer.collection import Collection
+from indexer.engine import Engine
 from indexer.store.place import place_of
 from service.settings import Settings
 from ticnn.types.errors import Busy, ModelError, Problem, StorageError, TicnnError
@@ -54,9 +54,9 @@ def test_without_psycopg_only_postgresql_is_refused(tmp_path, small_model):
 import sys
 sys.modules["psycopg"] = None
 import service.api.server
-from indexer.collection import Collection
+from indexer.engine import Engine
 from service.cli.main import main
-Collection({str(tmp_path)!r}, model={str(small_model)!r}).describe()
+Engine({str(tmp_path)!r}, model={str(small_model)!r}).describe()
 main()
 """
     url = f"postgresql://127.0.0.1:{free_ports(1)[0]}/d"
@@ -69,7 +69,7 @@ main()
 def test_a_database_that_will_not_do_is_explained_and_left_alone(postgres, small_model):
     def refused(url, cause, model=small_model):
         with pytest.raises((StorageError, ModelError), match=cause):
-            Collection(url, model=model)
+            Engine(url, model=model)
 
     url = postgres.database()
     refused(url, "nonsense", "nonsense")
@@ -81,7 +81,7 @@ def test_a_database_that_will_not_do_is_explained_and_left_alone(postgres, small
     assert not holds_collection(place_of(url))
     sql(url, f"ALTER DATABASE {url.rpartition('/')[2]} OWNER TO plain")
     sql(url, "GRANT USAGE ON SCHEMA extensions TO plain; CREATE TABLE public.images (theirs int)")
-    with Collection(plain, model=small_model) as collection:
+    with Engine(plain, model=small_model) as collection:
         assert collection.check().ok
     sql(url, "UPDATE format SET version = 99")
     refused(url, r"format 99.*Upgrade")
@@ -131,9 +131,7 @@ def url(postgres):
 @pytest.fixture
 def replicas(url, small_model):
     with ExitStack() as stack:
-        yield [
-            Replica(stack.enter_context(Collection(url, model=small_model)), name) for name in "ab"
-        ]
+        yield [Replica(stack.enter_context(Engine(url, model=small_model)), name) for name in "ab"]
 
 
 def test_replicas_share_one_queue(replicas):

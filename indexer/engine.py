@@ -1,8 +1,8 @@
-"""A collection, and everything that can be done with it. Here the parts are put together."""
+"""The parts of one collection, put together, and the work that needs several of them."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from indexer.backends.connecting import driver_for, open_store
 from indexer.backends.index import Index
@@ -21,7 +20,7 @@ from indexer.duplicates.moving import Mover
 from indexer.duplicates.verdicts import Comparison
 from indexer.evaluation.cases import QuerySets
 from indexer.evaluation.run import EvaluationOptions, Evaluator
-from indexer.execution.timing import Stages
+from indexer.execution.timing import Timer
 from indexer.ingest.downloads import Downloads
 from indexer.ingest.job import run_job
 from indexer.ingest.reindex import ReindexResult, reindex
@@ -33,13 +32,13 @@ from indexer.maintenance.check import check_collection
 from indexer.maintenance.description import describe_collection, list_sources
 from indexer.maintenance.home import Home, back_up
 from indexer.maintenance.models import ModelManager
-from indexer.maintenance.removal import exclude_images, forget_source
+from indexer.maintenance.removal import forget_source
 from indexer.records import Image, ModelInfo, RemovedImage
 from indexer.search.descriptors import DescriptorExtractor
 from indexer.search.detect.types import Detection
 from indexer.search.loaded_models import LoadedModels, ModelParts
-from indexer.search.query_builder import QueryBuilder
-from indexer.search.types import Hit, Query
+from indexer.search.query_builder import Subject
+from indexer.search.types import Hit
 from indexer.search.votes.loader import LocalIndexLoader
 from indexer.sources.originals import Originals
 from indexer.store.lookups import MOST_VALUES, summarise_fields
@@ -73,7 +72,7 @@ RENDERING_SIDE = 6000
 PREVIEW_FILE_BYTES = 64 << 20
 
 
-class Collection:
+class Engine:
     """Safe to use from several threads, and from several processes at once.
 
     `directory` may also be a PostgreSQL URL. A missing or empty directory, or a database without
@@ -90,7 +89,7 @@ class Collection:
         directory: Place | str,
         *,
         name: str = DEFAULT_NAME,
-        beside: "Collection | None" = None,
+        beside: "Engine | None" = None,
         model: Model | None = None,
         compute: Compute = Compute(),
         limits: Limits = Limits(),
@@ -116,7 +115,7 @@ class Collection:
         self.originals = Originals(store)
         self.local_index = LocalIndexLoader(store)
         self.limits = limits
-        self.stages: Stages = beside.stages if beside else Stages()
+        self.timer: Timer = beside.timer if beside else Timer()
         self.tasks = self._driver.queue(store)
         self.loaded = LoadedModels(
             store, self.originals, self.local_index, self._new_extractor, self._new_index
@@ -133,7 +132,7 @@ class Collection:
                 self._require(model, wanted)
             for encoder in encoders:
                 self.loaded.admit(checkpoint_of(encoder))
-            self._extractor()  # wrong options of the index are refused here
+            self.loaded.run(lambda parts: parts.index)  # which refuses wrong options
         except BaseException:
             self.close()
             raise
@@ -149,9 +148,9 @@ class Collection:
             self._stores.push(stack.pop_all())
         return store
 
-    def sibling(self, name: str, light: bool | None) -> "Collection":
+    def sibling(self, name: str, light: bool | None) -> "Engine":
         """Another collection in the same place, which the caller closes."""
-        return Collection(
+        return Engine(
             self.home.default.place,
             name=name,
             beside=self,
@@ -183,7 +182,7 @@ class Collection:
         # A Python object is its program's to share, and imported descriptors only claim a model.
         runtimes = self._runtimes if runs_anywhere(model.architecture) else Runtimes()
         embedder = Embedder(load, self._compute, partial(runtimes.get, model.fingerprint))
-        return DescriptorExtractor(model, embedder, self.decoder, self.limits, self.stages)
+        return DescriptorExtractor(model, embedder, self.decoder, self.limits, self.timer)
 
     def _new_index(self, model: ModelInfo) -> Index:
         self._index_options.check(model.dimensions)
@@ -213,16 +212,8 @@ class Collection:
     def model(self) -> ModelInfo:
         return self.store.models.active()
 
-    def parts(self) -> ModelParts:
-        """The default model's, for the tools that fit the score."""
-        return self.loaded.parts(self.model)
-
     def checkpoint(self) -> Checkpoint:
         return self.loaded.run(lambda parts: self.loaded.checkpoint(parts.model))
-
-    def transaction(self) -> AbstractContextManager[object]:
-        """Every change that this thread makes inside is committed together."""
-        return self.store.transaction()
 
     # Images
 
@@ -307,10 +298,6 @@ class Collection:
             else:
                 self.store.edits.delete([image.id])
 
-    def remove(self, keep: Filter, *, dry_run: bool = False) -> list[str]:
-        """Exclude the images that a filter selects, and return their names."""
-        return exclude_images(self.store, keep, dry_run=dry_run)
-
     def excluded(self, keep: Filter = Filter()) -> list[RemovedImage]:
         """The images that `restore` would bring back, in the order of their ids."""
         removals = self.store.removals
@@ -363,44 +350,25 @@ class Collection:
 
     def search(
         self,
-        data: bytes,
+        subject: Subject,
         options: SearchOptions = SearchOptions(),
         *,
         box: Box | None = None,
         warn: Warn = lambda _: None,
     ) -> list[Hit]:
-        """The images most like a picture, or like one region of it."""
-        return self._search(lambda queries: queries.of_file(data, box), options, warn)
+        """The images most like a picture, a stored image, words or a vector."""
+        self.limits.check_k(options.k)
+        if isinstance(subject, str):
+            options = replace(options, model=self.loaded.for_text(options.model).name)
 
-    def similar(
-        self,
-        image_id: int,
-        options: SearchOptions = SearchOptions(),
-        *,
-        box: Box | None = None,
-        warn: Warn = lambda _: None,
-    ) -> list[Hit]:
-        """The same for a stored image, which is among the results itself."""
-        return self._search(
-            lambda queries: queries.of_image(self.get(image_id), box), options, warn
-        )
+        def search(parts: ModelParts) -> list[Hit]:
+            query = parts.queries.of(subject, box)
+            shortfall = parts.coverage.warning() if options.model else None
+            for warning in filter(None, (query.warning, shortfall)):
+                warn(warning)
+            return parts.searcher.search([query], options, warn=warn)[0]
 
-    def search_text(
-        self, text: str, options: SearchOptions = SearchOptions(), *, warn: Warn = lambda _: None
-    ) -> list[Hit]:
-        """The images that some words describe best, by a model that reads text."""
-        options = replace(options, model=self.loaded.for_text(options.model).name)
-        return self._search(lambda queries: queries.of_text(text), options, warn)
-
-    def search_vector(
-        self,
-        vector: ArrayLike,
-        options: SearchOptions = SearchOptions(),
-        *,
-        warn: Warn = lambda _: None,
-    ) -> list[Hit]:
-        """The images whose descriptors are nearest to a vector of any length."""
-        return self._search(lambda queries: queries.of_vector(vector), options, warn)
+        return self.loaded.run(search, options.model)
 
     def detect(
         self,
@@ -519,36 +487,12 @@ class Collection:
         self.local_index.maintain(check, unsaved=unsaved)
 
     @contextmanager
-    def _scratch(self, model: ModelInfo) -> Iterator["Collection"]:
+    def _scratch(self, model: ModelInfo) -> Iterator["Engine"]:
         """An empty collection with the same model, which downloads nothing and is then deleted."""
         with (
             # Windows cannot delete an index's file while it is still mapped into memory.
             TemporaryDirectory(prefix="ticnn-", ignore_cleanup_errors=True) as folder,
-            Collection(
-                folder, model=self.loaded.checkpoint(model), compute=self._compute
-            ) as scratch,
+            Engine(folder, model=self.loaded.checkpoint(model), compute=self._compute) as scratch,
         ):
             scratch._downloads.hand_over()
             yield scratch
-
-    def _extractor(self) -> DescriptorExtractor:
-        return self.loaded.run(lambda parts: parts.extractor)
-
-    def _search(
-        self, build: Callable[[QueryBuilder], Query], options: SearchOptions, warn: Warn
-    ) -> list[Hit]:
-        def search(parts: ModelParts) -> list[Hit]:
-            query = _warned(build(parts.queries), warn)
-            shortfall = parts.coverage.warning() if options.model else None
-            if shortfall:
-                warn(shortfall)
-            return parts.searcher.search([query], options, warn=warn)[0]
-
-        self.limits.check_k(options.k)
-        return self.loaded.run(search, options.model)
-
-
-def _warned(query: Query, warn: Warn) -> Query:
-    if query.warning:
-        warn(query.warning)
-    return query
