@@ -357,9 +357,13 @@ def test_remove_and_restore_by_filter(collection, tmp_path):
     with pytest.raises(InvalidInput, match="a name, a prefix or a filter"):
         exclude_images(collection.store, Filter())
     folder = Filter(prefix="p/a/")
-    listed = collection.remove(folder, dry_run=True)
+    listed = exclude_images(collection.store, folder, dry_run=True)
     assert collection.count() == 4
-    assert collection.remove(folder) == listed == ["p/a/upload", "p/a/1.jpg", "p/a/2.jpg"]
+    assert (
+        exclude_images(collection.store, folder)
+        == listed
+        == ["p/a/upload", "p/a/1.jpg", "p/a/2.jpg"]
+    )
     assert [image.name for image in collection.excluded()] == listed
     assert collection.restore(Filter.parse(["was=p/a/1.jpg"])).restored == ["p/a/1.jpg"]
     rename(root, ("a/2.jpg", "2.jpg"))
