@@ -66,7 +66,7 @@ def test_an_upload_is_found_and_keeps_its_bytes(collection):
 def test_names_conflict_and_ids_are_never_reused(collection):
     first = collection.add(jpeg(0), "a", {"kept": True}).image
     stages = []
-    collection.stages.listeners.append(lambda stage, _: stages.append(stage))
+    collection.timer.listeners.append(lambda stage, _: stages.append(stage))
     assert collection.add(jpeg(0), "a").outcome == "unchanged"
     with pytest.raises(Conflict, match="replace=true"):
         collection.add(jpeg(1), "a")

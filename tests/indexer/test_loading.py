@@ -56,7 +56,7 @@ from ticnn.types.search_options import SearchOptions
 data = Path(sys.argv[2]).read_bytes()
 stages, opened = [], []
 with Engine(sys.argv[1]) as collection:
-    collection.stages.listeners.append(lambda stage, _: stages.append(stage))
+    collection.timer.listeners.append(lambda stage, _: stages.append(stage))
     collection.warm_up()
     timed = list(stages)
     sys.addaudithook(lambda event, args: event == "open" and opened.append(str(args[0])))

@@ -193,7 +193,7 @@ def test_concurrent_queries_share_batches_and_get_their_own_answers(small_model,
     embed = embedder.runtime.embed
 
     def hold_the_first(pictures):
-        while not sizes and len(embedder._waiting) + len(pictures) < 16:
+        while not sizes and len(embedder._batcher._waiting) + len(pictures) < 16:
             pass
         sizes.append(len(pictures))
         return embed(pictures)

@@ -85,8 +85,10 @@ def test_a_query_is_reranked_unless_told_otherwise(indexed, home):
     sure = ticnn("query", photo, "--min-confidence", 0.5, "--format", "csv", collection=indexed)
     header, row = csv.reader(sure.stdout.splitlines())
     released = "query,rank,id,name,score,distance,verified,inliers,metadata,error"
-    assert ",".join(header) == f"{released},confidence,location"
-    assert (row[3], 0.5 <= float(row[-2]) <= 1) == ("photos/im1.jpg", True)
+    assert (
+        ",".join(header) == f"{released},confidence,location,item,title,url,price,currency,in_stock"
+    )
+    assert (row[3], 0.5 <= float(row[10]) <= 1) == ("photos/im1.jpg", True)
 
 
 def test_detect(indexed, home):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import pytest
 from fastapi.testclient import TestClient
@@ -69,7 +70,7 @@ def every_answer(client, key):
     for path, operations in client.get("/openapi.json").json()["paths"].items():
         if "get" in operations:
             params = {"text": "a mug"} if path == "/v1/search" else {}
-            for url in {path.format(id=number) for number in range(1, 7)}:
+            for url in {re.sub(r"{\w+}", str(number), path) for number in range(1, 7)}:
                 yield url, client.get(url, params=params, headers=key)
         if path in SEARCHES:
             yield path, client.post(path, files={"image": jpeg(1)}, headers=key)

@@ -112,6 +112,7 @@ def test_the_command_adds_a_feed_and_a_server_keeps_it(tmp_path, small_model):
         result = ticnn_json("index", f"{web.url}/feed.csv", *flags, collection=collection)
         assert result["items_added"] == 1
         web.files["/feed.csv"] = shopify(clog=["/1.jpg"])
+        time.sleep(1)  # it is then due at the server's first round of chores, not a minute later
         with (
             serving(collection, feed_sync_seconds=1) as server,
             ticnn.Client(str(server.base_url)) as client,

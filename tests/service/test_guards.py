@@ -103,7 +103,7 @@ def test_jobs_read_only_under_the_roots(server, home):
     assert refused(server.post("/v1/evaluations", json={"protocol": table}), 403, "roots")
     assert refused(server.post("/v1/evaluations", json={"queries": str(secret)}), 403, "roots")
     assert refused(
-        server.post("/v1/jobs", json={"path": str(server.base_url)}), 422, "does not fetch"
+        server.post("/v1/jobs", json={"path": str(server.base_url)}), 403, "not at a public address"
     )
 
     result = server.run("/v1/jobs", path=str(inside))["result"]

@@ -104,9 +104,19 @@ def test_waiting_for_a_job_that_is_then_cancelled(remote):
 
 
 def test_only_a_key_that_may_write_is_told_the_roots(remote, url, home):
-    assert dict(remote.access()) == {"key": "write", "can_write": True, "roots": [str(home)]}
+    assert dict(remote.access()) == {
+        "key": "write",
+        "can_write": True,
+        "roots": [str(home)],
+        "collections": None,
+    }
     with ticnn.Client(url, "reader") as reader:
-        assert dict(reader.access()) == {"key": "read", "can_write": False, "roots": []}
+        assert dict(reader.access()) == {
+            "key": "read",
+            "can_write": False,
+            "roots": [],
+            "collections": None,
+        }
 
 
 def test_no_answer_needs_the_indexer_or_the_model(url, tmp_path):

@@ -122,7 +122,7 @@ def test_a_search_is_answered_whatever_happens_to_the_log(public, monkeypatch, c
     monkeypatch.setattr(search_log, "PATIENCE", 0.01)
     public.search(jpeg(BOOT), rerank=False, log=False)
     answers = []
-    with public._engine.transaction():  # another writer, which outlasts the search
+    with public._engine.store.transaction():  # another writer, which outlasts the search
         search = threading.Thread(target=lambda: answers.append(public.search(jpeg(BOOT))))
         search.start()
         search.join(20)

@@ -23,5 +23,5 @@ def test_the_examples_run(tmp_path, monkeypatch, capsys):
         for example in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL):
             exec(example, names)
     printed = capsys.readouterr().out
-    for line in "3 added, 0 failed", "photos/hat.jpg at [(", "422 The file is not an image":
+    for line in "3 added, 0 failed", "1 of photos/hat.jpg", "422 The file is not an image":
         assert line in printed
