@@ -68,7 +68,7 @@ def _notes(result: "Result") -> str:
     return "  ".join(notes)
 
 
-def write_lines(out: Path | None, answers: Iterable["NamedAnswer"]) -> None:
+def write_lines(out: Path | None, answers: Iterable[object]) -> None:
     with destination(out) as file:
         file.writelines(json_text(found) + "\n" for found in answers)
 

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from service.cli import answers, options
+from service.cli.answers import write_lines
 from service.cli.command import Commands
 from service.cli.flags import with_flags
-from service.cli.output import destination, json_text, print_json, progress, write_csv
+from service.cli.output import destination, print_json, progress, write_csv
 from service.cli.searching import ask_for_file, given_flags
 from ticnn.types.errors import BadImage, InvalidInput, SourceError, TooLarge
 from ticnn.types.search_options import parameters
@@ -63,7 +64,7 @@ def detect(
         if out or len(photos) > 1 or photos[0].is_dir():
             ending = out.suffix.lower() if out else ""
             as_lines = ending in (".jsonl", ".json") or (as_json and ending != ".csv")
-            write = _write_lines if as_lines else _write_table
+            write = write_lines if as_lines else _write_table
             write(out, counter.each(photos, settings.limits))
             return
         ask = partial(counter.objects, photos[0].name)
@@ -136,11 +137,6 @@ def _is_drawing(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return MARK in file.read(1024)
-
-
-def _write_lines(out: Path | None, photos: Iterable["PhotoAnswer"]) -> None:
-    with destination(out) as file:
-        file.writelines(json_text(found) + "\n" for found in photos)
 
 
 def _write_table(out: Path | None, photos: Iterable["PhotoAnswer"]) -> None:

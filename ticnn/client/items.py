@@ -1,39 +1,21 @@
 """Items: products with their fields and pictures."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
 from ticnn.arguments import Filters, ImageOrId, Names, id_of
-from ticnn.client.base import PAGE_SIZE, Base, query_parameters
+from ticnn.client.base import Base, query_parameters
 from ticnn.connection import parsed
 from ticnn.item_arguments import field_names, item_id, item_values, picture_list
+from ticnn.item_listing import ItemListing
 from ticnn.types.items import Item, ItemDetails, ItemField, ItemPage
 
 
-class Items(Base):
+class Items(ItemListing, Base):
     def item(self, id: str | Item) -> ItemDetails:
         """The item with this id. Raises `NotFound` if there is none."""
         return parsed(ItemDetails, self._ask("GET", _route(id)))
-
-    def items(
-        self,
-        *,
-        prefix: str = "",
-        contains: str = "",
-        filter: Filters | None = None,
-        source: str | None = None,
-    ) -> Iterator[ItemDetails]:
-        """Iterate over the items that pass `filter`, and whose title or id holds each word."""
-        fetch = partial(
-            self.item_page, prefix=prefix, contains=contains, filter=filter, source=source
-        )
-        after: int | None = 0
-        while after is not None:
-            page = fetch(limit=PAGE_SIZE, after=after)
-            yield from page.items
-            after = page.next
 
     def item_page(
         self,

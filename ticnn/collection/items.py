@@ -1,7 +1,6 @@
 """Items: products with their fields and pictures."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from indexer.records import ItemDraft, StoredItem
@@ -13,6 +12,7 @@ from ticnn.collection.base import filter_of
 from ticnn.collection.public import PublicView
 from ticnn.collection.searching import Searching
 from ticnn.item_arguments import field_names, item_id, item_values, picture_list
+from ticnn.item_listing import ItemListing
 from ticnn.types.errors import InvalidInput, NotFound, unknown_choice
 from ticnn.types.items import (
     ID_FIELD,
@@ -25,33 +25,13 @@ from ticnn.types.items import (
 )
 from ticnn.types.metadata import composed
 
-PAGE_SIZE = 1000
 
-
-class Items(Searching):
+class Items(ItemListing, Searching):
     def item(self, id: str | Item) -> ItemDetails:
         """The item with this id. Raises `NotFound` if there is none."""
         store = self._engine.store
         with store.snapshot():
             return self._details([store.items.get(item_id(id))])[0]
-
-    def items(
-        self,
-        *,
-        prefix: str = "",
-        contains: str = "",
-        filter: Filters | None = None,
-        source: str | None = None,
-    ) -> Iterator[ItemDetails]:
-        """Iterate over the items that pass `filter`, and whose title or id holds each word."""
-        fetch = partial(
-            self.item_page, prefix=prefix, contains=contains, filter=filter, source=source
-        )
-        after: int | None = 0
-        while after is not None:
-            page = fetch(limit=PAGE_SIZE, after=after)
-            yield from page.items
-            after = page.next
 
     def item_page(
         self,
