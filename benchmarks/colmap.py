@@ -50,7 +50,7 @@ def train_tree(data, tree):
 
 
 def theirs(data, tree, stored, queries, scratch):
-    """Images indexed a second, the median milliseconds of a query, and each query's results."""
+    """Images indexed a second, and each query's milliseconds and results."""
     database = scratch / "features.db"
     indexing = extract(data, stored, scratch / "stored", database)
     extraction = extract(data, queries, scratch / "queries", database) / len(queries)
@@ -68,9 +68,9 @@ def theirs(data, tree, stored, queries, scratch):
         r"Querying for image (\S+) .* in ([\d.]+)s\n(?: .*image_name=([^,]+),)?", log
     )
     assert len(answers) == len(queries), log[-2000:]
-    median = 1000 * (extraction + np.median([float(seconds) for _, seconds, _ in answers]))
+    times = {data / query: 1000 * (extraction + float(seconds)) for query, seconds, _ in answers}
     firsts = {data / query: [{"name": first}] for query, _, first in answers}
-    return len(stored) / indexing, median, [firsts[query] for query in queries]
+    return len(stored) / indexing, [times[q] for q in queries], [firsts[q] for q in queries]
 
 
 def ours(data, stored, queries, scratch):
@@ -81,7 +81,7 @@ def ours(data, stored, queries, scratch):
     seconds, _ = timed(ticnn, "index", scratch / "photos", collection=scratch / "collection")
     with serving(scratch / "collection") as server:
         results, times = ask(server, queries, rerank=True)
-    return len(stored) / seconds, np.median(times), results
+    return len(stored) / seconds, times, results
 
 
 def main():
@@ -105,10 +105,13 @@ def main():
             "COLMAP": theirs(data, tree, stored, queries, Path(scratch)),
             "ticnn": ours(data, stored, queries, Path(scratch)),
         }
-    for side, (rate, median, results) in sides.items():
+    for side, (rate, times, results) in sides.items():
         right = first_places(queries, results)
-        shares = [f"{name} {right[[name in p.parts for p in queries]].mean():.1%}" for name in SETS]
-        row(side, *shares, f"{rate:.1f} images/s", f"{median:.0f} ms a query")
+        row(side, f"{rate:.1f} images/s")
+        for name in SETS:
+            own = [name in path.parts for path in queries]
+            median = np.median(np.array(times)[own])
+            row(side, name, f"first {right[own].mean():.1%}", f"median {median:.0f} ms")
 
 
 if __name__ == "__main__":
