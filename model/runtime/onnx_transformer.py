@@ -1,9 +1,9 @@
 """Writes ONNX nodes for the layers of a vision or text transformer, with int8 products.
 
 A few tokens and a few channels hold values far above the others'. ONNX Runtime's quantiser, with
-one scale for a whole tensor, therefore leaves SigLIP's descriptors at a cosine of 0.8. Here each
-token is scaled by its own largest value before it is rounded, and a Hadamard matrix spreads each
-channel over a block of them. Neither needs pictures to calibrate on.
+one scale for a whole tensor, therefore leaves SigLIP's descriptors at a cosine of 0.8. Here a
+Hadamard matrix spreads each channel over a block of them, and most layers scale each token by its
+own largest value before it is rounded. Neither needs pictures to calibrate on.
 """
 
 from collections.abc import Callable, Sequence
