@@ -1,4 +1,4 @@
-"""Timing the timer of a request."""
+"""Timing the steps of a request."""
 
 import time
 from collections.abc import Callable, Iterator

@@ -4,14 +4,12 @@ from dataclasses import replace
 from functools import cache
 from typing import cast
 
-import numpy as np
-
 from indexer.grouping.inventory import Inventory
 from indexer.records import Image
 from indexer.search.query_builder import QueryBuilder
 from indexer.search.rerank import rerank
 from indexer.search.types import Query
-from indexer.search.verify.matching import VOTE_BOUNDS, VOTE_SHARE
+from indexer.search.verify.matching import VOTE_BOUNDS, least_vote
 from indexer.search.verify.passes import FIRST_PASS
 from indexer.search.votes.loader import LocalIndexLoader
 from indexer.store.matches import Sought
@@ -71,12 +69,12 @@ class Seeker:
         for parts in self._models:
             if same := query.for_model(parts.queries):
                 neighbours = parts.searcher.neighbours
-                (hits,) = neighbours.nearest(same.descriptor[None], SHORTLIST, against.among)
-                ids += [hit.image.id for hit in hits]
+                found = neighbours.closest(same.descriptor, SHORTLIST, against.among, exact=False)
+                ids += found.ids.tolist()
         for attempt in FIRST_PASS:
             features = query.picture().described(attempt).features
             voted, votes = self._local.local_index().vote(features, among=against.among)
-            least = np.clip(VOTE_SHARE * votes.max(initial=0), *VOTE_BOUNDS)
+            least = least_vote(votes)
             if attempt.mirrored:  # here the best is mostly chance, which any change stirs up
                 least = VOTE_BOUNDS[1]
             ids += voted[votes >= least][:SHORTLIST].tolist()

@@ -3,10 +3,10 @@
 import logging
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from pathlib import Path
 
-from indexer.execution.threads import thread_count
+from indexer.execution.threads import thread_count, wait_for
 from indexer.records import ModelInfo
 from indexer.store.preferences import DOWNLOADS, LIGHT
 from indexer.store.store import Store
@@ -162,6 +162,4 @@ def _fetched(check: Callable[[], None]) -> Checkpoint:
             checkpoint.set_exception(error)
 
     threading.Thread(target=fetch, name="ticnn-download", daemon=True).start()
-    while wait([checkpoint], timeout=1).not_done:
-        check()
-    return checkpoint.result()
+    return wait_for(checkpoint, check)

@@ -53,9 +53,7 @@ def detect_objects(
 
     with searcher.timer("rerank"), single_threaded():
         descriptor = parts.extractor.embed_crop(picture)
-        nearest = [
-            hit.image.id for hit in searcher.neighbours.nearest(descriptor[None], NEAREST)[0]
-        ]
+        nearest = searcher.neighbours.closest(descriptor, NEAREST, None, exact=False).ids.tolist()
         candidates = Candidates(store, local_index.local_index())
 
         bitmap = bitmap_of(picture)

@@ -15,7 +15,7 @@ from indexer.search.verify.pictures import Bitmap, Described
 from indexer.search.verify.query_picture import QueryPicture
 from indexer.search.verify.verification import Verification, verify
 from indexer.search.votes.index import LocalIndex
-from indexer.search.votes.voting import InvertedLists, vote
+from indexer.search.votes.voting import InvertedLists, Weights, vote
 from indexer.store.store import Store
 
 # An image is a candidate with this share of the best vote, within these bounds. The lower one is
@@ -128,8 +128,7 @@ class Matching:
             return []
         features = self.picture.described(attempt).features
         ids, votes = vote(lists, features, without, self._among)
-        least = np.clip(VOTE_SHARE * votes.max(initial=0), *VOTE_BOUNDS)
-        return list(ids[votes >= least].tolist())
+        return list(ids[votes >= least_vote(votes)].tolist())
 
     def _is_weak(self, image_id: int) -> bool:
         found = self.found.get(image_id)
@@ -187,6 +186,11 @@ class Matching:
         for image_id, image in images.items():
             if not image.missing:
                 self._stored[image_id] = Described.stored(image, *rows[image_id])
+
+
+def least_vote(votes: Weights) -> float:
+    """The votes that make an image a candidate, given those of all the images."""
+    return float(np.clip(VOTE_SHARE * votes.max(initial=0), *VOTE_BOUNDS))
 
 
 def _keep_stronger(best: dict[int, Verification], image_id: int, found: Verification) -> None:

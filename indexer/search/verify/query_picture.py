@@ -1,7 +1,6 @@
 """A query's picture, and the local features of each pass over it."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 
 import numpy as np
 
@@ -38,10 +37,7 @@ class QueryPicture:
         made = dict(zip(sights, with_idle_cores(self._extract, sights), strict=True))
         for views, inverted in forms_due:
             parts = [made[view, inverted] for view in self._views_due(views, inverted)]
-            if self._stored is not None and not inverted:
-                parts.insert(0, self._stored)
-            load = partial(self._form, inverted)
-            self._described[views, inverted] = Described(joined(parts), load, is_inverted=inverted)
+            self._described[views, inverted] = self._joined(parts, inverted)
 
     def described(self, attempt: Attempt) -> Described:
         self.describe([attempt])
@@ -61,6 +57,12 @@ class QueryPicture:
     def _extract(self, sight: tuple[View, bool]) -> LocalFeatures:
         view, inverted = sight
         return extract(self._form(inverted).pixels, self.bitmap.size, view)
+
+    def _joined(self, parts: list[LocalFeatures], inverted: bool) -> Described:
+        if self._stored is not None and not inverted:
+            parts = [self._stored, *parts]
+        bitmap = self._form(inverted)  # a reference to self would keep the pixels in a cycle
+        return Described(joined(parts), lambda: bitmap, is_inverted=inverted)
 
     def _form(self, inverted: bool) -> Bitmap:
         return self._negative if inverted else self.bitmap
