@@ -27,9 +27,10 @@ RUN pip install --no-deps . && { [ -z "$LEAVE_OUT" ] || pip uninstall -y $LEAVE_
 
 FROM python:3.11-slim AS runtime
 RUN useradd --uid 1000 --create-home ticnn && install -d -o ticnn -g ticnn /data
-# Downloaded models lie in the volume, so that a new container need not fetch them again.
+# Downloaded models and compiled loops lie in the volume, so a new container finds them there.
 ENV PATH=/opt/ticnn/bin:$PATH \
     HF_HOME=/data/cache/huggingface \
+    NUMBA_CACHE_DIR=/data/cache/numba \
     TORCH_HOME=/data/cache/torch \
     TICNN_COLLECTION=/data/collection \
     TICNN_ROOTS=/photos \

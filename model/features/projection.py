@@ -24,12 +24,13 @@ class Projection:
 
     def __call__(self, histograms: Floats) -> Floats:
         """(N, gradients.SIZE) to (N, DIMENSIONS) of unit length."""
-        plain = self._half(histograms)
-        mirrored = self._half(histograms.take(MIRRORED, axis=1))
+        plain = self._half(histograms, self.hidden)
+        # Mirroring the weights has the same effect as mirroring each patch.
+        mirrored = self._half(histograms, self.hidden[MIRRORED])
         return unit_length(plain + mirrored * MIRROR_SIGNS + self.output_bias)
 
-    def _half(self, histograms: Floats) -> Floats:
-        hidden = histograms @ self.hidden
+    def _half(self, histograms: Floats, weights: Floats) -> Floats:
+        hidden = histograms @ weights
         hidden += self.hidden_bias
         np.maximum(hidden, 0, out=hidden)
         return hidden @ self.output

@@ -15,7 +15,8 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from model.features.projection import DIMENSIONS, Projection, unit_length
+from model.compiled import compiled
+from model.features.projection import DIMENSIONS, Projection
 from model.features.pyramid import Floats
 
 Cells = NDArray[np.uint32]
@@ -42,17 +43,20 @@ class Quantiser:
 
     def decode(self, cells: Cells, signatures: Signatures) -> Floats:
         """The descriptors (N, DIMENSIONS) that the codes stand for."""
-        bits = np.unpackbits(signatures.astype("<u8").view(np.uint8)).reshape(-1, DIMENSIONS)
-        residuals = (2 * bits.astype(np.float32) - 1) @ self.decoder
-        return unit_length(residuals + _cell_sums(self._centres, cells))
+        descriptors = np.zeros((len(cells), DIMENSIONS), np.float32)
+        octets = signatures.astype("<u8").view(np.uint8).reshape(-1, 8)
+        _decode(self._centres, self._residuals_by_byte, cells, octets, descriptors)
+        return descriptors
 
     def residuals(self, descriptors: Floats, cells: Cells) -> Floats:
-        return descriptors - _cell_sums(self._centres, cells)
+        first, second = self._centres
+        return np.asarray(descriptors - first[cells >> HALF_BITS] - second[cells % CENTROIDS])
 
     def signatures(self, descriptors: Floats, rows: NDArray[np.intp], cells: Cells) -> Signatures:
         """That of each `descriptors[rows]`, in the cell beside it."""
-        sides = (descriptors @ self.planes).take(rows, axis=0) > _cell_sums(self._offsets, cells)
-        return np.packbits(sides).view("<u8")
+        signatures = np.empty(len(cells), np.uint64)
+        _sign(descriptors @ self.planes, self._offsets, rows, cells, signatures)
+        return signatures
 
     def nearest_cells(self, descriptors: Floats, each: int) -> tuple[Cells, Floats]:
         """All pairs of each half's `each` nearest centroids, as (N, each * each).
@@ -98,6 +102,12 @@ class Quantiser:
         return self._centres @ self.planes
 
     @cached_property
+    def _residuals_by_byte(self) -> Floats:
+        """(8, 256, DIMENSIONS): what each value of each byte of a signature adds."""
+        bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+        return np.asarray((2 * bits.astype(np.float32) - 1) @ self.decoder.reshape(8, 8, -1))
+
+    @cached_property
     def fingerprint(self) -> bytes:
         """Four bytes that stored codes carry, since they mean nothing to another quantiser."""
         arrays = sorted(self._arrays().items())
@@ -124,8 +134,39 @@ def shipped() -> Quantiser:
     return Quantiser.load(FILE)
 
 
-def _cell_sums(halves: Floats, cells: Cells) -> Floats:
-    """For each cell, the sum of its two rows of `halves`, which is (2, CENTROIDS, DIMENSIONS)."""
-    sums: Floats = halves[0].take(cells >> HALF_BITS, axis=0)
-    sums += halves[1].take(cells & (CENTROIDS - 1), axis=0)
-    return sums
+@compiled
+def _decode(
+    centres: Floats, by_byte: Floats, cells: Cells, octets: NDArray[np.uint8], out: Floats
+) -> None:
+    """Each row of `out` becomes its cell's centre plus its residual, at unit length."""
+    size = out.shape[1]
+    for row in range(len(cells)):
+        first, second = cells[row] >> HALF_BITS, cells[row] % CENTROIDS
+        for at in range(size):
+            out[row, at] = centres[0, first, at] + centres[1, second, at]
+        for byte in range(8):
+            value = octets[row, byte]
+            for at in range(size):
+                out[row, at] += by_byte[byte, value, at]
+        squares = np.float32(1e-12)
+        for at in range(size):
+            squares += out[row, at] ** 2
+        length = np.sqrt(squares)
+        for at in range(size):
+            out[row, at] /= length
+
+
+@compiled
+def _sign(
+    heights: Floats, offsets: Floats, rows: NDArray[np.intp], cells: Cells, out: Signatures
+) -> None:
+    """Set a bit where a descriptor lies higher over a plane than its cell's centre does."""
+    for pair in range(len(cells)):
+        row = rows[pair]
+        first, second = cells[pair] >> HALF_BITS, cells[pair] % CENTROIDS
+        signature = np.uint64(0)
+        for plane in range(heights.shape[1]):
+            is_above = heights[row, plane] > offsets[0, first, plane] + offsets[1, second, plane]
+            # Within each byte, the first plane has the highest bit.
+            signature |= np.uint64(is_above) << np.uint64(plane ^ 7)
+        out[pair] = signature

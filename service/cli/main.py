@@ -84,8 +84,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     if sys.argv[1:2] not in (["train"], ["experiment"]):
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-        # Rerank has a thread on each core already. FAISS follows OpenMP, and keeps its threads.
+        # Jobs and reranks have a thread on each core already. FAISS keeps its OpenMP threads.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     # Windows would turn the \r\n that ends a CSV row into \r\r\n.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
     # Else a log that is sent to a file on Windows has the local code page.

@@ -29,7 +29,7 @@ def filled_place(collection, tmp_path):
     return tmp_path / "collection"
 
 
-def test_only_the_commands_that_use_local_features_import_opencv(filled_place, tmp_path):
+def test_only_the_commands_that_use_local_features_import_opencv_and_numba(filled_place, tmp_path):
     program = """
 import json, sys
 from service.cli.main import app
@@ -40,11 +40,11 @@ for words in (
     ["query", picture, "--rerank"],
 ):
     app([*words, "--collection", place], standalone_mode=False)
-    loaded.append("cv2" in sys.modules)
+    loaded.append(sorted({"cv2", "numba"} & {*sys.modules}))
 print(json.dumps(loaded))
 """
     picture = write(tmp_path / "new", {"a.jpg": 9}) / "a.jpg"
-    assert printed_by(program, filled_place, picture) == [False, False, False, True]
+    assert printed_by(program, filled_place, picture) == [[], [], [], ["cv2", "numba"]]
 
 
 def test_after_a_warm_up_a_rerank_imports_and_opens_nothing(filled_place, tmp_path):

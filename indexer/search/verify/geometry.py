@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from model.compiled import compiled
 from model.features.local import LocalFeatures
 from model.features.nearest import nearest
 from model.features.pyramid import Floats
@@ -123,19 +124,34 @@ def _consistent(matches: _Matches) -> NDArray[np.intp]:
     ours = matches.ours[:TENTATIVE]
     theirs = matches.theirs[:TENTATIVE]
     turns = theirs[:, 3] - ours[:, 3]
-    zooms = np.log(theirs[:, 2] / ours[:, 2])
-    # As complex numbers, a rotation and a scaling are one product.
-    similarities = np.exp(zooms + 1j * turns).astype(np.complex64)
-    sources = ours[:, 0] + 1j * ours[:, 1]
-    targets = theirs[:, 0] + 1j * theirs[:, 1]
-
-    agree = np.cos(turns[:SEEDS, None] - turns) > math.cos(TURN)
-    agree &= np.abs(zooms[:SEEDS, None] - zooms) < math.log(ZOOM)
-    steps = targets - targets[:SEEDS, None]
-    predicted = (sources - sources[:SEEDS, None]) * (similarities + similarities[:SEEDS, None]) / 2
-    agree &= np.abs(predicted - steps) <= SLANT * np.abs(steps) + theirs[:, 2]
+    changes = np.array([np.cos(turns), np.sin(turns), theirs[:, 2] / ours[:, 2]])
+    agree = np.empty((min(SEEDS, len(ours)), len(ours)), bool)
+    _compare_with_seeds(ours.T.copy(), theirs.T.copy(), changes, agree)
     members = np.flatnonzero(agree[(agree @ matches.weights[:TENTATIVE]).argmax()])
     return np.asarray(members[_distinct(theirs[members], 1)])
+
+
+@compiled
+def _compare_with_seeds(
+    ours: Floats, theirs: Floats, changes: Floats, agree: NDArray[np.bool_]
+) -> None:
+    """Fill `agree` (seeds, N). The frames are (4, N), and the first matches are the seeds.
+
+    `changes` (3, N) has the cosine and the sine of each match's turn, and its zoom.
+    """
+    cos, sin, zoom = changes[0], changes[1], changes[2]
+    for seed in range(agree.shape[0]):
+        for at in range(agree.shape[1]):
+            turns_alike = cos[seed] * cos[at] + sin[seed] * sin[at] > math.cos(TURN)
+            zooms_alike = max(zoom[seed], zoom[at]) < ZOOM * min(zoom[seed], zoom[at])
+            # The mean of the two matches' rotations and scalings must take one step to the other.
+            a = (zoom[seed] * cos[seed] + zoom[at] * cos[at]) / 2
+            b = (zoom[seed] * sin[seed] + zoom[at] * sin[at]) / 2
+            our_x, our_y = ours[0, at] - ours[0, seed], ours[1, at] - ours[1, seed]
+            x, y = theirs[0, at] - theirs[0, seed], theirs[1, at] - theirs[1, seed]
+            error = (a * our_x - b * our_y - x) ** 2 + (b * our_x + a * our_y - y) ** 2
+            allowed = SLANT * math.sqrt(x * x + y * y) + theirs[2, at]
+            agree[seed, at] = turns_alike & zooms_alike & (error <= allowed * allowed)
 
 
 def _fit(matches: _Matches, rows: NDArray[np.intp], tolerance: float) -> Array | None:

@@ -55,8 +55,8 @@ class Bitmap:
         if half_octaves not in self._reductions:
             shape = np.array(self.pixels.shape[1::-1]) * 0.5 ** (half_octaves / 2)
             width, height = np.maximum(shape.round(), 1).astype(int).tolist()
-            # Averaging areas keeps fine print from aliasing. It is slow, so halve what can be.
-            source = self._reduced(half_octaves - 2) if half_octaves > 1 else self.pixels
+            # Averaging areas keeps fine print from aliasing. It is slow, so halve first.
+            source = self._reduced(half_octaves - (1 if half_octaves % 2 else 2))
             reduced = cv2.resize(source, (width, height), interpolation=cv2.INTER_AREA)
             self._reductions[half_octaves] = np.asarray(reduced, np.uint8)
         return self._reductions[half_octaves]

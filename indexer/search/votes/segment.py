@@ -16,9 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from indexer.records import Ids
+from model.compiled import compiled
 from model.features.quantiser import Cells, Signatures, shipped
 from model.features.stored import POINT_BYTES, Codes, points_of
 from model.files import replacing
+
+FARTHEST = 20  # the bits of 64 in which two near signatures may differ
+STRIDE = 16  # cells that are passed over at once
 
 # The widest come first, so that each array in a file is aligned.
 _ARRAYS = {"ids": "<i8", "signatures": "<u8", "tags": "<u4", "cells": "<u4", "starts": "<u4"}
@@ -104,16 +108,51 @@ class Segment:
             file.write(checksum.to_bytes(4, "little"))
         return self.load(path)
 
-    def lists(self, cells: Cells) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Where the list of each cell starts, and its length. Ascending cells are quickest."""
-        if not len(self.cells):
-            return np.zeros(len(cells), np.intp), np.zeros(len(cells), np.intp)
-        at = self.cells.searchsorted(cells).clip(max=len(self.cells) - 1)
-        starts = self.starts[at].astype(np.intp)
-        return starts, np.where(self.cells[at] == cells, self.starts[at + 1] - starts, 0)
+    def near(self, cells: Cells, signatures: Signatures, compared: int) -> NDArray[np.intp]:
+        """The points near each probe, which is a signature in a cell. The cells must ascend.
+
+        It gives (3, N): the probe, the point and the bits that differ. `compared` is at least
+        the sum of the lengths of those cells' lists.
+        """
+        room = np.empty((compared, 3), np.intp)  # of which little is written
+        count = _find_near(self.cells, self.starts, self.signatures, cells, signatures, room)
+        return room[:count].T.copy()
 
     def describe(self, points: NDArray[np.intp]) -> tuple[Ids, Cells, Cells]:
         """The image, the scale and the angle of some points, the last two as `Codes` has them."""
         tags = self.tags[points]
         scales = np.asarray(tags >> _SCALE_SHIFT & _FIELD_MASK, np.uint32)
         return self.ids[tags >> _ROW_SHIFT], scales, np.asarray(tags & _FIELD_MASK, np.uint32)
+
+
+@compiled
+def _find_near(
+    filled: Cells,
+    starts: NDArray[np.uint32],
+    stored: Signatures,
+    cells: Cells,
+    signatures: Signatures,
+    room: NDArray[np.intp],
+) -> int:
+    """Walk both lists of cells together. Write a row for each near pair, and give their count."""
+    count = 0
+    at = 0
+    for probe in range(len(cells)):
+        while at + STRIDE < len(filled) and filled[at + STRIDE] <= cells[probe]:
+            at += STRIDE
+        while at < len(filled) and filled[at] < cells[probe]:
+            at += 1
+        if at == len(filled) or filled[at] != cells[probe]:
+            continue
+        for point in range(starts[at], starts[at + 1]):
+            # The usual way to count bits, which the compiler turns into one instruction.
+            word = stored[point] ^ signatures[probe]
+            word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
+            pairs = np.uint64(0x3333333333333333)
+            word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
+            word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+            bits = np.intp((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
+            if bits <= FARTHEST and count < len(room):
+                room[count, 0], room[count, 1], room[count, 2] = probe, point, bits
+                count += 1
+    return count

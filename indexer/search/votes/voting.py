@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from indexer.records import Ids
 from indexer.search.votes.segment import Segment
 from model.features.local import LocalFeatures
-from model.features.quantiser import CELLS, Cells, Signatures, shipped
+from model.features.quantiser import CELLS, Cells, shipped
 from model.features.stored import SCALE_STEPS
 
 Rows = NDArray[np.intp]
@@ -20,7 +20,6 @@ PROBES = 8  # of those are read, on average
 BUDGET = 1200  # stored points that are compared with each point of the query, on average
 CROWDED_CELL = 0.015  # what each e-fold of a cell's length adds to its distance
 
-FARTHEST = 20  # differing bits of 64
 FALLOFF = 16.0  # bits
 TURNS = 12  # bins of rotation
 ZOOMS = 32  # bins of scale, an octave each
@@ -53,7 +52,7 @@ class _Neighbours:
 
     rows: Rows  # in the query
     points: Rows  # a number for each stored point
-    bits: NDArray[np.uint8]  # that differ
+    bits: Rows  # that differ
     ids: Ids
     scales: Cells
     angles: Cells
@@ -70,10 +69,12 @@ def vote(
     if not len(rows):
         return np.empty(0, np.int64), np.empty(0)
     signatures = shipped().signatures(query.descriptors, rows, cells)
-    parts = [
-        _scan(segment, number << 32, rows, cells, signatures)
-        for number, segment in enumerate(lists.segments)
-    ]
+    compared = int(lists.lengths[cells].sum())
+    parts = []
+    for number, segment in enumerate(lists.segments):
+        probes, points, bits = segment.near(cells, signatures, compared)
+        numbered = (number << 32) + points
+        parts.append(_Neighbours(rows[probes], numbered, bits, *segment.describe(points)))
     found = _Neighbours(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
     if without or among is not None:
         is_present = ~np.isin(found.ids, without)
@@ -94,22 +95,6 @@ def _probes(lists: InvertedLists, query: LocalFeatures) -> tuple[Rows, Cells]:
     chosen = chosen[np.cumsum(lengths[chosen]) <= BUDGET * len(query)]
     chosen = chosen[np.argsort(cells[chosen])]
     return chosen // CENTROIDS_EACH**2, cells[chosen]
-
-
-def _scan(
-    segment: Segment, first_point: int, rows: Rows, cells: Cells, signatures: Signatures
-) -> _Neighbours:
-    starts, lengths = segment.lists(cells)
-    ends = np.cumsum(lengths)
-    points = np.repeat(starts - (ends - lengths), lengths)
-    points += np.arange(len(points))
-    differences = segment.signatures.take(points)
-    differences ^= np.repeat(signatures, lengths)
-    bits = np.bitwise_count(differences)
-    near = np.flatnonzero(bits <= FARTHEST)
-    probes = ends.searchsorted(near, side="right")
-    points = points[near]
-    return _Neighbours(rows[probes], first_point + points, bits[near], *segment.describe(points))
 
 
 def _weights(found: _Neighbours) -> Weights:
