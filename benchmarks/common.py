@@ -47,6 +47,12 @@ def timed(work, *args, **options):
     return time.perf_counter() - started, result
 
 
+def in_turns(first, second, rounds):
+    """The median seconds of each, and of their ratio. Turns even out a machine's slow spells."""
+    seconds = np.array([[timed(work, each)[0] for work in (first, second)] for each in rounds])
+    return *np.median(seconds, axis=0), np.median(seconds[:, 1] / seconds[:, 0])
+
+
 def latencies(work, items):
     """Milliseconds for each item."""
     return np.array([1000 * timed(work, item)[0] for item in items])

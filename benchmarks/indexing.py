@@ -4,11 +4,24 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import PlainLoop, arguments, distinct_copies, photos, row, timed
+from benchmarks.common import PlainLoop, arguments, distinct_copies, in_turns, photos, row, timed
 from benchmarks.harness.processes import ticnn_json
 from indexer.execution.threads import chunks
 
 COUNT = 2000
+ROUNDS = 3
+
+
+def against_earlier(folder, checkout, scratch):
+    def index(name):
+        ticnn_json("index", folder, collection=scratch / f"round-{name}")
+
+    def index_earlier(name):
+        with chdir(checkout):  # python -m takes the packages in the working directory
+            index(f"{name}-earlier")
+
+    ours, theirs, ratio = in_turns(index, index_earlier, range(ROUNDS))
+    row("Light", f"{COUNT / ours:.0f}/s", f"earlier {COUNT / theirs:.0f}/s", f"{ratio:.2f} times")
 
 
 def main():
@@ -28,9 +41,7 @@ def main():
             row(flag, f"{COUNT / first:.0f}/s", f"{plain / first:.2f} times")
             row("Its rescan", f"{again:.2f} s", f"{again / first:.3f} of the time")
         if given.earlier:
-            with chdir(given.earlier):  # python -m takes the packages in the working directory
-                first, _ = timed(ticnn_json, "index", folder, collection=Path(scratch, "earlier"))
-            row("The earlier version, with local features", f"{COUNT / first:.0f}/s")
+            against_earlier(folder, given.earlier, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -3,20 +3,21 @@
 import io
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import torch
 import transformers
 from PIL import Image
 
 import ticnn
 from benchmarks.accuracy import TESTS, fill, snapshots_of
-from benchmarks.common import arguments, latencies, photos, row, timed
+from benchmarks.common import arguments, in_turns, photos, row
 from benchmarks.plain_scores import embedder
+from indexer.execution.threads import chunks
 from model.catalogue import load_model
 from model.external import siglip
 from model.external.repository import Repository
 
-COUNT = 64
+ROUNDS = 5
+COUNT = 32  # in each: a batch for each of two cores
 BATCH = 16
 
 
@@ -35,24 +36,29 @@ class Baseline:
 
 
 def descriptors(baseline, data):
-    files = photos(data)[:COUNT]
-    paths = sorted((data / "ukbench").glob("*.jpg"))[:COUNT]
+    paths = sorted((data / "ukbench").glob("*.jpg"))[: ROUNDS * COUNT]
     embed = embedder(load_model(siglip.NAME))
     embed(paths[:1])
-    ours, _ = timed(embed, paths)
-    batches = [files[start : start + BATCH] for start in range(0, COUNT, BATCH)]
-    theirs = latencies(lambda batch: baseline.embed(*batch), batches).sum() / 1000
-    rates = f"{COUNT / ours:.1f}/s", f"{COUNT / theirs:.1f}/s"
-    row("Descriptors", *rates, f"{theirs / ours:.2f} times")
+
+    def in_batches(paths):
+        for batch in chunks(paths, BATCH):
+            baseline.embed(*(path.read_bytes() for path in batch))
+
+    ours, theirs, ratio = in_turns(embed, in_batches, chunks(paths, COUNT))
+    row("Descriptors", f"{COUNT / ours:.1f}/s", f"{COUNT / theirs:.1f}/s", f"{ratio:.2f} times")
 
 
 def searches(baseline, collection, data):
     """Buyers' photos of products, which the local features hardly ever settle."""
     files = [each.path.read_bytes() for each in snapshots_of(data, "shop")[::16]]
     collection.search(files[-1])
-    ours = np.median(latencies(collection.search, files))
-    theirs = np.median(latencies(baseline.embed, files))
-    row("Median search", f"{ours:.0f} ms", f"{theirs:.0f} ms", f"{ours / theirs:.2f} times")
+    ours, theirs, ratio = in_turns(collection.search, baseline.embed, files)
+    row(
+        "Median search",
+        f"{1000 * ours:.0f} ms",
+        f"{1000 * theirs:.0f} ms",
+        f"{1 / ratio:.2f} times",
+    )
 
 
 def main():
