@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.common import arguments, latencies, photos, row, timed
 from benchmarks.harness.postgres import running_postgres
 from benchmarks.harness.processes import serving, ticnn, ticnn_json
-from benchmarks.scale import grow, made_descriptors, real_descriptors
+from benchmarks.scale import EVALUATE, grow, made_descriptors, real_descriptors
 from indexer.backends.connecting import open_store
 from indexer.engine import Engine
 from indexer.execution.threads import chunks
@@ -41,7 +41,7 @@ def exact_answers(directory, files, keep):
 
 def searches(place, files, filters, truth):
     figures = {}
-    with serving(place) as server:
+    with serving(place, rerank=False) as server:
         facts = server.get("/v1/collection").json()
         figures["Index"] = "{type}, effort {effort}".format(**facts["index"])
         figures["Bytes on disk per image"] = round(facts["bytes_on_disk"] / facts["images"])
@@ -56,7 +56,7 @@ def searches(place, files, filters, truth):
             figures[f"{name}: recall at 10, UK-Bench; Holidays"] = "; ".join(halves)
             took = np.percentile(latencies(query, files), [50, 95])
             figures[f"{name}: median query; p95"] = "{:.0f} ms; {:.0f} ms".format(*took)
-    figures["NS-score"] = ticnn_json("evaluate", collection=place)["ns_score"]
+    figures["NS-score"] = ticnn_json(*EVALUATE, collection=place)["ns_score"]
     return figures
 
 

@@ -1,4 +1,4 @@
-"""Time and memory at 10,000, 100,000 and 1,000,000 images.
+"""The time and memory of plain search at 10,000, 100,000 and 1,000,000 images.
 
 The UK-Bench photos are real. The rest are made vectors: blends of the real descriptors of
 cropped and warped photos, each with near ones and a little of far ones, so that they cluster.
@@ -26,6 +26,7 @@ from model.runtime import Compute
 from model.training.augmentation import views
 
 BLOCK = 5000
+EVALUATE = ("evaluate", "--no-rerank")
 
 
 def real_descriptors(data):
@@ -84,7 +85,7 @@ def measured(*command, collection):
 
 def serve(directory, files, size):
     started = time.perf_counter()
-    with serving(directory) as server:
+    with serving(directory, rerank=False) as server:
         row(size, "Start until ready", f"{time.perf_counter() - started:.1f} s")
         answers, index = [], server.get("/v1/collection").json()["index"]
         query = np.median(latencies(lambda file: answers.append(server.query(file)), files))
@@ -147,10 +148,10 @@ def main():
             row(
                 size,
                 "Evaluation",
-                "{:.1f} s, {:.0f} MB".format(*measured("evaluate", collection=directory)),
+                "{:.1f} s, {:.0f} MB".format(*measured(*EVALUATE, collection=directory)),
             )
             scores = [
-                ticnn_json("evaluate", *flag, collection=directory) for flag in ([], ["--exact"])
+                ticnn_json(*EVALUATE, *flag, collection=directory) for flag in ([], ["--exact"])
             ]
             row(size, "NS-score, and by exact search", *(score["ns_score"] for score in scores))
 

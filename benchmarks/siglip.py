@@ -53,12 +53,8 @@ def searches(baseline, collection, data):
     files = [each.path.read_bytes() for each in snapshots_of(data, "shop")[::16]]
     collection.search(files[-1])
     ours, theirs, ratio = in_turns(collection.search, baseline.embed, files)
-    row(
-        "Median search",
-        f"{1000 * ours:.0f} ms",
-        f"{1000 * theirs:.0f} ms",
-        f"{1 / ratio:.2f} times",
-    )
+    times = f"{1000 * ours:.0f} ms", f"{1000 * theirs:.0f} ms"
+    row("Median search", *times, f"{1 / ratio:.2f} times")
 
 
 def main():

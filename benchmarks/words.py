@@ -87,7 +87,7 @@ def words(data, each):
         with Engine(Path(scratch, "c")) as collection:
             row("Photos", collection.index([Path(scratch, "photos")], DESCRIPTORS_ONLY).added)
             collection.models.add(siglip.NAME)
-        with serving(Path(scratch, "c")) as server:
+        with serving(Path(scratch, "c"), rerank=False) as server:
             ask(server, queries, photos(data)[:100])
 
 
