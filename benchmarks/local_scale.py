@@ -5,7 +5,9 @@ patches, and points drawn from those of real photos, with a quarter of their sig
 flipped. So the cells are as uneven as real ones, but the figures say nothing about accuracy.
 """
 
-from contextlib import closing
+import shutil
+from contextlib import ExitStack, closing
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -63,44 +65,52 @@ def add_features(directory, real):
             store.keypoints.add(list(zip(images, map(Codes.to_bytes, made), strict=True)))
 
 
-def measure(directory, queries):
-    """The median milliseconds, the share of first places, and megabytes of anonymous memory."""
-    with serving(directory, light=False) as server:
-        results, times = ask(server, queries, rerank=True)
-        status = Path(f"/proc/{server.process.pid}/status").read_text()
-    anonymous = int(status.partition("RssAnon:")[2].split()[0]) / 1000
-    return np.median(times), first_places(queries, results).mean(), anonymous
+def measure(directories, data):
+    """The servers answer each query in turn, so that a machine's slow spells hit them alike."""
+    queries = [path for name in SETS for path in snapshots(data, name)][::8]
+    with ExitStack() as stack:
+        servers = [stack.enter_context(serving(each, light=False)) for each in directories]
+        answers = {server: ([], []) for server in servers}
+        for path, server in product(queries, servers):
+            for column, values in zip(answers[server], ask(server, [path]), strict=True):
+                column += values
+        for server, (results, times) in answers.items():
+            report(server, queries, results, np.array(times))
+
+
+def report(server, queries, results, times):
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    by_set = {name: np.median(times[[name in path.parts for path in queries]]) for name in SETS}
+    row(
+        f"{server.get('/v1/collection').json()['images']:,} images",
+        f"median {np.median(times):.0f} ms",
+        *(f"{name} {median:.0f} ms" for name, median in by_set.items()),
+        f"first place {first_places(queries, results).mean():.1%}",
+        f"{int(status.partition('RssAnon:')[2].split()[0]) / 1000:.0f} MB",
+    )
 
 
 def main():
     given = arguments(
         __doc__,
         sizes={"nargs": "+", "type": int, "default": [100_000, 1_000_000]},
-        collection={"help": "a copy of the snapshot test, which grows"},
+        collection={"help": "the snapshot test, if it is indexed already"},
     )
-    queries = [path for name in SETS for path in snapshots(given.data, name)][::8]
-    with TemporaryDirectory() as temporary:
-        scratch = given.collection or temporary
+    with TemporaryDirectory() as scratch:
+        small = given.collection or Path(scratch, "small")
         if not given.collection:
-            ticnn("index", *sources(given.data), collection=scratch, light=False)
-        codes, own, large, patches = distractors(scratch)
+            ticnn("index", *sources(given.data), collection=small, light=False)
+        large = shutil.copytree(small, Path(scratch, "large"))
+        codes, own, siglip, patches = distractors(large)
         blocks = made_descriptors(own)
-        alone, right, memory = measure(scratch, queries)
-        row("The snapshot test", f"{alone:.0f} ms", f"first place {right:.1%}", f"{memory:.0f} MB")
         for size in given.sizes:
-            grow(scratch, blocks, size)
-            add_features(scratch, codes)
-            add_large_model(scratch, large, patches)
-            with Engine(scratch) as collection:
+            grow(large, blocks, size)
+            add_features(large, codes)
+            add_large_model(large, siglip, patches)
+            with Engine(large) as collection:
                 building, _ = timed(lambda: (collection.warm_up(), collection.maintain()))
-            median, right, memory = measure(scratch, queries)
-            row(
-                f"{size:,}",
-                f"{median:.0f} ms, {median / alone:.1f} times",
-                f"first place {right:.1%}",
-                f"{memory:.0f} MB",
-                f"indexes built in {building:.0f} s",
-            )
+            row(f"Indexes built in {building:.0f} s")
+            measure([small, large], given.data)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ LOOPS = [
     (pyramid, "_sample"),
     (quantiser, "_decode"),
     (quantiser, "_sign"),
-    (segment, "_find_near"),
+    (segment, "_pair_up"),
 ]
 
 
@@ -33,8 +33,7 @@ def rng(request, monkeypatch):
     if request.param == "interpreted":
         for module, name in LOOPS:
             monkeypatch.setattr(module, name, getattr(module, name).__wrapped__)
-    with np.errstate(over="ignore"):  # counting bits overflows on purpose
-        yield np.random.default_rng(0)
+    return np.random.default_rng(0)
 
 
 def noise(rng, height, width):

@@ -114,9 +114,12 @@ class Segment:
         It gives (3, N): the probe, the point and the bits that differ. `compared` is at least
         the sum of the lengths of those cells' lists.
         """
-        room = np.empty((compared, 3), np.intp)  # of which little is written
-        count = _find_near(self.cells, self.starts, self.signatures, cells, signatures, room)
-        return room[:count].T.copy()
+        pairs = np.empty((2, compared), np.uint32)
+        probes, points = pairs[:, : _pair_up(self.cells, self.starts, cells, pairs)]
+        # In one step for all, the reads from memory overlap. They are most of a large vote's time.
+        bits = np.bitwise_count(self.signatures.take(points) ^ signatures.take(probes))
+        near = np.flatnonzero(bits <= FARTHEST)
+        return np.array([probes[near], points[near], bits[near]], np.intp)
 
     def describe(self, points: NDArray[np.intp]) -> tuple[Ids, Cells, Cells]:
         """The image, the scale and the angle of some points, the last two as `Codes` has them."""
@@ -126,15 +129,8 @@ class Segment:
 
 
 @compiled
-def _find_near(
-    filled: Cells,
-    starts: NDArray[np.uint32],
-    stored: Signatures,
-    cells: Cells,
-    signatures: Signatures,
-    room: NDArray[np.intp],
-) -> int:
-    """Walk both lists of cells together. Write a row for each near pair, and give their count."""
+def _pair_up(filled: Cells, starts: NDArray[np.uint32], cells: Cells, pairs: Cells) -> int:
+    """Write a column of `pairs` for each probe and point of one cell, and give their count."""
     count = 0
     at = 0
     for probe in range(len(cells)):
@@ -142,17 +138,10 @@ def _find_near(
             at += STRIDE
         while at < len(filled) and filled[at] < cells[probe]:
             at += 1
-        if at == len(filled) or filled[at] != cells[probe]:
-            continue
-        for point in range(starts[at], starts[at + 1]):
-            # The usual way to count bits, which the compiler turns into one instruction.
-            word = stored[point] ^ signatures[probe]
-            word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
-            pairs = np.uint64(0x3333333333333333)
-            word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
-            word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-            bits = np.intp((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
-            if bits <= FARTHEST and count < len(room):
-                room[count, 0], room[count, 1], room[count, 2] = probe, point, bits
-                count += 1
+        if at < len(filled) and filled[at] == cells[probe]:
+            for point in range(starts[at], starts[at + 1]):
+                if count < pairs.shape[1]:
+                    pairs[0, count] = probe
+                    pairs[1, count] = point
+                    count += 1
     return count

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from indexer.execution.threads import with_idle_cores
 from indexer.records import Ids
 from indexer.search.votes.segment import Segment
 from model.features.local import LocalFeatures
@@ -70,11 +71,13 @@ def vote(
         return np.empty(0, np.int64), np.empty(0)
     signatures = shipped().signatures(query.descriptors, rows, cells)
     compared = int(lists.lengths[cells].sum())
-    parts = []
-    for number, segment in enumerate(lists.segments):
+
+    def scan(number: int) -> _Neighbours:
+        segment = lists.segments[number]
         probes, points, bits = segment.near(cells, signatures, compared)
-        numbered = (number << 32) + points
-        parts.append(_Neighbours(rows[probes], numbered, bits, *segment.describe(points)))
+        return _Neighbours(rows[probes], (number << 32) + points, bits, *segment.describe(points))
+
+    parts = with_idle_cores(scan, range(len(lists.segments)))
     found = _Neighbours(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
     if without or among is not None:
         is_present = ~np.isin(found.ids, without)
