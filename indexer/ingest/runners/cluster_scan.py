@@ -130,7 +130,8 @@ class ClusterScan(Scan):
             with closing(pipeline.results(actor, backlog.units(size), shape)) as deliveries:
                 for delivery in deliveries:
                     section = sections[delivery.work]
-                    yield section, self._readings(section.source, self._accepted(section, delivery))
+                    readings = self._readings(section.source, self._accepted(section, delivery))
+                    yield [(section, reading) for reading in readings]
 
     def _digests(self, sections: list[Section]) -> NDArray[np.uint64]:
         """Of the changed sources' images, which spares copies of them the model."""

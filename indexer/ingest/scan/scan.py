@@ -6,10 +6,12 @@ Jobs may overlap, so each write first checks that its image is still as the scan
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,7 +55,7 @@ COMMIT_FILES = 512
 COMMIT_SECONDS = 0.5
 SCAN_FILES = 512  # looked up in one snapshot
 
-Batches = Generator[tuple[Section, list[Reading]], None, None]
+Batches = Generator[list[tuple[Section, Reading]], None, None]
 
 
 class Scan:
@@ -314,18 +316,29 @@ class Scan:
         self._fail_untaken(sections)
 
     def _read(self, sections: list[Section]) -> Batches:
-        for section in filter(self._survey.has_todo, sections):
-            with closing(self._read_section(section)) as batches:
-                for readings in batches:
-                    yield section, readings
+        """Sections that are read alike share the workers, which one picture would leave idle."""
+        due = filter(self._survey.has_todo, sections)
+        for _, alike in groupby(due, lambda each: (each.source.sequential, each.source.distant)):
+            yield from self._read_together(list(alike))
 
-    def _read_section(self, section: Section) -> Generator[list[Reading], None, None]:
-        source = section.source
-        entries = source.entries(lambda *_: None)  # the scan has reported those errors
-        todo = (entry for entry in entries if self._survey.take(section.name(entry.path)))
+    def _read_together(self, sections: list[Section]) -> Batches:
+        owners: deque[Section] = deque()  # of the entries under way, whose readings come in order
+
+        def todo() -> Iterator[Entry]:
+            for section in sections:
+                for entry in section.source.entries(lambda *_: None):  # the scan reported errors
+                    if self._survey.take(section.name(entry.path)):
+                        owners.append(section)
+                        yield entry
+
+        source = sections[0].source
         if self._options.dry_run:
-            return ([reading] for reading in self._reader.previews(source, todo))
-        return self._reader.read(source, todo)
+            batches = ([reading] for reading in self._reader.previews(source, todo()))
+        else:
+            batches = self._reader.read(source, todo())
+        with closing(batches):
+            for readings in batches:
+                yield [(owners.popleft(), reading) for reading in readings]
 
     def _fail_untaken(self, sections: list[Section]) -> None:
         for section in sections:
@@ -336,8 +349,8 @@ class Scan:
         saver = Saver(self._writes, self._options.allowed)
         done = 0
         with closing(batches):
-            for some in timed_chunks(batches, COMMIT_FILES, COMMIT_SECONDS, lambda b: len(b[1])):
-                readings = [(section, reading) for section, batch in some for reading in batch]
+            for some in timed_chunks(batches, COMMIT_FILES, COMMIT_SECONDS, len):
+                readings = list(chain.from_iterable(some))
                 saver.commit(readings)
                 done += len(readings)
                 self._report(Progress("indexing", done, self._total))
