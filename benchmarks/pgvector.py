@@ -34,7 +34,7 @@ def label(directory):
 
 
 def exact_answers(directory, files, keep):
-    options = SearchOptions(filter=Filter.parse(keep), exact=True)
+    options = SearchOptions(filter=Filter.parse(keep), exact=True, rerank=False)
     with Engine(directory) as collection:
         return [{hit.image.id for hit in collection.search(file, options)} for file in files]
 

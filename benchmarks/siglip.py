@@ -47,6 +47,11 @@ def descriptors(baseline, data):
     ours, theirs, ratio = in_turns(embed, in_batches, chunks(paths, COUNT))
     row("Descriptors", f"{COUNT / ours:.1f}/s", f"{COUNT / theirs:.1f}/s", f"{ratio:.2f} times")
 
+    some = paths[::4]
+    expected = baseline.embed(*(path.read_bytes() for path in some))
+    cosines = torch.cosine_similarity(torch.from_numpy(embed(some)), expected)
+    row("Cosine of the two", f"mean {cosines.mean():.4f}", f"least {cosines.min():.4f}")
+
 
 def searches(baseline, collection, data):
     """Buyers' photos of products, which the local features hardly ever settle."""

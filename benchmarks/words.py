@@ -1,20 +1,16 @@
-"""siglip2 beside transformers' float32 pipeline, and search by words on Caltech-101."""
+"""Search by words on Caltech-101."""
 
-import io
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from PIL import Image
 
 from benchmarks.common import arguments, latencies, photos, row, timed
 from benchmarks.harness.processes import serving
 from indexer.engine import Engine
-from indexer.execution.threads import chunks
 from model.external import siglip
 from ticnn.types.job_options import JobOptions
 
-RATE_PHOTOS = 64
 DESCRIPTORS_ONLY = JobOptions(local_features=False)
 # Every fifth class in German and in Japanese, translated by a model.
 TRANSLATED = {
@@ -39,38 +35,6 @@ TRANSLATED = {
     "tick": ("Zecke", "マダニ"),
     "wheelchair": ("Rollstuhl", "車椅子"),
 }
-
-
-def reference(files):
-    """Images a second, and their descriptors."""
-    import torch
-    from transformers import AutoImageProcessor, AutoModel
-
-    processor = AutoImageProcessor.from_pretrained(siglip.REPOSITORY, backend="pil")
-    network = AutoModel.from_pretrained(siglip.REPOSITORY)
-
-    @torch.inference_mode()
-    def embed(batch):
-        inputs = processor([Image.open(io.BytesIO(data)) for data in batch], return_tensors="pt")
-        pooled = network.get_image_features(**inputs).pooler_output
-        return torch.nn.functional.normalize(pooled).numpy()
-
-    embed(files[:2])
-    seconds, made = timed(lambda: [embed(batch) for batch in chunks(files, 16)])
-    return len(files) / seconds, np.concatenate(made)
-
-
-def rates(data):
-    """Ours is a whole `models add` with the model loaded: reading, embedding and storing."""
-    paths = sorted((data / "ukbench").glob("*.jpg"))[::4][:RATE_PHOTOS]
-    theirs, expected = reference([path.read_bytes() for path in paths])
-    with TemporaryDirectory() as scratch, Engine(scratch, model=siglip.NAME) as collection:
-        collection.index([data / "mirflickr/im1.jpg"], DESCRIPTORS_ONLY)
-        ours = len(paths) / collection.index(paths).seconds
-        page = collection.models.page(None, 1, len(paths))
-    cosines = (page.descriptors[np.argsort(page.names)] * expected).sum(axis=1)
-    row("siglip2", f"{ours:.1f}/s", f"transformers {theirs:.1f}/s", f"{ours / theirs:.2f} times")
-    row("Cosine with transformers'", f"mean {cosines.mean():.4f}", f"least {cosines.min():.4f}")
 
 
 def words(data, each):
@@ -112,11 +76,8 @@ def ask(server, queries, files):
 
 def main():
     each = {"type": int, "help": "photos of each class; by default all"}
-    given = arguments(__doc__, each=each, only={"choices": ["rates", "words"]})
-    if given.only != "words":
-        rates(given.data)
-    if given.only != "rates":
-        words(given.data, given.each)
+    given = arguments(__doc__, each=each)
+    words(given.data, given.each)
 
 
 if __name__ == "__main__":
