@@ -13,6 +13,7 @@ import uvicorn
 from uvicorn.server import HANDLED_SIGNALS
 
 from service import logs
+from service.api.allocator import limit_arenas
 from service.api.app import create_app
 from service.api.connections import dropping_stalled_readers
 from service.settings import Settings
@@ -26,6 +27,7 @@ GRACE_SECONDS = 20
 
 
 def serve(settings: Settings, sources: Sequence[Path | str], job: JobOptions) -> None:
+    limit_arenas()
     logs.configure(settings.log_format)
     check_job(sources, job)
     with _listen(settings) as listener, settings.open_collection() as collection:
