@@ -9,7 +9,6 @@ from PIL import Image
 
 from benchmarks.harness.processes import environment
 from indexer.engine import Engine
-from indexer.ingest.reader import Reader
 from indexer.ingest.scan import scan
 from tests.support import jobs
 from tests.support.jobs import PRUNE, archive, counts, failing_reads, failures, names
@@ -35,19 +34,11 @@ def test_a_bad_file_shifts_no_name(collection, tmp_path):
         )
 
 
-def test_many_small_paths_share_the_workers_and_keep_their_names(collection, tmp_path, monkeypatch):
-    batches = []
-    embed = Reader.embed
-
-    def counting(reader, pixels):
-        batches.append(len(pixels))
-        return embed(reader, pixels)
-
-    monkeypatch.setattr(Reader, "embed", counting)
+def test_many_small_paths_share_the_workers_and_keep_their_names(collection, tmp_path, embedded):
     folders = [write(tmp_path / f"f{n}", {"a.jpg": n, "b.jpg": b"broken"}) for n in range(8)]
     singles = [write(tmp_path / f"s{n}", {"a.jpg": 8 + n}) / "a.jpg" for n in range(8)]
     result = collection.index([*folders, *singles])
-    assert (sum(batches), len(batches)) == (16, 2)
+    assert (sum(embedded), len(embedded)) == (16, 2)
     assert sorted(failures(result)) == [f"f{n}/b.jpg" for n in range(8)]
     found = [collection.search(jpeg(n), SearchOptions(rerank=False))[0] for n in range(16)]
     assert [hit.image.name for hit in found] == [
